@@ -1,0 +1,1 @@
+"""Episodes, policies and the files that carry them."""

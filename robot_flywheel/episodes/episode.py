@@ -1,0 +1,81 @@
+"""One attempt by a robot, and where it came from."""
+
+import hashlib
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import AwareDatetime, ConfigDict, Field
+
+from robot_flywheel.schema import Frozen
+
+Floats: TypeAlias = NDArray[np.floating]
+Ints: TypeAlias = NDArray[np.integer]
+Mask: TypeAlias = NDArray[np.bool_]
+
+Purpose: TypeAlias = Literal["production", "demonstration", "correction", "trial", "excitation"]
+Outcome: TypeAlias = Literal["success", "recovered", "failure", "unknown"]
+Split: TypeAlias = Literal["training", "validation", "holdout"]
+
+
+class Origin(Frozen):
+    """Facts about an episode that its frames do not hold. Whatever is unknown is None."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    purpose: Purpose | None = Field(None, description="Why it was recorded.")
+    name: str | None = Field(None, description="What the line calls it, if not its index.")
+    robot: str | None = Field(None, description="The robot that ran it.")
+    release: str | None = Field(None, description="The release that ran, such as v3.")
+    canary: bool = Field(False, description="Whether chance chose that release, in a canary.")
+    day: date | None = Field(None, description="The day it was recorded.")
+    started_at: AwareDatetime | None = Field(None, description="When it began.")
+    operator: str | None = Field(None, description="Who drove or supervised.")
+    scene: str | None = Field(None, description="The site's name for its starting conditions.")
+    conditions: dict[str, str] = Field({}, description="Anything else: product, lighting, shift.")
+
+
+class VideoRef(NamedTuple):
+    """Where an episode's frames lie in a video file, which is never copied."""
+
+    key: str
+    first_frame: int
+
+
+@dataclass(frozen=True, eq=False)
+class Episode:
+    """Row t pairs the observation at t with the action chosen from it."""
+
+    index: int
+    """Its number within its recording."""
+    timestamps: Floats
+    """(T,) seconds."""
+    observations: dict[str, Floats]
+    """Channel to (T, n) float32."""
+    action: Floats
+    """(T, n) float32."""
+    takeover: Mask
+    """(T,) frames in which a person drove."""
+    confidence: Floats | None = None
+    """(T,) in 0..1, if the policy's confidence was logged."""
+    reported_success: bool | None = None
+    """The robot's own signal. It can miss damage, so it never gives a success rate."""
+    origin: Origin = field(default_factory=Origin)
+    videos: dict[str, VideoRef] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.action)
+
+    @cached_property
+    def id(self) -> str:
+        """Named by content, so the same attempt has one name however it is delivered.
+
+        The prefix keeps a spreadsheet from reading it as a number.
+        """
+        digest = hashlib.sha256()
+        for array in (self.action, *(self.observations[key] for key in sorted(self.observations))):
+            digest.update(np.ascontiguousarray(array, np.float32).tobytes())
+        return f"ep-{digest.hexdigest()[:14]}"

@@ -1,0 +1,23 @@
+"""The one interface through which simulation, trials and robots run a policy."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol
+
+from robot_flywheel.episodes.episode import Floats, Mask
+
+
+class Decision(NamedTuple):
+    action: Floats
+    """(B, n) in the action channel's units."""
+    confidence: Floats
+    """(B,) from 0, lost, to 1, sure."""
+
+
+class Policy(Protocol):
+    """Batched and stateful: history and normalisation are the policy's own business."""
+
+    def reset(self, mask: Mask) -> None:
+        """Forget the past of the rows where `mask`, (B,), is true. Its length sets B."""
+
+    def act(self, observations: Mapping[str, Floats]) -> Decision:
+        """One control step, from channel to (B, n)."""

@@ -1,0 +1,1 @@
+"""Success rates, trials and the test that decides a promotion."""

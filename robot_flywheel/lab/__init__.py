@@ -1,0 +1,1 @@
+"""The demo and experiments on the stand-in site."""

@@ -1,0 +1,1 @@
+"""What people say about episodes, and the files they say it in."""

@@ -1,0 +1,1 @@
+"""Settings, the cycle record and the catalogue."""

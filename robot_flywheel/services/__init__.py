@@ -1,0 +1,1 @@
+"""Local Prefect and MLflow servers."""

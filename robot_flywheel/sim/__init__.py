@@ -1,0 +1,1 @@
+"""The cell protocol, randomisation and batched rollouts."""

@@ -1,0 +1,1 @@
+"""A simulated site. It meets the flywheel at the six doors and nowhere else."""

@@ -1,0 +1,1 @@
+"""Choosing the episodes that are worth a person's time."""

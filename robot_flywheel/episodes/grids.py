@@ -22,7 +22,7 @@ class Record(NamedTuple):
 
 def grids(data: bytes, name: str) -> Iterator[Iterator[Record]]:
     """Each way to read the file: one for every worksheet, or for every separator."""
-    _check_size(len(data), name)
+    check_size(len(data), name)
     if data.startswith(b"PK\x03\x04"):
         yield from map(iter, _worksheets(data, name))
         return
@@ -37,10 +37,10 @@ def grids(data: bytes, name: str) -> Iterator[Iterator[Record]]:
         yield _delimited(lines, separator, name)
 
 
-def _check_size(size: int, name: str) -> None:
+def check_size(size: int, name: str) -> None:
     if size > MAX_MEGABYTES * 1_000_000:
         raise InputError(
-            f"{name} holds {size / 1e6:.1f} MB, and a sheet may hold {MAX_MEGABYTES} MB. "
+            f"{name} holds {size / 1e6:.1f} MB, and the limit is {MAX_MEGABYTES} MB. "
             "Split it into several files."
         )
 
@@ -67,7 +67,7 @@ def _worksheets(data: bytes, name: str) -> list[list[Record]]:
 
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            _check_size(sum(part.file_size for part in archive.infolist()), name)
+            check_size(sum(part.file_size for part in archive.infolist()), name)
         worksheets = load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets
         for worksheet in worksheets:
             worksheet.reset_dimensions()  # some programs record a size that cuts rows off

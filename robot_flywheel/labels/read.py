@@ -13,6 +13,7 @@ from robot_flywheel.labels.taxonomy import Taxonomy
 _PROBLEMS_SHOWN = 10
 _JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*[{\]]|\{\s*")')
 _NOT_APPLICABLE = ("", "-", "none", "n/a", "na")
+_SUMMARY_ROWS = ("total", "totals", "subtotal", "grand total", "sum", "average")
 
 
 def read_labels(
@@ -53,7 +54,7 @@ def read_labels(
 def _sheet_rows(data: bytes, name: str) -> list[Row]:
     sheet = read_sheet(data, name, required=("episode", "outcome"))
     _refuse_misspelt_columns(sheet)
-    return sheet.rows
+    return [row for row in sheet.rows if row.text("episode").lower() not in _SUMMARY_ROWS]
 
 
 def _refuse_misspelt_columns(sheet: Sheet) -> None:

@@ -41,6 +41,10 @@ def test_a_partly_filled_sheet():
     assert (excluded.outcome, excluded.exclude) == ("unknown", True)
 
 
+def test_a_row_of_totals_is_not_a_label():
+    assert [label.onset for label in read(HEADER + "ep0,a,fail,,9\nTotal,,,,9\n")] == [9]
+
+
 def test_two_columns_are_enough():
     assert [label.outcome for label in read("Outcome;Episode\n0;ep1\n")] == ["failure"]
 

@@ -1,9 +1,12 @@
 """What a robot senses and is told, by name and unit."""
 
+import math
+from collections.abc import Iterable
 from typing import Self
 
 from pydantic import Field, model_validator
 
+from robot_flywheel.errors import InputError
 from robot_flywheel.schema import Frozen
 
 
@@ -35,3 +38,37 @@ class Channels(Frozen):
         min_length=1, description="What the policy is given, under LeRobot's keys."
     )
     action: Channel = Field(description="What the policy returns.")
+
+    def require(self, found: "Channels", where: str) -> None:
+        """Refuse the recording at `where` unless `found` offers all of these channels.
+
+        It may have more. Units are compared only where both sides declare them.
+        """
+        problems = []
+        if not math.isclose(found.fps, self.fps, rel_tol=1e-6):
+            problems.append(f"it runs at {found.fps:g} Hz, and the project at {self.fps:g} Hz")
+        offered = {**found.observations, "action": found.action}
+        for key, ours in {**self.observations, "action": self.action}.items():
+            theirs = offered.get(key)
+            if theirs is None:
+                problems.append(f"it has {_listed(offered)}, and the project needs {key}")
+            elif theirs.names != ours.names:
+                order = " in that order" if sorted(theirs.names) == sorted(ours.names) else ""
+                problems.append(
+                    f"its {key} is {_listed(theirs.names)}{order}, "
+                    f"and the project's is {_listed(ours.names)}"
+                )
+            elif theirs.units and ours.units and theirs.units != ours.units:
+                problems.append(
+                    f"its {key} is in {_listed(theirs.units)}, "
+                    f"and the project's is in {_listed(ours.units)}"
+                )
+        if problems:
+            raise InputError(
+                f"{where} does not match the project's channels: {'; '.join(problems)}. "
+                "Convert the recording, or give it a project of its own."
+            )
+
+
+def _listed(names: Iterable[str]) -> str:
+    return f"[{', '.join(names)}]"

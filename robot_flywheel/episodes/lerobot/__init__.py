@@ -1,0 +1,1 @@
+"""LeRobot datasets, read and written without the lerobot package."""

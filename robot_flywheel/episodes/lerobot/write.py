@@ -1,0 +1,192 @@
+"""Writing a LeRobot v3.0 dataset, without video."""
+
+import json
+from collections.abc import Sequence
+from posixpath import join
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from robot_flywheel.episodes.channels import Channels
+from robot_flywheel.episodes.episode import Episode, Ints
+from robot_flywheel.episodes.lerobot.info import CONFIDENCE, INFO, SUCCESS, SUCCESS_KNOWN, TAKEOVER
+from robot_flywheel.episodes.parquet import encode, to_column
+from robot_flywheel.episodes.sidecar import MACHINE_SIDECAR, machine_sidecar
+from robot_flywheel.errors import InputError
+from robot_flywheel.store.base import Store
+
+FILE_FRAMES = 100_000
+"""An episode that starts past a multiple of this opens the next data file."""
+
+_FILES_PER_CHUNK = 1000
+_DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
+_QUANTILES = {"min": 0, "q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99, "max": 1}
+
+Columns = dict[str, NDArray[Any]]
+
+
+def write_lerobot(
+    store: Store, root: str, channels: Channels, episodes: Sequence[Episode], job: str
+) -> None:
+    """Write `episodes`, numbered from 0, under the key `root`. `job` is LeRobot's task text.
+
+    `meta/info.json` goes last, so nobody takes a half-written dataset for a whole one. The same
+    call again finishes an interrupted write, and never replaces a file.
+    """
+    _check(channels, episodes)
+
+    def put(name: str, data: bytes) -> None:
+        key = join(root, name)
+        if not store.put(key, data) and store.get(key) != data:
+            raise InputError(f"{store.locate(root)} holds another recording. Use a new folder.")
+
+    lengths = np.array([len(episode) for episode in episodes], np.int64)
+    stops = np.cumsum(lengths)
+    starts = stops - lengths
+    columns = _columns(channels, episodes, lengths, starts)
+    frames = pa.table({name: to_column(values) for name, values in columns.items()})
+    _, firsts, files = np.unique(starts // FILE_FRAMES, return_index=True, return_inverse=True)
+    edges = [*starts[firsts], stops[-1]]
+    for number in range(len(firsts)):
+        chunk, file = divmod(number, _FILES_PER_CHUNK)
+        rows = frames[edges[number] : edges[number + 1]]
+        put(_DATA_PATH.format(chunk_index=chunk, file_index=file), encode(rows))
+
+    listing = {
+        "episode_index": np.arange(len(episodes)),
+        "tasks": [[job]] * len(episodes),
+        "length": lengths,
+        "data/chunk_index": files // _FILES_PER_CHUNK,
+        "data/file_index": files % _FILES_PER_CHUNK,
+        "dataset_from_index": starts,
+        "dataset_to_index": stops,
+        "meta/episodes/chunk_index": np.zeros_like(files),
+        "meta/episodes/file_index": np.zeros_like(files),
+    }
+    put("meta/episodes/chunk-000/file-000.parquet", encode(pa.table(listing)))
+    put("meta/tasks.parquet", encode(_tasks(job)))
+    put("meta/stats.json", _json({name: _stats(values) for name, values in columns.items()}))
+    put(MACHINE_SIDECAR, machine_sidecar(channels, [episode.origin for episode in episodes]))
+    put(INFO, _json(_info(channels, columns, len(episodes))))
+
+
+def _check(channels: Channels, episodes: Sequence[Episode]) -> None:
+    if not any(len(episode) for episode in episodes):
+        raise InputError("There are no frames to write. Record an episode first.")
+    for key in channels.observations:
+        if not key.startswith("observation.") or "/" in key:
+            raise InputError(f"LeRobot cannot hold {key!r}. Name it like observation.state.")
+    named = {**channels.observations, "action": channels.action}
+    for episode in episodes:
+        arrays = {**episode.observations, "action": episode.action}
+        shapes = {key: (len(episode), len(channel.names)) for key, channel in named.items()}
+        for key in ("timestamps", "takeover", "confidence"):
+            if (values := getattr(episode, key)) is not None:
+                arrays[key], shapes[key] = values, (len(episode),)
+        for key, shape in shapes.items():
+            if (found := arrays[key].shape if key in arrays else None) != shape:
+                raise InputError(
+                    f"Episode {episode.index} needs {key} of shape {shape}, and has {found}."
+                )
+
+
+def _columns(
+    channels: Channels, episodes: Sequence[Episode], lengths: Ints, starts: Ints
+) -> Columns:
+    """Each is (T, n), or (T,) where n is 1: LeRobot cannot load a list of one."""
+
+    def joined(arrays: list[NDArray[Any]]) -> NDArray[np.float32]:
+        values = np.concatenate(arrays, dtype=np.float32)
+        return values[:, 0] if values.shape[1:] == (1,) else values
+
+    index = np.arange(lengths.sum(), dtype=np.int64)
+    frame_index = index - np.repeat(starts, lengths)
+    done = frame_index == np.repeat(lengths - 1, lengths)
+    columns: Columns = {
+        **{key: joined([e.observations[key] for e in episodes]) for key in channels.observations},
+        "action": joined([e.action for e in episodes]),
+        TAKEOVER[0]: np.concatenate([e.takeover for e in episodes]).astype(bool),
+        "next.done": done,
+    }
+    known = [e.reported_success is not None for e in episodes]
+    if any(known):
+        columns[SUCCESS] = done & np.repeat([bool(e.reported_success) for e in episodes], lengths)
+        if not all(known):
+            columns[SUCCESS_KNOWN] = np.repeat(known, lengths)
+    if any(e.confidence is not None for e in episodes):
+        columns[CONFIDENCE] = joined(
+            [np.full(len(e), np.nan) if e.confidence is None else e.confidence for e in episodes]
+        )
+    return columns | {
+        # From the episode's start, as the format asks: float32 cannot hold a clock's reading.
+        "timestamp": joined([e.timestamps - e.timestamps[:1] for e in episodes]),
+        "frame_index": frame_index,
+        "episode_index": np.repeat(np.arange(len(episodes), dtype=np.int64), lengths),
+        "index": index,
+        "task_index": np.zeros_like(index),
+    }
+
+
+def _stats(values: NDArray[Any]) -> dict[str, list[float]]:
+    """Over the finite values of each element, so that one bad frame spoils no normaliser."""
+    stats: dict[str, list[float]] = {name: [] for name in (*_QUANTILES, "mean", "std")}
+    for element in values.reshape(len(values), -1).T.astype(np.float32, order="C"):
+        finite = element[np.isfinite(element)]
+        ranked = np.sort(finite).astype(np.float64) if len(finite) else np.zeros(1)
+        for name, share in _QUANTILES.items():
+            stats[name].append(float(ranked[round(share * (len(ranked) - 1))]))
+        stats["mean"].append(float(ranked.mean()))
+        stats["std"].append(float(ranked.std()))
+    return stats | {"count": [len(values)]}
+
+
+def _tasks(job: str) -> pa.Table:
+    """LeRobot takes the text from the pandas index, which only this metadata can mark."""
+    fields = [("task_index", "int64", "int64"), ("task", "unicode", "object")]
+    pandas = {
+        "index_columns": ["task"],
+        "column_indexes": [],
+        "columns": [
+            {
+                "name": name,
+                "field_name": name,
+                "pandas_type": kind,
+                "numpy_type": dtype,
+                "metadata": None,
+            }
+            for name, kind, dtype in fields
+        ],
+    }
+    return pa.table({"task_index": [0], "task": [job]}, metadata={"pandas": json.dumps(pandas)})
+
+
+def _info(channels: Channels, columns: Columns, episodes: int) -> dict[str, Any]:
+    named = {**channels.observations, "action": channels.action}
+    return {
+        "codebase_version": "v3.0",
+        "robot_type": None,
+        "fps": int(channels.fps) if channels.fps.is_integer() else channels.fps,
+        "total_episodes": episodes,
+        "total_frames": len(columns["index"]),
+        "total_tasks": 1,
+        "chunks_size": _FILES_PER_CHUNK,
+        "data_files_size_in_mb": 100,
+        "video_files_size_in_mb": 200,
+        "splits": {"train": f"0:{episodes}"},
+        "data_path": _DATA_PATH,
+        "video_path": None,
+        "features": {
+            name: {
+                "dtype": values.dtype.name,
+                "shape": values.shape[1:] or [1],
+                "names": named[name].names if name in named else None,
+            }
+            for name, values in columns.items()
+        },
+    }
+
+
+def _json(plain: object) -> bytes:
+    return json.dumps(plain, indent=2).encode()

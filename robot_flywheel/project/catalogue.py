@@ -1,0 +1,205 @@
+"""Every real episode that a project has: a row of facts each, with the arrays stored apart."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from robot_flywheel.episodes.episode import Episode, Origin, Purpose, Split, VideoRef
+from robot_flywheel.episodes.pack import PACK_FRAMES, Pack, layout, read_pack, write_pack
+from robot_flywheel.episodes.parquet import decode, encode
+from robot_flywheel.errors import InputError
+from robot_flywheel.project.splits import SplitSettings, assign_splits
+from robot_flywheel.schema import check_version
+from robot_flywheel.store.objects import Objects
+
+_VERSION = 1
+_SCHEMA = pa.schema(
+    {
+        "id": pa.string(),
+        "recording": pa.string(),
+        "episode_index": pa.int64(),
+        "name": pa.string(),
+        "frames": pa.int64(),
+        "takeover_frames": pa.int64(),
+        "reported_success": pa.bool_(),
+        "confidence": pa.float64(),  # the episode's lowest
+        "purpose": pa.string(),
+        "robot": pa.string(),
+        "release": pa.string(),
+        "canary": pa.bool_(),
+        "day": pa.date32(),
+        "started_at": pa.timestamp("us", "UTC"),
+        "operator": pa.string(),
+        "scene": pa.string(),
+        "conditions": pa.string(),  # JSON: name to value
+        "videos": pa.string(),  # JSON: camera to [key, first frame]
+        "cycle": pa.int64(),
+        "split": pa.string(),
+        "split_by": pa.string(),
+        "pack": pa.string(),  # the digest of the object that holds its arrays
+        "pack_start": pa.int64(),
+    }
+)
+_AS_IN_ORIGIN = ("purpose", "robot", "release", "canary", "day", "started_at", "operator", "scene")
+
+
+@dataclass(frozen=True, eq=False)
+class Catalogue:
+    _objects: Objects
+    table: pd.DataFrame
+    """Indexed by episode id, in order of arrival."""
+
+    @classmethod
+    def load(cls, objects: Objects, digest: str | None) -> "Catalogue":
+        """The catalogue saved as `digest`, or an empty one."""
+        if digest is None:
+            return cls(objects, _to_pandas(_SCHEMA.empty_table()))
+        table = decode(objects.get(digest))
+        version = int(table.schema.metadata[b"format_version"])
+        check_version(version, _VERSION, f"The catalogue in {objects.store.locate()}")
+        return cls(objects, _to_pandas(table))
+
+    def save(self) -> str:
+        metadata = {"format_version": str(_VERSION)}
+        return self._objects.put(encode(_to_arrow(self.table).replace_schema_metadata(metadata)))
+
+    def add(
+        self,
+        recordings: Iterable[tuple[str, Iterable[Episode]]],
+        *,
+        cycle: int,
+        purpose: Purpose,
+        splits: SplitSettings,
+    ) -> "Catalogue":
+        """A catalogue that also has the episodes that this one lacks, each given its split.
+
+        `purpose` is for episodes whose origin gives none.
+        """
+        tables = [_to_arrow(self.table)]
+        for batch in _batches(self._unseen(recordings, purpose)):
+            pack = self._objects.put(write_pack([episode for _, _, episode in batch]))
+            rows, start = [], 0
+            for id_, recording, episode in batch:
+                place = {"recording": recording, "cycle": cycle, "pack": pack, "pack_start": start}
+                rows.append({"id": id_, **place, **_facts(episode)})
+                start += len(episode)
+            tables.append(pa.Table.from_pylist(rows, _SCHEMA))
+        if len(tables) == 1:
+            return self
+        return replace(self, table=assign_splits(_to_pandas(pa.concat_tables(tables)), splits))
+
+    def view(self, *splits: Split) -> "Catalogue":
+        """Only those splits. No other episode can be loaded through it."""
+        return replace(self, table=self.table[self.table["split"].isin(splits)])
+
+    def episodes(self, ids: Iterable[str]) -> list[Episode]:
+        """In the order asked, reading each pack once."""
+        selected = self._select(ids)
+        rows = _to_arrow(selected).to_pylist()
+        loaded = {}
+        for digest, positions in selected.groupby("pack").indices.items():
+            where = f"The pack {digest} in {self._objects.store.locate()}"
+            pack = read_pack(self._objects.get(digest), where)
+            loaded |= {position: _episode(rows[position], pack) for position in positions}
+        return [loaded[position] for position in range(len(rows))]
+
+    def stream(self, ids: Iterable[str]) -> Iterator[Episode]:
+        """In the order asked, about a pack's worth at a time. The table's order is quickest."""
+        frames = self._select(ids)["frames"]
+        for _, part in frames.groupby(frames.to_numpy().cumsum() // PACK_FRAMES):
+            yield from self.episodes(part.index)
+
+    def _select(self, ids: Iterable[str]) -> pd.DataFrame:
+        wanted = list(ids)
+        positions = self.table.index.get_indexer(wanted)
+        if (positions < 0).any():
+            raise InputError(
+                f"{wanted[positions.argmin()]!r} is not among these {len(self.table):,} episodes."
+            )
+        return self.table.iloc[positions]
+
+    def _unseen(
+        self, recordings: Iterable[tuple[str, Iterable[Episode]]], purpose: Purpose
+    ) -> Iterator["_Arrival"]:
+        seen = set(self.table.index.tolist())
+        for recording, episodes in recordings:
+            for episode in episodes:
+                if episode.id not in seen:
+                    seen.add(episode.id)
+                    yield episode.id, recording, _with_purpose(episode, purpose)
+
+
+_Arrival = tuple[str, str, Episode]
+"""An episode after its id and its recording's name."""
+
+
+def _with_purpose(episode: Episode, default: Purpose) -> Episode:
+    if episode.origin.purpose is None:
+        purpose = "correction" if episode.takeover.all() else default
+        episode = replace(episode, origin=episode.origin.model_copy(update={"purpose": purpose}))
+    if episode.origin.purpose == "demonstration":
+        episode = replace(episode, takeover=np.ones(len(episode), bool))
+    return episode
+
+
+def _batches(arrivals: Iterable[_Arrival]) -> Iterator[Sequence[_Arrival]]:
+    """Runs of episodes that fit one pack."""
+    batch: list[_Arrival] = []
+    frames, widths = 0, None
+    for id_, recording, episode in arrivals:
+        if batch and (frames + len(episode) > PACK_FRAMES or layout(episode) != widths):
+            yield batch
+            batch, frames = [], 0
+        batch.append((id_, recording, episode))
+        frames, widths = frames + len(episode), layout(episode)
+    if batch:
+        yield batch
+
+
+def _facts(episode: Episode) -> dict[str, Any]:
+    origin = episode.origin
+    return {key: getattr(origin, key) for key in _AS_IN_ORIGIN} | {
+        "episode_index": episode.index,
+        "name": origin.name or str(episode.index),
+        "frames": len(episode),
+        "takeover_frames": np.count_nonzero(episode.takeover),
+        "reported_success": episode.reported_success,
+        "confidence": None if episode.confidence is None else float(episode.confidence.min()),
+        "day": origin.day or (origin.started_at and origin.started_at.date()),
+        "conditions": json.dumps(origin.conditions, sort_keys=True),
+        "videos": json.dumps(episode.videos, sort_keys=True),
+    }
+
+
+def _episode(row: dict[str, Any], pack: Pack) -> Episode:
+    arrays = pack.cut(row["pack_start"], row["frames"])
+    return Episode(
+        index=row["episode_index"],
+        timestamps=arrays.timestamps,
+        observations=arrays.observations,
+        action=arrays.action,
+        takeover=arrays.takeover,
+        confidence=None if row["confidence"] is None else arrays.confidence,
+        reported_success=row["reported_success"],
+        origin=Origin(
+            name=None if row["name"] == str(row["episode_index"]) else row["name"],
+            conditions=json.loads(row["conditions"]),
+            **{key: row[key] for key in _AS_IN_ORIGIN},
+        ),
+        videos={camera: VideoRef(*ref) for camera, ref in json.loads(row["videos"]).items()},
+    )
+
+
+def _to_pandas(table: pa.Table) -> pd.DataFrame:
+    frame = table.to_pandas().set_index("id")
+    return frame.astype({"reported_success": "boolean"})
+
+
+def _to_arrow(frame: pd.DataFrame) -> pa.Table:
+    table = pa.Table.from_pandas(frame.reset_index(), _SCHEMA, preserve_index=False)
+    return table.replace_schema_metadata().combine_chunks()

@@ -1,0 +1,135 @@
+"""The line's own end-of-line results, and which episodes they belong to."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import product
+from typing import NamedTuple, TypeAlias
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from robot_flywheel.episodes.sheets import NoHeader, read_sheet
+from robot_flywheel.errors import InputError
+from robot_flywheel.evaluation.words import succeeded
+from robot_flywheel.schema import check_version
+
+FORMAT_VERSION = 1
+
+_SCHEMA = pa.schema(
+    {"episode": pa.string(), "robot": pa.string(), "recording": pa.string(), "success": pa.bool_()},
+    metadata={"format_version": str(FORMAT_VERSION)},
+)
+_NUMBER = re.compile(r"0*([0-9]+)(?:[.,]0{1,2})?")
+
+_Key: TypeAlias = tuple[str, str, str]
+"""Name, robot and recording as they are compared. Empty where not given."""
+
+
+class LineResult(NamedTuple):
+    episode: str
+    """The episode's id, or the line's name for it."""
+    robot: str | None
+    recording: str | None
+    success: bool | None
+    """None where the sheet says that the outcome is unknown."""
+
+
+class Joined(NamedTuple):
+    success: dict[str, bool]
+    """By episode id."""
+    unmatched: int
+    """Results that fit no episode, perhaps because its recording has yet to arrive."""
+    ambiguous: int
+    """Results that fit several episodes, and so count for none."""
+
+
+def is_trial_sheet(data: bytes, name: str) -> bool:
+    """Tell apart the two kinds of sheet that share an inbox."""
+    for key in ("policy", "episode"):
+        try:
+            read_sheet(data, name, (key, "outcome"))
+        except NoHeader as error:
+            refusal = error
+        else:
+            return key == "policy"
+    raise InputError(f"{refusal} If it is a trial sheet, it needs the columns policy, outcome.")
+
+
+def read_line_results(data: bytes, name: str) -> list[LineResult]:
+    """The rows that have an outcome, in order."""
+    rows = read_sheet(data, name, ("episode", "outcome")).rows
+    results = []
+    for row in rows:
+        if not row.text("outcome"):
+            continue
+        if not (episode := row.text("episode")):
+            raise row.error("episode", "it is blank. Name the episode, or remove the row.")
+        robot, recording = row.text("robot") or None, row.text("recording") or None
+        results.append(LineResult(episode, robot, recording, succeeded(row)))
+    if rows and not results:
+        raise InputError(f"{name} has no outcome filled in. Write success or failure in its rows.")
+    return results
+
+
+def dump_results(results: Sequence[LineResult]) -> bytes:
+    columns = {field: [getattr(result, field) for result in results] for field in _SCHEMA.names}
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.table(columns, schema=_SCHEMA), sink)
+    return bytes(sink.getvalue())
+
+
+def load_results(data: bytes | None) -> list[LineResult]:
+    """What `dump_results` wrote, or nothing if nothing is stored yet."""
+    if data is None:
+        return []
+    table = pq.ParquetFile(pa.BufferReader(data)).read()
+    version = int(table.schema.metadata[b"format_version"])
+    check_version(version, FORMAT_VERSION, "The stored table of line results")
+    return list(map(LineResult, *(table[field].to_pylist() for field in LineResult._fields)))
+
+
+def join_results(results: Iterable[LineResult], table: pd.DataFrame) -> Joined:
+    """Match results, oldest first, to the catalogue's episodes by id, or else by name."""
+    ids, by_name = set(table.index), _index(table)
+    latest: dict[str, bool | None] = {}
+    unmatched, ambiguous = set(), set()
+    for result in results:
+        key = (_plain(result.episode), _plain(result.robot), _folder(result.recording))
+        matches = [key[0]] if key[0] in ids else by_name.get(key, [])
+        if len(matches) == 1:
+            latest[matches[0]] = result.success
+        elif matches:
+            ambiguous.add(key)
+        else:
+            unmatched.add(key)
+    known = {episode: success for episode, success in latest.items() if success is not None}
+    return Joined(known, len(unmatched), len(ambiguous))
+
+
+def _index(table: pd.DataFrame) -> dict[_Key, list[str]]:
+    """Episode ids under every description that a sheet might give of them."""
+    rows = table[["name", "robot", "recording"]].astype("string").fillna("")
+    endings = {recording: _endings(recording) for recording in rows["recording"].unique()}
+    index = defaultdict(list)
+    for episode, name, robot, recording in rows.itertuples(name=None):
+        for key in product([_plain(name)], {"", _plain(robot)}, endings[recording]):
+            index[key].append(episode)
+    return index
+
+
+def _endings(recording: str) -> set[str]:
+    """`a/b` may be given as `a/b`, as `b` or not at all."""
+    parts = _folder(recording).split("/")
+    return {"/".join(parts[start:]) for start in range(len(parts) + 1)}
+
+
+def _folder(recording: str | None) -> str:
+    return "/".join(_plain(part) for part in re.split(r"[/\\]", recording or "") if part)
+
+
+def _plain(text: str | None) -> str:
+    """Without what a spreadsheet or typist changes: letter case, and 007 to 7 or 7.0."""
+    text = (text or "").strip().casefold()
+    return number[1] if (number := _NUMBER.fullmatch(text)) else text

@@ -1,0 +1,91 @@
+"""A test that stays valid however often it is looked at.
+
+A gambler starts with wealth 1 and stakes a share b of it on each pair going the candidate's way:
+after differences d in [-1, 1] they hold the product of (1 + b d). Unless the candidate is better
+the game is at best fair, so by Ville's inequality wealth ever reaches 1 / alpha with probability
+at most alpha. The same holds for the mean over several b, which saves having to choose one.
+A second gambler bets the other way.
+"""
+
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+
+from robot_flywheel.episodes.episode import Floats, Mask
+from robot_flywheel.schema import Frozen
+
+Verdict: TypeAlias = Literal["better", "worse", "inconclusive"]
+
+_BETS = np.arange(1, 20) / 20
+
+
+class Evidence(Frozen):
+    """Where the test stood when it stopped, or when the data ran out."""
+
+    verdict: Verdict = Field(description="The candidate against the incumbent or threshold.")
+    pairs: int = Field(description="How many pairs, or single trials, were used.")
+    stopped_at: int | None = Field(description="The pair, from 1, that decided it.")
+    better: float = Field(description="log10 wealth from betting on the candidate.")
+    worse: float = Field(description="log10 wealth from betting against it.")
+
+
+class Wealth(NamedTuple):
+    """log10 wealth each way after every pair, (..., N). It decides on reaching -log10(alpha)."""
+
+    better: Floats
+    worse: Floats
+
+
+def compare_paired(differences: ArrayLike, alpha: float) -> Evidence:
+    """Test candidate minus incumbent, (N,) in [-1, 1], in an order that outcomes did not choose.
+
+    `alpha` is one-sided: it bounds each of the two wrong verdicts.
+    """
+    return _first_crossing(wealth_paths(differences), alpha)
+
+
+def against_threshold(successes: Mask, threshold: float, alpha: float) -> Evidence:
+    """Test one policy's outcomes, (N,), against a success rate, for a first release."""
+    return _first_crossing(wealth_paths(successes, threshold), alpha)
+
+
+def wealth_paths(values: ArrayLike, threshold: float | None = None) -> Wealth:
+    """Both paths in full, for paired differences or, given a threshold, for successes, (..., N)."""
+    observed = np.asarray(values, float)
+    low, even = (-1.0, 0.0) if threshold is None else (0.0, threshold)
+    if not low < even < 1:
+        raise ValueError(f"The threshold must lie between 0 and 1, and is {threshold}.")
+    if not np.all((observed >= low) & (observed <= 1)):
+        raise ValueError(f"Every value must lie between {low:g} and 1.")
+    # Each side's odds are set so that its worst outcome loses exactly the stake.
+    return Wealth(
+        better=_log10_wealth((observed - even) / (even - low)),
+        worse=_log10_wealth((even - observed) / (1 - even)),
+    )
+
+
+def _log10_wealth(returns: Floats) -> Floats:
+    total = np.full(returns.shape, -np.inf)
+    for bet in _BETS:
+        total = np.logaddexp(total, np.cumsum(np.log1p(bet * returns), axis=-1))
+    return (total - np.log(len(_BETS))) / np.log(10)
+
+
+def _first_crossing(wealth: Wealth, alpha: float) -> Evidence:
+    if not 0 < alpha < 1:
+        raise ValueError(f"Alpha must lie between 0 and 1, and is {alpha}.")
+    # With the starting wealth in front, an index is a count of pairs.
+    better, worse = np.append(0.0, wealth.better), np.append(0.0, wealth.worse)
+    crossings = np.flatnonzero(np.maximum(better, worse) >= -np.log10(alpha))
+    stopped_at = int(crossings[0]) if len(crossings) else None
+    pairs = stopped_at or len(wealth.better)
+    leader: Verdict = "better" if better[pairs] > worse[pairs] else "worse"
+    return Evidence(
+        verdict=leader if stopped_at else "inconclusive",
+        pairs=pairs,
+        stopped_at=stopped_at,
+        better=better[pairs],
+        worse=worse[pairs],
+    )

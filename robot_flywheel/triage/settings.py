@@ -1,0 +1,21 @@
+"""How much of people's time a cycle may ask for, and how it is shared."""
+
+from pydantic import Field
+
+from robot_flywheel.schema import Frozen
+
+
+class TriageSettings(Frozen):
+    label_budget: int = Field(80, ge=1, description="The most episodes to label in a cycle.")
+    correction_budget: int = Field(
+        40, ge=0, description="The most of those episodes that an operator is asked to correct."
+    )
+    confidence_threshold: float = Field(
+        0.5, ge=0, le=1, description="Episodes with a confidence under this come after failures."
+    )
+    audit_share: float = Field(
+        0.25,
+        ge=0,
+        le=1,
+        description="The share of the label budget drawn at random, to measure the success rate.",
+    )

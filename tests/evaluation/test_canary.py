@@ -1,0 +1,60 @@
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from robot_flywheel.evaluation.canary import pair_up
+
+
+def catalogue(releases, minutes=None, **columns):
+    start = pd.Timestamp("2027-01-04", tz="UTC")
+    started_at = None if minutes is None else start + pd.to_timedelta(minutes, "min")
+    usual = {"canary": True, "purpose": "production", "robot": "arm-1", "day": date(2027, 1, 4)}
+    return pd.DataFrame(
+        usual | {"release": list(releases), "started_at": started_at} | columns,
+        index=[str(row) for row in range(len(releases))],
+    )
+
+
+def pairs(table, used=(), without=()):
+    return pair_up(table, dict.fromkeys(table.index.difference(without), True), "c", "i", used)
+
+
+def test_each_candidate_gets_the_nearest_free_incumbent_in_time_order():
+    table = catalogue("ciici", minutes=[12, 0, 11, 10, 20])
+    assert pairs(table) == [("3", "2"), ("0", "4")]
+
+
+def test_arrival_stands_in_for_time_and_unknown_robots_pair():
+    assert pairs(catalogue("iiccic", robot=None, day=None)) == [("2", "1"), ("3", "4"), ("5", "0")]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"robot": ["a", "b", "a"]},
+        {"day": [date(2027, 1, 4), date(2027, 1, 5), date(2027, 1, 4)]},
+        {"canary": [True, False, True]},
+        {"purpose": ["production", "trial", "production"]},
+        {"release": ["c", "older", "i"]},
+    ],
+)
+def test_only_comparable_episodes_pair(columns):
+    assert pairs(catalogue("cii", **columns)) == [("0", "2")]
+
+
+def test_used_and_unjudged_episodes_are_left_out():
+    assert pairs(catalogue("ciii"), used=["1"], without=["2"]) == [("0", "3")]
+    assert pairs(catalogue("ci"), used=["0", "1"]) == pairs(catalogue("")) == []
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5])
+def test_pairs_are_disjoint_and_blind_to_outcomes(share):
+    rng = np.random.default_rng(0)
+    releases = np.where(rng.random(2000) < share, "c", "i")
+    table = catalogue(releases, minutes=rng.random(2000) * 600)
+    success = dict(zip(table.index, rng.random(2000) < 0.5, strict=True))
+    found = pair_up(table, success, "c", "i", ())
+    assert found == pairs(table)
+    assert len(set(np.ravel(found))) == 2 * len(found) == 2 * table["release"].value_counts().min()

@@ -1,0 +1,80 @@
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from robot_flywheel.errors import InputError
+from robot_flywheel.evaluation.outcomes import (
+    LineResult,
+    dump_results,
+    is_trial_sheet,
+    join_results,
+    load_results,
+    read_line_results,
+)
+
+TABLE = pd.DataFrame(
+    [
+        ("7", "arm-1", "inbox/recordings/arm-1/2027-01-04"),
+        ("7", "arm-2", "inbox/recordings/arm-2/2027-01-04"),
+        ("7", "arm-2", "inbox/recordings/arm-2/2027-01-05"),
+        ("008", None, "inbox/recordings/old"),
+    ],
+    columns=["name", "robot", "recording"],
+    index=["ep-a", "ep-b", "ep-c", "ep-d"],
+)
+
+
+def test_results_are_read_and_survive_storage():
+    sheet = b"Monday\n\nEpisode;Robot;Outcome\n7;arm-1;OK\n8;;recovered\n9;;\n10;;unknown\n"
+    results = read_line_results(sheet, "line.csv")
+    assert results == [("7", "arm-1", None, True), ("8", None, None, False), ("10", *[None] * 3)]
+    assert load_results(dump_results(results)) == results
+    assert load_results(dump_results([])) == load_results(None) == []
+
+
+def test_a_later_format_is_refused():
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.table({"new": [1]}, metadata={"format_version": "2"}), sink)
+    with pytest.raises(InputError, match="format version 2"):
+        load_results(bytes(sink.getvalue()))
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [(b",ok", "line 2, column episode"), (b"1,fine", "'fine' is not known"), (b"1,", "no outcome")],
+)
+def test_a_bad_row_is_named(row, message):
+    with pytest.raises(InputError, match=message):
+        read_line_results(b"episode,outcome\n" + row, "line.csv")
+
+
+def test_the_two_kinds_of_sheet_are_told_apart():
+    assert is_trial_sheet(b"policy,outcome\n", "a.csv")
+    assert not is_trial_sheet(b"episode,outcome\n", "a.csv")
+    with pytest.raises(InputError, match=r"episode, outcome.*Found: part.*policy, outcome"):
+        is_trial_sheet(b"part,result\n", "a.csv")
+
+
+@pytest.mark.parametrize(
+    ("described", "joined"),
+    [
+        (("EP-B", None, None), ({"ep-b": True}, 0, 0)),
+        (("7.0", "Arm-1", None), ({"ep-a": True}, 0, 0)),
+        (("7", None, "2027-01-05"), ({"ep-c": True}, 0, 0)),
+        (("7", None, "arm-2/2027-01-04/"), ({"ep-b": True}, 0, 0)),
+        (("8", None, None), ({"ep-d": True}, 0, 0)),
+        (("7", "arm-2", None), ({}, 0, 1)),
+        (("7", None, "2027-01-04"), ({}, 0, 1)),
+        (("7", "arm-3", None), ({}, 1, 0)),
+        (("8", "arm-1", None), ({}, 1, 0)),
+    ],
+)
+def test_a_result_joins_only_where_one_episode_fits(described, joined):
+    assert join_results([LineResult(*described, True)] * 2, TABLE) == joined
+
+
+@pytest.mark.parametrize(("later", "success"), [(False, {"ep-a": False}), (None, {})])
+def test_a_later_result_supersedes(later, success):
+    results = [LineResult("ep-a", None, None, True), LineResult("7", "arm-1", None, later)]
+    assert join_results(results, TABLE).success == success

@@ -1,0 +1,133 @@
+import json
+from itertools import combinations, groupby
+
+import numpy as np
+import pytest
+
+from robot_flywheel.episodes.sheets import read_sheet, write_sheet
+from robot_flywheel.errors import InputError
+from robot_flywheel.evaluation.order import looks_sorted
+from robot_flywheel.evaluation.sequential import against_threshold
+from robot_flywheel.evaluation.trials import (
+    ARMS_FILE,
+    TRIAL_SHEET,
+    TrialPlan,
+    merge,
+    plan_files,
+    plan_trials,
+    read_trials,
+    tally,
+)
+
+FIRST = plan_trials("cycle-1", "v1", None, 50, seed=0)
+PAIRED = plan_trials("cycle-2", "v2", "v1", 20, seed=0)
+PLANS = [FIRST, PAIRED, plan_trials("cycle-3", "v3", "v1", 20, seed=0)]
+
+
+def filled(plan):
+    """The plan's rows, with the candidate always winning."""
+    sheet = read_sheet(plan_files(plan)[TRIAL_SHEET], TRIAL_SHEET, ["policy"])
+    word = {code: "success" if v == plan.candidate else "failure" for code, v in plan.arms.items()}
+    return [{**row.cells, "outcome": word[row.text("policy")]} for row in sheet.rows]
+
+
+def read(rows):
+    return read_trials(write_sheet(list(rows[0]), rows), "back.csv", PLANS)
+
+
+def own(outcomes):
+    return [{"policy": "v1", "outcome": int(good)} for good in outcomes]
+
+
+def test_a_plan_is_reproducible_and_only_the_robot_learns_the_releases():
+    assert plan_trials("cycle-2", "v2", "v1", 20, seed=0) == PAIRED
+    assert TrialPlan.model_validate_json(PAIRED.model_dump_json()) == PAIRED
+    files = plan_files(PAIRED)
+    assert json.loads(files.pop(ARMS_FILE)) == {"format_version": 1, "arms": PAIRED.arms}
+    assert not any(b"v1" in data or b"v2" in data for data in files.values())
+    assert len({code for plan in PLANS for code in plan.arms}) == 5
+
+
+def test_neither_code_nor_order_gives_the_candidate_away():
+    plans = [plan_trials(f"cycle-{n}", "v2", "v1", 1, seed=0) for n in range(400)]
+    assert 160 < sum(plan.arms[min(plan.arms)] == "v2" for plan in plans) < 240
+    assert 160 < sum(plan.arms[plan.scenes[0].order[0]] == "v2" for plan in plans) < 240
+
+
+def test_a_stale_resorted_sheet_finds_its_plan_and_order():
+    rows = filled(PAIRED)
+    for row in rows[:2]:
+        row["outcome"] = "Recovered"
+    for row in rows[2:4]:
+        row["outcome"] = "aborted"
+    name, trials = read([row | {"scene": row["scene"].upper()} for row in reversed(rows)])
+    assert name == "cycle-2"
+    assert tally(PAIRED, trials) == ([False] * 2 + [True] * 18, [False] * 20, 40, True, [])
+
+
+def test_versions_stand_for_codes():
+    rows = filled(PAIRED)
+    assert read([row | {"policy": PAIRED.arms[row["policy"]]} for row in rows]) == read(rows)
+
+
+def test_half_a_scene_waits_for_its_other_half():
+    assert tally(PAIRED, read(filled(PAIRED)[:5])[1]) == ([True] * 2, [False] * 2, 5, False, [])
+
+
+@pytest.mark.parametrize("gap", ["", "unknown"])
+def test_nothing_after_a_gap_counts_until_it_is_filled(gap):
+    rows = filled(PAIRED)
+    gapped = read([row | {"outcome": gap} if row["trial"] == "6" else row for row in rows])[1]
+    assert tally(PAIRED, gapped) == ([True] * 2, [False] * 2, 39, False, [6])
+    assert tally(PAIRED, merge(gapped, read(rows[5:6])[1])).complete
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [filled(FIRST)[:3], own([1, 1, 1]), [{"scene": s, **own([1])[0]} for s in "cab"]],
+    ids=["planned", "no scenes", "own scenes"],
+)
+def test_a_later_sheet_corrects_and_a_repeat_adds_nothing(rows):
+    name, trials = read(rows)
+    assert name == "cycle-1"
+    assert merge(merge([], trials), trials) == trials
+    corrected = merge(trials, read([rows[0] | {"outcome": "failure"}])[1])
+    assert tally(FIRST, corrected) == ([False, True, True], [], 3, False, [])
+
+
+def test_sorting_a_sheet_by_outcome_wins_no_promotion():
+    def promoted(outcomes):
+        return against_threshold(outcomes, 0.8, 0.05).verdict == "better"
+
+    sheets = [sorted(s, reverse=True) for s in np.random.default_rng(0).random((200, 50)) < 0.8]
+    tallies = [tally(FIRST, read(own(sheet))[1]).candidate for sheet in sheets]
+    assert [sum(outcomes) for outcomes in tallies] == [sum(sheet) for sheet in sheets]
+    assert np.mean([promoted(sheet) for sheet in sheets]) > 0.9
+    assert np.mean([promoted(outcomes) for outcomes in tallies]) <= 0.05
+
+
+def test_the_runs_test_matches_enumeration():
+    orders = [[k in bad for k in range(16)] for bad in combinations(range(16), 5)]
+    runs = np.array([len(list(groupby(order))) for order in orders])
+    assert [looks_sorted(order) for order in orders] == [np.mean(runs <= r) < 0.01 for r in runs]
+
+
+ROW = filled(PAIRED)[0]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([ROW | {"policy": "v9"}], "line 2, column policy: 'v9' is not known"),
+        ([ROW | {"policy": ""}], "column policy: it is blank"),
+        ([ROW | {"scene": "table"}], "'table' is not in the plan"),
+        ([ROW | {"outcome": ""}], "no outcome filled in"),
+        ([ROW | {"outcome": "yes"}, ROW | {"outcome": "no"}], "line 3.*line 2 gives"),
+        ([{"policy": "v2", "outcome": 1}], "column scene: it is blank or absent"),
+        ([{"policy": "v1", "outcome": ""}, *own([1])], "line 2, column outcome: it is blank"),
+        ([{"scene": "a", **own([1])[0]}] * 2, "'a' is on line 2 too"),
+    ],
+)
+def test_a_bad_sheet_names_its_fault(rows, message):
+    with pytest.raises(InputError, match=message):
+        read(rows)

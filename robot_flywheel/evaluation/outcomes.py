@@ -5,12 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import product
 from typing import NamedTuple, TypeAlias
+from unicodedata import normalize
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from robot_flywheel.episodes.sheets import NoHeader, read_sheet
+from robot_flywheel.episodes.sheets import NoHeader, Row, read_sheet
 from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.words import succeeded
 from robot_flywheel.schema import check_version
@@ -22,6 +23,13 @@ _SCHEMA = pa.schema(
     metadata={"format_version": str(FORMAT_VERSION)},
 )
 _NUMBER = re.compile(r"0*([0-9]+)(?:[.,]0{1,2})?")
+# What a spreadsheet makes of 1200 and of 2027-01-04. Neither can be undone without a guess.
+_RESPELT_NUMBER = re.compile(r"\d{1,3}([.,'\s]\d{3})+|\d([.,]\d+)?e[+-]\d+", re.IGNORECASE)
+_RESPELT_DATE = re.compile(
+    r"\d\d?[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d{2,4}|\d{4}[/.]\d\d?[/.]\d\d?"
+    r"|[a-z]{3,9} \d\d?, \d{4}|[45]\d{4}",
+    re.IGNORECASE,
+)
 
 _Key: TypeAlias = tuple[str, str, str]
 """Name, robot and recording as they are compared. Empty where not given."""
@@ -60,14 +68,7 @@ def is_trial_sheet(data: bytes, name: str) -> bool:
 def read_line_results(data: bytes, name: str) -> list[LineResult]:
     """The rows that have an outcome, in order."""
     rows = read_sheet(data, name, ("episode", "outcome")).rows
-    results = []
-    for row in rows:
-        if not row.text("outcome"):
-            continue
-        if not (episode := row.text("episode")):
-            raise row.error("episode", "it is blank. Name the episode, or remove the row.")
-        robot, recording = row.text("robot") or None, row.text("recording") or None
-        results.append(LineResult(episode, robot, recording, succeeded(row)))
+    results = [_result(row) for row in rows if row.text("outcome")]
     if rows and not results:
         raise InputError(f"{name} has no outcome filled in. Write success or failure in its rows.")
     return results
@@ -108,6 +109,25 @@ def join_results(results: Iterable[LineResult], table: pd.DataFrame) -> Joined:
     return Joined(known, len(unmatched), len(ambiguous))
 
 
+def _result(row: Row) -> LineResult:
+    episode, recording = row.text("episode"), row.text("recording")
+    if not episode:
+        raise row.error("episode", "it is blank. Name the episode, or remove the row.")
+    if _RESPELT_NUMBER.fullmatch(episode):
+        raise row.error(
+            "episode",
+            f"{episode!r} looks like a number that a spreadsheet has reformatted. "
+            "Write it in digits only, or give the episode's id.",
+        )
+    if _RESPELT_DATE.fullmatch(recording):
+        raise row.error(
+            "recording",
+            f"{recording!r} looks like a date that a spreadsheet has reformatted. "
+            "Give the recording with the folder above it, as in arm-1/2027-01-04.",
+        )
+    return LineResult(episode, row.text("robot") or None, recording or None, succeeded(row))
+
+
 def _index(table: pd.DataFrame) -> dict[_Key, list[str]]:
     """Episode ids under every description that a sheet might give of them."""
     rows = table[["name", "robot", "recording"]].astype("string").fillna("")
@@ -131,5 +151,5 @@ def _folder(recording: str | None) -> str:
 
 def _plain(text: str | None) -> str:
     """Without what a spreadsheet or typist changes: letter case, and 007 to 7 or 7.0."""
-    text = (text or "").strip().casefold()
+    text = normalize("NFKC", text or "").strip().casefold()
     return number[1] if (number := _NUMBER.fullmatch(text)) else text

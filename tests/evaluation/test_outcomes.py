@@ -49,6 +49,16 @@ def test_a_bad_row_is_named(row, message):
         read_line_results(b"episode,outcome\n" + row, "line.csv")
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [f"{number};" for number in ("1,200", "1.200", "1 200", "1.2E+03")]
+    + [f"7;{day}" for day in ("1/4/2027", "04.01.27", "2027/01/04", "4 Jan 2027", "46391")],
+)
+def test_what_a_spreadsheet_reformatted_is_refused(cells):
+    with pytest.raises(InputError, match=r"line 2, .* has reformatted"):
+        read_line_results(f"episode;recording;outcome\n{cells};ok".encode(), "line.csv")
+
+
 def test_the_two_kinds_of_sheet_are_told_apart():
     assert is_trial_sheet(b"policy,outcome\n", "a.csv")
     assert not is_trial_sheet(b"episode,outcome\n", "a.csv")

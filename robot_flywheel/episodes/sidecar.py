@@ -16,12 +16,13 @@ from pydantic import Field, NonNegativeInt
 from robot_flywheel.episodes.channels import Channel, Channels
 from robot_flywheel.episodes.episode import Origin
 from robot_flywheel.errors import InputError, choices
-from robot_flywheel.schema import parse_json, validate
+from robot_flywheel.schema import check_version, parse_json, validate
 from robot_flywheel.store.base import Missing, Store
 
 SIDECAR = "origin.yaml"
 MACHINE_SIDECAR = "origin.json"
 
+_VERSION = 1
 _DAY_FORMATS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 _BLANK = ("", "~", "null")
 _ORIGIN_FIELDS = frozenset(Origin.model_fields)
@@ -30,11 +31,13 @@ _ORIGIN_FIELDS = frozenset(Origin.model_fields)
 class Sidecar(Origin):
     """Its origin fields hold for every episode that does not override them."""
 
-    format_version: int = 1
+    format_version: int = _VERSION
     units: dict[str, tuple[str, ...] | str] = Field(
-        {}, description="For each channel, a unit for each element or one for them all."
+        default={}, description="For each channel, a unit for each element or one for them all."
     )
-    episodes: dict[NonNegativeInt, Origin] = Field({}, description="Overrides, by episode index.")
+    episodes: dict[NonNegativeInt, Origin] = Field(
+        default={}, description="Overrides, by episode index."
+    )
 
 
 def read_sidecars(store: Store, root: str) -> dict[str, Sidecar]:
@@ -70,12 +73,10 @@ def with_units(channels: Channels, sidecar: Sidecar, where: str) -> Channels:
 def machine_sidecar(channels: Channels, origins: Sequence[Origin]) -> bytes:
     """The `origin.json` of a recording whose episodes are numbered from 0."""
     named = {**channels.observations, "action": channels.action}
-    sidecar = Sidecar(
-        units={key: channel.units for key, channel in named.items() if channel.units},
-        episodes=dict(enumerate(origins)),
-    )
+    units = {key: channel.units for key, channel in named.items() if channel.units}
+    sidecar = Sidecar.model_validate({"units": units, "episodes": dict(enumerate(origins))})
     plain = sidecar.model_dump(mode="json", exclude_defaults=True)
-    return json.dumps({"format_version": sidecar.format_version, **plain}, sort_keys=True).encode()
+    return json.dumps({"format_version": _VERSION, **plain}, sort_keys=True).encode()
 
 
 def origin_from_pairs(pairs: Sequence[str]) -> Origin:
@@ -101,7 +102,7 @@ def with_origin(existing: bytes | None, origin: Origin) -> bytes:
     """`origin.yaml` with the fields set in `origin` laid over its top level."""
     old = _parse_typed(existing or b"", SIDECAR)
     new = old.model_copy(update=_overlay(old, origin))
-    plain = {"format_version": new.format_version} | new.model_dump(mode="json", exclude_unset=True)
+    plain = {"format_version": _VERSION} | new.model_dump(mode="json", exclude_unset=True)
     return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True).encode()
 
 
@@ -140,6 +141,8 @@ def _tidy(typed: object, model: type[Origin], where: str) -> dict[str, Any]:
     """Fields as a person typed them, respelled as `model` expects them."""
     if not isinstance(typed, dict):
         raise InputError(f"{where} is {str(typed)[:80]!r}. Write lines like 'operator: ana'.")
+    if (version := str(typed.get("format_version"))).isdecimal():
+        check_version(int(version), _VERSION, where)
     fields: dict[str, Any] = {}
     for spelled, value in typed.items():
         key = _key(spelled)
@@ -154,8 +157,6 @@ def _tidy(typed: object, model: type[Origin], where: str) -> dict[str, Any]:
                 value = _day(value, where)
             case "started_at", str():
                 value = _moment(value, where)
-            case "format_version", str() if value.isdecimal():
-                value = int(value)
             case "conditions", dict():
                 value = {name.lower(): text for name, text in value.items() if text not in _BLANK}
             case "episodes", dict():

@@ -101,7 +101,7 @@ class Catalogue:
         """In the order asked, reading each pack once."""
         selected = self._select(ids)
         rows = _to_arrow(selected).to_pylist()
-        loaded = {}
+        loaded: dict[int, Episode] = {}
         for digest, positions in selected.groupby("pack").indices.items():
             where = f"The pack {digest} in {self._objects.store.locate()}"
             pack = read_pack(self._objects.get(digest), where)

@@ -23,10 +23,13 @@ GROUPINGS = ("day", "operator", "conditions")
 
 class SplitSettings(Frozen):
     validation: float = Field(
-        0.1, ge=0, lt=1, description="The share of real episodes that choose between policies."
+        default=0.1,
+        ge=0,
+        lt=1,
+        description="The share of real episodes that choose between policies.",
     )
     holdout: float = Field(
-        0.1, ge=0, lt=1, description="The share that only the final evaluation sees."
+        default=0.1, ge=0, lt=1, description="The share that only the final evaluation sees."
     )
 
     @model_validator(mode="after")

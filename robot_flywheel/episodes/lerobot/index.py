@@ -3,8 +3,9 @@
 import io
 import math
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from posixpath import join
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -18,7 +19,8 @@ from robot_flywheel.schema import parse_json
 from robot_flywheel.store.base import Store
 
 
-class Declared(NamedTuple):
+@dataclass(frozen=True)
+class Declared:
     index: int
     length: int | None
     data: str

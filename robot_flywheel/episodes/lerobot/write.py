@@ -81,7 +81,9 @@ def _check(channels: Channels, episodes: Sequence[Episode]) -> None:
     named = {**channels.observations, "action": channels.action}
     for episode in episodes:
         arrays = {**episode.observations, "action": episode.action}
-        shapes = {key: (len(episode), len(channel.names)) for key, channel in named.items()}
+        shapes: dict[str, tuple[int, ...]] = {
+            key: (len(episode), len(channel.names)) for key, channel in named.items()
+        }
         for key in ("timestamps", "takeover", "confidence"):
             if (values := getattr(episode, key)) is not None:
                 arrays[key], shapes[key] = values, (len(episode),)

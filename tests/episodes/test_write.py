@@ -1,0 +1,99 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
+from robot_flywheel.episodes.episode import Origin
+from robot_flywheel.episodes.lerobot import write
+from robot_flywheel.episodes.lerobot.write import write_lerobot
+from robot_flywheel.episodes.recording import find_recordings, read_recording
+from robot_flywheel.errors import InputError
+from robot_flywheel.store.local import LocalStore
+from tests.episodes.made_up import CHANNELS, assert_same, episode
+
+ORIGIN = Origin(purpose="trial", canary=True, day="2026-03-01", conditions={"lighting": "dim"})
+EPISODES = [
+    episode(7, reported_success=True, confidence=np.linspace(0, 1, 6, dtype="f"), origin=ORIGIN),
+    episode(8, frames=9, reported_success=False, takeover=np.arange(9) > 4),
+    episode(9, frames=1),
+]
+
+
+def contents(store):
+    return {entry.key: store.get(entry.key) for entry in store.list()}
+
+
+@pytest.mark.parametrize("file_frames", [5, 100])
+def test_what_is_written_reads_back(tmp_path, monkeypatch, file_frames):
+    monkeypatch.setattr(write, "FILE_FRAMES", file_frames)
+    store = LocalStore(tmp_path)
+    write_lerobot(store, "a/b", CHANNELS, EPISODES, "pick")
+    recording = read_recording(store, "a/b")
+    found = list(recording.episodes())
+    assert_same(found, EPISODES)
+    assert [e.index for e in found] == [0, 1, 2]
+    assert (recording.channels, recording.findings) == (CHANNELS, [])
+
+
+def test_the_layout_is_that_of_lerobot(tmp_path, data):
+    write_lerobot(LocalStore(tmp_path), "", CHANNELS, EPISODES, "pick")
+    theirs = data / "lerobot/written-by-lerobot-v3.0"
+    info = json.loads((tmp_path / "meta/info.json").read_text())
+    assert info.keys() == json.loads((theirs / "meta/info.json").read_text()).keys()
+    listing = "meta/episodes/chunk-000/file-000.parquet"
+    assert {(f.name, f.type) for f in pq.read_schema(tmp_path / listing)} == {
+        (f.name, f.type)
+        for f in pq.read_schema(theirs / listing)
+        if not f.name.startswith(("stats/", "videos/"))
+    }
+    pd.testing.assert_frame_equal(
+        *(pd.read_parquet(root / "meta/tasks.parquet") for root in (tmp_path, theirs))
+    )
+    frames = pd.read_parquet(tmp_path / "data/chunk-000/file-000.parquet")
+    assert list(frames) == list(info["features"])
+    assert frames["observation.force"].dtype == np.float32
+
+
+def test_stats_agree_with_numpy(tmp_path):
+    write_lerobot(LocalStore(tmp_path), "", CHANNELS, EPISODES, "pick")
+    stats = json.loads((tmp_path / "meta/stats.json").read_text())
+    action = np.concatenate([e.action for e in EPISODES])
+    for name in ("min", "max", "mean", "std"):
+        np.testing.assert_allclose(stats["action"][name], getattr(action, name)(0), rtol=1e-5)
+    np.testing.assert_equal(stats["action"]["q90"], np.quantile(action, 0.9, 0, method="nearest"))
+    assert stats["policy.confidence"]["mean"] == pytest.approx([0.5])
+
+
+def test_an_interrupted_write_is_unseen_and_ends_in_the_same_bytes(tmp_path):
+    class Interrupted(LocalStore):
+        def put(self, key, data):
+            if key == "origin.json":
+                raise KeyboardInterrupt
+            return super().put(key, data)
+
+    resumed, clean = LocalStore(tmp_path / "a"), LocalStore(tmp_path / "b")
+    with pytest.raises(KeyboardInterrupt):
+        write_lerobot(Interrupted(resumed.root), "", CHANNELS, EPISODES, "pick")
+    assert find_recordings(resumed.list()) == {}
+    for store in (resumed, clean):
+        write_lerobot(store, "", CHANNELS, EPISODES, "pick")
+    assert contents(resumed) == contents(clean)
+
+
+@pytest.mark.parametrize(
+    ("episodes", "message"),
+    [
+        ([], "no frames"),
+        ([episode(0, action=np.zeros((6, 2)))], r"action of shape \(6, 3\), and has \(6, 2\)"),
+        ([episode(0)], "holds another recording"),
+    ],
+)
+def test_a_refused_write_changes_nothing(tmp_path, episodes, message):
+    store = LocalStore(tmp_path)
+    write_lerobot(store, "", CHANNELS, EPISODES, "pick")
+    before = contents(store)
+    with pytest.raises(InputError, match=message):
+        write_lerobot(store, "", CHANNELS, episodes, "pick")
+    assert contents(store) == before

@@ -1,0 +1,1 @@
+"""A force-controlled gripper carries cans and boxes over a rail."""

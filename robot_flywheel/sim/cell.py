@@ -1,0 +1,83 @@
+"""What the flywheel needs to know about a robot and its job, in simulation."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+import mujoco
+
+from robot_flywheel.episodes.channels import Channels
+from robot_flywheel.episodes.episode import Floats, Mask
+from robot_flywheel.errors import InputError, choices
+from robot_flywheel.sim.scenes import Range, Scenes
+from robot_flywheel.sim.world import World
+
+LATENCY = "latency_steps"
+"""A cell that has a range of this name gets its actions delayed by that many control steps."""
+
+
+class Status(NamedTuple):
+    """Each is (B,) and describes this step. Rollouts remember whatever has ever happened."""
+
+    finished: Mask
+    """The job is done. That is a success unless there was damage or a collision on the way."""
+    lost: Mask
+    """The job can no longer be done."""
+    damage: Mask
+    collision: Mask
+    near_miss: Mask
+
+
+class Cell(ABC):
+    """Methods work on a whole batch. State that lasts belongs in `world.memory`, not here."""
+
+    name: ClassVar[str]
+    job: ClassVar[str]
+    mjcf: ClassVar[Path]
+    channels: ClassVar[Channels]
+    episode_length_s: ClassVar[float]
+    default_ranges: ClassVar[Mapping[str, Range]]
+    failure_modes: ClassVar[Mapping[str, str]]
+
+    def __init__(self, ranges: Mapping[str, Range] | None = None) -> None:
+        for name in ranges or {}:
+            if name not in self.default_ranges:
+                raise InputError(
+                    f"The cell {self.name} does not randomise {name!r}. "
+                    + choices(name, self.default_ranges)
+                )
+        self.ranges = {**self.default_ranges, **(ranges or {})}
+
+    @cached_property
+    def model(self) -> mujoco.MjModel:
+        return mujoco.MjModel.from_xml_path(str(self.mjcf))
+
+    def draw(self, scenes: Scenes) -> Scenes:
+        """Give each scene its values."""
+        return scenes.drawn(self.ranges)
+
+    @abstractmethod
+    def stage(self, world: World) -> None:
+        """Write the scenes into the physics, before the first step."""
+
+    @abstractmethod
+    def observe(self, world: World) -> dict[str, Floats]:
+        """What the sensors read, noise included: channel to (B, n)."""
+
+    @abstractmethod
+    def actuate(self, world: World, action: Floats) -> None:
+        """Turn (B, n) actions into controls."""
+
+    @abstractmethod
+    def judge(self, world: World) -> Status:
+        """Apply the success and safety rules. Called once after each step."""
+
+    def expert(self, world: World) -> Floats:
+        """Optional: the (B, n) actions of a script that may read the true state."""
+        raise NotImplementedError
+
+    @property
+    def has_expert(self) -> bool:
+        return type(self).expert is not Cell.expert

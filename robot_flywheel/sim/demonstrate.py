@@ -1,0 +1,43 @@
+"""Demonstrations from a cell's scripted expert."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from robot_flywheel.episodes.episode import Floats
+from robot_flywheel.sim.cell import Cell
+from robot_flywheel.sim.rollout import Run, Steering
+from robot_flywheel.sim.scenes import Scenes
+from robot_flywheel.sim.world import World
+
+
+@dataclass(frozen=True)
+class Expert:
+    """Drives with a wandering error but records what it meant, so the data shows recoveries."""
+
+    wander: Floats | float = 0.0
+    """The error's standard deviation, in each action's unit."""
+
+    def __call__(self, cell: Cell, world: World, proposed: Floats) -> Steering:
+        meant = cell.expert(world)
+        level = world.scenes.uniform("wander")[:, None] * self.wander
+        error = level * drift(world, "expert", meant.shape[1])
+        return Steering(meant + error, meant, np.ones(len(world), bool))
+
+
+def drift(world: World, name: str, width: int, memory_s: float = 0.25) -> Floats:
+    """(B, width) noise of unit variance that changes as slowly as a hand does."""
+    keep = np.exp(-world.dt / memory_s)
+    fresh = world.noise(f"drift/{name}", width)
+    last = world.memory.get(f"drift/{name}")
+    now = fresh if last is None else keep * last + np.sqrt(1 - keep**2) * fresh
+    world.memory[f"drift/{name}"] = now
+    return now
+
+
+def demonstrator(cell: Cell, wander: float) -> Run:
+    """The expert, erring by up to `wander` times the spread of its own actions."""
+    calm = Run(cell, pilot=Expert()).shard(cell.draw(Scenes.numbered(16, "spread")))
+    # Spread within an episode: a setting that the expert holds steady is not shaken.
+    spread = np.mean([attempt.episode.action.std(axis=0) for attempt in calm], axis=0)
+    return Run(cell, pilot=Expert(wander * spread))

@@ -1,0 +1,173 @@
+"""Closed-loop episodes, many at a time.
+
+Scenes are cut into shards of a fixed size and each shard runs in lockstep on one thread. A
+network's output can depend on its batch size in the last bit, which is enough to flip an outcome,
+so the shard size is fixed and the result does not depend on how many workers there are.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import mujoco
+import numpy as np
+
+from robot_flywheel.episodes.episode import Episode, Floats, Mask
+from robot_flywheel.episodes.policy import Decision, Policy
+from robot_flywheel.sim.cell import LATENCY, Cell, Status
+from robot_flywheel.sim.scenes import Scenes
+from robot_flywheel.sim.world import World
+
+SHARD_SIZE = 250
+
+
+class Steering(NamedTuple):
+    executed: Floats
+    recorded: Floats
+    takeover: Mask
+
+
+class Pilot(Protocol):
+    """Someone who sees the whole world and may overrule the policy: a script or an operator."""
+
+    def __call__(self, cell: Cell, world: World, proposed: Floats) -> Steering: ...
+
+
+class Attempt(NamedTuple):
+    """An episode with what only the simulator knows about it."""
+
+    episode: Episode
+    finished: bool
+    damage: bool
+    collision: bool
+    near_miss: bool
+    ending: dict[str, float]
+    """What `Run.remember` asked for."""
+
+    @property
+    def success(self) -> bool:
+        return self.finished and not (self.damage or self.collision)
+
+
+@dataclass(frozen=True)
+class Run:
+    """Who acts in which cell. `run(scenes)` gives one attempt for each scene, in order."""
+
+    cell: Cell
+    policy: Callable[[], Policy] | None = None
+    """Makes a policy for each shard, since policies have state."""
+    pilot: Pilot | None = None
+    dynamics: Callable[[World], None] | None = None
+    """A correction to the physics, applied after each control step."""
+    remember: Sequence[str] = ()
+    """Entries of `world.memory` to keep as they stand when each episode ends."""
+
+    def __call__(self, scenes: Scenes, workers: int | None = None) -> list[Attempt]:
+        with ThreadPoolExecutor(workers or cores()) as pool:
+            return [attempt for shard in pool.map(self.shard, shards(scenes)) for attempt in shard]
+
+    def shard(self, scenes: Scenes) -> list[Attempt]:
+        cell, channels, rows = self.cell, self.cell.channels, np.arange(len(scenes))
+        world = World(cell.model, scenes, channels.fps)
+        cell.stage(world)
+        world.physics.set_const()
+        world.physics.forward()
+        policy = self.policy() if self.policy else None
+        running = np.ones(len(rows), bool)
+        if policy:
+            policy.reset(running)
+
+        tape = _Tape(cell, len(rows))
+        substeps = round(world.dt / cell.model.opt.timestep)
+        delay = np.rint(scenes.values.get(LATENCY, 0 * rows)).astype(int)
+        idle = Decision(np.zeros_like(tape.action[:, 0]), np.ones(len(rows), np.float32))
+        events = np.zeros((len(Status._fields), len(rows)), bool)
+        ending = {name: np.zeros(len(rows)) for name in self.remember}
+
+        while running.any() and world.step < tape.limit:
+            observations = cell.observe(world)
+            decision = policy.act(observations) if policy else idle
+            steering = Steering(decision.action, decision.action, np.zeros_like(running))
+            if self.pilot:
+                steering = self.pilot(cell, world, decision.action)
+            tape.write(world.step, running, observations, steering, decision.confidence)
+            # A policy that returns NaN has failed. It must not take the physics with it.
+            running &= np.isfinite(steering.executed).all(axis=1)
+            cell.actuate(world, tape.executed[rows, np.maximum(world.step - delay, 0)])
+            world.physics.step(running, substeps, mujoco.mjtStage.mjSTAGE_NONE)
+            if self.dynamics:
+                self.dynamics(world)
+            world.step += 1
+            status = cell.judge(world)
+            events |= np.array(status) & running
+            for name, values in ending.items():
+                np.copyto(values, world.memory[name], where=running)
+            running &= ~(status.finished | status.lost)
+
+        ever = Status(*events)
+        return [
+            Attempt(
+                tape.episode(row, with_confidence=policy is not None),
+                finished=bool(ever.finished[row] and not ever.lost[row]),
+                damage=bool(ever.damage[row]),
+                collision=bool(ever.collision[row]),
+                near_miss=bool(ever.near_miss[row] and not ever.collision[row]),
+                ending={name: float(values[row]) for name, values in ending.items()},
+            )
+            for row in range(len(rows))
+        ]
+
+
+def shards(scenes: Scenes) -> Iterator[Scenes]:
+    for start in range(0, len(scenes), SHARD_SIZE):
+        yield scenes.take(slice(start, start + SHARD_SIZE))
+
+
+def cores() -> int:
+    """The cores that this process may use, which in a container is fewer than the machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _Tape:
+    """(B, T, n) arrays for a shard, cut into episodes at the end."""
+
+    def __init__(self, cell: Cell, count: int) -> None:
+        channels = cell.channels
+        self.limit = round(cell.episode_length_s * channels.fps)
+        self.times = np.arange(self.limit, dtype=np.float32) / np.float32(channels.fps)
+        self.lengths = np.zeros(count, int)
+        self.observations = {
+            key: np.zeros((count, self.limit, len(channel.names)), np.float32)
+            for key, channel in channels.observations.items()
+        }
+        self.action = np.zeros((count, self.limit, len(channels.action.names)), np.float32)
+        self.executed = np.zeros_like(self.action)
+        self.takeover = np.zeros((count, self.limit), bool)
+        self.confidence = np.zeros((count, self.limit), np.float32)
+
+    def write(
+        self,
+        step: int,
+        running: Mask,
+        observations: dict[str, Floats],
+        steering: Steering,
+        confidence: Floats,
+    ) -> None:
+        self.lengths += running
+        for key, values in observations.items():
+            self.observations[key][:, step] = values
+        self.executed[:, step], self.action[:, step], self.takeover[:, step] = steering
+        self.confidence[:, step] = confidence
+
+    def episode(self, row: int, with_confidence: bool) -> Episode:
+        frames = slice(self.lengths[row])
+        return Episode(
+            index=row,
+            timestamps=self.times[frames],
+            observations={key: tape[row, frames].copy() for key, tape in self.observations.items()},
+            action=self.action[row, frames].copy(),
+            takeover=self.takeover[row, frames].copy(),
+            confidence=self.confidence[row, frames].copy() if with_confidence else None,
+        )

@@ -1,0 +1,1 @@
+"""What is wrong at the site: a module for each cell."""

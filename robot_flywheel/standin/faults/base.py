@@ -1,0 +1,50 @@
+"""What the site's engine needs from a cell's module of faults."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+from robot_flywheel.episodes.episode import Floats, Mask
+from robot_flywheel.schema import Frozen
+from robot_flywheel.sim.cell import Cell
+from robot_flywheel.sim.rollout import Attempt
+from robot_flywheel.sim.scenes import Scenes
+
+
+class FaultyCell(Cell):
+    """A cell as it really is in one quarter. Its `expert` is what a skilled operator would do."""
+
+    faults_model: ClassVar[type[Frozen]]
+    """The `faults` section of a site file."""
+    remember: ClassVar[tuple[str, ...]] = ()
+    """What the methods below read from `Attempt.ending`."""
+
+    @abstractmethod
+    def __init__(self, faults: Frozen, quarter: int) -> None: ...
+
+    @abstractmethod
+    def products(self, scenes: Scenes) -> list[str]:
+        """The product in each scene, which the line knows and records."""
+
+    @abstractmethod
+    def conditions(self, scenes: Scenes) -> list[str]:
+        """What is unusual about each scene, which nobody records."""
+
+    @abstractmethod
+    def reported_success(self, attempt: Attempt) -> bool:
+        """The robot's own opinion."""
+
+    @abstractmethod
+    def failure_mode(self, attempt: Attempt) -> str:
+        """The true name of a failure."""
+
+    @abstractmethod
+    def looks_wrong(self, wanted: Floats, proposed: Floats) -> Mask:
+        """Whether someone watching would see that the robot is not doing as they would."""
+
+    @abstractmethod
+    def by_hand(self, wanted: Floats, tremor: Floats, misjudgement: Floats) -> Floats:
+        """The (B, n) action that reaches the robot when a person means `wanted`.
+
+        `tremor`, (B, n), has unit variance for a typical operator. `misjudgement`, (B,), is
+        their relative error of effort, which lasts the whole episode.
+        """

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -14,6 +14,10 @@ class Frozen(BaseModel):
     """Immutable, and strict about unknown keys so that a typo never passes as a default."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def but(self, **changes: Any) -> Self:
+        """A copy with these fields changed, checked like any other."""
+        return self.model_validate({**dict(self), **changes})
 
 
 M = TypeVar("M", bound=BaseModel)

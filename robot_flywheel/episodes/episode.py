@@ -63,7 +63,7 @@ class Episode:
     """(T,) in 0..1, if the policy's confidence was logged."""
     reported_success: bool | None = None
     """The robot's own signal. It can miss damage, so it never gives a success rate."""
-    origin: Origin = Origin()
+    origin: Origin = field(default_factory=Origin)
     videos: dict[str, VideoRef] = field(default_factory=dict)
 
     def __len__(self) -> int:

@@ -13,7 +13,8 @@ from robot_flywheel.episodes.episode import Episode, Origin, Purpose, Split, Vid
 from robot_flywheel.episodes.pack import PACK_FRAMES, Pack, layout, read_pack, write_pack
 from robot_flywheel.episodes.parquet import decode, encode
 from robot_flywheel.errors import InputError
-from robot_flywheel.project.splits import SplitSettings, assign_splits
+from robot_flywheel.project.settings import SplitSettings
+from robot_flywheel.project.splits import assign_splits
 from robot_flywheel.schema import check_version
 from robot_flywheel.store.objects import Objects
 

@@ -10,33 +10,13 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import pandas as pd
-from pydantic import Field, model_validator
 
 from robot_flywheel.episodes.episode import Split
-from robot_flywheel.schema import Frozen
+from robot_flywheel.project.settings import SplitSettings
 
 GROUPINGS = ("day", "operator", "conditions")
-
-
-class SplitSettings(Frozen):
-    validation: float = Field(
-        default=0.1,
-        ge=0,
-        lt=1,
-        description="The share of real episodes that choose between policies.",
-    )
-    holdout: float = Field(
-        default=0.1, ge=0, lt=1, description="The share that only the final evaluation sees."
-    )
-
-    @model_validator(mode="after")
-    def _leave_some_for_training(self) -> Self:
-        if self.validation + self.holdout >= 1:
-            raise ValueError("validation and holdout leave nothing to train on. Lower them")
-        return self
 
 
 @dataclass(slots=True)

@@ -20,7 +20,7 @@ from robot_flywheel.sim.cell import LATENCY, Cell, Status
 from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.sim.world import World
 
-SHARD_SIZE = 250
+SHARD_SIZE = 125
 
 
 class Steering(NamedTuple):
@@ -64,9 +64,18 @@ class Run:
     remember: Sequence[str] = ()
     """Entries of `world.memory` to keep as they stand when each episode ends."""
 
-    def __call__(self, scenes: Scenes, workers: int | None = None) -> list[Attempt]:
+    def __call__(
+        self,
+        scenes: Scenes,
+        workers: int | None = None,
+        on_shard: Callable[[int], None] = lambda episodes: None,
+    ) -> list[Attempt]:
+        attempts: list[Attempt] = []
         with ThreadPoolExecutor(workers or cores()) as pool:
-            return [attempt for shard in pool.map(self.shard, shards(scenes)) for attempt in shard]
+            for shard in pool.map(self.shard, shards(scenes)):
+                attempts += shard
+                on_shard(len(shard))
+        return attempts
 
     def shard(self, scenes: Scenes) -> list[Attempt]:
         cell, channels, rows = self.cell, self.cell.channels, np.arange(len(scenes))

@@ -18,6 +18,8 @@ class Entry(NamedTuple):
     size: int
     stamp: str
     """Changes whenever the content does."""
+    modified: float = 0.0
+    """Seconds since the epoch."""
 
 
 class Store(Protocol):

@@ -55,7 +55,8 @@ class LocalStore:
                     stat = os.stat(path)
                 except FileNotFoundError:  # moved away while we were listing
                     continue
-                entries.append(Entry(path[skip:], stat.st_size, str(stat.st_mtime_ns)))
+                stamp = str(stat.st_mtime_ns)
+                entries.append(Entry(path[skip:], stat.st_size, stamp, stat.st_mtime))
         return sorted(entries)
 
     def read(self, key: str) -> tuple[bytes, str]:

@@ -38,6 +38,10 @@ class FaultyCell(Cell):
         """The true name of a failure."""
 
     @abstractmethod
+    def onset(self, attempt: Attempt) -> int | None:
+        """The frame in which a failure first showed, if any one did."""
+
+    @abstractmethod
     def looks_wrong(self, wanted: Floats, proposed: Floats) -> Mask:
         """Whether someone watching would see that the robot is not doing as they would."""
 

@@ -66,7 +66,7 @@ class Faults(Frozen):
 
 class FaultyPickPlace(PickPlace, FaultyCell):
     faults_model = Faults
-    remember = ("overload", "spilled", "toppled", "slipped")
+    remember = ("overload", "spilled", "toppled", "slipped", "onset")
 
     def __init__(self, faults: Faults, quarter: int) -> None:
         PickPlace.__init__(self, faults.ranges)
@@ -102,7 +102,7 @@ class FaultyPickPlace(PickPlace, FaultyCell):
         super().stage(world)
         world.memory["infeed"][:, 3] *= self.faults.scale_gain
         world.memory["play_m"] = np.zeros((len(world), 2))
-        for name in (*self.remember, "aloft_s", "slosh_m", "gripped"):
+        for name in (*self.remember, "aloft_s", "slosh_m"):
             world.memory[name] = np.zeros(len(world))
 
     def camera(self, world: World) -> Floats:
@@ -146,6 +146,9 @@ class FaultyPickPlace(PickPlace, FaultyCell):
         )
         memory["toppled"] = state.uprightness < 0.7
         memory["slipped"] = (state.holding & (depth < 0.008)) | (memory["slipped"] > 0)
+        trouble = status.damage | status.collision | status.lost | memory["spilled"]
+        first = (trouble | memory["slipped"]) & (memory["onset"] == 0)
+        memory["onset"][first] = world.step
         return status._replace(damage=status.damage | memory["spilled"])
 
     def expert(self, world: World) -> Floats:
@@ -182,6 +185,9 @@ class FaultyPickPlace(PickPlace, FaultyCell):
             "toppled": attempt.ending["toppled"],
         }
         return next((mode for mode, happened in causes.items() if happened), "stalled")
+
+    def onset(self, attempt: Attempt) -> int | None:
+        return int(attempt.ending["onset"]) - 1 if attempt.ending["onset"] else None
 
     def looks_wrong(self, wanted: Floats, proposed: Floats) -> Mask:
         astray = np.linalg.norm(wanted[:, :3] - proposed[:, :3], axis=1) > 0.07

@@ -1,0 +1,45 @@
+"""Everything that can be done now."""
+
+from datetime import UTC, datetime
+
+from prefect import flow
+
+from robot_flywheel.flows.collect import collect
+from robot_flywheel.flows.evaluate import evaluate
+from robot_flywheel.flows.finetune import finetune
+from robot_flywheel.flows.ingest_annotations import ingest_annotations
+from robot_flywheel.flows.open_cycle import open_cycle
+from robot_flywheel.flows.pretrain import pretrain
+from robot_flywheel.flows.promote import promote
+from robot_flywheel.flows.triage import triage
+from robot_flywheel.flows.turn import ProjectFolder, turn_on
+from robot_flywheel.project.inbox import unread
+from robot_flywheel.project.record import RUNGS
+from robot_flywheel.project.status import Standing, standing
+from robot_flywheel.project.steps import next_step
+
+_FLOW_FOR = {
+    "open": open_cycle,
+    "pretrain": pretrain,
+    "read recordings": collect,
+    "read outcomes": collect,
+    "collect": collect,
+    "triage": triage,
+    "read labels": ingest_annotations,
+    "labels": ingest_annotations,
+    "finetune": finetune,
+    **dict.fromkeys(RUNGS, evaluate),
+    "promote": promote,
+}
+
+
+@flow(name="advance")
+def advance(project: ProjectFolder = ".") -> Standing:
+    """Do every stage that can be done now, and say what the cycle waits for."""
+    with turn_on(project) as turn:
+        # Each inbox is read once. A robot that never stops delivering must not hold the cycle up.
+        to_read = unread(turn.project, turn.record)
+        while step := next_step(turn.record, to_read, datetime.now(UTC)):
+            _FLOW_FOR[step](project)
+            to_read = unread(turn.project, turn.record, to_read[1:])
+        return standing(turn.project, turn.record)

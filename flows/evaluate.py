@@ -1,0 +1,22 @@
+"""The candidate is judged, cheapest test first."""
+
+from prefect import flow
+
+from robot_flywheel.flows.turn import ProjectFolder, turn_on
+from robot_flywheel.store import doors
+from robot_flywheel.tasks.canary import judge_canary
+from robot_flywheel.tasks.holdout import check_on_holdout
+from robot_flywheel.tasks.simulation import check_in_simulation
+from robot_flywheel.tasks.trials import judge_trials
+
+
+@flow(name="evaluate")
+def evaluate(project: ProjectFolder = ".") -> None:
+    """Climb the rungs as far as the evidence goes, stopping at the first that fails."""
+    with turn_on(project) as turn:
+        turn.read(doors.RECORDINGS)
+        turn.read(doors.OUTCOMES)
+        turn.stage("simulation", check_in_simulation)
+        turn.stage("holdout", check_on_holdout)
+        turn.stage("trials", judge_trials)
+        turn.stage("canary", judge_canary)

@@ -1,0 +1,13 @@
+"""Simulation and the site's data give a candidate."""
+
+from prefect import flow
+
+from robot_flywheel.flows.turn import ProjectFolder, turn_on
+from robot_flywheel.tasks.finetune import train_candidate
+
+
+@flow(name="finetune")
+def finetune(project: ProjectFolder = ".") -> None:
+    """Train the cycle's candidate on a mix of simulated and real frames."""
+    with turn_on(project) as turn:
+        turn.stage("finetune", train_candidate)

@@ -1,0 +1,16 @@
+"""Labels and corrections come back."""
+
+from prefect import flow
+
+from robot_flywheel.flows.turn import ProjectFolder, turn_on
+from robot_flywheel.store import doors
+from robot_flywheel.tasks.labels import check_labels
+
+
+@flow(name="ingest-annotations")
+def ingest_annotations(project: ProjectFolder = ".") -> None:
+    """Read labels and corrections, and see whether the batch is complete."""
+    with turn_on(project) as turn:
+        turn.read(doors.RECORDINGS)
+        turn.read(doors.LABELS)
+        turn.stage("labels", check_labels)

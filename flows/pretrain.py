@@ -1,0 +1,13 @@
+"""Simulation gives the first policy."""
+
+from prefect import flow
+
+from robot_flywheel.flows.turn import ProjectFolder, turn_on
+from robot_flywheel.tasks.pretrain import pretrain_in_simulation
+
+
+@flow(name="pretrain")
+def pretrain(project: ProjectFolder = ".") -> None:
+    """Imitate the cell's expert in randomised simulation, if nothing is in production yet."""
+    with turn_on(project) as turn:
+        turn.stage("pretrain", pretrain_in_simulation)

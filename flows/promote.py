@@ -1,0 +1,13 @@
+"""The verdict is acted on."""
+
+from prefect import flow
+
+from robot_flywheel.flows.turn import ProjectFolder, turn_on
+from robot_flywheel.tasks.promote import promote_or_keep
+
+
+@flow(name="promote")
+def promote(project: ProjectFolder = ".") -> None:
+    """Put a candidate that was shown better into production, and close the cycle."""
+    with turn_on(project) as turn:
+        turn.stage("promote", promote_or_keep)

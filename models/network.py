@@ -1,0 +1,113 @@
+"""The policy: a few small networks that vote. Their disagreement is its doubt."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from robot_flywheel.episodes.channels import Channels
+from robot_flywheel.episodes.episode import Floats, Mask
+from robot_flywheel.episodes.policy import Decision
+
+HISTORY = 3
+"""Frames that the policy sees at once, newest last."""
+MEMBERS = 4
+WIDTH = 128
+HALF_CONFIDENCE = 0.15
+"""The members' spread, in standard deviations of the action, at which confidence is 0.5."""
+
+
+class Network(nn.Module):
+    """Takes raw channels and returns raw actions: the normalisation travels with the weights."""
+
+    zoom: Tensor
+    feature_mean: Tensor
+    feature_gain: Tensor
+    action_mean: Tensor
+    action_scale: Tensor
+
+    def __init__(self, channels: Channels, seed: int = 0) -> None:
+        super().__init__()
+        self.channels = channels
+        self.inputs = sum(len(channel.names) for channel in channels.observations.values())
+        features, actions = self.inputs * (HISTORY + 1), len(channels.action.names)
+        generator = torch.Generator().manual_seed(seed)
+        sizes = list(pairwise([features, WIDTH, WIDTH, actions]))
+        self.weights = nn.ParameterList(
+            torch.randn(MEMBERS, *size, generator=generator) * size[0] ** -0.5 for size in sizes
+        )
+        self.biases = nn.ParameterList(torch.zeros(MEMBERS, 1, size[1]) for size in sizes)
+        # Simulation and the site can demand different actions for one observation, so the network
+        # is told which it is in. This starts at zero, where it stays until real frames arrive.
+        self.real_bias = nn.Parameter(torch.zeros(MEMBERS, 1, WIDTH))
+        self.register_buffer("zoom", torch.ones(self.inputs))
+        self.register_buffer("feature_mean", torch.zeros(features))
+        self.register_buffer("feature_gain", torch.ones(features))
+        self.register_buffer("action_mean", torch.zeros(actions))
+        self.register_buffer("action_scale", torch.ones(actions))
+
+    def normalise_to(self, windows: Tensor, actions: Tensor) -> None:
+        """Fit the scales to (N, HISTORY, inputs) and (N, actions). A constant input is ignored."""
+        self.zoom = 10 * _inverse(windows[:, -1].std(0))
+        raw = self._raw_features(windows)
+        self.feature_mean, self.feature_gain = raw.mean(0), _inverse(raw.std(0))
+        self.action_mean, self.action_scale = actions.mean(0), actions.std(0).clamp_min(1e-6)
+
+    def features(self, windows: Tensor) -> Tensor:
+        return ((self._raw_features(windows) - self.feature_mean) * self.feature_gain).clamp(-8, 8)
+
+    def _raw_features(self, windows: Tensor) -> Tensor:
+        """The newest frame, the same magnified around zero, and the changes between frames."""
+        now, changes = windows[:, -1], windows[:, 1:] - windows[:, :-1]
+        return torch.cat([now, torch.tanh(now * self.zoom), changes.flatten(1)], dim=1)
+
+    def votes(self, features: Tensor, real: Tensor) -> Tensor:
+        """(MEMBERS, B, actions), normalised. Inputs are (B, n), or (MEMBERS, B, n) to train."""
+        first, second, last = self.weights
+        hidden = torch.relu(features @ first + self.biases[0] + real * self.real_bias)
+        hidden = torch.relu(hidden @ second + self.biases[1])
+        return hidden @ last + self.biases[2]
+
+    def decide(self, windows: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+        votes = self.votes(self.features(windows), real)
+        mean = votes.mean(0)
+        variance = (votes - mean).square().mean((0, 2))
+        confidence = 1 / (1 + variance / HALF_CONFIDENCE**2)
+        return mean * self.action_scale + self.action_mean, confidence
+
+    def forward(
+        self, memory: Tensor, fresh: Tensor, real: Tensor, *observations: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """One control step: action, confidence and the memory to pass to the next step."""
+        now = torch.cat(observations, dim=1)[:, None]
+        windows = torch.cat([torch.where(fresh[:, None, None], now, memory), now], dim=1)
+        return *self.decide(windows, real[:, None]), windows[:, 1:]
+
+
+def _inverse(spread: Tensor) -> Tensor:
+    return torch.where(spread > 1e-7, 1 / spread, 0.0)
+
+
+class TorchPolicy:
+    """A network behind the `Policy` interface. Releases are checked against it."""
+
+    def __init__(self, network: Network, real: bool) -> None:
+        self._network, self._real = network, real
+        self._fresh = torch.ones(0, dtype=torch.bool)
+
+    def reset(self, mask: Mask) -> None:
+        if len(mask) != len(self._fresh):
+            self._memory = torch.zeros(len(mask), HISTORY - 1, self._network.inputs)
+            self._fresh = torch.ones(len(mask), dtype=torch.bool)
+        self._fresh |= torch.tensor(mask)
+
+    @torch.no_grad()
+    def act(self, observations: Mapping[str, Floats]) -> Decision:
+        keys = self._network.channels.observations
+        inputs = (torch.tensor(np.asarray(observations[key], np.float32)) for key in keys)
+        real = torch.full(self._fresh.shape, float(self._real))
+        action, confidence, self._memory = self._network(self._memory, self._fresh, real, *inputs)
+        self._fresh = torch.zeros_like(self._fresh)
+        return Decision(action.numpy(), confidence.numpy())

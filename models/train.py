@@ -1,0 +1,154 @@
+"""Imitation, on simulated frames, real frames or a mix of the two in every batch."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import smooth_l1_loss
+
+from robot_flywheel import progress
+from robot_flywheel.episodes.channels import Channels
+from robot_flywheel.models.balance import balanced
+from robot_flywheel.models.frames import Frames
+from robot_flywheel.models.network import MEMBERS, Network
+from robot_flywheel.project.training import Training
+
+CHECKS = 20
+"""How many times in a run the losses are noted."""
+
+# A few dozen corrections leave room to tell episodes apart by any stray input. Noise on the real
+# inputs, and a penalty on each input that the first layer uses at all, make the network look for
+# the few that matter.
+_REAL_INPUT_NOISE = 0.05
+_INPUT_PENALTY = 2e-3
+
+
+class Mix(NamedTuple):
+    sim: Frames | None = None
+    real: Frames | None = None
+    real_fraction: float = 0.0
+    """Of each batch, when there are both."""
+
+
+class Trained(NamedTuple):
+    network: Network
+    real_fraction: float
+    """As drawn."""
+    steps: list[int]
+    training_loss: list[float]
+    validation_loss: list[float]
+    """Empty with no validation frames."""
+    chosen_step: int
+
+
+def device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def train(
+    start: Network, mix: Mix, settings: Training, seed: int, validation: Frames | None = None
+) -> Trained:
+    """Train a copy of `start`. Each member draws its own batches.
+
+    With real frames alone, the weights that do best on `validation` are kept. With simulated
+    frames too the last are, since error on a few corrections says little about a closed loop.
+    """
+    size = settings.batch_size
+    real = round(size * mix.real_fraction) if mix.sim and mix.real else size * (mix.sim is None)
+    with one_thread(), progress.bar("Training", settings.steps) as advance:
+        network, rng = copy.deepcopy(start).to(device()), np.random.default_rng(seed)
+        sources = [
+            _Source(network, balanced(frames, settings.balance, seed), count, is_real)
+            for frames, count, is_real in ((mix.sim, size - real, False), (mix.real, real, True))
+            if frames and count
+        ]
+        flags = torch.cat([source.flags for source in sources])
+        held_out = validation and _Source(network, validation, 1, is_real=True)
+        optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.01, fused=True)
+        trained = Trained(network, float(flags.mean()), [], [], [], settings.steps)
+        losses, best = [], None
+
+        for step in range(1, settings.steps + 1):
+            optimiser.param_groups[0]["lr"] = settings.learning_rate * _pace(step / settings.steps)
+            features, targets = zip(*(source.draw(rng) for source in sources), strict=True)
+            loss = _error(
+                network.votes(torch.cat(features, 1), flags), torch.cat(targets, 1)
+            ).mean()
+            penalty = network.weights[0].norm(dim=2).sum() / MEMBERS
+            optimiser.zero_grad()
+            (loss + _INPUT_PENALTY * penalty).backward()
+            optimiser.step()
+            losses.append(loss.detach())
+            if step * CHECKS // settings.steps > (step - 1) * CHECKS // settings.steps:
+                trained.steps.append(step)
+                trained.training_loss.append(float(torch.stack(losses).mean()))
+                advance(len(losses))
+                losses.clear()
+                if held_out:
+                    trained.validation_loss.append(held_out.loss(network))
+                    if not mix.sim and trained.validation_loss[-1] == min(trained.validation_loss):
+                        best = copy.deepcopy(network), step
+    network, step = best or (network, settings.steps)
+    return trained._replace(network=network.cpu(), chosen_step=step)
+
+
+class _Source:
+    """Frames, ready on the device, from which each batch takes `count`."""
+
+    def __init__(self, network: Network, frames: Frames, count: int, is_real: bool) -> None:
+        where = network.zoom.device
+        self._features = network.features(torch.as_tensor(frames.windows, device=where))
+        actions = torch.as_tensor(frames.actions, device=where)
+        self._targets = (actions - network.action_mean) / network.action_scale
+        self._shares = frames.weights / frames.weights.sum()
+        self._edges = np.cumsum(self._shares)[:-1]
+        self._count, self._is_real = count, is_real
+        self.flags = torch.full((count, 1), float(is_real), device=where)
+
+    def draw(self, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        rows = np.searchsorted(self._edges, rng.random((MEMBERS, self._count)))
+        index = torch.as_tensor(rows, device=self.flags.device)
+        features = self._features[index]
+        if self._is_real:
+            # Uniform noise with the variance of a standard normal, at a third of the cost.
+            noise = (rng.random(features.shape, np.float32) - 0.5) * 12**0.5
+            features += _REAL_INPUT_NOISE * torch.as_tensor(noise, device=features.device)
+        return features, self._targets[index]
+
+    @torch.no_grad()
+    def loss(self, network: Network) -> float:
+        errors = _error(network.votes(self._features, self.flags).mean(0), self._targets)
+        return float(errors.mean(1).cpu().numpy() @ self._shares)
+
+
+def _error(votes: Tensor, targets: Tensor) -> Tensor:
+    """Nearly absolute error, so that an operator's slip pulls no harder than a good frame."""
+    return smooth_l1_loss(votes, targets, beta=0.1, reduction="none")
+
+
+def _pace(done: float) -> float:
+    """A short warm-up, then a cosine down to nearly nothing."""
+    return min(done / 0.05, 1) * (0.501 + 0.499 * np.cos(np.pi * done))
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Sums split across threads round differently, and a seed must give one result everywhere."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def untrained(channels: Channels, frames: Frames, seed: int) -> Network:
+    """A new network, scaled to `frames`."""
+    network = Network(channels, seed)
+    with one_thread():
+        network.normalise_to(torch.as_tensor(frames.windows), torch.as_tensor(frames.actions))
+    return network

@@ -1,0 +1,31 @@
+"""What the commands share: options, and the two ways of answering."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
+ProjectOption = Annotated[
+    Path, typer.Option("--project", metavar="DIR", help="The folder that holds flywheel.yaml.")
+]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="A recording's origin: purpose, robot, release, day, operator, conditions.NAME.",
+    ),
+]
+
+out = Console(markup=False, highlight=False, soft_wrap=True)
+
+
+def answer(as_json: bool, plain: dict[str, Any], show: Callable[[], None]) -> None:
+    if as_json:
+        print(json.dumps(plain))
+    else:
+        show()

@@ -1,0 +1,78 @@
+"""`demo`."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich import box
+from rich.table import Table
+
+from robot_flywheel.cli.common import JsonFlag, answer, out
+from robot_flywheel.errors import InputError
+
+if TYPE_CHECKING:
+    from robot_flywheel.lab.demo import DemoResult, Quarter
+
+
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="For the demo's project.")] = Path(
+        "flywheel-demo"
+    ),
+    cycles: Annotated[
+        int | None, typer.Option(min=1, max=40, help="Quarters to run: 4, or 1 with --quick.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Fixes every random choice.")] = 0,
+    cell: Annotated[str | None, typer.Option(help="The cell: pick-place by default.")] = None,
+    site: Annotated[Path | None, typer.Option(help="A YAML file that describes the site.")] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="One small cycle.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run the whole loop against a simulated site. Run again, it resumes."""
+    from robot_flywheel.lab.demo import Demo, Setup
+    from robot_flywheel.standin.description import default_site_file, load_site
+
+    description = load_site(site or default_site_file(cell or "pick-place"))
+    if cell and cell != description.cell:
+        raise InputError(f"{site} is a site for {description.cell}, not {cell}. Drop --cell.")
+    setup = Setup(seed=seed, quick=quick, site=description)
+    result = Demo(folder, setup).run(cycles or (1 if quick else 4))
+    answer(as_json, result.model_dump(mode="json"), lambda: _show(result))
+
+
+def _show(result: "DemoResult") -> None:
+    table = Table(title="Success by quarter, at a simulated site", box=box.SIMPLE_HEAD)
+    for heading in ("quarter", "release", "in sim", "estimate (95%)", "true", "effort", "then"):
+        table.add_column(heading, justify="left" if heading == "then" else "right")
+    for quarter in result.releases:
+        table.add_row(*_row(quarter))
+    out.print(table, soft_wrap=False)
+    out.print(f"Chart:  {result.chart}")
+    if result.tracking_uri.startswith("http"):
+        out.print("MLflow: the server in MLFLOW_TRACKING_URI")
+    else:
+        mlflow = str(Path(sys.executable).with_name("mlflow"))
+        command = [mlflow, "server", "--workers", "1", "--backend-store-uri", result.tracking_uri]
+        out.print(f"MLflow: MLFLOW_DISABLE_TELEMETRY=true {shlex.join(command)}")
+
+
+def _row(quarter: "Quarter") -> list[str]:
+    def cell(template: str) -> str:
+        try:
+            return template.format_map(quarter.figures)
+        except KeyError:
+            return "-"
+
+    return [
+        str(quarter.quarter),
+        quarter.version,
+        cell("{sim_success_rate:.1%}"),
+        cell(
+            "{production_success_rate:.1%} "
+            "({production_success_low:.0%}-{production_success_high:.0%})"
+        ),
+        f"{quarter.true_success:.1%}",
+        cell("{human_minutes:.0f} min"),
+        quarter.conclusion or "",
+    ]

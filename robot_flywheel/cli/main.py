@@ -1,0 +1,28 @@
+"""The `flywheel` command. Commands import what they need when they run, to start quickly."""
+
+import json
+import sys
+
+import typer
+
+from robot_flywheel.cli import cycle, demo, start
+from robot_flywheel.errors import FlywheelError, InputError
+
+app = typer.Typer(
+    help="Close a robot policy's gap between simulation and the line, every quarter.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (demo.demo, start.init, start.ingest, cycle.advance, cycle.status):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="flywheel")
+    except (FlywheelError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        if "--json" in sys.argv:
+            print(json.dumps({"error": str(error)}))
+        sys.exit(2 if isinstance(error, InputError | PermissionError) else 1)

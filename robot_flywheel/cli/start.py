@@ -1,0 +1,88 @@
+"""`init` and `ingest`."""
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from robot_flywheel.cli.common import JsonFlag, ProjectOption, SetOption, answer, out
+from robot_flywheel.errors import InputError
+
+if TYPE_CHECKING:
+    from robot_flywheel.project.deliver import Parcel
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The new project's folder.")],
+    cell: Annotated[str | None, typer.Option(help="Start from this simulated cell.")] = None,
+    dataset: Annotated[
+        Path | None, typer.Option("--from", help="Start from these demonstrations.")
+    ] = None,
+    pairs: SetOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Start a project, from a simulated cell or from a real robot's dataset."""
+    from robot_flywheel.episodes.sidecar import origin_from_pairs
+    from robot_flywheel.project.create import cell_settings, create_from, create_project
+
+    if cell and not dataset and not pairs:
+        project, parcels = create_project(folder, **cell_settings(cell)), []
+    elif dataset and not cell:
+        project, parcels = create_from(folder, dataset, origin_from_pairs(pairs or []))
+    else:
+        raise InputError("Give either --cell NAME or --from DATASET. --set goes with --from.")
+
+    def show() -> None:
+        _show_parcels(parcels)
+        out.print(f"Started the project in {project.folder}. Look over its flywheel.yaml, then:")
+        out.print(f"  flywheel advance --project {shlex.quote(str(folder))}")
+
+    answer(as_json, {"project": str(project.folder), "delivered": _plain(parcels)}, show)
+
+
+def ingest(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Folders and files.")],
+    pairs: SetOption = None,
+    kind: Annotated[
+        Literal["labels", "outcomes"] | None,
+        typer.Option("--as", help="What a sheet holds, where its columns do not say."),
+    ] = None,
+    project: ProjectOption = Path(),
+    as_json: JsonFlag = False,
+) -> None:
+    """Check recordings, labels or outcomes, and put them in the inbox."""
+    from robot_flywheel.episodes.sidecar import origin_from_pairs
+    from robot_flywheel.project.deliver import deliver
+    from robot_flywheel.project.project import Project
+
+    parcels = deliver(Project(project), paths, origin_from_pairs(pairs or []), kind)
+
+    def show() -> None:
+        _show_parcels(parcels)
+        out.print("`flywheel advance` reads the inbox.")
+
+    answer(as_json, {"delivered": _plain(parcels)}, show)
+
+
+def _show_parcels(parcels: Sequence["Parcel"]) -> None:
+    for parcel in parcels:
+        out.print(f"{parcel.source}: {parcel.summary}")
+        for kind, count in Counter(finding.kind for finding in parcel.findings).items():
+            first = next(finding for finding in parcel.findings if finding.kind == kind)
+            more = f" ({count - 1} more like it)" if count > 1 else ""
+            out.print(f"  {'set aside' if first.damaging else 'warning'}: {first.message}{more}")
+
+
+def _plain(parcels: Sequence["Parcel"]) -> list[dict[str, Any]]:
+    return [
+        {
+            "source": str(parcel.source),
+            "key": parcel.key,
+            "summary": parcel.summary,
+            "findings": [finding._asdict() for finding in parcel.findings],
+        }
+        for parcel in parcels
+    ]

@@ -1,0 +1,150 @@
+"""The whole loop: the stand-in site and the flywheel take turns."""
+
+from pathlib import Path
+from typing import Any
+
+from robot_flywheel import progress
+from robot_flywheel.errors import FlywheelError, InputError
+from robot_flywheel.project.create import cell_settings, create_project
+from robot_flywheel.project.project import Project
+from robot_flywheel.project.settings import SETTINGS_FILE
+from robot_flywheel.project.status import Standing
+from robot_flywheel.report.trend import draw_trend
+from robot_flywheel.schema import Frozen, parse_json
+from robot_flywheel.services.advancing import advance_project
+from robot_flywheel.standin.description import SiteDescription
+from robot_flywheel.standin.site import Site
+from robot_flywheel.store import doors
+from robot_flywheel.store.base import Missing
+from robot_flywheel.store.local import LocalStore
+from robot_flywheel.tracking.sync import tracking_uri
+
+TRUE_SCENES = 2000
+_SETTINGS: dict[str, Any] = {"evaluation": {"canary_share": 0.5}}
+_QUICK: dict[str, Any] = {
+    "pretrain": {"episodes": 500, "steps": 2000},
+    "finetune": {"steps": 800},
+    "triage": {"label_budget": 40, "correction_budget": 20},
+    "evaluation": {"canary_share": 0.5, "sim_episodes": 250, "max_canary_pairs": 500},
+}
+
+
+class Setup(Frozen):
+    """What a demo was started with, so that it is only ever resumed as itself."""
+
+    format_version: int = 1
+    seed: int
+    quick: bool
+    site: SiteDescription
+
+
+class Quarter(Frozen):
+    quarter: int
+    version: str
+    true_success: float
+    figures: dict[str, float]
+    """The flywheel's own. Empty for the quarter after the last cycle."""
+    conclusion: str | None
+
+
+class DemoResult(Frozen):
+    simulated: bool = True
+    project: str
+    sim_success: float
+    releases: list[Quarter]
+    chart: str
+    tracking_uri: str
+
+
+class Demo:
+    def __init__(self, folder: Path, setup: Setup, **settings: Any) -> None:
+        """`settings` replace sections of a new project's settings."""
+        self.folder, self.setup = folder.resolve(), setup
+        self._notebook = LocalStore(self.folder / "stand-in")
+        try:
+            begun = parse_json(Setup, self._notebook.get("setup.json"), str(folder))
+        except Missing:
+            if folder.is_file() or (folder.exists() and any(folder.iterdir())):
+                raise InputError(f"{folder} is in use. Give the demo a new folder.") from None
+            self._notebook.put("setup.json", setup.model_dump_json().encode())
+        else:
+            if differ := [name for name, value in setup if value != getattr(begun, name)]:
+                raise InputError(
+                    f"{folder} holds a demo that was started with another {' and '.join(differ)}. "
+                    "Repeat its options to resume it, or give this one a new folder."
+                )
+        if not (folder / SETTINGS_FILE).exists():
+            sized = cell_settings(setup.site.cell) | (_QUICK if setup.quick else _SETTINGS)
+            create_project(folder, seed=setup.seed, **sized | settings)
+        self.project = Project(folder)
+
+    def site(self, quarter: int) -> Site:
+        description = self.setup.site
+        if self.setup.quick:
+            description = description.but(episodes_per_quarter=250)
+        return Site(description, quarter, self.setup.seed, self.project.store, self._notebook)
+
+    def run(self, cycles: int) -> DemoResult:
+        while sum(bool(cycle.closed_at) for cycle in self.project.record().cycles) < cycles:
+            self.run_cycle()
+        advance_project(self.folder)  # MLflow may be behind, if the last run was cut short
+        return self._result(cycles)
+
+    def run_cycle(self) -> None:
+        record = self.project.record()
+        quarter = len(record.cycles) + (record.open_cycle is None)
+        progress.console.rule(f"Quarter {quarter}")
+        standing = advance_project(self.folder, open_next=True)
+        while standing.waiting_for or standing.busy:
+            self.answer(standing)
+            standing = advance_project(self.folder)
+
+    def answer(self, standing: Standing) -> None:
+        """The site does what it is asked."""
+        if standing.busy or standing.refused or standing.cycle is None:
+            raise FlywheelError(" ".join(standing.refused) or standing.message)
+        site, name = self.site(standing.cycle), f"cycle-{standing.cycle}"
+        before = [self.project.store.list(door) for door in doors.INBOXES]
+        with progress.busy(f"The stand-in site is working on {standing.waiting_for}"):
+            if standing.waiting_for == "trials":
+                site.run_trials(f"{doors.TRIALS}/{name}")
+            elif standing.waiting_for == "canary":
+                site.run_canary()
+            elif standing.request:
+                site.answer_batch(f"{doors.BATCHES}/{name}")
+            else:
+                site.produce()
+        if before == [self.project.store.list(door) for door in doors.INBOXES]:
+            raise FlywheelError(f"The stand-in has nothing more to deliver. {standing.message}")
+
+    def _result(self, count: int) -> DemoResult:
+        record = self.project.record()
+        cycles, last = record.cycles[:count], record.cycles[count - 1]
+        if cycles[0].incumbent is None:
+            raise FlywheelError(f"No policy reached the site. {cycles[0].reason}")
+        ran = [cycle.incumbent for cycle in cycles]
+        ran.append(last.candidate if last.conclusion == "promoted" else last.incumbent)
+        scenes = TRUE_SCENES // 4 if self.setup.quick else TRUE_SCENES
+        quarters = []
+        with progress.bar("Measuring the stand-in's true rates", len(ran)) as advance:
+            for number, (version, cycle) in enumerate(zip(ran, [*cycles, None], strict=True), 1):
+                quarter = Quarter(
+                    quarter=number,
+                    version=version,
+                    true_success=self.site(number).true_success(str(version), scenes),
+                    figures=cycle.metrics if cycle else {},
+                    conclusion=cycle and cycle.conclusion,
+                )
+                quarters.append(quarter)
+                advance(1)
+        chart = self.folder / "success-by-quarter.png"
+        chart.write_bytes(
+            draw_trend(cycles, {one.quarter: (one.version, one.true_success) for one in quarters})
+        )
+        return DemoResult(
+            project=str(self.folder),
+            sim_success=cycles[0].metrics["sim_success_rate"],
+            releases=quarters,
+            chart=str(chart),
+            tracking_uri=tracking_uri(self.project),
+        )

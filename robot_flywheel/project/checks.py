@@ -1,0 +1,25 @@
+"""Settings that are each sound, and yet do not fit the cell or what is stored."""
+
+from robot_flywheel.cells.registry import load_cell
+from robot_flywheel.errors import InputError
+from robot_flywheel.project.project import Project
+from robot_flywheel.project.record import Record
+from robot_flywheel.project.settings import SETTINGS_FILE
+
+
+def check_settings(project: Project, record: Record) -> None:
+    settings, file = project.settings, project.folder / SETTINGS_FILE
+    if settings.simulation:
+        try:
+            cell = load_cell(settings.simulation.cell, settings.simulation.ranges)
+        except InputError as error:
+            raise InputError(f"{file}, under simulation: {error}") from None
+        settings.channels.require(cell.channels, f"The cell {cell.name}")
+    if record.cycles and (record.releases or record.data.episodes):
+        first = project.settings_of(record.cycles[0]).channels
+        if list(first.observations) != list(settings.channels.observations):
+            raise InputError(
+                f"{file}: the observation channels were {', '.join(first.observations)} when this "
+                "project's data was stored. Put them back, or start a new project."
+            )
+        first.require(settings.channels, f"`channels` in {file}")

@@ -1,0 +1,87 @@
+"""Starting a project."""
+
+import re
+import uuid
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from robot_flywheel.cells.registry import load_cell
+from robot_flywheel.episodes.episode import Origin
+from robot_flywheel.errors import InputError
+from robot_flywheel.project.deliver import Parcel, check_recordings, send
+from robot_flywheel.project.project import Project
+from robot_flywheel.project.record import RECORD, Record
+from robot_flywheel.project.settings import SETTINGS_FILE, Settings
+from robot_flywheel.schema import Frozen, validate
+from robot_flywheel.store import doors
+from robot_flywheel.store.local import LocalStore
+from robot_flywheel.store.url import open_store
+
+
+def create_project(folder: Path, **given: Any) -> Project:
+    """`given` are fields of `Settings`. Nothing is written unless they are sound."""
+    folder = folder.expanduser().resolve()
+    if (folder / SETTINGS_FILE).exists():
+        raise InputError(f"{folder} is a project already. Use it, or choose another folder.")
+    if (blocker := next(one for one in (folder, *folder.parents) if one.exists())).is_file():
+        raise InputError(f"{blocker} is a file. Choose a folder for the project.")
+    name = re.sub(r"[^\w. -]", "-", folder.name).lstrip(". -")[:80] or "flywheel"
+    settings = validate(Settings, {"name": name, **given}, "The new project's settings")
+    store = open_store(settings.store, folder)
+    if not store.put(RECORD, Record(id=uuid.uuid4().hex).model_dump_json().encode()):
+        raise InputError(
+            f"{store.locate()} holds another project's store. To join that project, copy its "
+            f"{SETTINGS_FILE}. Otherwise choose an empty place."
+        )
+    if isinstance(store, LocalStore):
+        for door in doors.ALL:
+            (store.root / door).mkdir(parents=True, exist_ok=True)
+    LocalStore(folder).put(SETTINGS_FILE, "\n".join(_commented(settings)).lstrip().encode() + b"\n")
+    return Project(folder)
+
+
+def create_from(folder: Path, dataset: Path, origin: Origin) -> tuple[Project, list[Parcel]]:
+    """A project with no simulator, whose channels are the dataset's."""
+    checked = check_recordings(dataset, origin)
+    channels = checked[0].channels
+    for one in checked:
+        channels.require(one.channels, str(one.parcel.source))
+    job = f"The job shown in {dataset.resolve().name}"
+    project = create_project(
+        folder, job=job, channels=channels, collect={"purpose": "demonstration"}
+    )
+    return project, [send(project.store, one.parcel) for one in checked]
+
+
+def cell_settings(name: str) -> dict[str, Any]:
+    """The settings that a cell decides."""
+    cell = load_cell(name)
+    return {
+        "job": cell.job,
+        "channels": cell.channels,
+        "simulation": {"cell": name, "ranges": cell.ranges},
+        "taxonomy": {"failure_modes": dict(cell.failure_modes)},
+    }
+
+
+def _commented(settings: Frozen, indent: str = "") -> list[str]:
+    """YAML in which every setting stands under its description."""
+    lines, plain = [], settings.model_dump(mode="json")
+    for key, field in type(settings).model_fields.items():
+        lines += [] if indent else [""]
+        lines += [f"{indent}# {field.description}"] if field.description else []
+        if isinstance(value := getattr(settings, key), Frozen):
+            lines += [f"{indent}{key}:", *_commented(value, indent + "  ")]
+        else:
+            text = yaml.dump({key: plain[key]}, Dumper=_Dumper, sort_keys=False, width=200)
+            lines += [indent + line for line in text.splitlines()]
+    return lines
+
+
+class _Dumper(yaml.SafeDumper):
+    """Lists stay on one line."""
+
+    def represent_sequence(self, tag: str, sequence: Any, flow_style: bool | None = None) -> Any:
+        return super().represent_sequence(tag, sequence, flow_style=True)

@@ -1,0 +1,140 @@
+"""Putting files into the inboxes by hand. All are checked before any is copied."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from posixpath import join
+from typing import Literal, NamedTuple, TypeAlias
+
+from robot_flywheel.episodes.channels import Channels
+from robot_flywheel.episodes.episode import Origin
+from robot_flywheel.episodes.lerobot.info import INFO
+from robot_flywheel.episodes.recording import Finding, find_recordings, read_recording
+from robot_flywheel.episodes.sheets import read_sheet
+from robot_flywheel.episodes.sidecar import SIDECAR, with_origin
+from robot_flywheel.errors import InputError
+from robot_flywheel.evaluation.outcomes import is_trial_sheet, read_line_results
+from robot_flywheel.evaluation.trials import read_trials
+from robot_flywheel.labels.read import read_labels
+from robot_flywheel.project.holdings import Holdings
+from robot_flywheel.project.inbox import is_stray
+from robot_flywheel.project.project import Project
+from robot_flywheel.store import doors
+from robot_flywheel.store.base import Store
+from robot_flywheel.store.local import LocalStore
+
+SheetKind: TypeAlias = Literal["labels", "outcomes"]
+
+
+class Parcel(NamedTuple):
+    """Something that has been checked, and where it will go."""
+
+    source: Path
+    key: str
+    summary: str
+    files: dict[str, Path | bytes]
+    """Key to content, in the order to copy."""
+    findings: Sequence[Finding] = ()
+
+
+class RecordingParcel(NamedTuple):
+    parcel: Parcel
+    channels: Channels
+    ids: set[str]
+
+
+def deliver(
+    project: Project, paths: Sequence[Path], origin: Origin, kind: SheetKind | None = None
+) -> list[Parcel]:
+    held, parcels = Holdings(project, project.record()), []
+    for path in paths:
+        if path.is_file():
+            if origin.model_fields_set:
+                raise InputError(f"--set is for recordings, and {path} is a file. Send it apart.")
+            parcels.append(_check_sheet(project, held, path, kind))
+            continue
+        for parcel, channels, ids in check_recordings(path, origin):
+            project.settings.channels.require(channels, str(parcel.source))
+            if known := len(ids.intersection(held.catalogue.table.index)):
+                note = f" {known:,} are in the project already, and keep the origin they came with."
+                parcel = parcel._replace(summary=parcel.summary + note)
+            parcels.append(parcel)
+    return [send(project.store, parcel) for parcel in parcels]
+
+
+def send(store: Store, parcel: Parcel) -> Parcel:
+    wrote = False
+    for key, content in parcel.files.items():
+        if isinstance(content, bytes):
+            wrote |= store.put(key, content)
+        else:
+            with content.open("rb") as stream:
+                wrote |= store.put(key, stream)
+    return parcel if wrote else parcel._replace(summary="Delivered before, so nothing was added.")
+
+
+def check_recordings(path: Path, origin: Origin) -> list[RecordingParcel]:
+    """The recordings at or below `path`, each read through once."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    source = LocalStore(path)
+    found = find_recordings([entry for entry in source.list() if not is_stray(entry.key)])
+    if not found:
+        raise InputError(f"{path} holds no LeRobot dataset. Name the folder that has {INFO}.")
+    checked = []
+    for root, entries in found.items():
+        recording, folder = read_recording(source, root), (path / root).resolve()
+        lengths = {episode.id: len(episode) for episode in recording.episodes()}
+        if not lengths:
+            why = "".join(f" {finding.message}" for finding in recording.findings[:3])
+            raise InputError(f"{folder} has no sound episode.{why}")
+        files: dict[str, Path | bytes] = {
+            entry.key.removeprefix(root).lstrip("/"): path / entry.key for entry in entries
+        }
+        typed = (folder / SIDECAR).read_bytes() if SIDECAR in files else None
+        if origin.model_fields_set:
+            files[SIDECAR] = with_origin(typed, origin)
+        files[INFO] = files.pop(INFO)  # last, since it marks the dataset as there to be read
+        key = _key(doors.RECORDINGS, folder.name, "".join(lengths).encode())
+        summary = f"{len(lengths):,} episodes, {sum(lengths.values()):,} frames."
+        files = {join(key, name): content for name, content in files.items()}
+        parcel = Parcel(folder, key, summary, files, recording.findings)
+        checked.append(RecordingParcel(parcel, recording.channels, set(lengths)))
+    return checked
+
+
+def _check_sheet(project: Project, held: Holdings, path: Path, kind: SheetKind | None) -> Parcel:
+    data, name = path.read_bytes(), str(path)
+    if (kind or _kind_of(data, name)) == "labels":
+        frames = held.catalogue.table["frames"].to_dict()
+        labels = read_labels(data, name, project.settings.taxonomy, frames)
+        door, summary = doors.LABELS, f"{len(labels):,} labels."
+    elif is_trial_sheet(data, name):
+        plan, rows = read_trials(data, name, held.plans)
+        door, summary = doors.OUTCOMES, f"{len(rows):,} trial outcomes for {plan}."
+    else:
+        results = read_line_results(data, name)
+        door, summary = doors.OUTCOMES, f"{len(results):,} end-of-line results."
+    key = _key(door, path.stem, data) + path.suffix
+    return Parcel(path, key, summary, {key: data})
+
+
+def _kind_of(data: bytes, name: str) -> SheetKind:
+    if name.lower().endswith(".json"):
+        return "labels"
+    if is_trial_sheet(data, name):
+        return "outcomes"
+    columns = set(read_sheet(data, name, ("episode", "outcome")).columns)
+    if columns & {"annotator", "failure_mode"}:
+        return "labels"
+    if "robot" in columns:
+        return "outcomes"
+    raise InputError(
+        f"{name} could hold annotators' labels or the line's own results. "
+        "Say which with --as labels or --as outcomes."
+    )
+
+
+def _key(door: str, name: str, content: bytes) -> str:
+    """Named by content too, so that a namesake is kept and a second copy is not."""
+    return f"{door}/{name.lstrip('.~')}-{hashlib.sha256(content).hexdigest()[:8]}"

@@ -1,0 +1,73 @@
+"""The data that a record names, loaded when first asked for."""
+
+from functools import cached_property
+
+import pandas as pd
+
+from robot_flywheel.evaluation.outcomes import Joined, LineResult, join_results, load_results
+from robot_flywheel.evaluation.trials import TrialPlan, TrialRow
+from robot_flywheel.labels.ledger import Consensus, Ledger
+from robot_flywheel.project.catalogue import Catalogue
+from robot_flywheel.project.project import Project
+from robot_flywheel.project.record import Record
+from robot_flywheel.robot.release import Manifest, Release
+from robot_flywheel.schema import Frozen, parse_json
+
+PLAN = "plan.json"
+"""An output of the trials stage."""
+
+
+class TrialOutcomes(Frozen):
+    format_version: int = 1
+    rows: tuple[TrialRow, ...] = ()
+
+
+class Holdings:
+    def __init__(self, project: Project, record: Record) -> None:
+        self._objects, self._record = project.objects, record
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return Catalogue.load(self._objects, self._record.data.catalogue)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger.load(self._optional(self._record.data.labels))
+
+    @cached_property
+    def consensus(self) -> dict[str, Consensus]:
+        return self.ledger.consensus()
+
+    @cached_property
+    def line_results(self) -> list[LineResult]:
+        return load_results(self._optional(self._record.data.line_results))
+
+    @cached_property
+    def end_of_line(self) -> Joined:
+        """Whether each episode succeeded by itself, by the line's check. A takeover did not."""
+        table: pd.DataFrame = self.catalogue.table
+        joined = join_results(self.line_results, table)
+        helped = dict.fromkeys(table.index[table["takeover_frames"] > 0], False)
+        known = {episode: helped.get(episode, good) for episode, good in joined.success.items()}
+        return joined._replace(success=known)
+
+    @cached_property
+    def plans(self) -> list[TrialPlan]:
+        """Oldest first."""
+        return [
+            parse_json(TrialPlan, self._objects.get(trials.outputs[PLAN]), "A trial plan")
+            for cycle in self._record.cycles
+            if (trials := cycle.stages.get("trials")) and PLAN in trials.outputs
+        ]
+
+    def trial_rows(self, plan: str) -> tuple[TrialRow, ...]:
+        stored = self._optional(self._record.data.trials.get(plan))
+        return parse_json(TrialOutcomes, stored, f"The trials of {plan}").rows if stored else ()
+
+    def release(self, version: str) -> Release:
+        entry = self._record.release(version)
+        manifest = parse_json(Manifest, self._objects.get(entry.manifest), version)
+        return Release(manifest, self._objects.get(entry.digest))
+
+    def _optional(self, digest: str | None) -> bytes | None:
+        return self._objects.get(digest) if digest else None

@@ -1,0 +1,22 @@
+"""Carrying what the record has decided to the doors. It is safe to repeat, and to do late."""
+
+from robot_flywheel.project.lease import Lease
+from robot_flywheel.store.current import CURRENT, Current, read_current
+
+
+def publish(lease: Lease) -> None:
+    project, record = lease.project, lease.record
+    for key, digest in (record.unpublished or {}).items():
+        project.store.put(key, project.objects.get(digest))
+    # Last, so that it never names a release that is not there. The revision keeps a process
+    # that stalled here from undoing a later decision.
+    published, tag = read_current(project.store)
+    if published.revision < record.deployments:
+        named = {record.deployment.production, record.deployment.canary}
+        current = Current(
+            revision=record.deployments,
+            digests={one.version: one.digest for one in record.releases if one.version in named},
+            **dict(record.deployment),
+        )
+        project.store.swap(CURRENT, current.model_dump_json(indent=2).encode(), tag)
+    lease.commit(record.but(unpublished=None))

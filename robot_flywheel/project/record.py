@@ -1,0 +1,138 @@
+"""The project's state: one small record, replaced whole. Everything large is named by digest."""
+
+from datetime import datetime
+from typing import Literal, Self, TypeAlias, get_args
+
+from pydantic import Field
+
+from robot_flywheel.schema import Frozen
+
+RECORD = "record.json"
+
+Stage: TypeAlias = Literal[
+    "pretrain",
+    "collect",
+    "triage",
+    "labels",
+    "finetune",
+    "simulation",
+    "holdout",
+    "trials",
+    "canary",
+    "promote",
+]
+STAGES: tuple[Stage, ...] = get_args(Stage)
+RUNGS: tuple[Stage, ...] = STAGES[STAGES.index("finetune") + 1 : -1]
+"""The stages that judge a candidate, cheapest first."""
+
+Status: TypeAlias = Literal["done", "waiting", "skipped", "failed"]
+Awaited: TypeAlias = Literal["recordings", "labels", "adjudication", "trials", "canary", "approval"]
+Conclusion: TypeAlias = Literal[
+    "promoted", "rejected", "inconclusive", "no data", "no failures", "cancelled"
+]
+
+
+class Wait(Frozen):
+    awaited: Awaited
+    request: str | None = Field(description="The outbox folder that says what is wanted.")
+    door: str = Field(description="Where the answer goes.")
+    deadline: datetime
+
+
+class StageResult(Frozen):
+    """The latest round of a stage."""
+
+    status: Status
+    round: int
+    summary: str
+    inputs: str = Field(description="A digest of the data that it saw.")
+    metrics: dict[str, float] = {}
+    outputs: dict[str, str] = Field({}, description="File name to digest.")
+    wait: Wait | None = None
+    started_at: datetime
+    ended_at: datetime
+
+
+class Data(Frozen):
+    """What has come in through the doors, by digest."""
+
+    catalogue: str | None = None
+    labels: str | None = None
+    line_results: str | None = None
+    trials: dict[str, str] = Field({}, description="A plan's name to its outcomes so far.")
+    episodes: int = 0
+    frames: int = 0
+    judgements: int = Field(0, description="Labels that no later one has superseded.")
+
+
+class Intake(Frozen):
+    """How far one inbox has been read."""
+
+    listing: str = Field(description="A digest of the inbox as it was then.")
+    context: str = Field(description="A digest of what its files were checked against.")
+    deliveries: str = Field(description="The digest of the list of deliveries that were read.")
+    refused: dict[str, str] = Field({}, description="A delivery's key to what is wrong with it.")
+    unfinished: dict[str, str] = Field({}, description="Deliveries that were still being copied.")
+
+
+class Cycle(Frozen):
+    number: int
+    settings: str = Field(description="The digest of the settings, frozen when it opened.")
+    opened_at: datetime
+    closed_at: datetime | None = None
+    incumbent: str | None = Field(description="The release that its production figures are of.")
+    candidate: str | None = None
+    rows: tuple[int, int] = Field(description="The catalogue's rows that it triages, half-open.")
+    before: Data = Field(description="The data when the last cycle closed.")
+    after: Data | None = Field(None, description="The data when this one closed.")
+    stages: dict[Stage, StageResult] = {}
+    metrics: dict[str, float] = Field({}, description="The headline figures.")
+    conclusion: Conclusion | None = None
+    reason: str | None = None
+
+
+class ReleaseEntry(Frozen):
+    version: str
+    cycle: int
+    digest: str = Field(description="Of its weights.")
+    manifest: str
+    checkpoint: str = Field(description="The digest of the weights in trainable form.")
+
+
+class Deployment(Frozen):
+    production: str | None = None
+    canary: str | None = None
+    share: float = 0
+
+
+class Holder(Frozen):
+    token: str
+    host: str
+    pid: int
+    expires_at: datetime
+
+
+class Record(Frozen):
+    format_version: int = 1
+    id: str = Field(description="Tells this project from others of the same name.")
+    lease: Holder | None = None
+    data: Data = Data()
+    intake: dict[str, Intake] = Field({}, description="By door.")
+    cycles: tuple[Cycle, ...] = ()
+    releases: tuple[ReleaseEntry, ...] = ()
+    deployment: Deployment = Deployment()
+    deployments: int = Field(0, description="How many times the deployment has changed.")
+    unpublished: dict[str, str] | None = Field(
+        None, description="Key to digest for files that are decided and not yet at their door."
+    )
+
+    @property
+    def open_cycle(self) -> Cycle | None:
+        return self.cycles[-1] if self.cycles and self.cycles[-1].closed_at is None else None
+
+    def release(self, version: str) -> ReleaseEntry:
+        return next(entry for entry in self.releases if entry.version == version)
+
+    def with_cycle(self, cycle: Cycle) -> Self:
+        """With its latest cycle replaced."""
+        return self.but(cycles=(*self.cycles[:-1], cycle))

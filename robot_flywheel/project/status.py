@@ -1,0 +1,89 @@
+"""Where a project stands, for people and for programs."""
+
+from datetime import UTC, datetime
+
+from robot_flywheel.project.inbox import unread
+from robot_flywheel.project.lease import is_live
+from robot_flywheel.project.project import Project
+from robot_flywheel.project.record import Awaited, Conclusion, Record, Stage, Status
+from robot_flywheel.project.steps import Step, current_stage, next_step
+from robot_flywheel.schema import Frozen
+
+
+class StageLine(Frozen):
+    stage: Stage
+    status: Status
+    summary: str
+    metrics: dict[str, float]
+
+
+class Standing(Frozen):
+    project: str
+    cycle: int | None
+    conclusion: Conclusion | None
+    waiting_for: Awaited | None
+    request: str | None
+    deliver_to: str | None
+    deadline: datetime | None
+    next_step: Step | None
+    busy: bool
+    message: str
+    production: str | None
+    candidate: str | None
+    canary: str | None
+    episodes: int
+    frames: int
+    metrics: dict[str, float]
+    stages: list[StageLine]
+    refused: list[str]
+    unfinished: list[str]
+
+
+def standing(project: Project, record: Record | None = None) -> Standing:
+    """Pass the record if you hold the lease."""
+    held, record = record is not None, record or project.record()
+    cycle, locate = record.cycles[-1] if record.cycles else None, project.store.locate
+    last = cycle.stages.get(current_stage(cycle)) if cycle and record.open_cycle else None
+    wait = last.wait if last else None
+    step = next_step(record, unread(project, record), datetime.now(UTC))
+    busy = bool(not held and record.lease and is_live(record.lease))
+
+    if busy and record.lease:
+        message = f"Process {record.lease.pid} on {record.lease.host} is working on the project."
+    elif step or cycle is None:
+        message = f"There is work to do ({step}). Run `flywheel advance`."
+    elif last and wait:
+        asked = f" The request is in {locate(wait.request)}." if wait.request else ""
+        message = (
+            f"Cycle {cycle.number} waits for {wait.awaited} until {wait.deadline:%Y-%m-%d}. "
+            f"{last.summary}{asked} Deliver to {locate(wait.door)}."
+        )
+    else:
+        message = (
+            f"Cycle {cycle.number} is closed: {cycle.conclusion}. {cycle.reason} "
+            "`flywheel advance --open` starts the next."
+        )
+    return Standing(
+        project=project.settings.name,
+        cycle=cycle and cycle.number,
+        conclusion=cycle and cycle.conclusion,
+        waiting_for=wait and wait.awaited,
+        request=locate(wait.request) if wait and wait.request else None,
+        deliver_to=wait and locate(wait.door),
+        deadline=wait and wait.deadline,
+        next_step=step,
+        busy=busy,
+        message=message,
+        production=record.deployment.production,
+        candidate=cycle and cycle.candidate,
+        canary=record.deployment.canary,
+        episodes=record.data.episodes,
+        frames=record.data.frames,
+        metrics=cycle.metrics if cycle else {},
+        stages=[
+            StageLine(stage=stage, status=one.status, summary=one.summary, metrics=one.metrics)
+            for stage, one in (cycle.stages if cycle else {}).items()
+        ],
+        refused=[why for door in record.intake.values() for why in door.refused.values()],
+        unfinished=[why for door in record.intake.values() for why in door.unfinished.values()],
+    )

@@ -1,0 +1,37 @@
+"""Settings for learning. They live here so that reading them does not import torch."""
+
+from pydantic import Field
+
+from robot_flywheel.schema import Frozen
+
+
+class Training(Frozen):
+    steps: int = Field(ge=1, le=10_000_000, description="Gradient steps.")
+    batch_size: int = Field(128, ge=2, le=65_536, description="Frames a step, for each member.")
+    learning_rate: float = Field(3e-3, gt=0, description="The peak of a one-cycle schedule.")
+    balance: float = Field(
+        0.5,
+        ge=0,
+        le=1,
+        description="0 draws classes of frame as often as they occur, and 1 equally often.",
+    )
+
+
+class PretrainSettings(Training):
+    steps: int = Field(3000, ge=1, le=10_000_000, description="Gradient steps.")
+    episodes: int = Field(1000, ge=1, le=1_000_000, description="Expert episodes to simulate.")
+    wander: float = Field(
+        0.4, ge=0, description="Noise on the expert's driving, as a share of its actions' spread."
+    )
+
+
+class FinetuneSettings(Training):
+    steps: int = Field(2000, ge=1, le=10_000_000, description="Gradient steps.")
+    real_fraction: float = Field(
+        0.4, ge=0, le=1, description="The share of each training batch that is real frames."
+    )
+    autonomous_weight: float = Field(
+        0.1,
+        ge=0,
+        description="The weight of a frame that the policy drove well, where a person's weighs 1.",
+    )

@@ -1,0 +1,123 @@
+"""Every way in which a cycle changes the record, as functions from one record to the next."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from robot_flywheel.project.record import (
+    STAGES,
+    Conclusion,
+    Cycle,
+    Data,
+    Deployment,
+    Record,
+    ReleaseEntry,
+    Stage,
+    StageResult,
+    Status,
+    Wait,
+)
+from robot_flywheel.project.steps import current_stage, inputs_of
+from robot_flywheel.store.objects import Objects
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a stage hands back. A stage itself writes nothing that anyone else can see."""
+
+    status: Status
+    summary: str
+    metrics: Mapping[str, float | None] = field(default_factory=dict)
+    """None is a figure that could not be measured. It is left out, never stored as zero."""
+    outputs: Mapping[str, bytes] = field(default_factory=dict)
+    """Kept with the stage, by file name."""
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    """For the doors, by key, in the order they should appear."""
+    wait: Wait | None = None
+    ends: Conclusion | None = None
+    """The cycle's conclusion, if this stage settles it. Stages before `promote` are skipped."""
+    headline: Mapping[str, float | None] = field(default_factory=dict)
+    """Figures for the cycle as a whole."""
+    cycle: Mapping[str, Any] = field(default_factory=dict)
+    """Other fields of the cycle to set."""
+    release: ReleaseEntry | None = None
+    deployment: Deployment | None = None
+
+
+def opened(record: Record, settings: str, now: datetime) -> Record:
+    last = record.cycles[-1] if record.cycles else None
+    start = last.rows[1] if last else 0
+    cycle = Cycle(
+        number=len(record.cycles) + 1,
+        settings=settings,
+        opened_at=now,
+        incumbent=record.deployment.production,
+        rows=(start, start),
+        before=(last and last.after) or Data(),
+    )
+    return record.but(cycles=(*record.cycles, cycle))
+
+
+def after_stage(
+    record: Record, stage: Stage, result: Result, objects: Objects, span: tuple[datetime, datetime]
+) -> Record:
+    cycle, (began, now) = record.cycles[-1], span
+    last = cycle.stages.get(stage)
+    outputs = {name: objects.put(data) for name, data in result.outputs.items()}
+    stages = cycle.stages | {
+        stage: StageResult(
+            status=result.status,
+            round=last.round + 1 if last else 1,
+            summary=result.summary,
+            inputs=inputs_of(record),
+            metrics=_measured(result.metrics),
+            outputs=(last.outputs if last else {}) | outputs,
+            wait=result.wait,
+            started_at=last.started_at if last else began,
+            ended_at=now,
+        )
+    }
+    metrics = _measured({**cycle.metrics, **result.headline})
+    record = record.with_cycle(cycle.but(stages=stages, metrics=metrics, **result.cycle))
+    if result.release:
+        record = record.but(releases=(*record.releases, result.release))
+    if result.files:
+        files = {key: objects.put(data) for key, data in result.files.items()}
+        record = record.but(unpublished=(record.unpublished or {}) | files)
+    if result.deployment:
+        record = deployed(record, result.deployment)
+    if result.ends:
+        record = concluded(record, result.ends, result.summary, now)
+    if stage == "promote":
+        record = record.with_cycle(record.cycles[-1].but(closed_at=now, after=record.data))
+    return record
+
+
+def concluded(record: Record, conclusion: Conclusion, reason: str, now: datetime) -> Record:
+    """Settle the open cycle. Only `promote` remains, to act on the conclusion and close it."""
+    cycle = record.cycles[-1]
+    stages = dict(cycle.stages)
+    for stage in STAGES[STAGES.index(current_stage(cycle)) : -1]:
+        skip = {"status": "skipped", "summary": f"Not needed: {conclusion}.", "ended_at": now}
+        if stage in stages:  # it was waiting: what it had gathered stays on the record
+            stages[stage] = stages[stage].but(**skip | {"summary": reason, "wait": None})
+        else:
+            stages[stage] = StageResult.model_validate(
+                skip | {"round": 0, "inputs": inputs_of(record), "started_at": now}
+            )
+    return record.with_cycle(cycle.but(stages=stages, conclusion=conclusion, reason=reason))
+
+
+def deployed(record: Record, deployment: Deployment) -> Record:
+    if deployment == record.deployment:
+        return record
+    return record.but(
+        deployment=deployment,
+        deployments=record.deployments + 1,
+        unpublished=record.unpublished or {},
+    )
+
+
+def _measured(figures: Mapping[str, float | None]) -> dict[str, float]:
+    return {name: float(value) for name, value in figures.items() if value is not None}

@@ -1,0 +1,42 @@
+"""Running a release, with onnxruntime and numpy."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import onnxruntime
+
+from robot_flywheel.episodes.episode import Floats, Mask
+from robot_flywheel.episodes.policy import Decision
+
+STATE_INPUTS = ("memory", "fresh", "real")
+"""The graph's first inputs. One for each observation channel follows, under its own name."""
+OUTPUTS = ("action", "confidence", "next_memory")
+
+
+class OnnxPolicy:
+    def __init__(self, weights: bytes, real: bool = True) -> None:
+        options = onnxruntime.SessionOptions()
+        # One thread: a control loop wants steady latency, and rollouts run a policy on each core.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
+        shapes = {given.name: given.shape for given in self._session.get_inputs()}
+        self._memory_shape = shapes["memory"][1:]
+        self._channels = [name for name in shapes if name not in STATE_INPUTS]
+        self._real = real
+        self._state: dict[str, np.ndarray] = {"fresh": np.ones(0, bool)}
+
+    def reset(self, mask: Mask) -> None:
+        if len(mask) != len(self._state["fresh"]):
+            self._state = {
+                "memory": np.zeros((len(mask), *self._memory_shape), np.float32),
+                "fresh": np.ones(len(mask), bool),
+                "real": np.full(len(mask), self._real, np.float32),
+            }
+        self._state["fresh"] |= mask
+
+    def act(self, observations: Mapping[str, Floats]) -> Decision:
+        inputs = {key: np.asarray(observations[key], np.float32) for key in self._channels}
+        action, confidence, memory = self._session.run(OUTPUTS, self._state | inputs)
+        self._state["memory"] = memory
+        self._state["fresh"][:] = False
+        return Decision(action, confidence)

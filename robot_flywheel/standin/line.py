@@ -1,0 +1,120 @@
+"""The stand-in's robots: running scenes under releases, and delivering what happened."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+
+from robot_flywheel.episodes.episode import Episode, Origin
+from robot_flywheel.episodes.sheets import write_sheet
+from robot_flywheel.robot.client import Robot
+from robot_flywheel.robot.release import Release
+from robot_flywheel.sim.rollout import Attempt, Pilot, Run
+from robot_flywheel.sim.scenes import Scenes, seed_of
+from robot_flywheel.standin.annotators import Truth
+from robot_flywheel.standin.description import SiteDescription
+from robot_flywheel.standin.operators import Operators
+from robot_flywheel.store import doors
+from robot_flywheel.store.base import Store
+
+_FIRST_MORNING = datetime(2027, 1, 4, 6, tzinfo=UTC)
+_PRODUCTION_DAYS = range(20)
+_CORRECTION_DAYS = range(20, 30)
+_CANARY_START_DAY = 40
+
+
+class Line:
+    """The production line in one quarter. `notebook` is the site's own, and no door."""
+
+    def __init__(
+        self, site: SiteDescription, quarter: int, seed: int, store: Store, notebook: Store
+    ) -> None:
+        self.site, self.quarter, self.seed = site, quarter, seed
+        self.cell = site.cell_in(quarter)
+        self._store, self._notebook = store, notebook
+
+    def run(
+        self, release: Release, names: Sequence[str], pilot: Pilot | None = None
+    ) -> list[Attempt]:
+        return Run(self.cell, release.policy, pilot, remember=self.cell.remember)(self._set(names))
+
+    def produce(self, shift: str, episodes: int, canary_day: int | None = None) -> None:
+        """Production by every robot, with the end-of-line results if the site has that check."""
+        days = _PRODUCTION_DAYS if canary_day is None else [_CANARY_START_DAY + canary_day]
+        robots, results, truths = self.site.robots, [], {}
+        for place, name in enumerate(robots):
+            robot = Robot(self._store, name, seed_of(self.seed, shift, name))
+            names = [f"{shift}-{number:05d}" for number in range(place, episodes, len(robots))]
+            if not names:
+                continue
+            assigned = robot.assign(len(names))
+            versions = np.array([one.release.manifest.version for one in assigned])
+            attempts: dict[int, Attempt] = {}
+            for version in np.unique(versions):
+                rows = np.flatnonzero(versions == version).tolist()
+                ran = self.run(robot.release(version), [names[row] for row in rows])
+                attempts.update(zip(rows, ran, strict=True))
+            recorded = []
+            for row, origin in enumerate(self._origins(names, days)):
+                attempt, canary = attempts[row], assigned[row].canary
+                facts = {"purpose": "production", "release": str(versions[row]), "canary": canary}
+                recorded.append(self._recorded(attempt, Origin(robot=name, **origin, **facts)))
+                truths[recorded[-1].id] = self._truth(attempt)
+                outcome = "success" if attempt.success else "failure"
+                results.append({"robot": name, "episode": names[row], "outcome": outcome})
+            robot.deliver(recorded, assigned[0].release.manifest)
+        if self.site.end_of_line_check:
+            sheet = write_sheet(("robot", "episode", "outcome"), results)
+            self._store.put(f"{doors.OUTCOMES}/end-of-line-{shift}.csv", sheet)
+        self._notebook.put(f"shifts/{shift}.json", json.dumps(truths).encode())
+
+    def correct(self, scenes: Sequence[str]) -> None:
+        """Set the scenes up again, with an operator ready to take over."""
+        robot, operators = Robot(self._store, self.site.robots[0]), Operators(self.site.operators)
+        ((release, _),) = robot.assign(1, with_canary=False)
+        # Operators work through the list in no particular order.
+        names = sorted(scenes, key=seed_of)
+        facts = {"purpose": "correction", "robot": robot.name, "release": release.manifest.version}
+        recorded = [
+            self._recorded(
+                attempt,
+                Origin(
+                    **origin | {"name": f"{origin['name']}-corrected"},
+                    **facts,
+                    operator=operators.crew[seat].name,
+                ),
+            )
+            for attempt, origin, seat in zip(
+                self.run(release, names, operators),
+                self._origins(names, _CORRECTION_DAYS),
+                operators.on_duty(self._set(names)),
+                strict=True,
+            )
+        ]
+        robot.deliver(recorded, release.manifest)
+
+    def _set(self, names: Sequence[str]) -> Scenes:
+        return self.cell.draw(Scenes.named(names, "site", self.seed))
+
+    def _origins(self, names: Sequence[str], days: Sequence[int]) -> list[dict]:
+        """Scenes spread evenly over the quarter's `days`."""
+        origins = []
+        for row, product in enumerate(self.cell.products(self._set(names))):
+            day = 91 * (self.quarter - 1) + days[row * len(days) // len(names)]
+            start = _FIRST_MORNING + timedelta(days=day, seconds=10 * row % 50_000)
+            scene = {"name": names[row], "scene": names[row], "conditions": {"product": product}}
+            origins.append({**scene, "started_at": start})
+        return origins
+
+    def _recorded(self, attempt: Attempt, origin: Origin) -> Episode:
+        reported = bool(self.cell.reported_success(attempt))
+        return replace(attempt.episode, origin=origin, reported_success=reported)
+
+    def _truth(self, attempt: Attempt) -> Truth:
+        if attempt.success:
+            return Truth(None, None, len(attempt.episode))
+        return Truth(
+            self.cell.failure_mode(attempt), self.cell.onset(attempt), len(attempt.episode)
+        )

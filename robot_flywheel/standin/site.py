@@ -1,0 +1,96 @@
+"""The stand-in site: it reads the outboxes and `releases/`, and writes to the inboxes.
+
+Each piece of work is named and seeded, so doing it again after a crash delivers the same files.
+"""
+
+import json
+from posixpath import basename
+
+import numpy as np
+
+from robot_flywheel.episodes.sheets import read_sheet, write_sheet
+from robot_flywheel.evaluation.trials import ARMS_FILE, TRIAL_SHEET
+from robot_flywheel.labels.batch import CORRECTIONS_SHEET, LABELS_SHEET
+from robot_flywheel.robot.release import load_release
+from robot_flywheel.sim.scenes import seed_of
+from robot_flywheel.standin.annotators import Truth, annotate
+from robot_flywheel.standin.description import SiteDescription
+from robot_flywheel.standin.line import Line
+from robot_flywheel.store import doors
+from robot_flywheel.store.base import Missing, Store
+
+TRIALS_PER_SITTING = 100
+CANARY_EPISODES_PER_DAY = 1000
+
+
+class Site:
+    """The site in one quarter."""
+
+    def __init__(
+        self, description: SiteDescription, quarter: int, seed: int, store: Store, notebook: Store
+    ) -> None:
+        self._line = Line(description, quarter, seed, store, notebook)
+        self._store, self._notebook = store, notebook
+
+    def produce(self) -> None:
+        """The quarter's production, once."""
+        shift = f"q{self._line.quarter}"
+        if not any(entry.key.endswith(f"/{shift}.json") for entry in self._notebook.list("shifts")):
+            self._line.produce(shift, self._line.site.episodes_per_quarter)
+
+    def answer_batch(self, folder: str) -> None:
+        """Label a batch, and correct the scenes that it lists."""
+        line = self._line
+        try:
+            asked = self._store.get(f"{folder}/{CORRECTIONS_SHEET}")
+        except Missing:
+            pass
+        else:
+            line.correct([row.text("scene") for row in read_sheet(asked, folder, ["scene"]).rows])
+        truths = {
+            episode: Truth(*truth)
+            for entry in self._notebook.list("shifts")
+            for episode, truth in json.loads(self._notebook.get(entry.key)).items()
+        }
+        sheet = read_sheet(self._store.get(f"{folder}/{LABELS_SHEET}"), folder, ["episode"])
+        annotators, modes, rows = line.site.annotators, list(line.cell.failure_modes), []
+        for row in sheet.rows:
+            rng = np.random.default_rng(seed_of(line.seed, folder, row.text("episode")))
+            annotator = annotators[rng.integers(len(annotators))]
+            answers = annotate(truths[row.text("episode")], annotator, modes, line.quarter, rng)
+            rows.append({column: row.text(column) for column in sheet.columns} | answers)
+        self._store.put(f"{doors.LABELS}/{basename(folder)}.csv", write_sheet(sheet.columns, rows))
+
+    def run_trials(self, folder: str) -> None:
+        """The next sitting of a trial plan, returned as a part-filled sheet."""
+        returned = f"{doors.OUTCOMES}/trials-{basename(folder)}"
+        sitting = len(self._store.list(returned))
+        sheet = read_sheet(self._store.get(f"{folder}/{TRIAL_SHEET}"), folder, ["scene", "policy"])
+        rows = [
+            {column: row.text(column) for column in sheet.columns}
+            for row in sheet.rows[sitting * TRIALS_PER_SITTING :][:TRIALS_PER_SITTING]
+        ]
+        for code, version in json.loads(self._store.get(f"{folder}/{ARMS_FILE}"))["arms"].items():
+            mine = [row for row in rows if row["policy"] == code]
+            ran = self._line.run(load_release(self._store, version), [row["scene"] for row in mine])
+            for row, attempt in zip(mine, ran, strict=True):
+                row["outcome"] = "success" if attempt.success else "failure"
+        self._store.put(f"{returned}/sitting-{sitting + 1}.csv", write_sheet(sheet.columns, rows))
+
+    def run_canary(self) -> None:
+        """One more day of production, shared as `current.json` says."""
+        prefix = f"q{self._line.quarter}-canary"
+        day = sum(f"/{prefix}" in entry.key for entry in self._notebook.list("shifts"))
+        self._line.produce(f"{prefix}{day + 1}", CANARY_EPISODES_PER_DAY, canary_day=day)
+
+    def true_success(self, version: str, scenes: int) -> float:
+        """A release's success on fresh scenes of this quarter. It passes through no door."""
+        key = f"truth/q{self._line.quarter}-{version}-{scenes}.json"
+        try:
+            return json.loads(self._notebook.get(key))
+        except Missing:
+            names = [f"truth-q{self._line.quarter}-{number}" for number in range(scenes)]
+            attempts = self._line.run(load_release(self._store, version), names)
+        rate = sum(attempt.success for attempt in attempts) / scenes
+        self._notebook.put(key, json.dumps(rate).encode())
+        return rate

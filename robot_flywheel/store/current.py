@@ -1,0 +1,27 @@
+"""`releases/current.json`: which releases the robots should run."""
+
+from pydantic import Field
+
+from robot_flywheel.schema import Frozen, parse_json
+from robot_flywheel.store import doors
+from robot_flywheel.store.base import Missing, Store
+
+CURRENT = f"{doors.RELEASES}/current.json"
+
+
+class Current(Frozen):
+    format_version: int = 1
+    revision: int = Field(default=0, description="Rises with every change.")
+    production: str | None = None
+    canary: str | None = None
+    share: float = Field(default=0, ge=0, le=1, description="The canary's share of episodes.")
+    digests: dict[str, str] = Field(default={}, description="Of the releases named above.")
+
+
+def read_current(store: Store) -> tuple[Current, str | None]:
+    """With its tag for `swap`. Before the first release it names none."""
+    try:
+        data, tag = store.read(CURRENT)
+    except Missing:
+        return Current(), None
+    return parse_json(Current, data, store.locate(CURRENT)), tag

@@ -1,0 +1,156 @@
+"""The record as MLflow shows it: a run for each cycle, with a child for each stage."""
+
+from functools import partial
+
+from mlflow import MlflowClient
+from mlflow.entities import Run
+from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
+
+from robot_flywheel.errors import FlywheelError
+from robot_flywheel.project.plot import PLOT_SUFFIX, Plot
+from robot_flywheel.project.project import Project
+from robot_flywheel.project.record import RUNGS, Cycle, Record, ReleaseEntry, Stage
+from robot_flywheel.report.plots import draw
+from robot_flywheel.report.trend import draw_trend
+from robot_flywheel.robot.release import MANIFEST, WEIGHTS
+from robot_flywheel.schema import parse_json
+from robot_flywheel.tracking.registry import RELEASE_FOLDER, register
+from robot_flywheel.tracking.runs import Runs, Wanted, flattened
+
+_SETTINGS_OF: dict[Stage, str] = {"labels": "deadlines", **dict.fromkeys(RUNGS, "evaluation")}
+_NOT_PARAMS = {"format_version": True, "name": True, "store": True, "job": True, "channels": True}
+
+
+def mirror(project: Project, record: Record, uri: str) -> None:
+    """Idempotent: it adds what MLflow lacks, and can fill an empty MLflow from nothing."""
+    try:
+        client = MlflowClient(uri, uri)
+        runs = Runs(client, _experiment(client, project, uri), record.id)
+        made_by: dict[str, Run] = {}
+        for cycle in record.cycles:
+            params = _params(project, cycle)
+            parent = runs.write(_cycle_run(record, cycle, params))
+            for stage in cycle.stages:
+                release = _made_in(record, cycle, stage)
+                run = runs.write(_stage_run(project, cycle, stage, parent, params, release))
+                made_by |= {release.version: run} if release else {}
+        if any(cycle.closed_at for cycle in record.cycles):
+            runs.write(_trend_run(record))
+        register(client, project.settings.name, record, made_by)
+    except (MlflowException, SQLAlchemyError) as error:
+        raise FlywheelError(f"MLflow could not be written: {str(error)[:300]}") from error
+
+
+def _experiment(client: MlflowClient, project: Project, uri: str) -> str:
+    if found := client.get_experiment_by_name(project.settings.name):
+        return found.experiment_id
+    # A server keeps artifacts where it likes. A bare database would use the working directory.
+    served = uri.startswith(("http", "databricks"))
+    location = None if served else (project.scratch / "artifacts").as_uri()
+    kind = {"mlflow.experimentKind": "custom_model_development"}
+    return client.create_experiment(project.settings.name, location, kind)
+
+
+def _params(project: Project, cycle: Cycle) -> dict[str, object]:
+    leave_out = _NOT_PARAMS | {"taxonomy": {"failure_modes"}}
+    return flattened(project.settings_of(cycle).model_dump(mode="json", exclude=leave_out))
+
+
+def _cycle_run(record: Record, cycle: Cycle, params: dict[str, object]) -> Wanted:
+    data = cycle.after or record.data
+    facts = {
+        "cycle": str(cycle.number),
+        "conclusion": cycle.conclusion or "open",
+        "incumbent": cycle.incumbent,
+        "candidate": cycle.candidate,
+        "settings_digest": cycle.settings,
+        "catalogue_digest": data.catalogue,
+        "labels_digest": data.labels,
+    }
+    return Wanted(
+        key=f"cycle-{cycle.number}",
+        name=f"cycle {cycle.number}",
+        started_at=cycle.opened_at,
+        ended_at=cycle.closed_at,
+        status="KILLED" if cycle.conclusion == "cancelled" else "FINISHED",
+        description="\n".join(
+            f"- **{stage}**: {result.summary}"
+            for stage, result in cycle.stages.items()
+            if result.round
+        ),
+        tags={"level": "cycle"} | {key: value for key, value in facts.items() if value},
+        params={"cycle": cycle.number, **params},
+        metrics={cycle.number: cycle.metrics},
+        artifacts=lambda: (
+            {"trend.png": draw_trend(record.cycles[: cycle.number])} if cycle.closed_at else {}
+        ),
+    )
+
+
+def _stage_run(
+    project: Project,
+    cycle: Cycle,
+    stage: Stage,
+    parent: Run,
+    params: dict[str, object],
+    release: ReleaseEntry | None,
+) -> Wanted:
+    result, section = cycle.stages[stage], _SETTINGS_OF.get(stage, stage)
+    digests = dict(result.outputs)
+    if release:
+        digests[f"{RELEASE_FOLDER}/{WEIGHTS}"] = release.digest
+        digests[f"{RELEASE_FOLDER}/{MANIFEST}"] = release.manifest
+    return Wanted(
+        key=f"cycle-{cycle.number}/{stage}",
+        name=f"{stage} (cycle {cycle.number})",
+        started_at=result.started_at,
+        ended_at=None if result.wait else result.ended_at,
+        status="FAILED" if result.status == "failed" else "FINISHED",
+        description=result.summary,
+        tags={
+            "mlflow.parentRunId": parent.info.run_id,
+            "level": "stage",
+            "stage": stage,
+            "stage_status": result.status,
+            "data_digest": result.inputs,
+        },
+        params={key: value for key, value in params.items() if key.startswith(f"{section}.")},
+        metrics={result.round: result.metrics},
+        digests=digests,
+        artifacts=partial(_artifacts, project, digests),
+    )
+
+
+def _artifacts(project: Project, digests: dict[str, str]) -> dict[str, bytes]:
+    files = {}
+    for name, digest in digests.items():
+        data = project.objects.get(digest)
+        if name.endswith(PLOT_SUFFIX):
+            name, data = name.replace(PLOT_SUFFIX, ".png"), draw(parse_json(Plot, data, name))
+        files[name] = data
+    return files
+
+
+def _trend_run(record: Record) -> Wanted:
+    """With the cycle as the step, MLflow's own line charts show the trend."""
+    closed = [cycle for cycle in record.cycles if cycle.closed_at]
+    return Wanted(
+        key="trend",
+        name="trend (step = cycle)",
+        started_at=closed[0].opened_at,
+        ended_at=closed[0].closed_at,
+        status="FINISHED",
+        description="Each closed cycle's headline figures, with the cycle's number as the step.",
+        tags={"level": "trend"},
+        metrics={cycle.number: cycle.metrics for cycle in closed},
+        artifacts=lambda: {"trend.png": draw_trend(closed)},
+    )
+
+
+def _made_in(record: Record, cycle: Cycle, stage: Stage) -> ReleaseEntry | None:
+    for release in record.releases:
+        maker = "finetune" if release.version == cycle.candidate else "pretrain"
+        if (release.cycle, maker) == (cycle.number, stage):
+            return release
+    return None

@@ -1,0 +1,44 @@
+"""Releases as versions of a registered model."""
+
+from collections.abc import Mapping
+
+from mlflow import MlflowClient
+from mlflow.entities import Run
+
+from robot_flywheel.project.record import Record
+
+RELEASE_FOLDER = "release"
+
+
+def register(client: MlflowClient, name: str, record: Record, made_by: Mapping[str, Run]) -> None:
+    """`made_by` gives the run that holds each release's files."""
+    if not record.releases:
+        return
+    if not client.search_registered_models(f"name = '{name}'"):
+        client.create_registered_model(name, description="Releases of a robot-flywheel project.")
+    numbers = {
+        found.tags["release"]: found.version
+        for found in client.search_model_versions(f"name = '{name}'")
+        if found.tags.get("flywheel.project") == record.id
+    }
+    for release in record.releases:
+        if release.version not in numbers:
+            run = made_by[release.version].info
+            numbers[release.version] = client.create_model_version(
+                name,
+                f"{run.artifact_uri}/{RELEASE_FOLDER}",
+                run.run_id,
+                {
+                    "flywheel.project": record.id,
+                    "release": release.version,
+                    "digest": release.digest,
+                },
+                description=f"{release.version}, trained in cycle {release.cycle}.",
+            ).version
+
+    candidates = [cycle.candidate for cycle in record.cycles if cycle.candidate]
+    wanted = {"production": record.deployment.production, "candidate": (candidates or [None])[-1]}
+    aliases = client.get_registered_model(name).aliases
+    for alias, version in wanted.items():
+        if version and str(aliases.get(alias)) != str(numbers[version]):
+            client.set_registered_model_alias(name, alias, numbers[version])

@@ -1,0 +1,69 @@
+"""The rollouts that several stages need."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from robot_flywheel import progress
+from robot_flywheel.errors import InputError
+from robot_flywheel.evaluation.rates import Rate, auroc, exact_rate
+from robot_flywheel.models.frames import Frames, frames_of
+from robot_flywheel.project.settings import Settings
+from robot_flywheel.robot.release import Release
+from robot_flywheel.sim.cell import Cell
+from robot_flywheel.sim.demonstrate import demonstrator
+from robot_flywheel.sim.rollout import Attempt, Run
+from robot_flywheel.sim.scenes import Scenes
+
+
+class Score(NamedTuple):
+    success: Rate
+    figures: dict[str, float | None]
+
+
+def roll_out(run: Run, scenes: Scenes, description: str) -> list[Attempt]:
+    with progress.bar(description, len(scenes)) as advance:
+        return run(scenes, on_shard=advance)
+
+
+def expert_frames(cell: Cell, settings: Settings, seed: int) -> Frames:
+    scenes = cell.draw(Scenes.numbered(settings.pretrain.episodes, seed))
+    attempts = roll_out(demonstrator(cell, settings.pretrain.wander), scenes, "Simulating")
+    good = ((one.episode, np.ones(len(one.episode))) for one in attempts if one.success)
+    if (frames := frames_of(good, settings.channels)) is None:
+        raise InputError(
+            f"The expert of {cell.name} failed in all {len(scenes)} scenes. Narrow "
+            "simulation.ranges, then start the cycle again with `flywheel cancel`."
+        )
+    return frames
+
+
+def score_in_simulation(cell: Cell, release: Release, settings: Settings) -> Score:
+    """On the same scenes for every release, none of which is trained on."""
+    scenes = cell.draw(Scenes.numbered(settings.evaluation.sim_episodes, settings.seed, "score"))
+    attempts = roll_out(Run(cell, release.simulated), scenes, "Scoring in simulation")
+    success = exact_rate(sum(one.success for one in attempts), len(attempts))
+    assert success is not None
+    rates = {
+        f"{event}_rate": float(np.mean([getattr(one, event) for one in attempts]))
+        for event in ("damage", "collision", "near_miss")
+    }
+    return Score(success, {**rates})
+
+
+def confidence_auroc(cell: Cell, release: Release, settings: Settings) -> tuple[float | None, int]:
+    """How well the lowest confidence in an episode predicts failure, and how many failed.
+
+    A good policy hardly fails where it was trained, so these scenes come from ranges half as wide
+    again, as far as that keeps each value's sign.
+    """
+    wider = {}
+    for name, (low, high) in cell.ranges.items():
+        margin = (high - low) / 4
+        wider[name] = (max(low - margin, low / 2) if low >= 0 else low - margin, high + margin)
+    harder = type(cell)(wider)
+    scenes = harder.draw(Scenes.numbered(settings.evaluation.sim_episodes, settings.seed, "wider"))
+    attempts = roll_out(Run(harder, release.simulated), scenes, "Checking confidence")
+    failed = np.array([not one.success for one in attempts])
+    doubt = np.array([-np.min(one.episode.confidence) for one in attempts])  # type: ignore[arg-type]
+    return auroc(doubt, failed), int(failed.sum())

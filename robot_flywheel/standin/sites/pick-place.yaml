@@ -1,4 +1,4 @@
-# The default stand-in site. It was fixed before any method was tuned on it: to try another site,
+# The default stand-in site. It is never made easier to reach a target: to try another site,
 # copy this file and pass it to `flywheel demo --site`.
 format_version: 1
 cell: pick-place
@@ -19,7 +19,7 @@ operators:
 faults:
   # Within the simulator's vocabulary, but outside its ranges.
   ranges:
-    pad_friction: [0.545, 0.665]
+    pad_friction: [0.475, 0.595]
     mass_kg: [0.08, 0.62]
     latency_steps: [0.6, 2.0]
     sensor_noise_m: [0.0006, 0.0014]

@@ -16,12 +16,11 @@ def balanced(frames: Frames, strength: float, seed: int) -> Frames:
     Without this a policy that sees its own history learns to carry on as it was, and never begins
     to close or open.
 
-    Classes are clusters of the actions and their changes, so nobody has to name them. A class's total weight is
-    raised to the power `1 - strength`.
+    Classes are clusters of the actions and their changes, so nobody has to name them. A class's
+    total weight is raised to the power `1 - strength`.
     """
-    actions = np.hstack([frames.actions, 2 * frames.changes]) / np.tile(
-        frames.actions.std(0) + 1e-9, 2
-    )
+    spread = frames.actions.std(0) + 1e-9
+    actions = np.hstack([frames.actions / spread, 2 * frames.changes / spread])
     sample = np.unique(actions[:: len(actions) // _FITTED_ON + 1], axis=0)
     with threadpool_limits(1):  # sums in a fixed order
         clusters = KMeans(min(CLASSES, len(sample)), n_init=1, random_state=seed % 2**32)

@@ -32,7 +32,7 @@ def windows_of(episode: Episode, channels: Channels) -> Floats:
 def frames_of(weighted: Iterable[tuple[Episode, Floats]], channels: Channels) -> Frames | None:
     """The frames that have any weight, or None if there are none."""
     parts = [
-        (
+        Frames(
             windows_of(episode, channels)[keep],
             episode.action[keep],
             np.diff(episode.action, axis=0, prepend=episode.action[:1])[keep],
@@ -41,7 +41,11 @@ def frames_of(weighted: Iterable[tuple[Episode, Floats]], channels: Channels) ->
         for episode, weights in weighted
         if (keep := weights > 0).any()
     ]
-    return Frames(*map(np.concatenate, zip(*parts, strict=True))) if parts else None
+    return joined(parts) if parts else None
+
+
+def joined(parts: Iterable[Frames]) -> Frames:
+    return Frames(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def frames_digest(frames: Frames) -> str:

@@ -8,7 +8,7 @@ from robot_flywheel.project.catalogue import Catalogue
 from robot_flywheel.project.transitions import Result
 from robot_flywheel.tasks.candidate import loss_plot, package
 from robot_flywheel.tasks.context import Context, stage_task
-from robot_flywheel.tasks.simulate import expert_frames
+from robot_flywheel.tasks.simulate import expert_frames, with_coaching
 
 
 @stage_task
@@ -24,6 +24,8 @@ def train_candidate(context: Context) -> Result:
     if parent:
         checkpoint = context.project.objects.get(context.record.release(parent).checkpoint)
         start = from_checkpoint(checkpoint, settings.channels)
+        if cell and sim:
+            sim = with_coaching(sim, cell, context.held.release(parent).weights, settings, seed)
     else:
         start = untrained(settings.channels, real, seed)
     mix = Mix(sim, real, tuning.real_fraction)

@@ -1,6 +1,6 @@
 """The first policy, from simulation alone."""
 
-from robot_flywheel.models.export import is_finite
+from robot_flywheel.models.export import is_finite, to_onnx
 from robot_flywheel.models.frames import frames_digest
 from robot_flywheel.models.train import Mix, train, untrained
 from robot_flywheel.project.production import rate_figures
@@ -8,7 +8,12 @@ from robot_flywheel.project.record import Deployment
 from robot_flywheel.project.transitions import Result
 from robot_flywheel.tasks.candidate import loss_plot, package
 from robot_flywheel.tasks.context import Context, stage_task
-from robot_flywheel.tasks.simulate import confidence_auroc, expert_frames, score_in_simulation
+from robot_flywheel.tasks.simulate import (
+    confidence_auroc,
+    expert_frames,
+    score_in_simulation,
+    with_coaching,
+)
 
 
 @stage_task
@@ -20,9 +25,12 @@ def pretrain_in_simulation(context: Context) -> Result:
         return Result("skipped", "The project has no simulator with an expert.")
 
     frames = expert_frames(cell, settings, seed)
-    trained = train(
-        untrained(settings.channels, frames, seed), Mix(frames), settings.pretrain, seed
-    )
+    # A third of the steps make a draft, whose own mistakes join the data for the rest.
+    training, first = settings.pretrain, settings.pretrain.steps // 3 + 1
+    start = untrained(settings.channels, frames, seed)
+    draft = train(start, Mix(frames), training.but(steps=first), seed).network
+    frames = with_coaching(frames, cell, to_onnx(draft), settings, seed)
+    trained = train(draft, Mix(frames), training.but(steps=training.steps - first + 1), seed + 1)
     if not is_finite(trained.network):
         summary = "Training gave weights that are not numbers. Lower pretrain.learning_rate."
         return Result("failed", summary, ends="rejected")

@@ -1,5 +1,6 @@
 """The rollouts that several stages need."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -7,11 +8,12 @@ import numpy as np
 from robot_flywheel import progress
 from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.rates import Rate, auroc, exact_rate
-from robot_flywheel.models.frames import Frames, frames_of
+from robot_flywheel.models.frames import Frames, frames_of, joined
 from robot_flywheel.project.settings import Settings
 from robot_flywheel.robot.release import Release
+from robot_flywheel.robot.runtime import OnnxPolicy
 from robot_flywheel.sim.cell import Cell
-from robot_flywheel.sim.demonstrate import demonstrator
+from robot_flywheel.sim.demonstrate import coach, demonstrator
 from robot_flywheel.sim.rollout import Attempt, Run
 from robot_flywheel.sim.scenes import Scenes
 
@@ -29,13 +31,27 @@ def roll_out(run: Run, scenes: Scenes, description: str) -> list[Attempt]:
 def expert_frames(cell: Cell, settings: Settings, seed: int) -> Frames:
     scenes = cell.draw(Scenes.numbered(settings.pretrain.episodes, seed))
     attempts = roll_out(demonstrator(cell, settings.pretrain.wander), scenes, "Simulating")
-    good = ((one.episode, np.ones(len(one.episode))) for one in attempts if one.success)
-    if (frames := frames_of(good, settings.channels)) is None:
+    if (frames := _frames([one for one in attempts if one.success], settings)) is None:
         raise InputError(
             f"The expert of {cell.name} failed in all {len(scenes)} scenes. Narrow "
             "simulation.ranges, then start the cycle again with `flywheel cancel`."
         )
     return frames
+
+
+def with_coaching(
+    frames: Frames, cell: Cell, weights: bytes, settings: Settings, seed: int
+) -> Frames:
+    """`frames`, and the expert's answers in the states that this ONNX policy gets itself into."""
+    scenes = cell.draw(Scenes.numbered(settings.pretrain.episodes // 3 + 1, seed, "coach"))
+    run = Run(cell, partial(OnnxPolicy, weights, real=False), coach)
+    coached = _frames(roll_out(run, scenes, "Coaching in simulation"), settings)
+    return joined([frames, coached]) if coached else frames
+
+
+def _frames(attempts: list[Attempt], settings: Settings) -> Frames | None:
+    weighted = ((one.episode, np.ones(len(one.episode))) for one in attempts)
+    return frames_of(weighted, settings.channels)
 
 
 def score_in_simulation(cell: Cell, release: Release, settings: Settings) -> Score:

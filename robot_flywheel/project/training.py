@@ -19,7 +19,7 @@ class Training(Frozen):
 
 class PretrainSettings(Training):
     steps: int = Field(3000, ge=1, le=10_000_000, description="Gradient steps.")
-    episodes: int = Field(1000, ge=1, le=1_000_000, description="Expert episodes to simulate.")
+    episodes: int = Field(750, ge=1, le=1_000_000, description="Expert episodes to simulate.")
     wander: float = Field(
         0.4, ge=0, description="Noise on the expert's driving, as a share of its actions' spread."
     )

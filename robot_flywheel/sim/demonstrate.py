@@ -25,6 +25,15 @@ class Expert:
         return Steering(meant + error, meant, np.ones(len(world), bool))
 
 
+def coach(cell: Cell, world: World, proposed: Floats) -> Steering:
+    """Lets the policy drive for stretches, and records what the expert would have done.
+
+    An expert alone never hesitates, so its data does not say what to do after hesitating.
+    """
+    meant, helping = cell.expert(world), drift(world, "coach", 1, memory_s=0.5) > 0.5
+    return Steering(np.where(helping, meant, proposed), meant, np.ones(len(world), bool))
+
+
 def drift(world: World, name: str, width: int, memory_s: float = 0.25) -> Floats:
     """(B, width) noise of unit variance that changes as slowly as a hand does."""
     keep = np.exp(-world.dt / memory_s)

@@ -38,7 +38,8 @@ class Line:
     def run(
         self, release: Release, names: Sequence[str], pilot: Pilot | None = None
     ) -> list[Attempt]:
-        return Run(self.cell, release.policy, pilot, remember=self.cell.remember)(self._set(names))
+        scenes = self._set(names, release, supervised=pilot is not None)
+        return Run(self.cell, release.policy, pilot, remember=self.cell.remember)(scenes)
 
     def produce(self, shift: str, episodes: int, canary_day: int | None = None) -> None:
         """Production by every robot, with the end-of-line results if the site has that check."""
@@ -89,19 +90,24 @@ class Line:
             for attempt, origin, seat in zip(
                 self.run(release, names, operators),
                 self._origins(names, _CORRECTION_DAYS),
-                operators.on_duty(self._set(names)),
+                operators.on_duty(self._set(names, release, supervised=True)),
                 strict=True,
             )
         ]
         robot.deliver(recorded, release.manifest)
 
-    def _set(self, names: Sequence[str]) -> Scenes:
+    def _drawn(self, names: Sequence[str]) -> Scenes:
         return self.cell.draw(Scenes.named(names, "site", self.seed))
+
+    def _set(self, names: Sequence[str], release: Release, supervised: bool) -> Scenes:
+        """A scene that is set up again has the same object in the same place, and new noise."""
+        noise = Scenes.named(names, "noise", self.seed, release.manifest.version, supervised)
+        return noise.with_values(self._drawn(names).values)
 
     def _origins(self, names: Sequence[str], days: Sequence[int]) -> list[dict]:
         """Scenes spread evenly over the quarter's `days`."""
         origins = []
-        for row, product in enumerate(self.cell.products(self._set(names))):
+        for row, product in enumerate(self.cell.products(self._drawn(names))):
             day = 91 * (self.quarter - 1) + days[row * len(days) // len(names)]
             start = _FIRST_MORNING + timedelta(days=day, seconds=10 * row % 50_000)
             scene = {"name": names[row], "scene": names[row], "conditions": {"product": product}}

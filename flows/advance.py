@@ -1,5 +1,6 @@
 """Everything that can be done now."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 from prefect import flow
@@ -14,11 +15,10 @@ from robot_flywheel.flows.promote import promote
 from robot_flywheel.flows.triage import triage
 from robot_flywheel.flows.turn import ProjectFolder, turn_on
 from robot_flywheel.project.inbox import unread
-from robot_flywheel.project.record import RUNGS
 from robot_flywheel.project.status import Standing, standing
-from robot_flywheel.project.steps import next_step
+from robot_flywheel.project.steps import Step, next_step
 
-_FLOW_FOR = {
+_FLOW_FOR: dict[Step, Callable[[str], None]] = {
     "open": open_cycle,
     "pretrain": pretrain,
     "read recordings": collect,
@@ -28,7 +28,10 @@ _FLOW_FOR = {
     "read labels": ingest_annotations,
     "labels": ingest_annotations,
     "finetune": finetune,
-    **dict.fromkeys(RUNGS, evaluate),
+    "simulation": evaluate,
+    "holdout": evaluate,
+    "trials": evaluate,
+    "canary": evaluate,
     "promote": promote,
 }
 

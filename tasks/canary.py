@@ -48,8 +48,7 @@ def judge_canary(context: Context) -> Result:
 
     if contest.conclusion or context.overdue or len(pairs) == gate.max_canary_pairs:
         ends = contest.conclusion or "inconclusive"
-        status = "failed" if ends == "rejected" else "done"
-        return Result(status, contest.summary, metrics, outputs, ends=ends)
+        return Result(contest.status, contest.summary, metrics, outputs, ends=ends)
     return Result(
         "waiting",
         f"{contest.summary} It runs {gate.canary_share:.0%} of production: send the recordings "

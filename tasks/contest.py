@@ -13,7 +13,7 @@ from robot_flywheel.evaluation.sequential import (
 )
 from robot_flywheel.project.plot import Plot, Series
 from robot_flywheel.project.production import rate_figures
-from robot_flywheel.project.record import Conclusion
+from robot_flywheel.project.record import Conclusion, Status
 from robot_flywheel.schema import Frozen
 from robot_flywheel.tasks.context import Context
 
@@ -45,6 +45,10 @@ class Contest:
     def conclusion(self) -> Conclusion | None:
         verdicts: dict[str, Conclusion] = {"better": "promoted", "worse": "rejected"}
         return verdicts.get(self.evidence.verdict)
+
+    @property
+    def status(self) -> Status:
+        return "failed" if self.evidence.verdict == "worse" else "done"
 
     @property
     def summary(self) -> str:

@@ -37,7 +37,7 @@ class Context:
     @cached_property
     def cell(self) -> Cell | None:
         simulation = self.settings.simulation
-        return simulation and load_cell(simulation.cell, simulation.ranges)
+        return load_cell(simulation.cell, simulation.ranges) if simulation else None
 
     def seed(self, use: str) -> int:
         return seed_of(self.settings.seed, self.cycle.number, use)
@@ -62,4 +62,4 @@ class Context:
 def stage_task(function: Callable[[Context], Result]) -> Task[[Context], Result]:
     """The record says what is finished, so Prefect neither caches nor stores a result."""
     name = function.__name__.replace("_", " ")
-    return task(function, name=name, cache_policy=NO_CACHE, persist_result=False)
+    return task(name=name, cache_policy=NO_CACHE, persist_result=False)(function)

@@ -36,5 +36,4 @@ def judge_trials(context: Context) -> Result:
             return Result("waiting", summary, metrics, contest.outputs, wait=wait)
         # A candidate that has not been through its supervised trials gets no share of production.
         summary, ends = f"{summary} The trials were not finished in time.", "inconclusive"
-    status = "failed" if ends == "rejected" else "done"
-    return Result(status, summary, metrics, contest.outputs, ends=ends)
+    return Result(contest.status, summary, metrics, contest.outputs, ends=ends)

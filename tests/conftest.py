@@ -1,8 +1,17 @@
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from robot_flywheel.services.environment import QUIET
+from tests.support import play_demo, running_prefect
+
+# Prefect reads these once, when it is first imported.
+os.environ.update(QUIET, PREFECT_HOME=tempfile.mkdtemp(prefix="prefect-client-"))
+for name in ("PREFECT_API_URL", "MLFLOW_TRACKING_URI"):
+    os.environ.pop(name, None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -18,3 +27,33 @@ def data():
         reason = f"{folder} is absent: point FLYWHEEL_TEST_DATA at the real robots' files"
         pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
     return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def prefect_server(tmp_path_factory):
+    """One real Prefect server for the whole run, used by flows and by commands alike."""
+    home = tmp_path_factory.mktemp("prefect")
+    with pytest.MonkeyPatch.context() as patch, running_prefect(home) as url:
+        patch.setenv("PREFECT_API_URL", url)
+        from prefect.settings import PREFECT_API_URL, temporary_settings
+
+        with temporary_settings({PREFECT_API_URL: url}):
+            yield url
+
+
+@pytest.fixture(scope="session")
+def quick_demo(prefect_server, tmp_path_factory):
+    """A finished `demo --quick`, with a copy of its folder as it was at each wait."""
+    return play_demo(tmp_path_factory.mktemp("demo"))
+
+
+@pytest.fixture
+def demo_at(quick_demo, tmp_path):
+    """The quick demo as it was when it first waited for something, to carry on differently."""
+    return lambda awaited: quick_demo.resumed(awaited, tmp_path / "project")
+
+
+@pytest.fixture
+def without_mlflow(quick_demo, monkeypatch):
+    """For tests of other things: a new MLflow database costs seconds."""
+    monkeypatch.setattr("robot_flywheel.tracking.mirror.mirror", lambda *_: None)

@@ -28,8 +28,9 @@ def init(
     from robot_flywheel.episodes.sidecar import origin_from_pairs
     from robot_flywheel.project.create import cell_settings, create_from, create_project
 
+    parcels: list[Parcel] = []
     if cell and not dataset and not pairs:
-        project, parcels = create_project(folder, **cell_settings(cell)), []
+        project = create_project(folder, **cell_settings(cell))
     elif dataset and not cell:
         project, parcels = create_from(folder, dataset, origin_from_pairs(pairs or []))
     else:

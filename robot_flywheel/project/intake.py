@@ -12,8 +12,13 @@ from robot_flywheel.episodes.recording import (
     read_recording,
 )
 from robot_flywheel.errors import InputError
-from robot_flywheel.evaluation.outcomes import dump_results, is_trial_sheet, read_line_results
-from robot_flywheel.evaluation.trials import merge, read_trials
+from robot_flywheel.evaluation.outcomes import (
+    LineResult,
+    dump_results,
+    is_trial_sheet,
+    read_line_results,
+)
+from robot_flywheel.evaluation.trials import TrialRow, merge, read_trials
 from robot_flywheel.labels.read import read_labels
 from robot_flywheel.project.holdings import Holdings, TrialOutcomes
 from robot_flywheel.project.inbox import context_of, deliveries
@@ -146,7 +151,8 @@ def take_labels(project: Project, record: Record) -> Taken:
 
 def take_outcomes(project: Project, record: Record) -> Taken:
     reading, held = _Reading(project, record, doors.OUTCOMES), Holdings(project, record)
-    results, trials = [], {}
+    results: list[LineResult] = []
+    trials: dict[str, list[TrialRow]] = {}
     counts = {"trial outcomes": 0, "end-of-line results": 0}
 
     def take(data: bytes, name: str) -> None:

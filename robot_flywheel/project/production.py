@@ -46,7 +46,7 @@ def production_success(held: Holdings, cycle: Cycle, picks: list[Pick]) -> Produ
     ]
     success, inclusion = np.array(audit, float).reshape(-1, 2).T
     rate = audited_rate(success > 0, inclusion)
-    return rate and Production(rate, "the audit")
+    return Production(rate, "the audit") if rate else None
 
 
 def rate_figures(name: str, rate: Rate | None) -> dict[str, float]:

@@ -42,12 +42,14 @@ class Cell(ABC):
     failure_modes: ClassVar[Mapping[str, str]]
 
     def __init__(self, ranges: Mapping[str, Range] | None = None) -> None:
-        for name in ranges or {}:
+        for name, (low, _) in (ranges or {}).items():
             if name not in self.default_ranges:
                 raise InputError(
                     f"The cell {self.name} does not randomise {name!r}. "
                     + choices(name, self.default_ranges)
                 )
+            if low < 0 <= self.default_ranges[name][0]:
+                raise InputError(f"The range of {name} starts at {low}. It cannot be negative.")
         self.ranges = {**self.default_ranges, **(ranges or {})}
 
     @cached_property

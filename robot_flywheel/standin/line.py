@@ -41,6 +41,10 @@ class Line:
         scenes = self._set(names, release, supervised=pilot is not None)
         return Run(self.cell, release.policy, pilot, remember=self.cell.remember)(scenes)
 
+    def true_success(self, release: Release, scenes: int) -> float:
+        names = [f"truth-q{self.quarter}-{number}" for number in range(scenes)]
+        return sum(attempt.success for attempt in self.run(release, names)) / scenes
+
     def produce(self, shift: str, episodes: int, canary_day: int | None = None) -> None:
         """Production by every robot, with the end-of-line results if the site has that check."""
         days = _PRODUCTION_DAYS if canary_day is None else [_CANARY_START_DAY + canary_day]

@@ -89,8 +89,6 @@ class Site:
         try:
             return json.loads(self._notebook.get(key))
         except Missing:
-            names = [f"truth-q{self._line.quarter}-{number}" for number in range(scenes)]
-            attempts = self._line.run(load_release(self._store, version), names)
-        rate = sum(attempt.success for attempt in attempts) / scenes
+            rate = self._line.true_success(load_release(self._store, version), scenes)
         self._notebook.put(key, json.dumps(rate).encode())
         return rate

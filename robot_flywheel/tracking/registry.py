@@ -36,8 +36,8 @@ def register(client: MlflowClient, name: str, record: Record, made_by: Mapping[s
                 description=f"{release.version}, trained in cycle {release.cycle}.",
             ).version
 
-    candidates = [cycle.candidate for cycle in record.cycles if cycle.candidate]
-    wanted = {"production": record.deployment.production, "candidate": (candidates or [None])[-1]}
+    latest = next((cycle.candidate for cycle in reversed(record.cycles) if cycle.candidate), None)
+    wanted = {"production": record.deployment.production, "candidate": latest}
     aliases = client.get_registered_model(name).aliases
     for alias, version in wanted.items():
         if version and str(aliases.get(alias)) != str(numbers[version]):

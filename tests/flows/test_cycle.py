@@ -1,0 +1,78 @@
+import json
+
+import pytest
+
+from robot_flywheel.project.holdings import Holdings
+from robot_flywheel.project.record import STAGES
+from robot_flywheel.services.advancing import advance_project
+from tests.support import contents, edit_settings, fill_in
+
+pytestmark = pytest.mark.usefixtures("without_mlflow")
+
+
+def test_one_cycle_narrows_the_gap(quick_demo):
+    result, (cycle,) = quick_demo.result, quick_demo.demo.project.record().cycles
+    before, after = result.releases
+    assert tuple(cycle.stages) == STAGES
+    assert result.sim_success > 0.9 > before.true_success
+    assert (before.version, after.version) == ("v1", "v2")
+    assert after.true_success > before.true_success + 0.1
+
+
+def test_production_success_is_the_lines_own_count(quick_demo):
+    sheet = (quick_demo.demo.folder / "inbox/outcomes/end-of-line-q1.csv").read_text()
+    figures = quick_demo.result.releases[0].figures
+    assert figures["production_success_n"] == 250
+    assert figures["production_success_rate"] == sheet.count("success") / 250
+    assert figures["human_minutes"] == 40 + 2 * 20 + figures["supervised_trials"] / 2
+
+
+def test_with_no_end_of_line_check_only_the_audit_gives_the_rate(demo_at):
+    demo = demo_at("recordings")
+    demo.site(1).produce()
+    (demo.folder / "inbox/outcomes/end-of-line-q1.csv").unlink()
+    assert "production_success_rate" not in advance_project(demo.folder).metrics
+
+    def made_up(_, row):
+        return {"outcome": "success" if "at random" in row["reason"] else "failure"}
+
+    fill_in(
+        demo.folder / "outbox/batches/cycle-1/labels.csv",
+        demo.folder / "inbox/labels/l.csv",
+        made_up,
+    )
+    assert advance_project(demo.folder).waiting_for == "recordings"  # the corrections
+    (demo.folder / "inbox/labels/cycle-1.csv").write_bytes(
+        (demo.folder / "inbox/labels/l.csv").read_bytes()
+    )
+    demo.site(1).answer_batch("outbox/batches/cycle-1")
+    metrics = advance_project(demo.folder).metrics
+    assert (metrics["production_success_rate"], metrics["production_success_n"]) == (1, 10)
+
+
+def test_the_batch_keeps_to_its_budget_and_away_from_the_holdout(quick_demo):
+    project = quick_demo.demo.project
+    record = project.record()
+    picks = json.loads(project.objects.get(record.cycles[0].stages["triage"].outputs["picks.json"]))
+    split = Holdings(project, record).catalogue.table["split"]
+    assert (len(picks), sum(pick["correct"] for pick in picks)) == (40, 20)
+    assert all(pick["reason"] for pick in picks)
+    ranked = [pick["episode"] for pick in picks if pick["kind"] != "audit" or pick["correct"]]
+    assert "holdout" not in set(split[ranked])
+
+
+@pytest.mark.parametrize("awaited", ["recordings", "labels", "trials", "nothing"])
+def test_advancing_again_changes_nothing(demo_at, awaited):
+    folder = demo_at(awaited).folder
+    advance_project(folder)
+    before = contents(folder)
+    assert (advance_project(folder).waiting_for or "nothing") == awaited
+    assert contents(folder) == before
+
+
+def test_a_resumed_demo_makes_the_same_release(demo_at, quick_demo):
+    demo = demo_at("labels")
+    # An open cycle keeps the settings that it opened with.
+    edit_settings(demo.folder, finetune={"steps": 5})
+    assert demo.run(1).releases == quick_demo.result.releases
+    assert demo.project.record().releases == quick_demo.demo.project.record().releases

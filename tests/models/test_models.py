@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+import torch
+
+from robot_flywheel.cells.registry import load_cell
+from robot_flywheel.episodes.channels import Channel, Channels
+from robot_flywheel.evaluation.holdout import replay
+from robot_flywheel.models.balance import balanced
+from robot_flywheel.models.export import from_checkpoint, to_checkpoint, to_onnx
+from robot_flywheel.models.frames import Frames, windows_of
+from robot_flywheel.models.network import HISTORY, TorchPolicy
+from robot_flywheel.models.train import Mix, train, untrained
+from robot_flywheel.project.holdings import Holdings
+from robot_flywheel.project.training import Training
+from robot_flywheel.robot.release import load_release
+from robot_flywheel.sim.rollout import Run
+from robot_flywheel.sim.scenes import Scenes
+
+LINE = Channels(fps=10, observations={"x": Channel.of(x="m")}, action=Channel.of(y="m"))
+
+
+def frames(slope, count=400, seed=0):
+    windows = np.random.default_rng(seed).normal(size=(count, HISTORY, 1)).astype(np.float32)
+    actions = slope * windows[:, -1]
+    return Frames(windows, actions, 0 * actions, np.ones(count))
+
+
+@pytest.fixture(scope="module")
+def released(quick_demo):
+    """The demo's fine-tuned release, and the torch network that it was made from."""
+    project = quick_demo.demo.project
+    checkpoint = project.objects.get(project.record().release("v2").checkpoint)
+    return load_release(project.store, "v2"), from_checkpoint(checkpoint, project.settings.channels)
+
+
+@pytest.mark.parametrize("real", [True, False])
+def test_the_onnx_release_acts_as_the_torch_policy_does(released, real):
+    release, network = released
+    cell = load_cell("pick-place")
+    onnx = release.policy if real else release.simulated
+    attempts = Run(cell, onnx)(cell.draw(Scenes.numbered(20, "test")))
+    decisions = replay(TorchPolicy(network, real), [one.episode for one in attempts])
+    for attempt, decision in zip(attempts, decisions, strict=True):
+        np.testing.assert_allclose(attempt.episode.action, decision.action, atol=1e-4, rtol=1e-4)
+        np.testing.assert_allclose(attempt.episode.confidence, decision.confidence, atol=1e-4)
+
+
+def test_training_sees_the_history_that_the_robot_does(quick_demo, released):
+    release, network = released
+    project = quick_demo.demo.project
+    catalogue = Holdings(project, project.record()).catalogue
+    (episode,) = catalogue.episodes(catalogue.table.index[:1])
+    windows = torch.tensor(windows_of(episode, network.channels))
+    trained_on = network.decide(windows, torch.ones(1))[0].detach()
+    np.testing.assert_allclose(replay(release.policy(), [episode])[0].action, trained_on, atol=1e-4)
+
+
+def test_resetting_one_row_leaves_the_others_history(released):
+    release, network = released
+    rng = np.random.default_rng(0)
+    first, second = (
+        {
+            key: np.tile(rng.normal(0, 0.01, len(channel.names)), (2, 1))
+            for key, channel in network.channels.observations.items()
+        }
+        for _ in range(2)
+    )
+    policy, fresh = release.policy(), release.policy()
+    for each in (policy, fresh):
+        each.reset(np.ones(2, bool))
+    policy.act(first)
+    policy.reset(np.array([True, False]))
+    action, unprimed = policy.act(second).action, fresh.act(second).action
+    assert np.array_equal(action[0], unprimed[0])
+    assert not np.allclose(action[1], unprimed[1])
+
+
+def test_a_checkpoint_gives_back_the_release(released):
+    release, network = released
+    assert to_onnx(from_checkpoint(to_checkpoint(network), network.channels)) == release.weights
+
+
+def test_one_network_learns_opposite_answers_for_simulation_and_the_site():
+    sim, real = frames(1), frames(-1, seed=1)
+    trained = train(untrained(LINE, sim, 0), Mix(sim, real, 0.25), Training(steps=500), 0)
+    assert trained.real_fraction == 0.25
+    for is_real, slope in ((0.0, 1), (1.0, -1)):
+        action, _ = trained.network.decide(torch.tensor(sim.windows), torch.tensor([is_real]))
+        assert np.abs(action.detach().numpy() - slope * sim.windows[:, -1]).mean() < 0.15
+
+
+def test_a_policy_that_has_seen_no_real_frame_ignores_where_it_is():
+    sim = frames(1)
+    trained = train(untrained(LINE, sim, 0), Mix(sim, None, 0.4), Training(steps=20), 0)
+    assert trained.real_fraction == 0
+    assert not trained.network.real_bias.any()
+
+
+def test_a_seed_fixes_the_weights():
+    real = frames(1)
+    first, again, other = (
+        to_checkpoint(
+            train(untrained(LINE, real, 0), Mix(None, real), Training(steps=9), s).network
+        )
+        for s in (1, 1, 2)
+    )
+    assert first == again != other
+
+
+def test_with_real_frames_alone_validation_chooses_the_weights():
+    real, contrary = frames(1), frames(-1)
+    trained = train(untrained(LINE, real, 0), Mix(None, real), Training(steps=100), 0, contrary)
+    assert trained.chosen_step == trained.steps[np.argmin(trained.validation_loss)] < 100
+
+
+@pytest.mark.parametrize(("strength", "share"), [(0, 0.01), (1, 0.5)])
+def test_balance_raises_a_rare_class_of_frame(strength, share):
+    actions = (np.arange(1000) < 10).astype(np.float32)[:, None]
+    weights = balanced(Frames(None, actions, 0 * actions, np.ones(1000)), strength, 0).weights
+    assert weights[:10].sum() / weights.sum() == pytest.approx(share)

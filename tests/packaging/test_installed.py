@@ -1,0 +1,64 @@
+"""The package as users get it, away from the checkout."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.packaging
+ROOT = Path(__file__).parents[2]
+
+
+def pip(*arguments):
+    subprocess.run([sys.executable, "-m", "pip", "--quiet", *map(str, arguments)], check=True)
+
+
+@pytest.fixture(scope="module", params=["wheel", "git URL"])
+def python(request, tmp_path_factory):
+    """Runs Python with the installed package first on the path, in a folder of a user's."""
+    root = tmp_path_factory.mktemp("installed")
+    source = f"git+{ROOT.as_uri()}"
+    if request.param == "wheel":
+        subprocess.run(["git", "clone", "--quiet", ROOT, root / "clone"], check=True)
+        subprocess.run([sys.executable, "-m", "build", "-o", root, root / "clone"], check=True)
+        (source,) = root.glob("*.whl")
+    pip("install", "--no-deps", "--target", root / "site", source)
+    theirs = root / "theirs"
+    (theirs / "models").mkdir(parents=True)
+    for own in ("models/__init__.py", "tasks.py"):
+        (theirs / own).write_text("raise SystemExit('the user\\'s own module was imported')")
+
+    def run(*arguments):
+        env = os.environ | {"PYTHONPATH": str(root / "site")}
+        command = [sys.executable, *map(str, arguments)]
+        return subprocess.run(
+            command, cwd=theirs, env=env, check=True, stdout=subprocess.PIPE
+        ).stdout
+
+    run.site = root / "site"
+    return run
+
+
+def test_only_robot_flywheel_is_installed(python):
+    packages = {path.name for path in python.site.iterdir() if path.suffix != ".dist-info"}
+    assert packages == {"robot_flywheel", "bin"}
+
+
+def test_prefect_loads_every_flow_beside_the_users_own_models_and_tasks(python):
+    names = sorted({path.stem for path in (ROOT / "flows").glob("*.py")} - {"__init__", "turn"})
+    program = f"""
+from prefect.flows import load_flow_from_entrypoint
+for name in {names}:
+    print(load_flow_from_entrypoint(f"robot_flywheel.flows.{{name}}.{{name}}").fn.__code__.co_filename)
+"""
+    files = python("-c", program).decode().splitlines()
+    assert files == [str(python.site / f"robot_flywheel/flows/{name}.py") for name in names]
+
+
+def test_the_quick_demo_runs(python):
+    result = json.loads(python(python.site / "bin/flywheel", "demo", "--quick", "--json"))
+    assert [release["version"] for release in result["releases"]] == ["v1", "v2"]
+    assert Path(result["chart"]).stat().st_size > 0

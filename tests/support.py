@@ -1,0 +1,123 @@
+"""What several packages' tests share."""
+
+import csv
+import hashlib
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import yaml
+
+BIN = Path(sys.executable).parent
+
+
+def flywheel(*arguments, status=0, **options):
+    """Run the command as a user would. With --json, its answer is in `.json`."""
+    command = [BIN / "flywheel", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+    done.json = json.loads(done.stdout) if "--json" in arguments else None
+    return done
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with suppress(httpx.TransportError):
+            if found := condition():
+                return found
+        time.sleep(0.2)
+    raise TimeoutError(f"still waiting after {seconds} s")
+
+
+@contextmanager
+def running_prefect(home):
+    port = free_port()
+    command = [BIN / "prefect", "server", "start", "--host", "127.0.0.1", "--port", str(port)]
+    env = os.environ | {"PREFECT_HOME": str(home)}
+    with (home / "log").open("w") as log:
+        server = subprocess.Popen(
+            [*command, "--no-ui", "--no-services"], env=env, stdout=log, stderr=log
+        )
+    try:
+        until(lambda: httpx.get(f"http://127.0.0.1:{port}/api/health").is_success)
+        yield f"http://127.0.0.1:{port}/api"
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def contents(folder):
+    """Every file of a project by its digest, less local servers' own files."""
+    return {
+        str(path.relative_to(folder)): hashlib.sha256(path.read_bytes()).hexdigest()
+        for path in sorted(folder.rglob("*"))
+        if path.is_file() and ".flywheel" not in path.parts
+    }
+
+
+def edit_settings(folder, **sections):
+    file = folder / "flywheel.yaml"
+    settings = yaml.safe_load(file.read_text())
+    for name, value in sections.items():
+        settings[name] = settings[name] | value if isinstance(value, dict) else value
+    file.write_text(yaml.safe_dump(settings, sort_keys=False))
+
+
+def fill_in(source, target, answer):
+    """Copy a sheet, with `answer(number, row)` giving each row's new cells."""
+    with open(source, encoding="utf-8-sig", newline="") as stream:
+        rows = list(csv.DictReader(stream))
+    with open(target, "w", newline="") as stream:
+        writer = csv.DictWriter(stream, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(row | answer(number, row) for number, row in enumerate(rows))
+    return target
+
+
+def copy_project(source, target):
+    return shutil.copytree(source, target, ignore=shutil.ignore_patterns(".flywheel"))
+
+
+@dataclass
+class PlayedDemo:
+    demo: object
+    result: object
+    copies: dict
+
+    def resumed(self, awaited, folder):
+        return type(self.demo)(copy_project(self.copies[awaited], folder), self.demo.setup)
+
+
+def play_demo(root):
+    from robot_flywheel.lab.demo import Demo, Setup
+    from robot_flywheel.standin.description import default_site_file, load_site
+
+    copies = {}
+
+    class Copied(Demo):
+        def answer(self, standing):
+            if standing.waiting_for not in copies:
+                copies[standing.waiting_for] = copy_project(
+                    self.folder, root / standing.waiting_for
+                )
+            super().answer(standing)
+
+    setup = Setup(seed=7, quick=True, site=load_site(default_site_file("pick-place")))
+    result = Copied(root / "project", setup).run(1)
+    copies["nothing"] = root / "project"
+    return PlayedDemo(Demo(root / "project", setup), result, copies)

@@ -1,0 +1,52 @@
+from pathlib import Path
+
+import pytest
+from mlflow import MlflowClient
+
+from robot_flywheel.project.record import STAGES
+from robot_flywheel.tracking.mirror import mirror
+
+
+def seen(uri, name="project"):
+    client = MlflowClient(uri, uri)
+    runs = client.search_runs([client.get_experiment_by_name(name).experiment_id])
+    assert len({run.info.run_name for run in runs}) == len(runs)
+    return client, {run.info.run_name: run for run in runs}
+
+
+def test_a_cycle_is_a_run_with_a_child_for_each_stage(quick_demo):
+    client, runs = seen(quick_demo.result.tracking_uri)
+    cycle = runs["cycle 1"]
+    parents = {runs[f"{stage} (cycle 1)"].data.tags["mlflow.parentRunId"] for stage in STAGES}
+    assert parents == {cycle.info.run_id}
+    assert {run.info.status for run in runs.values()} == {"FINISHED"}
+    metrics = cycle.data.metrics
+    assert metrics == quick_demo.result.releases[0].figures
+    rate = metrics["production_success_rate"]
+    assert metrics["production_success_low"] < rate < metrics["production_success_high"]
+    assert metrics["sim_to_real_gap"] == pytest.approx(metrics["sim_success_rate"] - rate)
+    assert cycle.data.params["finetune.real_fraction"] == "0.4"
+    assert cycle.data.tags["catalogue_digest"] == quick_demo.demo.project.record().data.catalogue
+    assert runs["finetune (cycle 1)"].data.metrics["realised_real_fraction"] == 51 / 128
+    assert 0 <= runs["pretrain (cycle 1)"].data.metrics["confidence_auroc"] <= 1
+    assert [one.path for one in client.list_artifacts(cycle.info.run_id)] == ["trend.png"]
+
+
+def test_the_aliases_lead_to_the_release_that_robots_load(quick_demo, tmp_path):
+    client, _ = seen(quick_demo.result.tracking_uri)
+    for alias in ("production", "candidate"):
+        version = client.get_model_version_by_alias("project", alias)
+        folder = client.download_artifacts(version.run_id, "release", tmp_path)
+        on_robots = quick_demo.demo.folder / "releases/v2/policy.onnx"
+        assert Path(folder, "policy.onnx").read_bytes() == on_robots.read_bytes()
+
+
+def test_mlflow_can_be_rebuilt_and_mirroring_twice_adds_nothing(demo_at, quick_demo, tmp_path):
+    project, uri = demo_at("nothing").project, f"sqlite:///{tmp_path}/new.db"
+    for _ in range(2):
+        mirror(project, project.record(), uri)
+    (client, rebuilt), (_, original) = seen(uri), seen(quick_demo.result.tracking_uri)
+    assert {name: run.data.metrics for name, run in rebuilt.items()} == {
+        name: run.data.metrics for name, run in original.items()
+    }
+    assert len(client.search_model_versions()) == 2

@@ -52,7 +52,11 @@ class Network(nn.Module):
         """Fit the scales to (N, HISTORY, inputs) and (N, actions). A constant input is ignored."""
         self.zoom = 10 * _inverse(windows[:, -1].std(0))
         raw = self._raw_features(windows)
-        self.feature_mean, self.feature_gain = raw.mean(0), _inverse(raw.std(0))
+        spread = raw.std(0)
+        # An input that is never near zero has a flat magnified form. Scaling that up would
+        # amplify rounding, which differs between runtimes.
+        spread[self.inputs : 2 * self.inputs].clamp_(min=0.3)
+        self.feature_mean, self.feature_gain = raw.mean(0), _inverse(spread)
         self.action_mean, self.action_scale = actions.mean(0), actions.std(0).clamp_min(1e-6)
 
     def features(self, windows: Tensor) -> Tensor:

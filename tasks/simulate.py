@@ -70,12 +70,12 @@ def score_in_simulation(cell: Cell, release: Release, settings: Settings) -> Sco
 def confidence_auroc(cell: Cell, release: Release, settings: Settings) -> tuple[float | None, int]:
     """How well the lowest confidence in an episode predicts failure, and how many failed.
 
-    A good policy hardly fails where it was trained, so these scenes come from ranges half as wide
-    again, as far as that keeps each value's sign.
+    A good policy hardly fails where it was trained, so these scenes come from ranges twice as
+    wide, as far as that keeps each value's sign.
     """
     wider = {}
     for name, (low, high) in cell.ranges.items():
-        margin = (high - low) / 4
+        margin = (high - low) / 2
         wider[name] = (max(low - margin, low / 2) if low >= 0 else low - margin, high + margin)
     harder = type(cell)(wider)
     scenes = harder.draw(Scenes.numbered(settings.evaluation.sim_episodes, settings.seed, "wider"))

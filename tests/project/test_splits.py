@@ -100,7 +100,7 @@ def test_a_new_condition_that_arrives_alone_is_cut():
 
 def test_shares_are_settings():
     assert counts(deliver(rows(20), validation=0, holdout=0.25)) == [15, 0, 5]
-    with pytest.raises(InputError, match="nothing to train on"):
+    with pytest.raises(InputError, match="nothing for training"):
         validate(SplitSettings, {"validation": 0.5, "holdout": 0.5}, "splits")
 
 

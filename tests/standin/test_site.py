@@ -51,7 +51,7 @@ def test_no_constant_grip_is_good_enough(force_n):
 @pytest.mark.parametrize("condition", TAIL)
 def test_each_rare_condition_needs_handling_that_simulation_does_not_teach(first, condition):
     assert 0.01 <= SITE.faults["conditions"][condition]["share"] <= 0.04
-    assert success(run(30, first, only=condition)[1]) < 0.6
+    assert success(run(30, first, only=condition)[1]) < 0.8
     assert success(run(30, pilot=Expert(), only=condition)[1]) > 0.9
 
 

@@ -4,6 +4,7 @@ import json
 
 from robot_flywheel.project.intake import deliveries_read
 from robot_flywheel.project.plot import Plot, Series
+from robot_flywheel.project.production import measured_rows
 from robot_flywheel.project.transitions import Result
 from robot_flywheel.store import doors
 from robot_flywheel.tasks.context import Context, stage_task
@@ -12,21 +13,32 @@ from robot_flywheel.tasks.headline import headline
 
 @stage_task
 def collect_episodes(context: Context) -> Result:
-    start, table = context.cycle.rows[0], context.held.catalogue.table
+    cycle, table = context.cycle, context.held.catalogue.table
+    rows = (cycle.rows[0], len(table))
+    later = table.iloc[slice(*rows)]
     # Corrections and canary episodes that came during the last cycle were its answers.
-    later = table.iloc[start:]
-    answers = later["cycle"].lt(context.cycle.number) & (
-        later["canary"] | later["purpose"].eq("correction")
+    taught = later["purpose"].eq("demonstration") | (
+        later["purpose"].eq("correction") & later["cycle"].eq(cycle.number)
     )
-    new, wanted = later[~answers & later["purpose"].ne("trial")], context.settings.collect
-    if len(new) < wanted.min_episodes and not context.overdue:
-        wait = context.wait(
-            "recordings", doors.RECORDINGS, context.settings.deadlines.recordings_days
-        )
-        summary = f"It has {len(new):,} new episodes, and wants {wanted.min_episodes:,} or more."
-        return Result("waiting", summary, wait=wait)
+    new = later[taught | later.index.isin(measured_rows(table, cycle.but(rows=rows)).index)]
+    strangers = later["purpose"].eq("production") & ~later["canary"] & ~later.index.isin(new.index)
+    left_out = (
+        f" {strangers.sum():,} production episodes were left out, since a release other than "
+        f"{cycle.incumbent} ran them."
+        if strangers.any()
+        else ""
+    )
+    wanted = context.settings.collect.min_episodes
+    if new.empty and _worth_another_try(context):
+        summary = "No new recordings, but the labels or settings have changed since the last cycle."
+        return Result("skipped", summary)
+    if len(new) < wanted and not context.overdue:
+        days = context.settings.deadlines.recordings_days
+        summary = f"It has {len(new):,} new episodes, and wants {wanted:,} or more.{left_out}"
+        return Result("waiting", summary, wait=context.wait("recordings", doors.RECORDINGS, days))
     if new.empty:
-        return Result("skipped", "No new recordings came before the deadline.", ends="no data")
+        summary = f"No new recordings came before the deadline.{left_out}"
+        return Result("skipped", summary, ends="no data")
 
     read = deliveries_read(context.project, context.record, doors.RECORDINGS)
     findings = [
@@ -35,8 +47,7 @@ def collect_episodes(context: Context) -> Result:
         for finding in read[root].findings
     ]
     set_aside = len({(one["recording"], one["episode"]) for one in findings if one["damaging"]})
-    rows = (start, len(table))
-    figures, on_production = headline(context, context.cycle.but(rows=rows))
+    figures, on_production = headline(context, cycle.but(rows=rows))
     splits, joined = new["split"].value_counts(), context.held.end_of_line
     summary = (
         f"{len(new):,} episodes, {new['frames'].sum():,} frames, split by "
@@ -52,7 +63,7 @@ def collect_episodes(context: Context) -> Result:
     by_split = Series(name="episodes", x=tuple(splits.index), y=tuple(splits))
     return Result(
         "done",
-        summary + on_production,
+        summary + left_out + on_production,
         metrics={
             "episodes": len(new),
             "frames": new["frames"].sum(),
@@ -65,4 +76,16 @@ def collect_episodes(context: Context) -> Result:
         },
         headline=figures,
         cycle={"rows": rows},
+    )
+
+
+def _worth_another_try(context: Context) -> bool:
+    """The last cycle had data and promoted nothing, and someone has mended something since."""
+    cycle, earlier = context.cycle, context.record.cycles[:-1]
+    return bool(
+        earlier
+        and earlier[-1].conclusion != "promoted"
+        and cycle.before.episodes
+        and (cycle.settings, context.record.data.labels)
+        != (earlier[-1].settings, cycle.before.labels)
     )

@@ -25,6 +25,7 @@ def check_labels(context: Context) -> Result:
         days, batch = context.settings.deadlines.labels_days, f"{doors.BATCHES}/{context.name}"
         if len(labels) < len(picks):
             wait = context.wait("labels", doors.LABELS, days, batch)
+            summary += " To go on without the rest, mark them unsure." if labels else ""
         else:
             wait = context.wait("recordings", doors.RECORDINGS, days, batch)
         return Result("waiting", summary, metrics, wait=wait)

@@ -25,6 +25,14 @@ def pick_batch(context: Context) -> Result:
     if pool is None or not picks:
         return Result("skipped", "No new episode needs a label.")
 
+    # A held-out demonstration that went wrong would mislead the gate. With places left, people
+    # see those too, in order of arrival and so whatever they look like.
+    unseen = [e for e, ranked in zip(pool.ids, pool.rankable | pool.auditable, strict=True) if not ranked]
+    picks += [
+        Pick(episode=episode, kind="representative", reason="It is held out, to judge candidates.")
+        for episode in unseen
+        if table["purpose"][episode] == "demonstration"
+    ][: settings.triage.label_budget - len(picks)]
     items = [_item(context, table.loc[pick.episode], pick) for pick in picks]
     to_correct = [item for item, pick in zip(items, picks, strict=True) if pick.correct]
     files = batch_files(context.name, items, to_correct, settings.taxonomy, settings.channels.fps)

@@ -22,6 +22,7 @@ def init(
         Path | None, typer.Option("--from", help="Start from these demonstrations.")
     ] = None,
     pairs: SetOption = None,
+    store: Annotated[str, typer.Option(help="A folder or s3://bucket/prefix for its data.")] = ".",
     as_json: JsonFlag = False,
 ) -> None:
     """Start a project, from a simulated cell or from a real robot's dataset."""
@@ -30,9 +31,9 @@ def init(
 
     parcels: list[Parcel] = []
     if cell and not dataset and not pairs:
-        project = create_project(folder, **cell_settings(cell))
+        project = create_project(folder, store=store, **cell_settings(cell))
     elif dataset and not cell:
-        project, parcels = create_from(folder, dataset, origin_from_pairs(pairs or []))
+        project, parcels = create_from(folder, dataset, origin_from_pairs(pairs or []), store=store)
     else:
         raise InputError("Give either --cell NAME or --from DATASET. --set goes with --from.")
 

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from robot_flywheel.episodes.sheets import NoHeader, Row, read_sheet
+from robot_flywheel.episodes.sheets import NoHeader, Row, Sheet, read_sheet
 from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.words import succeeded
 from robot_flywheel.schema import check_version
@@ -53,14 +53,23 @@ class Joined(NamedTuple):
     """Results that fit several episodes, and so count for none."""
 
 
+def is_label_sheet(sheet: Sheet) -> bool:
+    return "annotator" in sheet.columns or {"failure_mode", "reason"} <= set(sheet.columns)
+
+
 def is_trial_sheet(data: bytes, name: str) -> bool:
     """Tell apart the two kinds of sheet that share an inbox."""
     for key in ("policy", "episode"):
         try:
-            read_sheet(data, name, (key, "outcome"))
+            sheet = read_sheet(data, name, (key, "outcome"))
         except NoHeader as error:
             refusal = error
         else:
+            if key == "episode" and is_label_sheet(sheet):
+                raise InputError(
+                    f"{name} is a label sheet. Triage picks episodes that look bad, so its labels "
+                    "cannot stand for the line's results. Move it to inbox/labels."
+                )
             return key == "policy"
     raise InputError(f"{refusal} If it is a trial sheet, it needs the columns policy, outcome.")
 

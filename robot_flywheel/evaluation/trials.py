@@ -130,7 +130,8 @@ def tally(plan: TrialPlan, rows: Sequence[TrialRow]) -> Tally:
     """The plan's scenes in order, up to the first that lacks an outcome.
 
     Passing over that scene would reward leaving failures out. Scenes that the plan does not
-    name, which only a first release may have, follow in row order.
+    name, which only a first release may have, count in row order, unless the planned sheet is
+    used too: the two could hold the same trials.
     """
     filled = [(row, row.success) for row in rows if row.success is not None]
     outcomes = {(row.scene, plan.arms.get(row.policy, row.policy)): good for row, good in filled}
@@ -143,9 +144,8 @@ def tally(plan: TrialPlan, rows: Sequence[TrialRow]) -> Tally:
     incumbent = []
     if plan.incumbent is not None:
         incumbent = [outcomes[scene.name, plan.incumbent] for scene in counted]
-    elif not skipped:
-        planned = {scene.name for scene in plan.scenes}
-        own = [good for row, good in filled if row.scene not in planned]
+    elif not any(done):
+        own = [good for _, good in filled]
         candidate += evened_out(own) if looks_sorted(own) else own
     return Tally(candidate, incumbent, len(filled), len(candidate) >= len(plan.scenes), skipped)
 

@@ -95,8 +95,14 @@ class Catalogue:
         return replace(self, table=assign_splits(_to_pandas(pa.concat_tables(tables)), splits))
 
     def view(self, *splits: Split) -> "Catalogue":
-        """Only those splits. No other episode can be loaded through it."""
-        return replace(self, table=self.table[self.table["split"].isin(splits)])
+        """Only those splits. No other episode can be loaded through it.
+
+        A scene can be run twice, as when it is corrected. If either run is held out, the other is
+        in no view.
+        """
+        table, held_out = self.table, self.table["split"].eq("holdout")
+        twin = table["scene"].isin(table["scene"][held_out].dropna()) & ~held_out
+        return replace(self, table=table[table["split"].isin(splits) & ~twin])
 
     def episodes(self, ids: Iterable[str]) -> list[Episode]:
         """In the order asked, reading each pack once."""

@@ -42,16 +42,14 @@ def create_project(folder: Path, **given: Any) -> Project:
     return Project(folder)
 
 
-def create_from(folder: Path, dataset: Path, origin: Origin) -> tuple[Project, list[Parcel]]:
+def create_from(folder: Path, dataset: Path, origin: Origin, **given: Any) -> tuple[Project, list[Parcel]]:
     """A project with no simulator, whose channels are the dataset's."""
-    checked = check_recordings(dataset, origin)
+    checked = check_recordings(dataset, origin, "demonstration")
     channels = checked[0].channels
     for one in checked:
         channels.require(one.channels, str(one.parcel.source))
     job = f"The job shown in {dataset.resolve().name}"
-    project = create_project(
-        folder, job=job, channels=channels, collect={"purpose": "demonstration"}
-    )
+    project = create_project(folder, job=job, channels=channels, **given)
     return project, [send(project.store, one.parcel) for one in checked]
 
 

@@ -2,25 +2,26 @@
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from posixpath import join
 from typing import Literal, NamedTuple, TypeAlias
 
 from robot_flywheel.episodes.channels import Channels
-from robot_flywheel.episodes.episode import Origin
+from robot_flywheel.episodes.episode import Origin, Purpose
 from robot_flywheel.episodes.lerobot.info import INFO
 from robot_flywheel.episodes.recording import Finding, find_recordings, read_recording
-from robot_flywheel.episodes.sheets import read_sheet
+from robot_flywheel.episodes.sheets import NoHeader, read_sheet
 from robot_flywheel.episodes.sidecar import SIDECAR, with_origin
 from robot_flywheel.errors import InputError
-from robot_flywheel.evaluation.outcomes import is_trial_sheet, read_line_results
+from robot_flywheel.evaluation.outcomes import is_label_sheet, is_trial_sheet, read_line_results
 from robot_flywheel.evaluation.trials import read_trials
 from robot_flywheel.labels.read import read_labels
 from robot_flywheel.project.holdings import Holdings
 from robot_flywheel.project.inbox import is_stray
 from robot_flywheel.project.project import Project
 from robot_flywheel.store import doors
-from robot_flywheel.store.base import Store
+from robot_flywheel.store.base import Missing, Store
 from robot_flywheel.store.local import LocalStore
 
 SheetKind: TypeAlias = Literal["labels", "outcomes"]
@@ -41,6 +42,7 @@ class RecordingParcel(NamedTuple):
     parcel: Parcel
     channels: Channels
     ids: set[str]
+    lacks_purpose: bool
 
 
 def deliver(
@@ -53,12 +55,16 @@ def deliver(
                 raise InputError(f"--set is for recordings, and {path} is a file. Send it apart.")
             parcels.append(_check_sheet(project, held, path, kind))
             continue
-        for parcel, channels, ids in check_recordings(path, origin):
+        for parcel, channels, ids, lacks_purpose in check_recordings(path, origin):
             project.settings.channels.require(channels, str(parcel.source))
             if known := len(ids.intersection(held.catalogue.table.index)):
                 note = f" {known:,} are in the project already, and keep the origin they came with."
-                parcel = parcel._replace(summary=parcel.summary + note)
-            parcels.append(parcel)
+            elif lacks_purpose:
+                note = f" It states no purpose, so counts as {project.settings.collect.purpose}."
+            else:
+                note = ""
+            _refuse_another_origin(project.store, parcel)
+            parcels.append(parcel._replace(summary=parcel.summary + note))
     return [send(project.store, parcel) for parcel in parcels]
 
 
@@ -73,8 +79,13 @@ def send(store: Store, parcel: Parcel) -> Parcel:
     return parcel if wrote else parcel._replace(summary="Delivered before, so nothing was added.")
 
 
-def check_recordings(path: Path, origin: Origin) -> list[RecordingParcel]:
-    """The recordings at or below `path`, each read through once."""
+def check_recordings(
+    path: Path, origin: Origin, purpose: Purpose | None = None
+) -> list[RecordingParcel]:
+    """The recordings at or below `path`, each read through once.
+
+    `purpose` is written down for those that state none.
+    """
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
     source = LocalStore(path)
@@ -84,7 +95,10 @@ def check_recordings(path: Path, origin: Origin) -> list[RecordingParcel]:
     checked = []
     for root, entries in found.items():
         recording, folder = read_recording(source, root), (path / root).resolve()
-        lengths = {episode.id: len(episode) for episode in recording.episodes()}
+        lengths, purposes = {}, set()
+        for episode in recording.episodes():
+            lengths[episode.id] = len(episode)
+            purposes.add(episode.origin.purpose or origin.purpose)
         if not lengths:
             why = "".join(f" {finding.message}" for finding in recording.findings[:3])
             raise InputError(f"{folder} has no sound episode.{why}")
@@ -93,14 +107,27 @@ def check_recordings(path: Path, origin: Origin) -> list[RecordingParcel]:
         }
         typed = (folder / SIDECAR).read_bytes() if SIDECAR in files else None
         if origin.model_fields_set:
-            files[SIDECAR] = with_origin(typed, origin)
+            files[SIDECAR] = typed = with_origin(typed, origin)
+        if purpose and purposes == {None}:
+            files[SIDECAR] = with_origin(typed, Origin(purpose=purpose))
         files[INFO] = files.pop(INFO)  # last, since it marks the dataset as there to be read
         key = _key(doors.RECORDINGS, folder.name, "".join(lengths).encode())
         summary = f"{len(lengths):,} episodes, {sum(lengths.values()):,} frames."
         files = {join(key, name): content for name, content in files.items()}
         parcel = Parcel(folder, key, summary, files, recording.findings)
-        checked.append(RecordingParcel(parcel, recording.channels, set(lengths)))
+        checked.append(RecordingParcel(parcel, recording.channels, set(lengths), None in purposes))
     return checked
+
+
+def _refuse_another_origin(store: Store, parcel: Parcel) -> None:
+    key = join(parcel.key, SIDECAR)
+    if isinstance(wanted := parcel.files.get(key), bytes):
+        with suppress(Missing):
+            if store.get(key) != wanted:
+                raise InputError(
+                    f"{parcel.source} was delivered before with another origin. If `advance` has "
+                    f"not read it yet, edit {store.locate(key)}."
+                )
 
 
 def _check_sheet(project: Project, held: Holdings, path: Path, kind: SheetKind | None) -> Parcel:
@@ -122,12 +149,11 @@ def _check_sheet(project: Project, held: Holdings, path: Path, kind: SheetKind |
 def _kind_of(data: bytes, name: str) -> SheetKind:
     if name.lower().endswith(".json"):
         return "labels"
-    if is_trial_sheet(data, name):
-        return "outcomes"
-    columns = set(read_sheet(data, name, ("episode", "outcome")).columns)
-    if columns & {"annotator", "failure_mode"}:
-        return "labels"
-    if "robot" in columns:
+    with suppress(NoHeader):
+        sheet = read_sheet(data, name, ("episode", "outcome"))
+        if is_label_sheet(sheet):
+            return "labels"
+    if is_trial_sheet(data, name) or "robot" in sheet.columns:
         return "outcomes"
     raise InputError(
         f"{name} could hold annotators' labels or the line's own results. "

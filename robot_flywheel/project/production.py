@@ -38,7 +38,7 @@ def production_success(held: Holdings, cycle: Cycle, picks: list[Pick]) -> Produ
     if rate := exact_rate(sum(outcomes), len(outcomes)):
         return Production(rate, "end-of-line results")
     audit = [
-        (label.outcome != "failure" and not rows["takeover_frames"][pick.episode], pick.inclusion)
+        (label.outcome == "success" and not rows["takeover_frames"][pick.episode], pick.inclusion)
         for pick in picks
         if pick.inclusion
         and (label := held.consensus.get(pick.episode))

@@ -62,7 +62,7 @@ class Settings(Frozen):
     name: str = Field(
         pattern=r"^\w[\w. -]*$", max_length=80, description="Names the MLflow experiment and model."
     )
-    store: str = Field(".", description="A folder, relative to this file.")
+    store: str = Field(".", description="A folder, relative to this file, or s3://bucket/prefix.")
     seed: int = Field(0, ge=0, description="Fixes every random choice.")
     job: str = Field(description="What the robot does, in a sentence.")
     channels: Channels = Field(description="What the robot senses and is told.")

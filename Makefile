@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint test-packaging docs lock
+.PHONY: demo test lint test-packaging test-s3 test-browser test-crashes docs lock
 
 demo: $(INSTALLED)
 	$(BIN)/flywheel demo
@@ -18,6 +18,18 @@ lint: $(INSTALLED)
 
 test-packaging: $(INSTALLED)
 	$(BIN)/pytest -m packaging
+
+test-s3: $(INSTALLED) .cache/seaweedfs
+	PATH="$(CURDIR)/.cache/seaweedfs/bin:$$PATH" $(BIN)/pytest -m s3
+
+test-browser: $(INSTALLED)
+	$(BIN)/pytest -m browser
+
+test-crashes: $(INSTALLED)
+	$(BIN)/pytest -m crashes
+
+.cache/seaweedfs:
+	micromamba create --yes --quiet --prefix "$(CURDIR)/$@" --channel conda-forge seaweedfs
 
 docs: $(INSTALLED)
 	$(BIN)/python -m robot_flywheel.project.reference > docs/settings.md

@@ -5,21 +5,23 @@ from datetime import UTC, datetime
 
 from prefect import flow
 
+from robot_flywheel.flows.announce import leave_artifact
 from robot_flywheel.flows.collect import collect
 from robot_flywheel.flows.evaluate import evaluate
 from robot_flywheel.flows.finetune import finetune
 from robot_flywheel.flows.ingest_annotations import ingest_annotations
-from robot_flywheel.flows.open_cycle import open_cycle
+from robot_flywheel.flows.parameters import ProjectFolder
 from robot_flywheel.flows.pretrain import pretrain
 from robot_flywheel.flows.promote import promote
 from robot_flywheel.flows.triage import triage
-from robot_flywheel.flows.turn import ProjectFolder, turn_on
+from robot_flywheel.flows.turn import Turn, turn_on
 from robot_flywheel.project.inbox import unread
+from robot_flywheel.project.lease import Busy
+from robot_flywheel.project.project import Project
 from robot_flywheel.project.status import Standing, standing
 from robot_flywheel.project.steps import Step, next_step
 
 _FLOW_FOR: dict[Step, Callable[[str], None]] = {
-    "open": open_cycle,
     "pretrain": pretrain,
     "read recordings": collect,
     "read outcomes": collect,
@@ -32,6 +34,7 @@ _FLOW_FOR: dict[Step, Callable[[str], None]] = {
     "holdout": evaluate,
     "trials": evaluate,
     "canary": evaluate,
+    "approval": promote,
     "promote": promote,
 }
 
@@ -39,10 +42,22 @@ _FLOW_FOR: dict[Step, Callable[[str], None]] = {
 @flow(name="advance")
 def advance(project: ProjectFolder = ".") -> Standing:
     """Do every stage that can be done now, and say what the cycle waits for."""
-    with turn_on(project) as turn:
-        # Each inbox is read once. A robot that never stops delivering must not hold the cycle up.
-        to_read = unread(turn.project, turn.record)
-        while step := next_step(turn.record, to_read, datetime.now(UTC)):
-            _FLOW_FOR[step](project)
-            to_read = unread(turn.project, turn.record, to_read[1:])
-        return standing(turn.project, turn.record)
+    try:
+        with turn_on(project, patient=False) as turn:
+            return carry_on(turn)
+    except Busy as busy:  # whoever holds the lease is doing this same work
+        found = Project(project)
+        leave_artifact(found, found.record(), [("busy", str(busy))])
+        return standing(found)
+
+
+def carry_on(turn: Turn) -> Standing:
+    # Each inbox is read once. A robot that never stops delivering must not hold the cycle up.
+    to_read = unread(turn.project, turn.record)
+    while step := next_step(turn.record, to_read, datetime.now(UTC)):
+        if step == "open":
+            turn.open()
+        else:
+            _FLOW_FOR[step](str(turn.project.folder))
+        to_read = unread(turn.project, turn.record, to_read[1:])
+    return standing(turn.project, turn.record)

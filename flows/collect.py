@@ -2,7 +2,8 @@
 
 from prefect import flow
 
-from robot_flywheel.flows.turn import ProjectFolder, turn_on
+from robot_flywheel.flows.parameters import ProjectFolder
+from robot_flywheel.flows.turn import turn_on
 from robot_flywheel.store import doors
 from robot_flywheel.tasks.collect import collect_episodes
 

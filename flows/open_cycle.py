@@ -1,20 +1,29 @@
 """A quarter begins."""
 
 from datetime import UTC, datetime
+from typing import Annotated
 
 from prefect import flow
+from pydantic import Field
 
-from robot_flywheel.flows.turn import ProjectFolder, turn_on
-from robot_flywheel.project.checks import check_settings
-from robot_flywheel.project.transitions import opened
+from robot_flywheel.flows.advance import carry_on
+from robot_flywheel.flows.parameters import ProjectFolder
+from robot_flywheel.flows.turn import turn_on
+from robot_flywheel.project.decisions import new_quarter
+from robot_flywheel.project.overrides import Overrides
+from robot_flywheel.project.status import Standing
+
+_NONE = Overrides()
 
 
 @flow(name="open-cycle")
-def open_cycle(project: ProjectFolder = ".") -> None:
-    """Open a cycle under the settings as they are now, unless one is open."""
+def open_cycle(
+    project: ProjectFolder = ".",
+    overrides: Annotated[Overrides, Field(description="For this cycle only.")] = _NONE,
+) -> Standing:
+    """Open a cycle, with its settings frozen as they are now, and take it as far as it can go."""
     with turn_on(project) as turn:
-        if turn.record.open_cycle is None:
-            check_settings(turn.project, turn.record)
-            settings = turn.project.objects.put(turn.project.settings.model_dump_json().encode())
-            record = opened(turn.record, settings, datetime.now(UTC))
-            turn.commit(record, "open", f"Cycle {len(record.cycles)} is open.")
+        settings = turn.freeze(overrides.over(turn.project.settings))
+        record, summary = new_quarter(turn.record, settings, datetime.now(UTC))
+        turn.commit(record, "open", summary)
+        return carry_on(turn)

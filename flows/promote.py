@@ -2,7 +2,9 @@
 
 from prefect import flow
 
-from robot_flywheel.flows.turn import ProjectFolder, turn_on
+from robot_flywheel.flows.parameters import ProjectFolder
+from robot_flywheel.flows.turn import turn_on
+from robot_flywheel.tasks.approval import await_approval
 from robot_flywheel.tasks.promote import promote_or_keep
 
 
@@ -10,4 +12,5 @@ from robot_flywheel.tasks.promote import promote_or_keep
 def promote(project: ProjectFolder = ".") -> None:
     """Put a candidate that was shown better into production, and close the cycle."""
     with turn_on(project) as turn:
+        turn.stage("approval", await_approval)
         turn.stage("promote", promote_or_keep)

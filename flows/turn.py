@@ -1,26 +1,29 @@
 """What every flow does around its tasks: hold the lease, commit each result, and tell people."""
 
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
-from typing import Annotated
+from contextvars import ContextVar
+from datetime import UTC, datetime, timedelta
 
 from prefect import get_run_logger
-from pydantic import Field
 
 from robot_flywheel import progress
+from robot_flywheel.errors import FlywheelError
+from robot_flywheel.flows.announce import announce_change, announce_failure, leave_artifact
+from robot_flywheel.project.checks import check_settings
 from robot_flywheel.project.inbox import unread
-from robot_flywheel.project.lease import Lease, hold
+from robot_flywheel.project.lease import Busy, Lease, hold
 from robot_flywheel.project.publish import publish
 from robot_flywheel.project.record import Record, Stage
+from robot_flywheel.project.settings import Settings
 from robot_flywheel.project.steps import stage_due
-from robot_flywheel.project.transitions import Result, after_stage
+from robot_flywheel.project.transitions import Result, after_stage, opened
 from robot_flywheel.tasks.context import Context
 from robot_flywheel.tasks.intake import read_inbox
 from robot_flywheel.tracking.sync import catch_up
 
-ProjectFolder = Annotated[str, Field(description="The folder that holds flywheel.yaml.")]
+PATIENCE = timedelta(hours=12)
+"""How long a flow waits for another process to finish with the project."""
 
 
 class Turn:
@@ -28,10 +31,20 @@ class Turn:
 
     def __init__(self, lease: Lease) -> None:
         self.lease, self.project = lease, lease.project
+        self.happened: list[tuple[str, str]] = []
 
     @property
     def record(self) -> Record:
         return self.lease.record
+
+    def open(self) -> None:
+        settings = self.record.queued or self.freeze(self.project.settings)
+        record = opened(self.record, settings, datetime.now(UTC))
+        self.commit(record, "open", f"Cycle {len(record.cycles)} is open.")
+
+    def freeze(self, settings: Settings) -> str:
+        check_settings(self.project, self.record)
+        return self.project.objects.put(settings.model_dump_json().encode())
 
     def read(self, door: str) -> None:
         if unread(self.project, self.record, [door]):
@@ -47,30 +60,41 @@ class Turn:
             self.commit(record, f"{stage}, {result.status}", result.summary)
 
     def commit(self, record: Record, what: str, summary: str) -> None:
+        before = self.record
         self.lease.commit(record)
-        self.publish()
+        publish(self.lease)
+        self.tell(what, summary)
+        announce_change(self.project, before, record)
+
+    def tell(self, what: str, summary: str) -> None:
+        self.happened.append((what, summary))
         get_run_logger().info("%s: %s", what, summary)
         progress.say(what, summary)
 
-    def publish(self) -> None:
-        if self.record.unpublished is not None:
-            publish(self.lease)
 
-
-_within = threading.local()
+_turn: ContextVar[Turn | None] = ContextVar("turn", default=None)
 
 
 @contextmanager
-def turn_on(project: str) -> Iterator[Turn]:
-    """The outermost flow also brings MLflow up to date, whether or not its work succeeded."""
-    outermost = not getattr(_within, "flow", False)
-    with hold(project) as lease:
-        _within.flow = True
-        try:
+def turn_on(project: str, patient: bool = True, seize: bool = False) -> Iterator[Turn]:
+    """A flow that another calls shares its turn. The outermost one reports on the whole of it."""
+    if shared := _turn.get():
+        yield shared
+        return
+    turn = None
+    try:
+        with hold(project, PATIENCE if patient else timedelta(), seize) as lease:
             turn = Turn(lease)
-            turn.publish()
-            yield turn
-        finally:
-            if outermost:
-                _within.flow = False
+            token = _turn.set(turn)
+            try:
+                publish(lease)
+                yield turn
+            finally:
+                _turn.reset(token)
                 catch_up(lease.project, lease.record)
+    except Exception as error:
+        if patient or not isinstance(error, Busy):
+            cause = str(error) if isinstance(error, FlywheelError) else repr(error)
+            announce_failure(project, turn.happened if turn else [], cause)
+        raise
+    leave_artifact(turn.project, turn.record, turn.happened)

@@ -3,9 +3,14 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from robot_flywheel.redact import redacted
+
 
 class FlywheelError(Exception):
     """Something outside the user's input went wrong. The command exits with status 1."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(redacted(message))
 
 
 class InputError(FlywheelError):

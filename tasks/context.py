@@ -52,7 +52,9 @@ class Context:
     def overdue(self) -> bool:
         return bool(self._last and self._last.wait and self.now >= self._last.wait.deadline)
 
-    def wait(self, awaited: Awaited, door: str, days: float, request: str | None = None) -> Wait:
+    def wait(
+        self, awaited: Awaited, door: str | None, days: float, request: str | None = None
+    ) -> Wait:
         """The deadline is set in a stage's first round, and later rounds keep it."""
         earlier = self._last and self._last.wait
         deadline = earlier.deadline if earlier else self.now + timedelta(days)

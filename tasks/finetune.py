@@ -66,6 +66,9 @@ def train_candidate(context: Context) -> Result:
 def real_frames(context: Context, view: Catalogue) -> Frames | None:
     """Frames in which a person drove, or that a person vouched for."""
     table, labels, settings = view.table, context.held.consensus, context.settings
+    chosen = settings.finetune.data
+    table = table[table["purpose"].isin(chosen.purposes) & table["cycle"].ge(chosen.since_cycle)]
+    table = table[table["robot"].isin(chosen.robots)] if chosen.robots else table
     useful = table.index[table["takeover_frames"].gt(0) | table.index.isin(labels)]
     fps, autonomous = settings.channels.fps, settings.finetune.autonomous_weight
     weighted = (

@@ -27,7 +27,9 @@ def pick_batch(context: Context) -> Result:
 
     # A held-out demonstration that went wrong would mislead the gate. With places left, people
     # see those too, in order of arrival and so whatever they look like.
-    unseen = [e for e, ranked in zip(pool.ids, pool.rankable | pool.auditable, strict=True) if not ranked]
+    unseen = [
+        e for e, ranked in zip(pool.ids, pool.rankable | pool.auditable, strict=True) if not ranked
+    ]
     picks += [
         Pick(episode=episode, kind="representative", reason="It is held out, to judge candidates.")
         for episode in unseen

@@ -56,4 +56,4 @@ def demo_at(quick_demo, tmp_path):
 @pytest.fixture
 def without_mlflow(quick_demo, monkeypatch):
     """For tests of other things: a new MLflow database costs seconds."""
-    monkeypatch.setattr("robot_flywheel.tracking.mirror.mirror", lambda *_: None)
+    monkeypatch.setattr("robot_flywheel.tracking.mirror.mirror", lambda *_: {})

@@ -24,12 +24,20 @@ def advance(
     as_json: JsonFlag = False,
 ) -> None:
     """Do every stage that can be done now, and say what the cycle waits for."""
+    from robot_flywheel.project.project import Project
     from robot_flywheel.services.advancing import advance_project
 
+    before = Project(project).record()
     standing = advance_project(project, open_next)
     if standing.refused:
-        mend = "Nothing was taken from it. Mend it in the inbox or remove it, then advance again."
-        raise InputError("\n".join([*standing.refused, mend]))
+        after = Project(project).record()
+        if (after.data, after.cycles) == (before.data, before.cycles):
+            mend = "Nothing was taken from it. Mend it in the inbox or remove it, then advance."
+            raise InputError("\n".join([*standing.refused, mend]))
+    report(standing, as_json)
+
+
+def report(standing: "Standing", as_json: bool) -> None:
     answer(as_json, standing.model_dump(mode="json"), lambda: _show_message(standing))
 
 
@@ -54,12 +62,16 @@ def _show(standing: "Standing") -> None:
         for line in standing.stages:
             table.add_row(line.stage, Text(line.status, _STYLES[line.status]), Text(line.summary))
         out.print(table, soft_wrap=False)
-    for why in standing.refused:
-        out.print(f"Refused: {why}", style="red")
+    for one in standing.decisions[-5:]:
+        out.print(f"{one.at:%Y-%m-%d} {one.who}: {one.action} {one.release or ''} {one.reason}")
+    if standing.settings_changed:
+        out.print("This cycle keeps the settings that it opened with, and flywheel.yaml differs.")
     _show_message(standing)
 
 
 def _show_message(standing: "Standing") -> None:
+    for why in standing.refused:
+        out.print(f"Refused: {why}", style="red")
     for why in standing.unfinished:
         out.print(f"Not read yet: {why}", style="yellow")
     out.print(standing.message)

@@ -42,7 +42,9 @@ def demo(
 
 
 def _show(result: "DemoResult") -> None:
-    table = Table(title="Success by quarter, at a simulated site", box=box.SIMPLE_HEAD)
+    table = Table(
+        title="Success by quarter, at a simulated site", box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0)
+    )
     for heading in ("quarter", "release", "in sim", "estimate (95%)", "true", "effort", "then"):
         table.add_column(heading, justify="left" if heading == "then" else "right")
     for quarter in result.releases:

@@ -5,8 +5,9 @@ import sys
 
 import typer
 
-from robot_flywheel.cli import cycle, demo, start
+from robot_flywheel.cli import cycle, decide, demo, start
 from robot_flywheel.errors import FlywheelError, InputError
+from robot_flywheel.redact import redacted
 
 app = typer.Typer(
     help="Close a robot policy's gap between simulation and the line, every quarter.",
@@ -14,7 +15,16 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo.demo, start.init, start.ingest, cycle.advance, cycle.status):
+for command in (
+    demo.demo,
+    start.init,
+    start.ingest,
+    cycle.advance,
+    cycle.status,
+    decide.approve,
+    decide.cancel,
+    decide.rollback,
+):
     app.command()(command)
 
 
@@ -22,7 +32,7 @@ def main() -> None:
     try:
         app(prog_name="flywheel")
     except (FlywheelError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(redacted(f"error: {error}"), file=sys.stderr)
         if "--json" in sys.argv:
-            print(json.dumps({"error": str(error)}))
+            print(json.dumps({"error": redacted(str(error))}))
         sys.exit(2 if isinstance(error, InputError | PermissionError) else 1)

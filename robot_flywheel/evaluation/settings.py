@@ -26,6 +26,9 @@ class EvaluationSettings(Frozen):
     max_canary_pairs: int = Field(
         5000, ge=0, le=1_000_000, description="Pairs of production episodes. 0: no canary."
     )
+    require_approval: bool = Field(
+        False, description="Whether a proven candidate waits for `flywheel approve`."
+    )
     canary_share: float = Field(
         0.2, gt=0, le=0.5, description="The share of production that a canary takes."
     )

@@ -42,7 +42,9 @@ def create_project(folder: Path, **given: Any) -> Project:
     return Project(folder)
 
 
-def create_from(folder: Path, dataset: Path, origin: Origin, **given: Any) -> tuple[Project, list[Parcel]]:
+def create_from(
+    folder: Path, dataset: Path, origin: Origin, **given: Any
+) -> tuple[Project, list[Parcel]]:
     """A project with no simulator, whose channels are the dataset's."""
     checked = check_recordings(dataset, origin, "demonstration")
     channels = checked[0].channels

@@ -7,6 +7,7 @@ holder that stalls, and wakes after another has taken over, finds that its next 
 import os
 import socket
 import threading
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -31,11 +32,11 @@ class LeaseLost(FlywheelError):
 
 
 class Lease:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, seize: bool = False) -> None:
         self.project = project
         self._token, self._lock = uuid.uuid4().hex, threading.Lock()
         self.record, self._tag = project.read_record()
-        if (holder := self.record.lease) and is_live(holder):
+        if (holder := self.record.lease) and is_live(holder) and not seize:
             raise Busy(f"Process {holder.pid} on {holder.host} is working on this project.")
         try:
             self.commit(self.record)
@@ -57,7 +58,8 @@ class Lease:
                 self._tag = self.project.store.swap(RECORD, data, self._tag)
             except Conflict:
                 raise LeaseLost(
-                    "Another process took over this project while this one was stalled. "
+                    "Another process took over this project, to cancel or roll back or because "
+                    "this one had stalled. "
                     "Its unfinished step was dropped, and nothing stored was changed."
                 ) from None
             self.record = record
@@ -77,17 +79,31 @@ def is_live(holder: Holder) -> bool:
     return True
 
 
+def _acquired(project: Project, patience: timedelta, seize: bool) -> Lease:
+    give_up = datetime.now(UTC) + patience
+    while datetime.now(UTC) < give_up:
+        with suppress(Busy):
+            return Lease(project, seize)
+        time.sleep(2)
+    return Lease(project, seize)
+
+
 _held: dict[tuple[Path, int], Lease] = {}
 
 
 @contextmanager
-def hold(folder: str | Path) -> Iterator[Lease]:
-    """Hold the lease. A flow that is called by a holder, on its thread, shares it."""
+def hold(
+    folder: str | Path, patience: timedelta = timedelta(), seize: bool = False
+) -> Iterator[Lease]:
+    """Hold the lease, which whatever the holder calls on its own thread shares.
+
+    `seize` takes it from a live holder, for a decision that cannot wait for training to end.
+    """
     key = Path(folder).expanduser().resolve(), threading.get_ident()
     if key in _held:
         yield _held[key]
         return
-    lease, finished = Lease(Project(folder)), threading.Event()
+    lease, finished = _acquired(Project(folder), patience, seize), threading.Event()
 
     def renew() -> None:
         while not finished.wait(TERM.total_seconds() / 3):

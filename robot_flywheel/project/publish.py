@@ -6,7 +6,9 @@ from robot_flywheel.store.current import CURRENT, Current, read_current
 
 def publish(lease: Lease) -> None:
     project, record = lease.project, lease.record
-    for key, digest in (record.unpublished or {}).items():
+    if record.unpublished is None:
+        return
+    for key, digest in record.unpublished.items():
         project.store.put(key, project.objects.get(digest))
     # Last, so that it never names a release that is not there. The revision keeps a process
     # that stalled here from undoing a later decision.

@@ -19,10 +19,11 @@ Stage: TypeAlias = Literal[
     "holdout",
     "trials",
     "canary",
+    "approval",
     "promote",
 ]
 STAGES: tuple[Stage, ...] = get_args(Stage)
-RUNGS: tuple[Stage, ...] = STAGES[STAGES.index("finetune") + 1 : -1]
+RUNGS: tuple[Stage, ...] = STAGES[STAGES.index("finetune") + 1 : STAGES.index("approval")]
 """The stages that judge a candidate, cheapest first."""
 
 Status: TypeAlias = Literal["done", "waiting", "skipped", "failed"]
@@ -35,7 +36,7 @@ Conclusion: TypeAlias = Literal[
 class Wait(Frozen):
     awaited: Awaited
     request: str | None = Field(description="The outbox folder that says what is wanted.")
-    door: str = Field(description="Where the answer goes.")
+    door: str | None = Field(description="Where the answer goes, if it is a file.")
     deadline: datetime
 
 
@@ -105,6 +106,15 @@ class Deployment(Frozen):
     share: float = 0
 
 
+class Decision(Frozen):
+    at: datetime
+    who: str
+    action: Literal["approve", "cancel", "rollback"]
+    cycle: int
+    release: str | None
+    reason: str
+
+
 class Holder(Frozen):
     token: str
     host: str
@@ -122,6 +132,9 @@ class Record(Frozen):
     releases: tuple[ReleaseEntry, ...] = ()
     deployment: Deployment = Deployment()
     deployments: int = Field(0, description="How many times the deployment has changed.")
+    replaced: tuple[str, ...] = Field((), description="Earlier production releases, oldest first.")
+    decisions: tuple[Decision, ...] = ()
+    queued: str | None = Field(None, description="The settings of a cycle that is next to open.")
     unpublished: dict[str, str] | None = Field(
         None, description="Key to digest for files that are decided and not yet at their door."
     )
@@ -129,6 +142,10 @@ class Record(Frozen):
     @property
     def open_cycle(self) -> Cycle | None:
         return self.cycles[-1] if self.cycles and self.cycles[-1].closed_at is None else None
+
+    @property
+    def refusals(self) -> list[str]:
+        return [why for door in self.intake.values() for why in door.refused.values()]
 
     def release(self, version: str) -> ReleaseEntry:
         return next(entry for entry in self.releases if entry.version == version)

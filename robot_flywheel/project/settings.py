@@ -55,6 +55,7 @@ class Deadlines(Frozen):
     labels_days: float = Field(21, gt=0, le=3650, description="For labels and corrections.")
     trials_days: float = Field(14, gt=0, le=3650, description="For the trial sheet.")
     canary_days: float = Field(35, gt=0, le=3650, description="The longest that a canary runs.")
+    approval_days: float = Field(7, gt=0, le=3650, description="For approval, if it is required.")
 
 
 class Settings(Frozen):

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from robot_flywheel.project.inbox import unread
 from robot_flywheel.project.lease import is_live
 from robot_flywheel.project.project import Project
-from robot_flywheel.project.record import Awaited, Conclusion, Record, Stage, Status
-from robot_flywheel.project.steps import Step, current_stage, next_step
+from robot_flywheel.project.record import Awaited, Conclusion, Decision, Record, Stage, Status
+from robot_flywheel.project.steps import Step, current_stage, current_wait, next_step
 from robot_flywheel.schema import Frozen
 
 
@@ -37,26 +37,31 @@ class Standing(Frozen):
     stages: list[StageLine]
     refused: list[str]
     unfinished: list[str]
+    decisions: tuple[Decision, ...]
+    settings_changed: bool
+    """Whether flywheel.yaml differs from the settings that the open cycle keeps."""
 
 
-def standing(project: Project, record: Record | None = None) -> Standing:
-    """Pass the record if you hold the lease."""
+def standing(
+    project: Project, record: Record | None = None, look_in_inboxes: bool = True
+) -> Standing:
+    """Pass the record if you hold the lease, or have just read it."""
     held, record = record is not None, record or project.record()
     cycle, locate = record.cycles[-1] if record.cycles else None, project.store.locate
-    last = cycle.stages.get(current_stage(cycle)) if cycle and record.open_cycle else None
-    wait = last.wait if last else None
-    step = next_step(record, unread(project, record), datetime.now(UTC))
+    wait, to_read = current_wait(record), unread(project, record) if look_in_inboxes else []
+    step = next_step(record, to_read, datetime.now(UTC))
     busy = bool(not held and record.lease and is_live(record.lease))
 
     if busy and record.lease:
         message = f"Process {record.lease.pid} on {record.lease.host} is working on the project."
     elif step or cycle is None:
         message = f"There is work to do ({step}). Run `flywheel advance`."
-    elif last and wait:
+    elif wait:
         asked = f" The request is in {locate(wait.request)}." if wait.request else ""
+        asked += f" Deliver to {locate(wait.door)}." if wait.door else ""
         message = (
             f"Cycle {cycle.number} waits for {wait.awaited} until {wait.deadline:%Y-%m-%d}. "
-            f"{last.summary}{asked} Deliver to {locate(wait.door)}."
+            f"{cycle.stages[current_stage(cycle)].summary}{asked}"
         )
     else:
         message = (
@@ -69,7 +74,7 @@ def standing(project: Project, record: Record | None = None) -> Standing:
         conclusion=cycle and cycle.conclusion,
         waiting_for=wait and wait.awaited,
         request=locate(wait.request) if wait and wait.request else None,
-        deliver_to=wait and locate(wait.door),
+        deliver_to=locate(wait.door) if wait and wait.door else None,
         deadline=wait and wait.deadline,
         next_step=step,
         busy=busy,
@@ -84,6 +89,8 @@ def standing(project: Project, record: Record | None = None) -> Standing:
             StageLine(stage=stage, status=one.status, summary=one.summary, metrics=one.metrics)
             for stage, one in (cycle.stages if cycle else {}).items()
         ],
-        refused=[why for door in record.intake.values() for why in door.refused.values()],
+        decisions=record.decisions,
+        settings_changed=bool(cycle and wait and project.settings_of(cycle) != project.settings),
+        refused=record.refusals,
         unfinished=[why for door in record.intake.values() for why in door.unfinished.values()],
     )

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal, TypeAlias
 
 from robot_flywheel.project.project import fingerprint
-from robot_flywheel.project.record import STAGES, Cycle, Record, Stage
+from robot_flywheel.project.record import STAGES, Cycle, Record, Stage, Wait
 from robot_flywheel.store import doors
 
 Read: TypeAlias = Literal["read recordings", "read labels", "read outcomes"]
@@ -24,7 +24,7 @@ def next_step(record: Record, unread: Sequence[str], now: datetime) -> Step | No
         return "publish"
     if unread:
         return _READS[unread[0]]
-    if not record.cycles:
+    if not record.cycles or (record.queued and record.open_cycle is None):
         return "open"
     return stage_due(record, now)
 
@@ -45,5 +45,11 @@ def current_stage(cycle: Cycle) -> Stage:
     return next(stage for stage in STAGES if stage not in cycle.stages or cycle.stages[stage].wait)
 
 
+def current_wait(record: Record) -> Wait | None:
+    cycle = record.open_cycle
+    result = cycle.stages.get(current_stage(cycle)) if cycle else None
+    return result.wait if result else None
+
+
 def inputs_of(record: Record) -> str:
-    return fingerprint([record.data.model_dump_json()])
+    return fingerprint([record.data.model_dump_json(), len(record.decisions)])

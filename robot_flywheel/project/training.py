@@ -1,8 +1,20 @@
 """Settings for learning. They live here so that reading them does not import torch."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from robot_flywheel.schema import Frozen
+
+
+class DataChoice(Frozen):
+    """Which real episodes to train on. Holdouts and trials never are, whatever is chosen."""
+
+    purposes: tuple[Literal["production", "demonstration", "correction"], ...] = Field(
+        ("production", "demonstration", "correction"), description="Episodes of these purposes."
+    )
+    robots: tuple[str, ...] = Field((), description="Only from these robots. Empty: from all.")
+    since_cycle: int = Field(1, ge=1, description="Only what came for this cycle or a later one.")
 
 
 class Training(Frozen):
@@ -30,6 +42,7 @@ class FinetuneSettings(Training):
     real_fraction: float = Field(
         0.4, ge=0, le=1, description="The share of each training batch that is real frames."
     )
+    data: DataChoice = Field(DataChoice(), description="Which real episodes to train on.")
     autonomous_weight: float = Field(
         0.1,
         ge=0,

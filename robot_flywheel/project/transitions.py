@@ -47,7 +47,8 @@ class Result:
 
 def opened(record: Record, settings: str, now: datetime) -> Record:
     last = record.cycles[-1] if record.cycles else None
-    start = last.rows[1] if last else 0
+    # A cancelled cycle hands its episodes on.
+    start = last.rows[last.conclusion != "cancelled"] if last else 0
     cycle = Cycle(
         number=len(record.cycles) + 1,
         settings=settings,
@@ -56,7 +57,7 @@ def opened(record: Record, settings: str, now: datetime) -> Record:
         rows=(start, start),
         before=(last and last.after) or Data(),
     )
-    return record.but(cycles=(*record.cycles, cycle))
+    return record.but(cycles=(*record.cycles, cycle), queued=None)
 
 
 def after_stage(
@@ -95,11 +96,16 @@ def after_stage(
 
 
 def concluded(record: Record, conclusion: Conclusion, reason: str, now: datetime) -> Record:
-    """Settle the open cycle. Only `promote` remains, to act on the conclusion and close it."""
+    """Settle the open cycle. What remains is `promote`, and before a promotion `approval`."""
     cycle = record.cycles[-1]
     stages = dict(cycle.stages)
-    for stage in STAGES[STAGES.index(current_stage(cycle)) : -1]:
-        skip = {"status": "skipped", "summary": f"Not needed: {conclusion}.", "ended_at": now}
+    resume = STAGES.index("approval" if conclusion == "promoted" else "promote")
+    for stage in STAGES[STAGES.index(current_stage(cycle)) : resume]:
+        skip = {
+            "status": "skipped",
+            "summary": "It was settled before this stage.",
+            "ended_at": now,
+        }
         if stage in stages:  # it was waiting: what it had gathered stays on the record
             stages[stage] = stages[stage].but(**skip | {"summary": reason, "wait": None})
         else:
@@ -112,8 +118,11 @@ def concluded(record: Record, conclusion: Conclusion, reason: str, now: datetime
 def deployed(record: Record, deployment: Deployment) -> Record:
     if deployment == record.deployment:
         return record
+    outgoing = record.deployment.production
+    replaced = (outgoing,) if outgoing and outgoing != deployment.production else ()
     return record.but(
         deployment=deployment,
+        replaced=record.replaced + replaced,
         deployments=record.deployments + 1,
         unpublished=record.unpublished or {},
     )

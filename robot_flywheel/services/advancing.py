@@ -1,10 +1,13 @@
 """Moving a project on from outside Prefect, starting Prefect only if there is work."""
 
-from datetime import UTC, datetime
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from robot_flywheel import progress
+from robot_flywheel.errors import FlywheelError
 from robot_flywheel.project.inbox import unread
-from robot_flywheel.project.lease import Busy, hold
+from robot_flywheel.project.lease import Busy, Lease, hold
 from robot_flywheel.project.project import Project
 from robot_flywheel.project.status import Standing, standing
 from robot_flywheel.project.steps import next_step
@@ -19,22 +22,39 @@ def advance_project(folder: Path, open_next: bool = False) -> Standing:
     opening = open_next and record.open_cycle is None
     work = opening or next_step(record, unread(project, record), datetime.now(UTC))
     if not work and not is_behind(project, record):
-        return standing(project)
+        return standing(project, record, look_in_inboxes=False)
 
     from robot_flywheel.project.checks import check_settings
 
     check_settings(project, record)
     try:
         with hold(folder) as lease:
-            if not work:
-                catch_up(project, lease.record)
-                return standing(project, lease.record)
-            prepare_prefect(project)
-            from robot_flywheel.flows.advance import advance
-            from robot_flywheel.flows.open_cycle import open_cycle
-
-            if opening:
-                open_cycle(str(project.folder))
-            return advance(str(project.folder))
+            if work:
+                return _run_flow(project, opening and lease.record.open_cycle is None)
+            catch_up(project, lease.record)
+            return standing(project, lease.record)
     except Busy:
         return standing(project)
+
+
+def decide(folder: Path, decision: Callable[[Lease], str], seize: bool = False) -> Standing:
+    """The decision takes effect before Prefect is started to carry on from it."""
+    with hold(folder, timedelta(minutes=1), seize) as lease:
+        progress.say("decided", decision(lease))
+        return advance_project(folder)
+
+
+def _run_flow(project: Project, opening: bool) -> Standing:
+    prepare_prefect(project)
+    import httpx
+
+    from robot_flywheel.flows.advance import advance
+    from robot_flywheel.flows.open_cycle import open_cycle
+
+    try:
+        return open_cycle(str(project.folder)) if opening else advance(str(project.folder))
+    except httpx.HTTPError as error:
+        raise FlywheelError(
+            f"The Prefect server stopped answering ({error}). Finished stages are kept: "
+            "run the command again."
+        ) from None

@@ -22,8 +22,12 @@ _SETTINGS_OF: dict[Stage, str] = {"labels": "deadlines", **dict.fromkeys(RUNGS, 
 _NOT_PARAMS = {"format_version": True, "name": True, "store": True, "job": True, "channels": True}
 
 
-def mirror(project: Project, record: Record, uri: str) -> None:
-    """Idempotent: it adds what MLflow lacks, and can fill an empty MLflow from nothing."""
+def mirror(project: Project, record: Record, uri: str) -> dict[int, str]:
+    """Idempotent: it adds what MLflow lacks, and can fill an empty MLflow from nothing.
+
+    Returns each cycle's page in the UI.
+    """
+    pages = {}
     try:
         client = MlflowClient(uri, uri)
         runs = Runs(client, _experiment(client, project, uri), record.id)
@@ -31,6 +35,9 @@ def mirror(project: Project, record: Record, uri: str) -> None:
         for cycle in record.cycles:
             params = _params(project, cycle)
             parent = runs.write(_cycle_run(record, cycle, params))
+            pages[cycle.number] = (
+                f"#/experiments/{parent.info.experiment_id}/runs/{parent.info.run_id}"
+            )
             for stage in cycle.stages:
                 release = _made_in(record, cycle, stage)
                 run = runs.write(_stage_run(project, cycle, stage, parent, params, release))
@@ -39,7 +46,8 @@ def mirror(project: Project, record: Record, uri: str) -> None:
             runs.write(_trend_run(record))
         register(client, project.settings.name, record, made_by)
     except (MlflowException, SQLAlchemyError) as error:
-        raise FlywheelError(f"MLflow could not be written: {str(error)[:300]}") from error
+        raise FlywheelError(f"MLflow could not be written: {error}") from None
+    return pages
 
 
 def _experiment(client: MlflowClient, project: Project, uri: str) -> str:

@@ -6,8 +6,26 @@ from robot_flywheel import progress
 from robot_flywheel.errors import FlywheelError
 from robot_flywheel.project.project import Project, fingerprint
 from robot_flywheel.project.record import Record
+from robot_flywheel.redact import redacted
+from robot_flywheel.schema import Frozen
 
-_MARK = "mirrored"
+_MARK = "mirrored.json"
+_CLIENT_DEFAULTS = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+    # Its own defaults retry for minutes. The next `advance` is the better retry.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
+}
+
+
+class _Mark(Frozen):
+    """What was last mirrored from this machine."""
+
+    format_version: int = 1
+    state: str = ""
+    pages: dict[int, str] = {}
+    """Each cycle's page in MLflow's UI."""
 
 
 def tracking_uri(project: Project) -> str:
@@ -18,30 +36,46 @@ def local_uri(project: Project) -> str:
     return f"sqlite:///{project.scratch / 'mlflow.db'}"
 
 
+def prepare_mlflow(project: Project) -> None:
+    """Before MLflow is imported."""
+    project.scratch.mkdir(exist_ok=True)
+    for name, value in _CLIENT_DEFAULTS.items():
+        os.environ.setdefault(name, value)
+
+
+def run_link(project: Project, cycle: int | None) -> str | None:
+    server = os.environ.get("FLYWHEEL_MLFLOW_URL") or tracking_uri(project)
+    page = _read_mark(project).pages.get(cycle or 0)
+    return f"{redacted(server).rstrip('/')}/{page}" if page and server.startswith("http") else None
+
+
 def is_behind(project: Project, record: Record) -> bool:
-    mark = project.scratch / _MARK
-    return bool(record.cycles) and not (
-        mark.exists() and mark.read_text() == _mark(project, record)
-    )
+    return bool(record.cycles) and _read_mark(project).state != _state(project, record)
 
 
 def catch_up(project: Project, record: Record) -> None:
     """The store is the truth, so a failure here loses nothing and stops nothing."""
     if not is_behind(project, record):
         return
-    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
-    from robot_flywheel.tracking.mirror import mirror
-
     try:
-        project.scratch.mkdir(exist_ok=True)
-        mirror(project, record, tracking_uri(project))
-        (project.scratch / _MARK).write_text(_mark(project, record))
+        prepare_mlflow(project)
+        from robot_flywheel.tracking.mirror import mirror
+
+        pages = mirror(project, record, tracking_uri(project))
+        mark = _Mark(state=_state(project, record), pages=pages)
+        (project.scratch / _MARK).write_text(mark.model_dump_json())
     except (FlywheelError, OSError) as error:
-        progress.say("MLflow is behind", f"{error} The next `advance` will catch it up.")
+        progress.say("MLflow is behind", redacted(f"{error} The next `advance` catches it up."))
 
 
-def _mark(project: Project, record: Record) -> str:
+def _read_mark(project: Project) -> _Mark:
+    try:
+        return _Mark.model_validate_json((project.scratch / _MARK).read_bytes())
+    except (OSError, ValueError):  # absent or cut short: mirroring again does no harm
+        return _Mark()
+
+
+def _state(project: Project, record: Record) -> str:
     mirrored = record.model_dump_json(include={"id", "cycles", "releases", "deployment"})
     database = (project.scratch / "mlflow.db").exists()
-    return fingerprint([tracking_uri(project), database, mirrored])
+    return fingerprint([redacted(tracking_uri(project)), database, mirrored])

@@ -1,0 +1,81 @@
+"""Telling a team what happened: an artifact on each run, and events for automations."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+from prefect.artifacts import create_markdown_artifact
+from prefect.events import emit_event
+
+from robot_flywheel.errors import FlywheelError
+from robot_flywheel.project.project import Project
+from robot_flywheel.project.record import Record
+from robot_flywheel.project.status import standing
+from robot_flywheel.project.steps import current_wait
+from robot_flywheel.redact import redacted
+from robot_flywheel.tracking.sync import run_link, tracking_uri
+
+Happened = Sequence[tuple[str, str]]
+
+_ON_THE_OWNER = ("adjudication", "approval")
+
+
+def announce_change(project: Project, before: Record, after: Record) -> None:
+    """One event when a wait begins, a delivery is refused or a cycle closes, and none hourly."""
+    name, cycle = project.settings.name, after.cycles[-1] if after.cycles else None
+    number = len(after.cycles)
+    if refused := [why for why in after.refusals if why not in before.refusals]:
+        _emit("paused", name, number, f"A delivery was refused. {' '.join(refused)}")
+    if cycle and cycle.closed_at and before.open_cycle:
+        message = f"Cycle {number} is closed: {cycle.conclusion}. {cycle.reason}"
+        _emit("finished", name, number, message, conclusion=cycle.conclusion)
+    if (wait := current_wait(after)) and wait != current_wait(before):
+        kind = "paused" if wait.awaited in _ON_THE_OWNER else "waiting"
+        message = standing(project, after, look_in_inboxes=False).message
+        _emit(kind, name, number, message, waiting_for=wait.awaited)
+
+
+def announce_failure(folder: str, happened: Happened, cause: str) -> None:
+    name, number = Path(folder).resolve().name, None
+    with suppress(FlywheelError):  # the settings or the store may be what failed
+        project = Project(folder)
+        name = project.settings.name
+        number = len(project.record().cycles)
+    _emit("failed", name, number, cause)
+    with suppress(httpx.HTTPError):  # or Prefect itself, which must not hide the cause
+        _artifact(name, [f"**Failed.** {_text(cause)}", "The next run carries on."], happened)
+
+
+def leave_artifact(project: Project, record: Record, happened: Happened) -> None:
+    now = standing(project, record, look_in_inboxes=False)
+    lines = [_text(now.message), *(f"**Refused:** {_text(why)}" for why in now.refused)]
+    lines += [f"**Not read yet:** {_text(why)}" for why in now.unfinished]
+    if link := run_link(project, now.cycle):
+        lines.append(f"[Cycle {now.cycle} in MLflow]({link})")
+    else:
+        lines.append(f"MLflow: {_text(tracking_uri(project))}")
+    _artifact(now.project, lines, happened)
+
+
+def _artifact(name: str, paragraphs: list[str], happened: Happened) -> None:
+    steps = "\n".join(f"- **{_text(what)}:** {_text(summary)}" for what, summary in happened)
+    create_markdown_artifact(
+        "\n\n".join([*paragraphs, "### This run", steps or "Nothing was due."]),
+        key=re.sub(r"[^a-z0-9]+", "-", f"flywheel-{name.lower()}"),
+        description=f"Where {_text(name)} stands",
+    )
+
+
+def _emit(kind: str, name: str, cycle: int | None, message: str, **more: object) -> None:
+    emit_event(
+        f"robot-flywheel.cycle.{kind}",
+        {"prefect.resource.id": f"robot-flywheel.project.{name}", "prefect.resource.name": name},
+        payload={"project": name, "cycle": cycle, "message": redacted(message), **more},
+    )
+
+
+def _text(text: str) -> str:
+    """Markdown that shows `text` as it is. It may quote users' files."""
+    return re.sub(r"([\\`*_\[\]<>&|!#~])", r"\\\1", " ".join(redacted(text).split()))

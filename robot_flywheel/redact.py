@@ -1,0 +1,17 @@
+"""Keeping credentials out of whatever is printed, logged or stored."""
+
+import os
+import re
+
+_SECRET_NAME = re.compile(r"SECRET|PASSWORD|TOKEN|API_KEY|AUTH_STRING", re.IGNORECASE)
+_USERINFO = re.compile(r"(?<=://)[^\s@]*:[^\s]*@|(?<=://)[^/\s@]+@")
+_SHORTEST = 6
+"""A shorter value would blank out ordinary words and numbers."""
+
+
+def redacted(text: str) -> str:
+    """Without the credentials in any URL, or the value of any secret environment variable."""
+    for name, value in os.environ.items():
+        if len(value) >= _SHORTEST and _SECRET_NAME.search(name):
+            text = text.replace(value, "***")
+    return _USERINFO.sub("", text)

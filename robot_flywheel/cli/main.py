@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from robot_flywheel.cli import cycle, decide, demo, start
+from robot_flywheel.cli import cycle, decide, demo, start, up
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.redact import redacted
 
@@ -24,6 +24,7 @@ for command in (
     decide.approve,
     decide.cancel,
     decide.rollback,
+    up.up,
 ):
     app.command()(command)
 

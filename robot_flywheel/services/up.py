@@ -1,0 +1,113 @@
+"""A Prefect server, a worker and an MLflow server for one project, started and stopped together."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from typing import NoReturn
+
+from robot_flywheel import progress
+from robot_flywheel.errors import InputError
+from robot_flywheel.project.lease import Busy, hold
+from robot_flywheel.project.project import Project
+from robot_flywheel.redact import redacted
+from robot_flywheel.services import environment, presence, servers
+from robot_flywheel.services.process import Process, await_health
+from robot_flywheel.tracking.sync import catch_up, is_behind
+
+
+@dataclass(frozen=True)
+class Services:
+    prefect: str
+    mlflow: str
+    processes: tuple[Process, ...]
+
+    def watch(self) -> NoReturn:
+        """Raises when one of them stops."""
+        while True:
+            for process in self.processes:
+                process.check()
+            time.sleep(0.5)
+
+
+@contextmanager
+def services_for(project: Project, prefect_port: int, mlflow_port: int) -> Iterator[Services]:
+    """A server that the environment names is used, and no other is started in its place."""
+    their_prefect = os.environ.get("PREFECT_API_URL", "")
+    their_mlflow = os.environ.get("MLFLOW_TRACKING_URI", "")
+    own = presence.OwnServers(
+        prefect=None if their_prefect else servers.address(prefect_port),
+        mlflow=None if their_mlflow else servers.address(mlflow_port),
+    )
+    processes: list[Process] = []
+    with presence.announced(project, own), ExitStack() as stack:
+
+        def keep(process: Process) -> Process:
+            stack.callback(process.stop)
+            processes.append(process)
+            return process
+
+        _check_ports(own, prefect_port, mlflow_port)
+        environment.set_defaults(environment.QUIET)
+        starting: dict[str, Process] = {}
+        if own.prefect:
+            api = environment.use_own_prefect(project, own.prefect)
+            starting[api] = keep(servers.start_prefect(project, prefect_port, ui=True))
+        else:
+            environment.use_given_prefect()
+        with progress.busy("Starting"):
+            if own.mlflow:
+                environment.set_defaults({"FLYWHEEL_MLFLOW_URL": own.mlflow})
+                _fill_mlflow(project)
+                starting[own.mlflow] = keep(servers.start_mlflow(project, mlflow_port))
+            for url, server in starting.items():
+                await_health(url, server)
+            _register(project)
+            keep(_start_worker(project))
+        yield Services(
+            own.prefect or redacted(their_prefect).removesuffix("/api"),
+            own.mlflow or redacted(their_mlflow).partition("?")[0],
+            tuple(processes),
+        )
+
+
+def _check_ports(own: presence.OwnServers, prefect_port: int, mlflow_port: int) -> None:
+    if own.prefect and own.prefect == own.mlflow:
+        raise InputError(f"--prefect-port and --mlflow-port are both {prefect_port}. Change one.")
+    if own.prefect:
+        servers.require_free(prefect_port, "--prefect-port")
+    if own.mlflow:
+        servers.require_free(mlflow_port, "--mlflow-port")
+
+
+def _fill_mlflow(project: Project) -> None:
+    """Rebuild a deleted database before the server puts an empty one in its place."""
+    if is_behind(project, project.record()):
+        with suppress(Busy), hold(project.folder) as lease:
+            catch_up(project, lease.record)
+
+
+def _register(project: Project) -> None:
+    from robot_flywheel.services.deployments import PREFECT_YAML, create_pool
+
+    create_pool()
+    command = ["prefect", "--no-prompt", "deploy", "--all", "--prefect-file", str(PREFECT_YAML)]
+    env = {"FLYWHEEL_PROJECT": str(project.folder)}
+    deploying = Process("registration", command, project.scratch, env)
+    try:
+        deploying.finish()
+    finally:
+        deploying.stop()
+
+
+def _start_worker(project: Project) -> Process:
+    from robot_flywheel.services.deployments import POOL
+
+    command = ["prefect", "worker", "start", "--type", "process", "--pool", POOL]
+    # Runs are started with `python`, which must be this one.
+    env = {"PATH": os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])}
+    return Process(
+        "worker", [*command, "--work-queue", project.settings.name], project.scratch, env
+    )

@@ -45,26 +45,28 @@ def announce_failure(folder: str, happened: Happened, cause: str) -> None:
         number = len(project.record().cycles)
     _emit("failed", name, number, cause)
     with suppress(httpx.HTTPError):  # or Prefect itself, which must not hide the cause
-        _artifact(name, [f"**Failed.** {_text(cause)}", "The next run carries on."], happened)
+        _artifact(name, [f"**Failed.** {as_markdown(cause)}", "The next run carries on."], happened)
 
 
 def leave_artifact(project: Project, record: Record, happened: Happened) -> None:
     now = standing(project, record, look_in_inboxes=False)
-    lines = [_text(now.message), *(f"**Refused:** {_text(why)}" for why in now.refused)]
-    lines += [f"**Not read yet:** {_text(why)}" for why in now.unfinished]
+    lines = [as_markdown(now.message), *(f"**Refused:** {as_markdown(why)}" for why in now.refused)]
+    lines += [f"**Not read yet:** {as_markdown(why)}" for why in now.unfinished]
     if link := run_link(project, now.cycle):
         lines.append(f"[Cycle {now.cycle} in MLflow]({link})")
     else:
-        lines.append(f"MLflow: {_text(tracking_uri(project))}")
+        lines.append(f"MLflow: {as_markdown(tracking_uri(project))}")
     _artifact(now.project, lines, happened)
 
 
 def _artifact(name: str, paragraphs: list[str], happened: Happened) -> None:
-    steps = "\n".join(f"- **{_text(what)}:** {_text(summary)}" for what, summary in happened)
+    steps = "\n".join(
+        f"- **{as_markdown(what)}:** {as_markdown(summary)}" for what, summary in happened
+    )
     create_markdown_artifact(
         "\n\n".join([*paragraphs, "### This run", steps or "Nothing was due."]),
         key=re.sub(r"[^a-z0-9]+", "-", f"flywheel-{name.lower()}"),
-        description=f"Where {_text(name)} stands",
+        description=f"Where {as_markdown(name)} stands",
     )
 
 
@@ -76,6 +78,6 @@ def _emit(kind: str, name: str, cycle: int | None, message: str, **more: object)
     )
 
 
-def _text(text: str) -> str:
+def as_markdown(text: str) -> str:
     """Markdown that shows `text` as it is. It may quote users' files."""
     return re.sub(r"([\\`*_\[\]<>&|!#~])", r"\\\1", " ".join(redacted(text).split()))

@@ -1,12 +1,14 @@
 """Imitation, on simulated frames, real frames or a mix of the two in every batch."""
 
 import copy
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 from torch.nn.functional import smooth_l1_loss
 
@@ -25,6 +27,8 @@ CHECKS = 20
 # the few that matter.
 _REAL_INPUT_NOISE = 0.05
 _INPUT_PENALTY = 2e-3
+
+_THREAD_LIMITS = threading.RLock()
 
 
 class Mix(NamedTuple):
@@ -137,13 +141,17 @@ def _pace(done: float) -> float:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Sums split across threads round differently, and a seed must give one result everywhere."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
+    """Sums split across threads round differently, and a seed must give one result everywhere.
+
+    The limits belong to the process, so trainings on a Dask worker's threads take turns.
+    """
+    with _THREAD_LIMITS, threadpool_limits(1, "blas"):
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
 
 
 def untrained(channels: Channels, frames: Frames, seed: int) -> Network:

@@ -14,8 +14,9 @@ from robot_flywheel.robot.release import Release
 from robot_flywheel.robot.runtime import OnnxPolicy
 from robot_flywheel.sim.cell import Cell
 from robot_flywheel.sim.demonstrate import coach, demonstrator
-from robot_flywheel.sim.rollout import Attempt, Run
+from robot_flywheel.sim.rollout import Attempt, Run, shards
 from robot_flywheel.sim.scenes import Scenes
+from robot_flywheel.tasks.cluster import has_cluster, on_workers
 
 
 class Score(NamedTuple):
@@ -25,7 +26,13 @@ class Score(NamedTuple):
 
 def roll_out(run: Run, scenes: Scenes, description: str) -> list[Attempt]:
     with progress.bar(description, len(scenes)) as advance:
-        return run(scenes, on_shard=advance)
+        if not has_cluster():
+            return run(scenes, on_shard=advance)
+        attempts: list[Attempt] = []
+        for shard in on_workers(run.shard, shards(scenes)):
+            attempts += shard
+            advance(len(shard))
+        return attempts
 
 
 def expert_frames(cell: Cell, settings: Settings, seed: int) -> Frames:
@@ -56,8 +63,14 @@ def _frames(attempts: list[Attempt], settings: Settings) -> Frames | None:
 
 def score_in_simulation(cell: Cell, release: Release, settings: Settings) -> Score:
     """On the same scenes for every release, none of which is trained on."""
-    scenes = cell.draw(Scenes.numbered(settings.evaluation.sim_episodes, settings.seed, "score"))
-    attempts = roll_out(Run(cell, release.simulated), scenes, "Scoring in simulation")
+    return score_on("score", cell, release.weights, settings)
+
+
+def score_on(stream: str, cell: Cell, weights: bytes, settings: Settings) -> Score:
+    """An ONNX policy, on the scenes of that name."""
+    scenes = cell.draw(Scenes.numbered(settings.evaluation.sim_episodes, settings.seed, stream))
+    run = Run(cell, partial(OnnxPolicy, weights, real=False))
+    attempts = roll_out(run, scenes, "Scoring in simulation")
     success = exact_rate(sum(one.success for one in attempts), len(attempts))
     assert success is not None
     rates = {

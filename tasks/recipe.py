@@ -1,0 +1,102 @@
+"""What fine-tuning is given. The cycle's stage and an experiment both get it from here."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from robot_flywheel.labels.ledger import Consensus
+from robot_flywheel.labels.weights import frame_weights
+from robot_flywheel.models.export import from_checkpoint
+from robot_flywheel.models.frames import Frames, frames_digest, frames_of
+from robot_flywheel.models.network import Network
+from robot_flywheel.models.train import Mix, Trained, untrained
+from robot_flywheel.project.catalogue import Catalogue
+from robot_flywheel.project.record import ReleaseEntry
+from robot_flywheel.project.settings import Settings
+from robot_flywheel.project.training import Training
+from robot_flywheel.sim.cell import Cell
+from robot_flywheel.sim.scenes import seed_of
+from robot_flywheel.store.objects import Objects
+from robot_flywheel.tasks.simulate import expert_frames, with_coaching
+
+NO_FRAMES = "No demonstration, correction or labelled success is in the training split."
+NOT_FINITE = "Training gave weights that are not numbers. Lower finetune.learning_rate."
+
+
+class Parent(NamedTuple):
+    """The release that training starts from."""
+
+    checkpoint: bytes
+    weights: bytes
+
+    @classmethod
+    def load(cls, objects: Objects, release: ReleaseEntry) -> "Parent":
+        return cls(objects.get(release.checkpoint), objects.get(release.digest))
+
+
+class Recipe(NamedTuple):
+    """The arguments of `train`, in order. Arrays and numbers only, so it can go to a worker."""
+
+    start: Network
+    mix: Mix
+    settings: Training
+    seed: int
+    validation: Frames | None
+
+    def digests(self) -> dict[str, str]:
+        sources = {"real_frames": self.mix.real, "simulated_frames": self.mix.sim}
+        return {name: frames_digest(frames) for name, frames in sources.items() if frames}
+
+    def counts(self) -> dict[str, int]:
+        sources = {"real_frames": self.mix.real, "simulated_frames": self.mix.sim}
+        return {name: len(frames.weights) if frames else 0 for name, frames in sources.items()}
+
+    def figures(self, trained: Trained) -> dict[str, float | None]:
+        at = trained.steps.index(trained.chosen_step)
+        return {
+            "realised_real_fraction": trained.real_fraction,
+            **self.counts(),
+            "training_loss": trained.training_loss[at],
+            "validation_loss": trained.validation_loss[at] if trained.validation_loss else None,
+            "chosen_step": trained.chosen_step,
+        }
+
+
+def gather(
+    settings: Settings,
+    cycle: int,
+    cell: Cell | None,
+    parent: Parent | None,
+    catalogue: Catalogue,
+    labels: Mapping[str, Consensus],
+) -> Recipe | None:
+    """None if there is no real frame to learn from."""
+    seed = seed_of(settings.seed, cycle, "finetune")
+    real = _real_frames(catalogue.view("training"), labels, settings)
+    if real is None:
+        return None
+    sim = expert_frames(cell, settings, seed) if cell and cell.has_expert else None
+    if parent:
+        start = from_checkpoint(parent.checkpoint, settings.channels)
+        if cell and sim:
+            sim = with_coaching(sim, cell, parent.weights, settings, seed)
+    else:
+        start = untrained(settings.channels, real, seed)
+    validation = _real_frames(catalogue.view("validation"), labels, settings)
+    tuning = settings.finetune
+    return Recipe(start, Mix(sim, real, tuning.real_fraction), tuning, seed, validation)
+
+
+def _real_frames(
+    view: Catalogue, labels: Mapping[str, Consensus], settings: Settings
+) -> Frames | None:
+    """Frames in which a person drove, or that a person vouched for."""
+    table, chosen = view.table, settings.finetune.data
+    table = table[table["purpose"].isin(chosen.purposes) & table["cycle"].ge(chosen.since_cycle)]
+    table = table[table["robot"].isin(chosen.robots)] if chosen.robots else table
+    useful = table.index[table["takeover_frames"].gt(0) | table.index.isin(labels)]
+    fps, autonomous = settings.channels.fps, settings.finetune.autonomous_weight
+    weighted = (
+        (episode, frame_weights(episode, labels.get(name), fps, autonomous))
+        for name, episode in zip(useful, view.stream(useful), strict=True)
+    )
+    return frames_of(weighted, settings.channels)

@@ -9,13 +9,14 @@ from robot_flywheel.store import doors
 from robot_flywheel.store.base import Entry, Store
 
 _STRAY_STARTS = (".", "~")
-_STRAY_ENDS = ("~", ".tmp", ".part", ".lock", ".crdownload", ".swp", ".bak", ".md", "/")
+_UNFINISHED = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload")
+_STRAY_ENDS = (*_UNFINISHED, "~", ".lock", ".lck", ".swp", ".bak", ".md", "_$folder$", "/")
 _STRAY_NAMES = ("thumbs.db", "desktop.ini")
 
 
-def deliveries(store: Store, door: str) -> list[Entry]:
-    """The door's files, less what editors, browsers and file managers leave behind."""
-    return [entry for entry in store.list(door) if not is_stray(entry.key)]
+def deliveries(store: Store, folder: str) -> list[Entry]:
+    """The folder's files, less what editors, browsers and file managers leave behind."""
+    return [entry for entry in store.list(folder) if not is_stray(entry.key)]
 
 
 def is_stray(key: str) -> bool:

@@ -1,9 +1,11 @@
 """Reading an inbox into the record. One bad delivery is refused, and the rest go on."""
 
 from collections.abc import Callable, Iterator
+from posixpath import join
 from typing import NamedTuple
 
 from robot_flywheel.episodes.episode import Episode
+from robot_flywheel.episodes.grids import check_size
 from robot_flywheel.episodes.recording import (
     Finding,
     NotReady,
@@ -11,6 +13,7 @@ from robot_flywheel.episodes.recording import (
     find_recordings,
     read_recording,
 )
+from robot_flywheel.episodes.sidecar import MACHINE_SIDECAR, SIDECAR
 from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.outcomes import (
     LineResult,
@@ -22,6 +25,7 @@ from robot_flywheel.evaluation.trials import TrialRow, merge, read_trials
 from robot_flywheel.labels.read import read_labels
 from robot_flywheel.project.holdings import Holdings, TrialOutcomes
 from robot_flywheel.project.inbox import context_of, deliveries
+from robot_flywheel.project.latecomers import with_origins, with_videos
 from robot_flywheel.project.project import Project, fingerprint
 from robot_flywheel.project.record import Data, Intake, Record
 from robot_flywheel.schema import Frozen, parse_json
@@ -32,6 +36,8 @@ from robot_flywheel.store.base import Entry, Missing
 class Delivery(Frozen):
     signature: str
     findings: tuple[Finding, ...] = ()
+    sidecars: tuple[str, ...] = ()
+    """Those that a recording has been seen with."""
 
 
 class Deliveries(Frozen):
@@ -79,7 +85,12 @@ class _Reading:
     def each_file(self, take: Callable[[bytes, str], None]) -> None:
         store = self.project.store
         files = {entry.key: [entry] for entry in self.entries}
-        self.each(files, lambda key: take(store.get(key), store.locate(key)))
+
+        def take_file(key: str) -> None:
+            check_size(files[key][0].size, store.locate(key))
+            take(store.get(key), store.locate(key))
+
+        self.each(files, take_file)
 
     def done(self, data: Data, summary: str) -> Taken:
         record = self.record.but(data=data)
@@ -100,11 +111,14 @@ class _Reading:
 def take_recordings(project: Project, record: Record) -> Taken:
     reading, settings = _Reading(project, record, doors.RECORDINGS), project.settings
     store, found = project.store, find_recordings(reading.entries)
+    earlier = dict(reading.read)
     opened: dict[str, Recording] = {}
 
     def take(root: str) -> None:
         recording = read_recording(store, root)
         settings.channels.require(recording.channels, store.locate(root))
+        if find_recordings(deliveries(store, root)).get(root) != found[root]:
+            raise NotReady(f"{store.locate(root)} is still being written. It will be read later.")
         opened[root] = recording
 
     reading.each(found, take)
@@ -115,13 +129,24 @@ def take_recordings(project: Project, record: Record) -> Taken:
             "meta/info.json). If it is still being copied, it will be read when it is whole."
         )
 
+    catalogue, mended = Holdings(project, record).catalogue, 0
+    for root, recording in sorted(opened.items()):
+        seen = set(earlier[root].sidecars if root in earlier else ())
+        sidecars = seen | _sidecars(root, found[root])
+        reading.read[root] = reading.read[root].but(sidecars=sorted(sidecars))
+        if root in earlier and sidecars != seen:
+            catalogue = with_origins(catalogue, root, recording.episodes(), settings)
+            mended += 1
+        elif root in earlier and any(one.kind == "missing_video" for one in earlier[root].findings):
+            catalogue = with_videos(catalogue, root, recording.episodes())
+
     def arrivals() -> Iterator[tuple[str, Iterator[Episode]]]:
         for root in sorted(opened):
             yield root, opened[root].episodes()
             findings = tuple(opened.pop(root).findings)
             reading.read[root] = reading.read[root].but(findings=findings)
 
-    catalogue = Holdings(project, record).catalogue.add(
+    catalogue = catalogue.add(
         arrivals(),
         cycle=len(record.cycles) + (record.open_cycle is None),
         purpose=settings.collect.purpose,
@@ -134,7 +159,14 @@ def take_recordings(project: Project, record: Record) -> Taken:
         frames=int(table["frames"].sum()),
     )
     episodes, frames = data.episodes - before.episodes, data.frames - before.frames
-    return reading.done(data, f"Read {episodes:,} new episodes, {frames:,} frames.")
+    late = f" Filled in the late origin of {mended:,} of the recordings." if mended else ""
+    return reading.done(data, f"Read {episodes:,} new episodes, {frames:,} frames.{late}")
+
+
+def _sidecars(root: str, files: list[Entry]) -> set[str]:
+    """An empty one does not count, since a copy creates a file before it fills it."""
+    filled = {entry.key for entry in files if entry.size}
+    return {name for name in (MACHINE_SIDECAR, SIDECAR) if join(root, name) in filled}
 
 
 def take_labels(project: Project, record: Record) -> Taken:

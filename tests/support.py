@@ -16,6 +16,8 @@ from pathlib import Path
 import httpx
 import yaml
 
+from robot_flywheel.services.advancing import advance_project
+
 BIN = Path(sys.executable).parent
 
 
@@ -87,6 +89,13 @@ def fill_in(source, target, answer):
         writer.writeheader()
         writer.writerows(row | answer(number, row) for number, row in enumerate(rows))
     return target
+
+
+def tie_the_trials(demo):
+    """Made-up outcomes: both arms succeed in every scene."""
+    sheet = demo.folder / "outbox/trials/cycle-1/trials.csv"
+    fill_in(sheet, demo.folder / "inbox/outcomes/tie.csv", lambda *_: {"outcome": "success"})
+    return advance_project(demo.folder)
 
 
 def copy_project(source, target):

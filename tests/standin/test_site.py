@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from robot_flywheel.cells.pick_place.expert import Handling, slip_force_n, steer
 from robot_flywheel.errors import InputError
 from robot_flywheel.robot.release import load_release
 from robot_flywheel.sim.demonstrate import Expert
@@ -49,9 +50,18 @@ def test_no_constant_grip_is_good_enough(force_n):
 
 
 @pytest.mark.parametrize("condition", TAIL)
-def test_each_rare_condition_needs_handling_that_simulation_does_not_teach(first, condition):
+def test_each_rare_condition_needs_its_own_handling(first, condition):
+    def as_if_ordinary(cell, world, proposed):
+        usual = slip_force_n(
+            world.scenes["mass_kg"], np.mean(SITE.faults["ranges"]["pad_friction"])
+        )
+        action = steer(world, Handling(force_n=1.9 * usual + 0.3))
+        return Steering(action, action, np.ones(len(world), bool))
+
+    # A script knows where the object is, so only a policy can be misled by glare.
+    driver = {"policy": first} if condition == "foil wrap" else {"pilot": as_if_ordinary}
     assert 0.01 <= SITE.faults["conditions"][condition]["share"] <= 0.04
-    assert success(run(30, first, only=condition)[1]) < 0.8
+    assert success(run(30, only=condition, **driver)[1]) < 0.5
     assert success(run(30, pilot=Expert(), only=condition)[1]) > 0.9
 
 

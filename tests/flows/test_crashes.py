@@ -1,0 +1,102 @@
+"""`kill -9`, again and again along one cycle, changes nothing about how it ends."""
+
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from mlflow import MlflowClient
+
+from robot_flywheel.lab.demo import Demo
+from robot_flywheel.tracking.sync import local_uri
+from tests.support import contents
+
+EVERY_POINT = [
+    ("after", "fsync"),
+    ("after", "cycles=1"),
+    ("after", "training"),
+    ("after", "pretrain=done"),
+    ("after", "put releases/v1/policy.onnx"),
+    ("before", "swap releases/current.json v1"),
+    ("after", "mlflow create_run"),
+    ("after", "mlflow log_artifacts"),
+    ("after", "mlflow create_model_version"),
+    ("before", "read=inbox/recordings"),
+    ("after", "read=.*inbox/outcomes"),
+    ("after", "collect=done"),
+    ("before", "triage=done"),
+    ("after", "put outbox/batches/cycle-1/labels.csv"),
+    ("after", "read=.*inbox/labels"),
+    ("after", "labels=done"),
+    ("before", "finetune=done"),
+    ("after", "put releases/v2/policy.onnx"),
+    ("after", "simulation=done"),
+    ("after", "put outbox/trials/cycle-1/trials.csv"),
+    ("before", "mlflow create_model_version"),
+    ("after", "trials=done"),
+    ("after", "promote=done"),
+    ("after", "swap releases/current.json v2"),
+    ("after", "mlflow alias"),
+]
+THREE_POINTS = [
+    ("after", "put releases/v2/policy.onnx"),
+    ("after", "mlflow create_model_version"),
+    ("after", "promote=done"),
+]
+
+
+def timeless(record):
+    """Without the clock, the project's random id and the inboxes' file times."""
+    times = {"started_at": True, "ended_at": True}
+    cycle = {"opened_at": True, "closed_at": True, "stages": {"__all__": times}}
+    return record.model_dump(exclude={"id": True, "intake": True, "cycles": {"__all__": cycle}})
+
+
+def in_mlflow(project):
+    client = MlflowClient(local_uri(project), local_uri(project))
+    runs = client.search_runs([client.get_experiment_by_name("project").experiment_id])
+    return (
+        sorted(
+            (run.info.run_name, run.info.status, sorted(run.data.metrics.items())) for run in runs
+        ),
+        sorted((one.version, one.tags["digest"]) for one in client.search_model_versions()),
+        client.get_registered_model("project").aliases,
+    )
+
+
+def at_the_doors(folder):
+    files = contents(folder).items()
+    return {key: digest for key, digest in files if key.startswith(("outbox", "releases"))}
+
+
+def survives(demo, points, undisturbed):
+    finished = {}
+    for when, event in points:
+        program = [
+            sys.executable,
+            Path(__file__).with_name("crashing.py"),
+            demo.folder,
+            when,
+            event,
+        ]
+        ran = subprocess.run(program, capture_output=True, text=True)
+        assert ran.returncode == -signal.SIGKILL, f"{when} {event}: {ran.stderr}"
+        for cycle in demo.project.record().cycles:
+            finished = {name: one for name, one in cycle.stages.items() if not one.wait} | finished
+    demo.run(1)
+
+    record = demo.project.record()
+    assert finished.items() <= record.cycles[0].stages.items(), "a finished stage was redone"
+    assert timeless(record) == timeless(undisturbed.project.record())
+    assert at_the_doors(demo.folder) == at_the_doors(undisturbed.folder)
+    assert in_mlflow(demo.project) == in_mlflow(undisturbed.project)
+
+
+def test_three_kills(demo_at, quick_demo):
+    survives(demo_at("labels"), THREE_POINTS, quick_demo.demo)
+
+
+@pytest.mark.crashes
+def test_a_kill_at_every_point(quick_demo, tmp_path):
+    survives(Demo(tmp_path / "project", quick_demo.demo.setup), EVERY_POINT, quick_demo.demo)

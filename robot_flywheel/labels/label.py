@@ -1,9 +1,25 @@
 """One person's judgement of one episode."""
 
+from typing import Literal, NamedTuple, TypeAlias
+
 from pydantic import Field
 
 from robot_flywheel.episodes.episode import Outcome
 from robot_flywheel.schema import Frozen
+
+Track: TypeAlias = Literal["phase", "event", "gripper"]
+
+NEW_FAILURE_MODE = "new failure mode"
+"""What an annotator writes when no mode in the taxonomy fits."""
+
+
+class Segment(NamedTuple):
+    """Frames `start` to `stop`: 0-based and half-open."""
+
+    track: Track
+    label: str
+    start: int
+    stop: int
 
 
 class Label(Frozen):
@@ -17,6 +33,9 @@ class Label(Frozen):
         default=None, ge=0, description="The frame where it went wrong, counting from 0."
     )
     exclude: bool = Field(default=False, description="Whether it is unfit to learn from.")
+    segments: tuple[Segment, ...] = Field(default=(), description="In order of start.")
+    material: str | None = Field(default=None, description="What the object is made of.")
+    lighting: str | None = Field(default=None, description="How the scene is lit.")
     note: str = Field(default="", description="Anything else, in the annotator's words.")
 
     @property

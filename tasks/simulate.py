@@ -12,9 +12,9 @@ from robot_flywheel.models.frames import Frames, frames_of, joined
 from robot_flywheel.project.settings import Settings
 from robot_flywheel.robot.release import Release
 from robot_flywheel.robot.runtime import OnnxPolicy
-from robot_flywheel.sim.cell import Cell
+from robot_flywheel.sim.cell import Attempt, Cell
 from robot_flywheel.sim.demonstrate import coach, demonstrator
-from robot_flywheel.sim.rollout import Attempt, Run, shards
+from robot_flywheel.sim.rollout import Run, shards
 from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.tasks.cluster import has_cluster, on_workers
 

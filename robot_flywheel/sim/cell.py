@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple
 import mujoco
 
 from robot_flywheel.episodes.channels import Channels
-from robot_flywheel.episodes.episode import Floats, Mask
+from robot_flywheel.episodes.episode import Episode, Floats, Mask
 from robot_flywheel.errors import InputError, choices
 from robot_flywheel.sim.scenes import Range, Scenes
 from robot_flywheel.sim.world import World
@@ -30,6 +30,22 @@ class Status(NamedTuple):
     near_miss: Mask
 
 
+class Attempt(NamedTuple):
+    """An episode with what only the simulator knows about it."""
+
+    episode: Episode
+    finished: bool
+    damage: bool
+    collision: bool
+    near_miss: bool
+    ending: dict[str, float]
+    """What `Cell.remember` asked for."""
+
+    @property
+    def success(self) -> bool:
+        return self.finished and not (self.damage or self.collision)
+
+
 class Cell(ABC):
     """Methods work on a whole batch. State that lasts belongs in `world.memory`, not here."""
 
@@ -40,6 +56,10 @@ class Cell(ABC):
     episode_length_s: ClassVar[float]
     default_ranges: ClassVar[Mapping[str, Range]]
     failure_modes: ClassVar[Mapping[str, str]]
+    segment_names: ClassVar[Mapping[str, Mapping[str, str]]] = {}
+    """Its `phases`, `events` and `gripper_states`, each name with its description."""
+    remember: ClassVar[tuple[str, ...]] = ()
+    """Entries of `world.memory` to keep as they stand when an episode ends."""
 
     def __init__(self, ranges: Mapping[str, Range] | None = None) -> None:
         for name, (low, _) in (ranges or {}).items():
@@ -75,6 +95,18 @@ class Cell(ABC):
     @abstractmethod
     def judge(self, world: World) -> Status:
         """Apply the success and safety rules. Called once after each step."""
+
+    @abstractmethod
+    def failure_mode(self, attempt: Attempt) -> str:
+        """Which of `failure_modes` a failed attempt was."""
+
+    def onset(self, attempt: Attempt) -> int | None:
+        """Optional: the frame in which a failure first showed."""
+        return None
+
+    def segments(self, episode: Episode) -> list[tuple[str, str, int, int]]:
+        """Optional: track, name, start and stop, from the channels of any episode of this cell."""
+        return []
 
     def expert(self, world: World) -> Floats:
         """Optional: the (B, n) actions of a script that may read the true state."""

@@ -6,7 +6,7 @@ so the shard size is fixed and the result does not depend on how many workers th
 """
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -16,7 +16,7 @@ import numpy as np
 
 from robot_flywheel.episodes.episode import Episode, Floats, Mask
 from robot_flywheel.episodes.policy import Decision, Policy
-from robot_flywheel.sim.cell import LATENCY, Cell, Status
+from robot_flywheel.sim.cell import LATENCY, Attempt, Cell, Status
 from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.sim.world import World
 
@@ -35,22 +35,6 @@ class Pilot(Protocol):
     def __call__(self, cell: Cell, world: World, proposed: Floats) -> Steering: ...
 
 
-class Attempt(NamedTuple):
-    """An episode with what only the simulator knows about it."""
-
-    episode: Episode
-    finished: bool
-    damage: bool
-    collision: bool
-    near_miss: bool
-    ending: dict[str, float]
-    """What `Run.remember` asked for."""
-
-    @property
-    def success(self) -> bool:
-        return self.finished and not (self.damage or self.collision)
-
-
 @dataclass(frozen=True)
 class Run:
     """Who acts in which cell. `run(scenes)` gives one attempt for each scene, in order."""
@@ -61,8 +45,6 @@ class Run:
     pilot: Pilot | None = None
     dynamics: Callable[[World], None] | None = None
     """A correction to the physics, applied after each control step."""
-    remember: Sequence[str] = ()
-    """Entries of `world.memory` to keep as they stand when each episode ends."""
 
     def __call__(
         self,
@@ -93,7 +75,7 @@ class Run:
         delay = np.rint(scenes.values.get(LATENCY, 0 * rows)).astype(int)
         idle = Decision(np.zeros_like(tape.action[:, 0]), np.ones(len(rows), np.float32))
         events = np.zeros((len(Status._fields), len(rows)), bool)
-        ending = {name: np.zeros(len(rows)) for name in self.remember}
+        ending = {name: np.zeros(len(rows)) for name in cell.remember}
 
         while running.any() and world.step < tape.limit:
             observations = cell.observe(world)

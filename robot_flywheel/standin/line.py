@@ -11,7 +11,8 @@ from robot_flywheel.episodes.episode import Episode, Origin
 from robot_flywheel.episodes.sheets import write_sheet
 from robot_flywheel.robot.client import Robot
 from robot_flywheel.robot.release import Release
-from robot_flywheel.sim.rollout import Attempt, Pilot, Run
+from robot_flywheel.sim.cell import Attempt
+from robot_flywheel.sim.rollout import Pilot, Run
 from robot_flywheel.sim.scenes import Scenes, seed_of
 from robot_flywheel.standin.annotators import Truth
 from robot_flywheel.standin.description import SiteDescription
@@ -39,7 +40,7 @@ class Line:
         self, release: Release, names: Sequence[str], pilot: Pilot | None = None
     ) -> list[Attempt]:
         scenes = self._set(names, release, supervised=pilot is not None)
-        return Run(self.cell, release.policy, pilot, remember=self.cell.remember)(scenes)
+        return Run(self.cell, release.policy, pilot)(scenes)
 
     def true_success(self, release: Release, scenes: int) -> float:
         names = [f"truth-q{self.quarter}-{number}" for number in range(scenes)]

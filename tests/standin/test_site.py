@@ -23,7 +23,7 @@ def run(count, policy=None, pilot=None, quarter=1, only=None):
         site = SITE.but(faults=SITE.faults | {"conditions": {only: condition}})
     cell = site.cell_in(quarter)
     scenes = cell.draw(Scenes.numbered(count, "test"))
-    return cell, Run(cell, policy, pilot, remember=cell.remember)(scenes)
+    return cell, Run(cell, policy, pilot)(scenes)
 
 
 def success(attempts):

@@ -2,14 +2,16 @@
 
 from pathlib import Path
 from types import MappingProxyType
+from typing import ClassVar
 
 import numpy as np
 
+from robot_flywheel.cells.pick_place import phases
 from robot_flywheel.cells.pick_place.expert import Handling, slip_force_n, steer
 from robot_flywheel.cells.pick_place.state import read_state
 from robot_flywheel.episodes.channels import Channel, Channels
-from robot_flywheel.episodes.episode import Floats
-from robot_flywheel.sim.cell import Cell, Status
+from robot_flywheel.episodes.episode import Episode, Floats, Mask
+from robot_flywheel.sim.cell import Attempt, Cell, Status
 from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.sim.world import World
 
@@ -22,6 +24,11 @@ JAW_SPEED_M_S = 0.14
 WALL_YIELD_S = 0.2
 """A wall gives way under a sustained load, not under the tap of the closing jaws."""
 _LIMITS = np.array([[-0.6, -0.6, -0.4, -3, 0, 0.3], [0.6, 0.6, 0.4, 3, 1, 40]])
+
+
+def note_onset(world: World, trouble: Mask) -> None:
+    onset = world.memory["onset"]
+    onset[trouble & (onset == 0)] = world.step
 
 
 class PickPlace(Cell):
@@ -67,6 +74,23 @@ class PickPlace(Cell):
             "stalled": "Time ran out with nothing else wrong.",
         }
     )
+    segment_names = MappingProxyType(
+        {
+            "phases": {
+                "reach": "Moving to the object.",
+                "grasp": "Closing on it.",
+                "carry": "Lifting it and taking it across.",
+                "place": "Setting it down and letting go.",
+            },
+            "events": {"grasp": "Both pads take hold.", "release": "The hold ends."},
+            "gripper_states": {
+                "open": "Open or opening.",
+                "closing": "Closing on nothing yet.",
+                "holding": "Closed on the object.",
+            },
+        }
+    )
+    remember: ClassVar[tuple[str, ...]] = ("overload", "toppled", "slipped", "onset")
 
     def draw(self, scenes: Scenes) -> Scenes:
         marks = {mark: scenes.uniform(mark) for mark in MARKS}
@@ -106,7 +130,9 @@ class PickPlace(Cell):
         physics.joint("y").qpos = -0.08
         physics.joint("z").qpos = 0.16
         physics.expand("dof_damping")
-        world.memory.update(wall_load_n=np.zeros(len(world)))
+        world.memory.update(
+            {name: np.zeros(len(world)) for name in ("wall_load_n", *self.remember)}
+        )
         world.memory["infeed"] = np.column_stack(
             [scenes[name] for name in ("width_m", "height_m", "is_box", "mass_kg", *MARKS)]
         ) + world.noise("infeed", 9) * np.array([5e-4, 5e-4, 0, 2e-3, *[0.03] * len(MARKS)])
@@ -148,13 +174,34 @@ class PickPlace(Cell):
         released = state.opening > scenes["width_m"] + 0.01
         falling = world.view("joint", "object", "qvel")[:, 2] < -0.6
         rammed = (state.press > 45) & ~state.holding
-        return Status(
+        status = Status(
             finished=on_goal & released & (state.base < 0.002) & (state.uprightness > 0.99),
             lost=falling | (state.uprightness < 0.7),
             damage=load > self.crush_force_n(scenes),
             collision=(clearance < 0.001) | rammed,
             near_miss=clearance < NEAR_MISS_M,
         )
+        memory, depth = world.memory, state.base + scenes["height_m"] - state.gripper[:, 2]
+        memory["overload"] = np.maximum(memory["overload"], load / self.crush_force_n(scenes))
+        memory["toppled"] = state.uprightness < 0.7
+        memory["slipped"] = (state.holding & (depth < 0.008)) | (memory["slipped"] > 0)
+        note_onset(world, status.damage | status.collision | status.lost | memory["slipped"])
+        return status
+
+    def failure_mode(self, attempt: Attempt) -> str:
+        causes = {
+            "crushed": attempt.ending["overload"] > 1,
+            "slipped": attempt.ending["slipped"],
+            "collided": attempt.collision,
+            "toppled": attempt.ending["toppled"],
+        }
+        return next((mode for mode, happened in causes.items() if happened), "stalled")
+
+    def onset(self, attempt: Attempt) -> int | None:
+        return int(attempt.ending["onset"]) - 1 if attempt.ending["onset"] else None
+
+    def segments(self, episode: Episode) -> list[tuple[str, str, int, int]]:
+        return phases.segments(episode)
 
     def expert(self, world: World) -> Floats:
         slip = slip_force_n(world.scenes["mass_kg"], world.scenes["pad_friction"])

@@ -1,9 +1,9 @@
-"""Writing a LeRobot v3.0 dataset, without video."""
+"""Writing a LeRobot v3.0 dataset."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from posixpath import join
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -22,13 +22,33 @@ FILE_FRAMES = 100_000
 
 _FILES_PER_CHUNK = 1000
 _DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
+_VIDEO_PATH = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
 _QUANTILES = {"min": 0, "q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99, "max": 1}
 
 Columns = dict[str, NDArray[Any]]
 
 
+class Footage(NamedTuple):
+    """A camera whose H.264 videos are in place already, each at its `video_key`."""
+
+    height: int
+    width: int
+    pixels: NDArray[Any]
+    """(N, 3) in 0..1: a sample."""
+
+
+def video_key(camera: str, episode: int) -> str:
+    chunk, file = divmod(episode, _FILES_PER_CHUNK)
+    return _VIDEO_PATH.format(video_key=camera, chunk_index=chunk, file_index=file)
+
+
 def write_lerobot(
-    store: Store, root: str, channels: Channels, episodes: Sequence[Episode], job: str
+    store: Store,
+    root: str,
+    channels: Channels,
+    episodes: Sequence[Episode],
+    job: str,
+    footage: Mapping[str, Footage] | None = None,
 ) -> None:
     """Write `episodes`, numbered from 0, under the key `root`. `job` is LeRobot's task text.
 
@@ -54,7 +74,7 @@ def write_lerobot(
         rows = frames[edges[number] : edges[number + 1]]
         put(_DATA_PATH.format(chunk_index=chunk, file_index=file), encode(rows))
 
-    listing = {
+    listing: dict[str, Any] = {
         "episode_index": np.arange(len(episodes)),
         "tasks": [[job]] * len(episodes),
         "length": lengths,
@@ -65,11 +85,24 @@ def write_lerobot(
         "meta/episodes/chunk_index": np.zeros_like(files),
         "meta/episodes/file_index": np.zeros_like(files),
     }
+    stats = {name: _stats(values) for name, values in columns.items()}
+    info = _info(channels, columns, len(episodes))
+    for camera, video in (footage or {}).items():
+        chunks, numbers = np.divmod(np.arange(len(episodes)), _FILES_PER_CHUNK)
+        places = {"chunk_index": chunks, "file_index": numbers}
+        times = {"from_timestamp": np.zeros(len(episodes)), "to_timestamp": lengths / channels.fps}
+        listing |= {f"videos/{camera}/{name}": values for name, values in (places | times).items()}
+        stats[camera] = {
+            name: values if name == "count" else np.reshape(values, (3, 1, 1)).tolist()
+            for name, values in _stats(video.pixels).items()
+        }
+        info["features"][camera] = _video_feature(video, info["fps"])
+        info["video_path"] = _VIDEO_PATH
     put("meta/episodes/chunk-000/file-000.parquet", encode(pa.table(listing)))
     put("meta/tasks.parquet", encode(_tasks(job)))
-    put("meta/stats.json", _json({name: _stats(values) for name, values in columns.items()}))
+    put("meta/stats.json", _json(stats))
     put(MACHINE_SIDECAR, machine_sidecar(channels, [episode.origin for episode in episodes]))
-    put(INFO, _json(_info(channels, columns, len(episodes))))
+    put(INFO, _json(info))
 
 
 def _check(channels: Channels, episodes: Sequence[Episode]) -> None:
@@ -187,6 +220,22 @@ def _info(channels: Channels, columns: Columns, episodes: int) -> dict[str, Any]
             }
             for name, values in columns.items()
         },
+    }
+
+
+def _video_feature(video: Footage, fps: float) -> dict[str, Any]:
+    facts: dict[str, Any] = {
+        "height": video.height,
+        "width": video.width,
+        "channels": 3,
+        "fps": fps,
+    }
+    facts |= {"codec": "h264", "pix_fmt": "yuv420p", "is_depth_map": False}
+    return {
+        "dtype": "video",
+        "shape": [video.height, video.width, 3],
+        "names": ["height", "width", "channels"],
+        "info": {f"video.{name}": value for name, value in facts.items()} | {"has_audio": False},
     }
 
 

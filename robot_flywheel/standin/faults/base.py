@@ -5,8 +5,7 @@ from typing import ClassVar
 
 from robot_flywheel.episodes.episode import Floats, Mask
 from robot_flywheel.schema import Frozen
-from robot_flywheel.sim.cell import Cell
-from robot_flywheel.sim.rollout import Attempt
+from robot_flywheel.sim.cell import Attempt, Cell
 from robot_flywheel.sim.scenes import Scenes
 
 
@@ -15,8 +14,6 @@ class FaultyCell(Cell):
 
     faults_model: ClassVar[type[Frozen]]
     """The `faults` section of a site file."""
-    remember: ClassVar[tuple[str, ...]] = ()
-    """What the methods below read from `Attempt.ending`."""
 
     @abstractmethod
     def __init__(self, faults: Frozen, quarter: int) -> None: ...
@@ -32,14 +29,6 @@ class FaultyCell(Cell):
     @abstractmethod
     def reported_success(self, attempt: Attempt) -> bool:
         """The robot's own opinion."""
-
-    @abstractmethod
-    def failure_mode(self, attempt: Attempt) -> str:
-        """The true name of a failure."""
-
-    @abstractmethod
-    def onset(self, attempt: Attempt) -> int | None:
-        """The frame in which a failure first showed, if any one did."""
 
     @abstractmethod
     def looks_wrong(self, wanted: Floats, proposed: Floats) -> Mask:

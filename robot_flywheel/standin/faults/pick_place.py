@@ -5,14 +5,13 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from robot_flywheel.cells.pick_place.cell import MARKS, PickPlace
+from robot_flywheel.cells.pick_place.cell import MARKS, PickPlace, note_onset
 from robot_flywheel.cells.pick_place.expert import REACH_SPEED_M_S, Handling, slip_force_n, steer
 from robot_flywheel.cells.pick_place.state import read_state
 from robot_flywheel.episodes.episode import Floats, Mask
 from robot_flywheel.errors import choices
 from robot_flywheel.schema import Frozen
-from robot_flywheel.sim.cell import Status
-from robot_flywheel.sim.rollout import Attempt
+from robot_flywheel.sim.cell import Attempt, Status
 from robot_flywheel.sim.scenes import Range, Scenes
 from robot_flywheel.sim.world import World
 from robot_flywheel.standin.faults.base import FaultyCell
@@ -66,7 +65,7 @@ class Faults(Frozen):
 
 class FaultyPickPlace(PickPlace, FaultyCell):
     faults_model = Faults
-    remember = ("overload", "spilled", "toppled", "slipped", "onset")
+    remember = (*PickPlace.remember, "spilled")
 
     def __init__(self, faults: Faults, quarter: int) -> None:
         PickPlace.__init__(self, faults.ranges)
@@ -102,7 +101,7 @@ class FaultyPickPlace(PickPlace, FaultyCell):
         super().stage(world)
         world.memory["infeed"][:, 3] *= self.faults.scale_gain
         world.memory["play_m"] = np.zeros((len(world), 2))
-        for name in (*self.remember, "aloft_s", "slosh_m"):
+        for name in ("spilled", "aloft_s", "slosh_m"):
             world.memory[name] = np.zeros(len(world))
 
     def camera(self, world: World) -> Floats:
@@ -141,14 +140,7 @@ class FaultyPickPlace(PickPlace, FaultyCell):
         depth = state.base + scenes["height_m"] - state.gripper[:, 2]
         torn = (state.base > 0.03) & aloft & (np.maximum(depth, 0) < scenes["weak_top_m"])
         memory["spilled"] = (memory["slosh_m"] > _SPILL_M) | torn | (memory["spilled"] > 0)
-        memory["overload"] = np.maximum(
-            memory["overload"], memory["wall_load_n"] / self.crush_force_n(scenes)
-        )
-        memory["toppled"] = state.uprightness < 0.7
-        memory["slipped"] = (state.holding & (depth < 0.008)) | (memory["slipped"] > 0)
-        trouble = status.damage | status.collision | status.lost | memory["spilled"]
-        first = (trouble | memory["slipped"]) & (memory["onset"] == 0)
-        memory["onset"][first] = world.step
+        note_onset(world, memory["spilled"])
         return status._replace(damage=status.damage | memory["spilled"])
 
     def expert(self, world: World) -> Floats:
@@ -177,17 +169,8 @@ class FaultyPickPlace(PickPlace, FaultyCell):
         return attempt.finished and not (attempt.collision or noticed or attempt.ending["spilled"])
 
     def failure_mode(self, attempt: Attempt) -> str:
-        causes = {
-            "crushed": attempt.ending["overload"] > 1,
-            "spilled": attempt.ending["spilled"],
-            "slipped": attempt.ending["slipped"],
-            "collided": attempt.collision,
-            "toppled": attempt.ending["toppled"],
-        }
-        return next((mode for mode, happened in causes.items() if happened), "stalled")
-
-    def onset(self, attempt: Attempt) -> int | None:
-        return int(attempt.ending["onset"]) - 1 if attempt.ending["onset"] else None
+        mode = super().failure_mode(attempt)
+        return "spilled" if attempt.ending["spilled"] and mode != "crushed" else mode
 
     def looks_wrong(self, wanted: Floats, proposed: Floats) -> Mask:
         astray = np.linalg.norm(wanted[:, :3] - proposed[:, :3], axis=1) > 0.07

@@ -1,12 +1,12 @@
 """The append-only record of labels, and what its annotators agree on."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from statistics import median_low
 from typing import NamedTuple, TypeVar
 
 from robot_flywheel.episodes.episode import Outcome
-from robot_flywheel.labels.label import Label
+from robot_flywheel.labels.label import Label, Segment
 from robot_flywheel.schema import Frozen, parse_json
 
 T = TypeVar("T")
@@ -18,6 +18,9 @@ class Consensus(NamedTuple):
     onset: int | None
     """The frame where it went wrong, counting from 0."""
     exclude: bool
+    segments: tuple[Segment, ...] = ()
+    material: str | None = None
+    lighting: str | None = None
 
 
 class Ledger(Frozen):
@@ -43,16 +46,22 @@ class Ledger(Frozen):
     def consensus(self) -> dict[str, Consensus]:
         """For each episode, a vote among its annotators' latest labels."""
         votes = defaultdict(list)
-        for label in self._latest():
+        for label in self.latest():
             votes[label.episode].append(label)
         return {episode: _vote(votes[episode]) for episode in sorted(votes)}
 
     def __len__(self) -> int:
         """The number of (episode, annotator) judgements."""
-        return len(self._latest())
+        return len(self.latest())
 
-    def _latest(self) -> list[Label]:
-        return list({label.judgement: label for label in self.labels}.values())
+    def latest(self) -> list[Label]:
+        """Each judgement's latest label, in the order delivered."""
+        return latest(self.labels)
+
+
+def latest(labels: Sequence[Label]) -> list[Label]:
+    last = {label.judgement: position for position, label in enumerate(labels)}
+    return [labels[position] for position in sorted(last.values())]
 
 
 def _vote(labels: list[Label]) -> Consensus:

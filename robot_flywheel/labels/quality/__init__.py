@@ -1,0 +1,1 @@
+"""How far labels can be trusted: agreement, consensus, and the watch on each annotator."""

@@ -1,0 +1,73 @@
+"""One answer for each episode, from all of its labels."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from statistics import median_low
+from typing import TypeVar
+
+from robot_flywheel.labels.label import NEW_FAILURE_MODE, Label, Segment
+from robot_flywheel.labels.ledger import Consensus
+from robot_flywheel.labels.quality.dawid_skene import dawid_skene
+from robot_flywheel.labels.quality.timelines import merge
+
+T = TypeVar("T", bound=str)
+
+
+def by_episode(labels: Iterable[Label]) -> dict[str, list[Label]]:
+    grouped = defaultdict(list)
+    for label in labels:
+        grouped[label.episode].append(label)
+    return grouped
+
+
+def named_mode(label: Label) -> str | None:
+    """The failure mode, if it is a class of the taxonomy."""
+    return None if label.failure_mode == NEW_FAILURE_MODE else label.failure_mode
+
+
+def consensus(labels: Sequence[Label], experts: Collection[str]) -> dict[str, Consensus]:
+    """`labels` holds one label a judgement. What an expert leaves blank, the others fill in."""
+    outcomes = _settle(labels, experts, lambda x: None if x.outcome == "unknown" else x.outcome)
+    agreeing = [label for label in labels if label.outcome == outcomes.get(label.episode)]
+    modes = _settle(agreeing, experts, named_mode)
+    materials = _settle(labels, experts, lambda label: label.material)
+    lightings = _settle(labels, experts, lambda label: label.lighting)
+    timed = by_episode(label for label in agreeing if label.onset is not None)
+    drawn = by_episode(label for label in labels if label.segments)
+    settled = {}
+    for episode, own in sorted(by_episode(labels).items()):
+        onsets = [label.onset or 0 for label in _deciding(timed.get(episode, []), experts)]
+        timelines = [label.segments for label in _deciding(drawn.get(episode, []), experts)]
+        excludes = [label.exclude for label in _deciding(own, experts)]
+        settled[episode] = Consensus(
+            outcome=outcomes.get(episode) or "unknown",
+            failure_mode=modes.get(episode),
+            onset=median_low(onsets) if onsets else None,
+            # A tie excludes: losing a good episode costs less than imitating a bad one.
+            exclude=2 * sum(excludes) >= len(excludes),
+            segments=_merged(timelines),
+            material=materials.get(episode),
+            lighting=lightings.get(episode),
+        )
+    return settled
+
+
+def _merged(timelines: list[tuple[Segment, ...]]) -> tuple[Segment, ...]:
+    if len(timelines) < 2:
+        return timelines[0] if timelines else ()
+    return tuple(Segment(*segment) for segment in merge(timelines))
+
+
+def _deciding(labels: list[Label], experts: Collection[str]) -> list[Label]:
+    """The latest expert's label alone, if there is one."""
+    if len(labels) < 2:
+        return labels
+    return [label for label in labels if label.annotator.casefold() in experts][-1:] or labels
+
+
+def _settle(
+    labels: Sequence[Label], experts: Collection[str], field: Callable[[Label], T | None]
+) -> Mapping[str, T | None]:
+    votes = [(*label.judgement, value) for label in labels if (value := field(label))]
+    known = {episode: value for episode, annotator, value in votes if annotator in experts}
+    return dawid_skene((vote for vote in votes if vote[1] not in experts), known)

@@ -54,7 +54,8 @@ class Joined(NamedTuple):
 
 
 def is_label_sheet(sheet: Sheet) -> bool:
-    return "annotator" in sheet.columns or {"failure_mode", "reason"} <= set(sheet.columns)
+    columns = set(sheet.columns)
+    return "annotator" in columns or {"failure_mode", "reason"} <= columns
 
 
 def is_trial_sheet(data: bytes, name: str) -> bool:

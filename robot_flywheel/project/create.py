@@ -17,6 +17,7 @@ from robot_flywheel.project.settings import SETTINGS_FILE, Settings
 from robot_flywheel.schema import Frozen, validate
 from robot_flywheel.store import doors
 from robot_flywheel.store.local import LocalStore
+from robot_flywheel.store.probe import check_conditional_writes
 from robot_flywheel.store.url import open_store
 
 
@@ -30,6 +31,7 @@ def create_project(folder: Path, **given: Any) -> Project:
     name = re.sub(r"[^\w. -]", "-", folder.name).lstrip(". -")[:80] or "flywheel"
     settings = validate(Settings, {"name": name, **given}, "The new project's settings")
     store = open_store(settings.store, folder)
+    check_conditional_writes(store)
     if not store.put(RECORD, Record(id=uuid.uuid4().hex).model_dump_json().encode()):
         raise InputError(
             f"{store.locate()} holds another project's store. To join that project, copy its "

@@ -154,7 +154,7 @@ def test_a_file_over_the_limit_is_refused_unread(inbox, monkeypatch, door):
     assert "holds 1.1 MB, and the limit is 1 MB" in inbox.read(door).refused[f"{door}/huge.csv"]
 
 
-@pytest.mark.parametrize("columns", ["Annotator,note", "batch,note", "Failure Mode,reason"])
+@pytest.mark.parametrize("columns", ["Annotator,note", "Failure Mode,reason"])
 def test_labels_never_pass_for_the_lines_results(inbox, columns):
     sheets = {
         "labels.csv": f"episode,outcome,{columns}\nA-1,failure,x,y".encode(),

@@ -93,9 +93,10 @@ def _await(client: "Client", future: "Future") -> bytes:
     staffed_at = time.monotonic()
     while True:
         try:
-            return future.result(timeout=1)
+            # Even finished work can be lost, if its worker dies while it is being fetched.
+            return future.result(timeout=NO_WORKERS_S if future.done() else 1)
         except TimeoutError:
-            if future.done():  # it finished just now, or this is the work's own error
+            if future.status == "error":  # the work's own
                 return future.result()
         if client.status != "running":
             raise ConnectionError("its scheduler stopped answering")

@@ -5,14 +5,19 @@ import numpy as np
 from robot_flywheel.episodes.episode import Episode, Floats
 
 
+def observed(episode: Episode) -> Floats:
+    """(T, n) every observed element, in the order of the channels' names."""
+    return np.hstack([episode.observations[key] for key in sorted(episode.observations)])
+
+
 def summarise(episode: Episode) -> Floats:
     """(F,) float32, where F depends on the channels alone.
 
     The first frame's observations stand for the scene. Each observed and commanded element's
     mean, spread, minimum and maximum stand for what happened. Last is the duration in seconds.
     """
-    observed = np.hstack([episode.observations[key] for key in sorted(episode.observations)])
-    frames = np.hstack([observed, episode.action]).astype(np.float64)
+    seen = observed(episode)
+    frames = np.hstack([seen, episode.action]).astype(np.float64)
     duration_s = episode.timestamps[-1] - episode.timestamps[0]
-    parts = [observed[0], frames.mean(0), frames.std(0), frames.min(0), frames.max(0), duration_s]
+    parts = [seen[0], frames.mean(0), frames.std(0), frames.min(0), frames.max(0), duration_s]
     return np.hstack(parts).astype(np.float32)

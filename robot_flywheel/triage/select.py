@@ -1,118 +1,144 @@
 """Which episodes are worth a person's time, within a budget, and why."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
 from pydantic import Field
 
-from robot_flywheel.episodes.episode import Floats, Ints, Mask
+from robot_flywheel.episodes.episode import Ints
 from robot_flywheel.schema import Frozen
+from robot_flywheel.triage.explain import Load, moments, standing_out
+from robot_flywheel.triage.pool import Pool
+from robot_flywheel.triage.score import Scores
 from robot_flywheel.triage.settings import TriageSettings
 from robot_flywheel.triage.spread import spread
 
-Kind: TypeAlias = Literal["failure", "low confidence", "representative", "audit"]
+Kind: TypeAlias = Literal["failure", "suspect", "low confidence", "representative", "audit"]
 
 _PLACES_PER_REPRESENTATIVE = 10
 """One place in this many is kept from the suspects, so that people also see ordinary work."""
-
-
-@dataclass(frozen=True, eq=False)
-class Pool:
-    """The N episodes to choose from."""
-
-    ids: Sequence[str]
-    failed: Mask
-    """(N,) known or reported to have failed."""
-    confidence: Floats
-    """(N,) in 0..1, or NaN where it was not logged."""
-    features: Floats
-    """(N, F) from `summarise`."""
-    auditable: Mask
-    """(N,) in the population whose success rate the audit measures."""
-    rankable: Mask
-    """(N,) may be picked for how it looks. A holdout may not."""
-    correctable: Mask
-    """(N,) an operator could set up its scene again."""
-
-    def __post_init__(self) -> None:
-        if {len(column) for column in vars(self).values()} != {len(set(self.ids))}:
-            raise ValueError("A pool needs distinct ids, and one row for each in every array.")
+_PLACES_PER_UNCHECKED = 5
+"""One in this many is kept from logged failures for suspects whose outcome nobody checked."""
 
 
 class Pick(Frozen):
     episode: str = Field(description="The episode's id.")
     kind: Kind = Field(description="The rule that picked it.")
     reason: str = Field(description="Why, as a sentence.")
-    correct: bool = Field(False, description="Whether an operator should correct it too.")
-    inclusion: float | None = Field(None, description="An audit item's chance of being drawn.")
+    correct: bool = Field(default=False, description="Whether an operator should correct it too.")
+    inclusion: float | None = Field(
+        default=None, description="An audit item's chance of being drawn."
+    )
+    frame: int | None = Field(
+        default=None, description="Where it seems to have gone wrong, counting from 0."
+    )
+    failed: bool | None = Field(
+        default=None, description="What the logs say, if anything. Never given for an audit item."
+    )
 
 
-def select(pool: Pool, settings: TriageSettings, seed: int) -> list[Pick]:
-    """Failures, then low confidence, then representative others, then the audit."""
+def select(
+    pool: Pool, scores: Scores, settings: TriageSettings, seed: int, load: Load
+) -> list[Pick]:
+    """Failures, suspects, low confidence, representative others, and then the audit."""
     audit_rng, rng = np.random.default_rng(seed).spawn(2)
     # Drawn first, with a generator of its own: nothing about an episode may sway its chance.
     auditable = np.flatnonzero(pool.auditable)
     audits = min(round(settings.label_budget * settings.audit_share), len(auditable))
     audit = np.sort(audit_rng.choice(auditable, audits, replace=False))
 
-    rankable = np.setdiff1d(np.flatnonzero(pool.rankable), audit)
-    failed, unsure, others = _sort_out(pool, rankable, settings)
+    rows = np.setdiff1d(np.flatnonzero(pool.rankable), audit)
     places = settings.label_budget - audits
-    kept = min(places // _PLACES_PER_REPRESENTATIVE, len(others))
-    failures = _spread(pool, failed, places - kept, rng)
-    doubts = unsure[: places - kept - len(failures)]
-    representatives = _spread(pool, others, places - len(failures) - len(doubts), rng)
-    corrections = _corrections(pool, np.concatenate([failures, doubts, audit]), settings, rng)
+    unsure = pool.signals.confidence < settings.confidence_threshold
+    ranked_places = places - min(
+        places // _PLACES_PER_REPRESENTATIVE, np.count_nonzero(~(scores.flagged | unsure)[rows])
+    )
+    ranked = _flagged(pool, scores, rows, ranked_places, rng)
+    rest = rows[~scores.flagged[rows]]
+    # With no threshold to say that they are ordinary, episodes go by their scores.
+    no_threshold = [group for group, limit in scores.thresholds.items() if limit.value is None]
+    doubtful = unsure | (np.isin(pool.groups, no_threshold) & ~(pool.checked & pool.succeeded))
+    doubts = _by_score(scores, rest[doubtful[rest]])[: ranked_places - len(ranked)]
+    ranked = np.concatenate([ranked, doubts])
+    others = np.setdiff1d(rest[~unsure[rest]], doubts)
+    representatives = _spread(pool, others, places - len(ranked), rng)
 
-    def pick(row: int, kind: Kind, reason: str) -> Pick:
-        return Pick(
+    picks = _explained(pool, scores, ranked, load)
+    under = f"Its confidence is under the threshold of {settings.confidence_threshold:g}."
+    for row in doubts[unsure[doubts]]:
+        reason = f"{under} {standing_out(pool, scores, row)}".strip()
+        picks[row] = picks[row].but(kind="low confidence", reason=reason)
+    for row in representatives:
+        reason = f"Nothing flagged it. It shows the variety of {len(others):,} such episodes."
+        picks[row] = _pick(pool, row, "representative", reason)
+    for row in audit:
+        picks[row] = Pick(
             episode=pool.ids[row],
-            kind=kind,
-            reason=reason,
-            correct=row in corrections,
-            inclusion=audits / len(auditable) if kind == "audit" else None,
+            kind="audit",
+            reason=f"Drawn at random, {audits} of {len(auditable):,}, to measure the success rate.",
+            inclusion=audits / len(auditable),
         )
-
-    as_failure = f"It failed. {_coverage(failures, failed, 'failures')}"
-    as_other = f"Nothing flagged it. {_coverage(representatives, others, 'such episodes')}"
-    as_audit = f"Drawn at random, {audits} of {len(auditable)}, to measure the success rate."
-    under = f"is under the threshold of {settings.confidence_threshold:g}."
-    return [
-        *(pick(row, "failure", as_failure) for row in failures),
-        *(
-            pick(row, "low confidence", f"Its confidence, {pool.confidence[row]:.3g}, {under}")
-            for row in doubts
-        ),
-        *(pick(row, "representative", as_other) for row in representatives),
-        *(pick(row, "audit", as_audit) for row in audit),
-    ]
+    worrying = np.concatenate([ranked, audit[(scores.flagged | unsure)[audit]]])
+    corrections = _corrections(pool, scores, worrying, settings.correction_budget, rng)
+    return [pick.but(correct=row in corrections) for row, pick in picks.items()]
 
 
-def _sort_out(pool: Pool, rows: Ints, settings: TriageSettings) -> tuple[Ints, Ints, Ints]:
-    """`rows` as failures, those under the threshold with the least sure first, and the others."""
-    failed = pool.failed[rows].astype(bool)
-    low = ~failed & (pool.confidence[rows] < settings.confidence_threshold)
-    unsure = rows[low][np.argsort(pool.confidence[rows[low]], kind="stable")]
-    return rows[failed], unsure, rows[~failed & ~low]
+def shortlist(pool: Pool, scores: Scores, places: int, seed: int, load: Load) -> list[Pick]:
+    """With no audit: what is flagged, then the highest other scores. The most suspect is first."""
+    rows = np.flatnonzero(pool.rankable)
+    flagged = _flagged(pool, scores, rows, places, np.random.default_rng(seed))
+    others = _by_score(scores, rows[~scores.flagged[rows]])[: places - len(flagged)]
+    chosen = _by_score(scores, np.concatenate([flagged, others]))
+    return list(_explained(pool, scores, chosen, load).values())
 
 
-def _spread(pool: Pool, rows: Ints, places: int, rng: np.random.Generator) -> Ints:
-    return rows[spread(pool.features[rows], places, rng)]
+def _flagged(pool: Pool, scores: Scores, rows: Ints, places: int, rng: np.random.Generator) -> Ints:
+    """Logged failures and then suspects, each spread over its kinds if there are too many."""
+    suspects = rows[(scores.flagged & ~pool.failed)[rows]]
+    unchecked, near_misses = suspects[~pool.checked[suspects]], suspects[pool.checked[suspects]]
+    kept = min(places // _PLACES_PER_UNCHECKED, len(unchecked))
+    chosen = _spread(pool, rows[pool.failed[rows]], places - kept, rng)
+    for candidates in (unchecked, near_misses):
+        chosen = np.concatenate([chosen, _spread(pool, candidates, places - len(chosen), rng)])
+    return _by_score(scores, chosen)
 
 
 def _corrections(
-    pool: Pool, picked: Ints, settings: TriageSettings, rng: np.random.Generator
+    pool: Pool, scores: Scores, picked: Ints, places: int, rng: np.random.Generator
 ) -> set[int]:
     # A correction is training data, so a holdout that the audit drew never gets one.
-    eligible = picked[np.logical_and(pool.correctable, pool.rankable)[picked]]
-    failed, unsure, _ = _sort_out(pool, eligible, settings)
-    failures = _spread(pool, failed, settings.correction_budget, rng)
-    return {*failures, *unsure[: settings.correction_budget - len(failures)]}
+    eligible = picked[(pool.correctable & ~pool.held_out)[picked]]
+    failures = _spread(pool, eligible[pool.failed[eligible]], places, rng)
+    others = _by_score(scores, eligible[~pool.failed[eligible]])
+    return {*failures, *others[: places - len(failures)]}
 
 
-def _coverage(picked: Ints, among: Ints, noun: str) -> str:
-    if len(picked) == len(among):
-        return f"The budget covers all {noun} ({len(among)})."
-    return f"It is among {len(picked)} chosen to cover the variety of {len(among)} {noun}."
+def _explained(pool: Pool, scores: Scores, rows: Ints, load: Load) -> dict[int, Pick]:
+    picks = {}
+    frames = moments(pool, scores, rows.tolist(), load)
+    for row in rows:
+        if pool.failed[row]:
+            why = "It failed, or a person took over."
+        elif scores.flagged[row]:
+            why = f"Its score, {scores.values[row]:.2f}, is over the threshold."
+        else:
+            why = f"Its score, {scores.values[row]:.2f}, is among the highest of those not flagged."
+        reason = f"{why} {standing_out(pool, scores, row)}".strip()
+        kind: Kind = "failure" if pool.failed[row] else "suspect"
+        picks[row] = _pick(pool, row, kind, reason).but(frame=frames[row])
+    return picks
+
+
+def _pick(pool: Pool, row: int, kind: Kind, reason: str) -> Pick:
+    # A robot that reports success is not believed against its own score.
+    cleared = pool.succeeded[row] and (pool.checked[row] or kind == "representative")
+    failed = True if pool.failed[row] else False if cleared else None
+    return Pick(episode=pool.ids[row], kind=kind, reason=reason, failed=failed)
+
+
+def _spread(pool: Pool, rows: Ints, places: int, rng: np.random.Generator) -> Ints:
+    return rows[spread(pool.signals.features[rows], places, rng)] if places else rows[:0]
+
+
+def _by_score(scores: Scores, rows: Ints) -> Ints:
+    return rows[np.argsort(-scores.values[rows], kind="stable")]

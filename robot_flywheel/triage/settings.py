@@ -10,8 +10,14 @@ class TriageSettings(Frozen):
     correction_budget: int = Field(
         40, ge=0, description="The most of those episodes that an operator is asked to correct."
     )
+    false_alarm_rate: float = Field(
+        0.05,
+        gt=0,
+        lt=1,
+        description="The share of a release's successes that its score may flag as suspect.",
+    )
     confidence_threshold: float = Field(
-        0.5, ge=0, le=1, description="Episodes with a confidence under this come after failures."
+        0.5, ge=0, le=1, description="Episodes with a confidence under this come after suspects."
     )
     audit_share: float = Field(
         0.25,

@@ -35,13 +35,18 @@ def _oddity(features: Floats) -> Floats:
     Ordinary scatter counts as zero. Otherwise, summed over hundreds of columns, it would drown a
     kind that shows in one. A logarithmic scale keeps one wild column from deciding every pick.
     """
-    values = np.where(np.isfinite(features), features, np.nan).astype(np.float64)
-    values = values[:, ~np.isnan(values).all(axis=0)]
-    if values.size == 0:
-        return values
-    lower, median, upper = np.nanpercentile(values, [25, 50, 75], axis=0)
-    offsets = np.nan_to_num(values - median)
-    # A column that is nearly always the same, such as a flag, has no interquartile range.
-    sigma = np.where(upper > lower, (upper - lower) / _IQR_IN_SIGMAS, np.abs(offsets).mean(axis=0))
-    excess = np.maximum(np.abs(offsets) / np.where(sigma > 0, sigma, 1) - _ORDINARY_SIGMAS, 0)
-    return np.sign(offsets) * np.arcsinh(excess)
+    centre, scale = centre_and_scale(features)
+    offsets = np.nan_to_num(features - centre, copy=False, posinf=0, neginf=0)
+    excess = np.maximum(np.abs(offsets) / np.where(scale > 0, scale, 1) - _ORDINARY_SIGMAS, 0)
+    return np.copysign(np.arcsinh(excess), offsets)
+
+
+def centre_and_scale(values: Floats) -> tuple[Floats, Floats]:
+    """(F,) each column's median and robust standard deviation, or NaN if it has no number."""
+    centre, scale = np.full((2, values.shape[1]), np.nan)
+    for index, column in enumerate(values.T):
+        if len(known := column[np.isfinite(column)].astype(np.float64)):
+            lower, centre[index], upper = np.percentile(known, [25, 50, 75])
+            # A column that is nearly always the same, such as a flag, has no interquartile range.
+            scale[index] = (upper - lower) / _IQR_IN_SIGMAS or np.abs(known - centre[index]).mean()
+    return centre, scale

@@ -1,0 +1,70 @@
+"""The frame in which an episode went wrong."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from robot_flywheel.episodes.episode import Episode, Floats
+from robot_flywheel.triage.features import observed
+from robot_flywheel.triage.signals import hesitations
+
+_MOST_FRAMES = 4000
+"""Of ordinary work, to keep. Longer work is thinned."""
+_BLOCK = 500
+_ORDINARY_SHARE = 0.9
+
+
+class Manner:
+    """How ordinary episodes move: their observations, and each one's change since the last frame.
+
+    Two in three give the frames to compare with. The others show how far from those frames an
+    ordinary episode strays, and in which elements.
+    """
+
+    def __init__(self, ordinary: Sequence[Episode]) -> None:
+        """Needs two episodes or more."""
+        motions = [_thinned(_motion(episode), _MOST_FRAMES) for episode in ordinary]
+        overall = np.vstack(motions).var(axis=0)
+        # What differs between episodes but not within them is the scene, and marks no moment.
+        moving = np.mean([motion.var(axis=0) for motion in motions], axis=0) > overall / 2 + 1e-14
+        self._gain = moving / np.sqrt(np.where(moving, overall, 1))
+        known = np.vstack([motion for row, motion in enumerate(motions) if row % 3])
+        self._known = _thinned(known, _MOST_FRAMES) * self._gain
+        strays = [self._strays(motion) for motion in motions[::3]]
+        self._usual = np.vstack(strays).std(axis=0) + 1e-3
+        self._limit = np.quantile([self._sizes(stray).max() for stray in strays], _ORDINARY_SHARE)
+
+    def departure(self, episode: Episode) -> int:
+        """The first frame that strays further than most ordinary work ever does, or the worst."""
+        sizes = self._sizes(self._strays(_motion(episode)))
+        return int(np.argmax(sizes >= min(self._limit, sizes.max())))
+
+    def _strays(self, motion: Floats) -> Floats:
+        """(T, n) from the nearest known frame to each of these."""
+        points, lengths = motion * self._gain, np.square(self._known).sum(axis=1)
+        blocks = np.split(points, range(_BLOCK, len(points), _BLOCK))
+        nearest = [(lengths - 2 * block @ self._known.T).argmin(axis=1) for block in blocks]
+        return points - self._known[np.concatenate(nearest)]
+
+    def _sizes(self, strays: Floats) -> Floats:
+        return np.linalg.norm(strays / self._usual, axis=1)
+
+
+def moment(episode: Episode, manner: Manner | None, hesitated: bool) -> int | None:
+    """Where a person took over, else its longest pause if it `hesitated`, else its departure."""
+    if episode.takeover.any() and not episode.takeover.all():
+        return int(episode.takeover.argmax())
+    if hesitated and (seconds := hesitations(episode)).any():
+        # Each still step is counted towards the first step of its pause.
+        after_moving = np.where(seconds > 0, 0, np.arange(len(seconds)) + 1)
+        return int(np.bincount(np.maximum.accumulate(after_moving), seconds).argmax())
+    return manner.departure(episode) if manner else None
+
+
+def _motion(episode: Episode) -> Floats:
+    frames = observed(episode).astype(np.float64)
+    return np.hstack([frames, np.diff(frames, axis=0, prepend=frames[:1])])
+
+
+def _thinned(frames: Floats, most: int) -> Floats:
+    return frames[:: len(frames) // most + 1]

@@ -1,0 +1,41 @@
+"""The episodes that triage chooses from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from robot_flywheel.episodes.episode import Mask
+from robot_flywheel.triage.signals import Signals
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """N episodes. Every mask is (N,)."""
+
+    ids: Sequence[str]
+    groups: Sequence[str]
+    """Whose work each is, such as a release's. An episode is compared with its own group."""
+    signals: Signals
+    failed: Mask
+    """Logged as a failure, or taken over."""
+    succeeded: Mask
+    """Known to have succeeded, on the best word that there is."""
+    checked: Mask
+    """Has an outcome from someone other than the robot."""
+    held_out: Mask
+    """May be audited, but shapes no score, threshold or ranked pick."""
+    labelled: Mask
+    """Has a label, so ranking it would gain nothing."""
+    auditable: Mask
+    """In the population whose success rate the audit measures."""
+    correctable: Mask
+    """An operator could set up its scene again."""
+
+    def __post_init__(self) -> None:
+        columns = [*self.signals, *(v for v in vars(self).values() if v is not self.signals)]
+        if {len(column) for column in columns} != {len(set(self.ids))}:
+            raise ValueError("A pool needs distinct ids, and one row for each in every array.")
+
+    @property
+    def rankable(self) -> Mask:
+        """May be picked for how it looks."""
+        return ~self.held_out & ~self.labelled

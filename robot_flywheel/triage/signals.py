@@ -1,0 +1,53 @@
+"""What triage keeps of each episode, so that a fleet's frames need never be in memory at once."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from robot_flywheel.episodes.episode import Episode, Floats
+from robot_flywheel.triage.features import observed, summarise
+
+_SLOW = 0.25
+"""A step hesitates if it is slower than this share of the episode's upper-quartile speed."""
+
+
+class Signals(NamedTuple):
+    """Of N episodes."""
+
+    features: Floats
+    """(N, F) from `summarise`."""
+    hesitation_s: Floats
+    """(N,) the time spent nearly still."""
+    confidence: Floats
+    """(N,) the policy's lowest, in 0..1, or NaN where it is not known."""
+
+    @property
+    def duration_s(self) -> Floats:
+        return self.features[:, -1]
+
+
+def measure(episodes: Iterable[Episode]) -> Signals:
+    features, hesitation_s, confidence = [], [], []
+    for episode in episodes:
+        features.append(summarise(episode))
+        hesitation_s.append(hesitations(episode).sum())
+        confidence.append(np.nan if episode.confidence is None else episode.confidence.min())
+    return Signals(np.array(features), np.array(hesitation_s), np.array(confidence, float))
+
+
+def hesitations(episode: Episode) -> Floats:
+    """(T - 1,) the seconds from each frame to the next if little moved in them, and else 0.
+
+    Speed is in each element's own standard deviations, so units do not matter. Elements count by
+    how smooth they are: one that holds only noise would always seem to be moving.
+    """
+    seconds = np.diff(episode.timestamps)
+    if len(seconds) == 0:
+        return seconds
+    frames = observed(episode).astype(np.float64)
+    variance = frames.var(axis=0)
+    steps = np.square(np.diff(frames, axis=0)) / np.where(variance > 0, variance, np.inf)
+    autocorrelation = np.clip(1 - steps.mean(axis=0) / 2, 0, 1)
+    speed = np.sqrt(steps @ autocorrelation**4) / np.where(seconds > 0, seconds, np.inf)
+    return np.where(speed <= _SLOW * np.sort(speed)[3 * len(speed) // 4], seconds, 0)

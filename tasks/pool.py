@@ -1,0 +1,144 @@
+"""A cycle's episodes as triage sees them, and what its audit says afterwards."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from robot_flywheel.episodes.episode import Episode
+from robot_flywheel.evaluation.holdout import replay
+from robot_flywheel.project.production import measured_rows, rate_figures
+from robot_flywheel.schema import parse_json
+from robot_flywheel.tasks.context import Context
+from robot_flywheel.triage.audit import Audit
+from robot_flywheel.triage.pool import Pool
+from robot_flywheel.triage.score import score
+from robot_flywheel.triage.select import Pick, select
+from robot_flywheel.triage.signals import measure
+
+AUDIT = "audit.json"
+_REPLAYED_AT_ONCE = 128
+
+
+class Choice(NamedTuple):
+    picks: list[Pick]
+    pool_size: int
+    metrics: dict[str, float]
+    outputs: dict[str, bytes]
+    note: str
+    """A sentence on each threshold, or on why there is none."""
+
+
+def choose(context: Context, places: int) -> Choice | None:
+    """At most `places` picks, or None if no episode needs a label."""
+    rows, held = _rows(context), context.held
+    if rows.empty or places < 1:
+        return None
+    pool, settings = _pool(context, rows), context.settings.triage.but(label_budget=places)
+    scores = score(pool, settings.false_alarm_rate, context.seed("score"))
+    picks = select(pool, scores, settings, context.seed("triage"), held.catalogue.episodes)
+    # A held-out demonstration that went wrong would mislead the gate. With places left, people
+    # see those too, in order of arrival and so whatever they look like.
+    unseen = rows.index[pool.held_out & rows["purpose"].eq("demonstration")]
+    picks += [
+        Pick(episode=episode, kind="representative", reason="It is held out, to judge candidates.")
+        for episode in unseen[: places - len(picks)]
+    ]
+    if not picks:
+        return None
+
+    flagged = pd.Series(scores.flagged, rows.index)
+    audit = Audit(
+        thresholds=scores.thresholds,
+        population=int(pool.auditable.sum()),
+        flagged={pick.episode: bool(flagged[pick.episode]) for pick in picks if pick.inclusion},
+    )
+    metrics = {
+        "known_failures": float(pool.failed.sum()),
+        "suspects": float((scores.flagged & ~pool.failed).sum()),
+    }
+    own = scores.thresholds.get(context.cycle.incumbent or "production")
+    if own and own.value is not None:
+        metrics |= {"score_threshold": own.value, "calibration_successes": own.successes}
+    note = " ".join(
+        limit.describe(group)
+        for group, limit in scores.thresholds.items()
+        if group != "demonstration"
+    )
+    return Choice(picks, len(rows), metrics, {AUDIT: audit.model_dump_json().encode()}, note)
+
+
+def audit_figures(context: Context) -> dict[str, float]:
+    """The share of failures that were not flagged, and how many episodes that comes to."""
+    if (stored := context.output("triage", AUDIT)) is None:
+        return {}
+    audit, labels = (
+        parse_json(Audit, stored, f"The audit of {context.name}"),
+        context.held.consensus,
+    )
+    taken_over = context.held.catalogue.table["takeover_frames"] > 0
+    misses = audit.misses(
+        {
+            episode: bool(taken_over[episode]) or labels[episode].outcome == "failure"
+            for episode in audit.flagged
+            if episode in labels and labels[episode].outcome != "unknown"
+        }
+    )
+    figures = rate_figures("missed_failure", misses.of_failures)
+    if share := misses.of_episodes:
+        parts = {"": share.value, "_low": share.low, "_high": share.high}
+        figures |= {f"missed_episodes{end}": audit.population * parts[end] for end in parts}
+    return figures
+
+
+def _rows(context: Context) -> pd.DataFrame:
+    table, cycle = context.held.catalogue.table, context.cycle
+    rows = table.iloc[slice(*cycle.rows)]
+    measured = rows.index.isin(measured_rows(table, cycle).index)
+    # The incumbent's canary episodes give no rate, but their failures are as good as any.
+    ran = measured | (rows["canary"] & rows["release"].eq(cycle.incumbent))
+    unlabelled = ~rows.index.isin(context.held.consensus)
+    return rows.assign(measured=measured)[ran | (rows["purpose"].eq("demonstration") & unlabelled)]
+
+
+def _pool(context: Context, rows: pd.DataFrame) -> Pool:
+    held = context.held
+    production = rows["purpose"].eq("production").to_numpy(bool)
+    taken_over = production & rows["takeover_frames"].gt(0).to_numpy(bool)
+    by_line = pd.Series(held.end_of_line.success, dtype="boolean").reindex(rows.index)
+    outcomes = {
+        e: c.outcome == "success" for e, c in held.consensus.items() if c.outcome != "unknown"
+    }
+    checked = by_line.fillna(pd.Series(outcomes, dtype="boolean").reindex(rows.index))
+    by_robot = rows["reported_success"]
+    ran = rows["release"].fillna(context.cycle.incumbent or "production")
+    return Pool(
+        ids=rows.index.tolist(),
+        groups=ran.where(production, rows["purpose"]).tolist(),
+        signals=measure(_with_confidence(context, rows)),
+        failed=taken_over | ~(by_robot & by_line).to_numpy(bool, na_value=True),
+        succeeded=checked.fillna(by_robot).to_numpy(bool, na_value=False),
+        checked=checked.notna().to_numpy(),
+        held_out=rows["split"].eq("holdout").to_numpy(bool),
+        labelled=np.asarray(rows.index.isin(held.consensus)),
+        auditable=rows["measured"].to_numpy(bool),
+        correctable=production & ~taken_over,
+    )
+
+
+def _with_confidence(context: Context, rows: pd.DataFrame) -> Iterator[Episode]:
+    """The episodes, with the incumbent's confidence where production did not log its own."""
+    episodes, incumbent = context.held.catalogue.stream(rows.index), context.cycle.incumbent
+    lacking = set(rows.index[rows["confidence"].isna() & rows["purpose"].eq("production")])
+    if not (incumbent and lacking):
+        yield from episodes
+        return
+    policy, named = context.held.release(incumbent).policy(), zip(rows.index, episodes, strict=True)
+    while batch := dict(islice(named, _REPLAYED_AT_ONCE)):
+        if ids := [id_ for id_ in batch if id_ in lacking]:
+            for id_, decision in zip(ids, replay(policy, [batch[i] for i in ids]), strict=True):
+                batch[id_] = replace(batch[id_], confidence=decision.confidence)
+        yield from batch.values()

@@ -42,7 +42,7 @@ class Bench:
         self.cell = load_cell(simulation.cell, simulation.ranges) if simulation else None
         self.project_id, self.incumbent = record.id, record.deployment.production
         release = record.release(self.incumbent) if self.incumbent else None
-        self.parent = release and Parent.load(project.objects, release)
+        self.parent = Parent.load(project.objects, release) if release else None
         held = Holdings(project, record)
         self.catalogue, self.labels = held.catalogue.view("training", "validation"), held.consensus
 

@@ -29,7 +29,7 @@ deployments:
     entrypoint: robot_flywheel.flows.open_cycle.open_cycle
     description: >-
       Opens a cycle on the first day of each quarter, and takes it as far as it can go. Run it by
-      hand to open one now. Fields left empty keep their values from flywheel.yaml.
+      hand to open one now. Fields left at None keep their values from flywheel.yaml.
     schedules:
       - {slug: quarterly, cron: "0 6 1 1,4,7,10 *", timezone: UTC}
 

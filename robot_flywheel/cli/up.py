@@ -29,11 +29,13 @@ def up(
     with suppress(KeyboardInterrupt), services_for(found, prefect_port, mlflow_port) as services:
 
         def show() -> None:
-            out.print(f"Prefect: {services.prefect}\nMLflow:  {services.mlflow}\nLogs:    {logs}")
+            out.print(f"Prefect: {services.prefect}")
+            out.print(f"MLflow:  {services.cycles or services.mlflow}")
+            out.print(f"Logs:    {logs}")
             out.print(f"The schedules of {found.settings.name} are running. Ctrl-C stops them.")
 
-        plain = {"prefect": services.prefect, "mlflow": services.mlflow, "logs": str(logs)}
-        answer(as_json, plain, show)
+        plain = {"prefect": services.prefect, "mlflow": services.mlflow, "cycles": services.cycles}
+        answer(as_json, plain | {"logs": str(logs)}, show)
         sys.stdout.flush()
         services.watch()
     progress.say("up", "Everything has stopped.")

@@ -17,7 +17,9 @@ PREFECT_SERVER = {
         "prefect.server.concurrency.lease_storage.filesystem"
     ),
 }
-MLFLOW_SERVER = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}  # unused, and gigabytes of memory
+MLFLOW_SERVER = {
+    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # unused, and gigabytes of memory
+}
 
 
 def address(port: int) -> str:

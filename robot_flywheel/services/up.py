@@ -15,13 +15,15 @@ from robot_flywheel.project.project import Project
 from robot_flywheel.redact import redacted
 from robot_flywheel.services import environment, presence, servers
 from robot_flywheel.services.process import Process, await_health
-from robot_flywheel.tracking.sync import catch_up, is_behind
+from robot_flywheel.tracking.sync import catch_up, is_behind, local_uri, prepare_mlflow
 
 
 @dataclass(frozen=True)
 class Services:
     prefect: str
     mlflow: str
+    cycles: str | None
+    """Their list in the project's own MLflow."""
     processes: tuple[Process, ...]
 
     def watch(self) -> NoReturn:
@@ -52,6 +54,7 @@ def services_for(project: Project, prefect_port: int, mlflow_port: int) -> Itera
         _check_ports(own, prefect_port, mlflow_port)
         environment.set_defaults(environment.QUIET)
         starting: dict[str, Process] = {}
+        cycles = None
         if own.prefect:
             api = environment.use_own_prefect(project, own.prefect)
             starting[api] = keep(servers.start_prefect(project, prefect_port, ui=True))
@@ -60,7 +63,7 @@ def services_for(project: Project, prefect_port: int, mlflow_port: int) -> Itera
         with progress.busy("Starting"):
             if own.mlflow:
                 environment.set_defaults({"FLYWHEEL_MLFLOW_URL": own.mlflow})
-                _fill_mlflow(project)
+                cycles = f"{own.mlflow}/{_fill_mlflow(project)}"
                 starting[own.mlflow] = keep(servers.start_mlflow(project, mlflow_port))
             for url, server in starting.items():
                 await_health(url, server)
@@ -69,6 +72,7 @@ def services_for(project: Project, prefect_port: int, mlflow_port: int) -> Itera
         yield Services(
             own.prefect or redacted(their_prefect).removesuffix("/api"),
             own.mlflow or redacted(their_mlflow).partition("?")[0],
+            cycles,
             tuple(processes),
         )
 
@@ -82,11 +86,15 @@ def _check_ports(own: presence.OwnServers, prefect_port: int, mlflow_port: int) 
         servers.require_free(mlflow_port, "--mlflow-port")
 
 
-def _fill_mlflow(project: Project) -> None:
-    """Rebuild a deleted database before the server puts an empty one in its place."""
+def _fill_mlflow(project: Project) -> str:
+    """Rebuild a deleted database before the server makes an empty one. Returns the cycles' page."""
+    prepare_mlflow(project)
+    from robot_flywheel.tracking.mirror import cycles_page
+
     if is_behind(project, project.record()):
         with suppress(Busy), hold(project.folder) as lease:
             catch_up(project, lease.record)
+    return cycles_page(project, local_uri(project))
 
 
 def _register(project: Project) -> None:

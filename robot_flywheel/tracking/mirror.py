@@ -1,5 +1,7 @@
 """The record as MLflow shows it: a run for each cycle, with a child for each stage."""
 
+import json
+from datetime import timedelta
 from functools import partial
 
 from mlflow import MlflowClient
@@ -20,6 +22,15 @@ from robot_flywheel.tracking.runs import Runs, Wanted, flattened
 
 _SETTINGS_OF: dict[Stage, str] = {"labels": "deadlines", **dict.fromkeys(RUNGS, "evaluation")}
 _NOT_PARAMS = {"format_version": True, "name": True, "store": True, "job": True, "channels": True}
+# Without this the UI opens on its pages for language models, which show no runs.
+_TRAINING_PAGES = "workflowType=machine_learning"
+_COLUMNS = [
+    "metrics.`production_success_rate`",
+    "metrics.`sim_to_real_gap`",
+    "metrics.`human_minutes`",
+    "tags.`conclusion`",
+    "tags.`candidate`",
+]
 
 
 def mirror(project: Project, record: Record, uri: str) -> dict[int, str]:
@@ -37,6 +48,7 @@ def mirror(project: Project, record: Record, uri: str) -> dict[int, str]:
             parent = runs.write(_cycle_run(record, cycle, params))
             pages[cycle.number] = (
                 f"#/experiments/{parent.info.experiment_id}/runs/{parent.info.run_id}"
+                f"?{_TRAINING_PAGES}"
             )
             for stage in cycle.stages:
                 release = _made_in(record, cycle, stage)
@@ -50,14 +62,24 @@ def mirror(project: Project, record: Record, uri: str) -> dict[int, str]:
     return pages
 
 
+def cycles_page(project: Project, uri: str) -> str:
+    """The page of the UI that lists the cycles with their headline figures."""
+    experiment = _experiment(MlflowClient(uri, uri), project, uri)
+    return f"#/experiments/{experiment}/runs?{_TRAINING_PAGES}&viewStateShareKey=cycles"
+
+
 def _experiment(client: MlflowClient, project: Project, uri: str) -> str:
     if found := client.get_experiment_by_name(project.settings.name):
         return found.experiment_id
     # A server keeps artifacts where it likes. A bare database would use the working directory.
     served = uri.startswith(("http", "databricks"))
     location = None if served else (project.scratch / "artifacts").as_uri()
-    kind = {"mlflow.experimentKind": "custom_model_development"}
-    return client.create_experiment(project.settings.name, location, kind)
+    view = {"name": "Cycles", "createdAt": 0, "state": json.dumps({"selectedColumns": _COLUMNS})}
+    tags = {
+        "mlflow.experimentKind": "custom_model_development",
+        "mlflow.sharedViewState.cycles": json.dumps(view),
+    }
+    return client.create_experiment(project.settings.name, location, tags)
 
 
 def _params(project: Project, cycle: Cycle) -> dict[str, object]:
@@ -145,8 +167,8 @@ def _trend_run(record: Record) -> Wanted:
     closed = [cycle for cycle in record.cycles if cycle.closed_at]
     return Wanted(
         key="trend",
-        name="trend (step = cycle)",
-        started_at=closed[0].opened_at,
+        name="trend",
+        started_at=closed[0].opened_at - timedelta(seconds=1),  # listed apart from the cycles
         ended_at=closed[0].closed_at,
         status="FINISHED",
         description="Each closed cycle's headline figures, with the cycle's number as the step.",

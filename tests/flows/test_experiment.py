@@ -15,7 +15,8 @@ from tests.support import contents, edit_settings, free_port
 
 def latest_artifact():
     with get_client(sync_client=True) as client:
-        return client.read_artifacts(sort=ArtifactSort.CREATED_DESC, limit=1)[0].data
+        artifacts = client.read_artifacts(sort=ArtifactSort.CREATED_DESC)
+    return next(one.data for one in artifacts if one.type == "markdown")
 
 
 @pytest.fixture

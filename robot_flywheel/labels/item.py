@@ -2,24 +2,31 @@
 
 from dataclasses import dataclass
 
+from robot_flywheel.episodes.episode import Episode
+from robot_flywheel.labels.label import Label
+
 
 @dataclass(frozen=True)
 class Item:
     episode: str
     recording: str
+    """Shown to the site's operators only, like `index` and `scene`: it may name a person."""
     index: int
     """The episode's number within its recording."""
     frames: int
     reason: str
-    """Why triage picked it."""
+    """Why triage picked it. Annotators read this."""
     scene: str | None
-    video: str | None
-    """A URL, or the path of a file."""
-    start_s: float = 0
-    """Where the episode begins in a video that holds several."""
+    guess: Label | None = None
+    """Answers to pre-fill. None on audit and gold items, where they would bias the measurement."""
+    signals: Episode | None = None
+    """For plots. Nothing of its origin is shown."""
+    clip: bytes | None = None
+    """An mp4 from `episodes.video.clip`, with one picture for each frame."""
+    opinions: int = 1
+    """How many different people should label it."""
 
-    def time_fragment(self, fps: float) -> str:
-        """What to add to the video's address so that a browser starts at this episode."""
-        if not self.start_s:
-            return ""
-        return f"#t={round(self.start_s, 3)},{round(self.start_s + self.frames / fps, 3)}"
+    @property
+    def clip_file(self) -> str | None:
+        """Where the clip lies in the batch's folder."""
+        return f"clips/{self.episode}.mp4" if self.clip else None

@@ -1,18 +1,25 @@
 """Labels as they come back, checked against the taxonomy and the project's episodes."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from difflib import get_close_matches
 
-from robot_flywheel.episodes.sheets import OUTCOME_WORDS, Row, Sheet, read_sheet
+from robot_flywheel.episodes.sheets import OUTCOME_WORDS, Row, read_sheet
 from robot_flywheel.errors import InputError
-from robot_flywheel.labels.label import Label
-from robot_flywheel.labels.studio_export import export_rows
-from robot_flywheel.labels.taxonomy import Taxonomy
+from robot_flywheel.labels.answers import as_row, segment_cells, typed_segments
+from robot_flywheel.labels.label import Label, Segment
+from robot_flywheel.labels.studio_export import read_export
+from robot_flywheel.labels.taxonomy import CHOICES, TRACKS, Group, Taxonomy
+
+__all__ = ["read_labels", "segment_cells"]
 
 _PROBLEMS_SHOWN = 10
 _JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*[{\]]|\{\s*")')
-_NOT_APPLICABLE = ("", "-", "none", "n/a", "na")
+_NO_ANSWER = ("", "-", "none", "n/a", "na", "unsure", "?")
+_OPTIONAL = {column: column for column in ("onset", "exclude", *CHOICES, *TRACKS)} | {
+    "gripper_state": "gripper"
+}
 _SUMMARY_ROWS = ("total", "totals", "subtotal", "grand total", "sum", "average")
 
 
@@ -24,7 +31,7 @@ def read_labels(
     `frames` maps each known episode's id to its length.
     """
     exported = name.lower().endswith(".json") or _JSON_START.match(data)
-    rows = export_rows(data, name) if exported else _sheet_rows(data, name)
+    rows = _export_rows(data, name) if exported else _sheet_rows(data, name)
     labels: dict[tuple[str, str], Label] = {}
     problems = []
     for row in rows:
@@ -47,32 +54,40 @@ def read_labels(
         more = [f"... and {hidden} more."] if hidden > 0 else []
         raise InputError("\n".join(problems[:_PROBLEMS_SHOWN] + more))
     if not labels:
-        raise InputError(f"{name} holds no label. Give at least one episode an outcome.")
+        found = ", ".join(dict.fromkeys(column for row in rows for column in row.cells))
+        hint = f" Its fields are: {found[:300]}." if exported and found else ""
+        raise InputError(f"{name} holds no label. Give at least one episode an outcome.{hint}")
     return list(labels.values())
+
+
+def _export_rows(data: bytes, name: str) -> list[Row]:
+    rows = [as_row(annotation, name) for annotation in read_export(data, name)]
+    _refuse_misspelt(name, "control", {control for row in rows for control in row.cells})
+    return rows
 
 
 def _sheet_rows(data: bytes, name: str) -> list[Row]:
     sheet = read_sheet(data, name, required=("episode", "outcome"))
-    _refuse_misspelt_columns(sheet)
+    _refuse_misspelt(name, "column", sheet.columns)
     return [row for row in sheet.rows if row.text("episode").lower() not in _SUMMARY_ROWS]
 
 
-def _refuse_misspelt_columns(sheet: Sheet) -> None:
-    """These columns are optional, so a slip in a name would silently lose what training needs."""
-    for column in ("failure_mode", "onset", "exclude"):
-        near = get_close_matches(column, sheet.columns, n=1, cutoff=0.8)
-        if near and near != [column]:
+def _refuse_misspelt(name: str, kind: str, found: Collection[str]) -> None:
+    """These are optional, so a slip in a name would silently lose what training needs."""
+    for spelling, column in _OPTIONAL.items():
+        near = get_close_matches(spelling, sorted(found), n=1, cutoff=0.8)
+        if near and column not in found:
             raise InputError(
-                f"{sheet.name} has a column {near[0]!r} and none called {column!r}. Rename it."
+                f"{name} has a {kind} {near[0]!r} and none called {column!r}. Rename it."
             )
 
 
 def _label(row: Row, taxonomy: Taxonomy, frames: Mapping[str, int]) -> Label | None:
     """None if nobody has filled the row in."""
     outcome = row.choice("outcome", OUTCOME_WORDS)
-    modes = {mode: mode for mode in taxonomy.failure_modes}
-    named = row.text("failure_mode") in modes or _applies(row, "failure_mode")
-    mode = row.choice("failure_mode", modes) if named else None
+    named = {field: _class(row, field, taxonomy, group) for field, group in CHOICES.items()}
+    segments = _segments(row, taxonomy)
+    mode = named["failure_mode"]
     onset = row.integer("onset") if _applies(row, "onset") else None
     exclude = _applies(row, "exclude") and bool(row.flag("exclude"))
     if mode is not None or onset is not None:
@@ -84,29 +99,72 @@ def _label(row: Row, taxonomy: Taxonomy, frames: Mapping[str, int]) -> Label | N
                 "outcome",
                 f"it is success, but {given}. Write failure or recovered, or clear the other.",
             )
-    if outcome is None and not exclude and not row.text("note"):
+    if not (outcome or exclude or segments or any(named.values()) or row.text("note")):
         return None
     episode = _episode(row, frames)
-    if onset is not None and not 0 <= onset < frames[episode]:
-        raise row.error(
-            "onset",
-            f"frame {onset} is outside {episode}. Give a frame from 0 to {frames[episode] - 1}.",
-        )
+    marked = [(s.track, frame) for s in segments for frame in (s.start, s.stop - 1)]
+    for column, frame in [("onset", onset), *marked]:
+        if frame is not None and not 0 <= frame < frames[episode]:
+            last = frames[episode] - 1
+            raise row.error(
+                column, f"frame {frame} is outside {episode}. Give a frame from 0 to {last}."
+            )
+    used = [(CHOICES[field], name) for field, name in named.items() if name]
+    used += [(TRACKS[segment.track], segment.label) for segment in segments]
     return Label(
         episode=episode,
         annotator=" ".join(row.text("annotator").split()) or "unnamed",
         batch=row.text("batch") or None,
-        taxonomy_version=taxonomy.version,
+        taxonomy_version=_version(row, taxonomy, used),
         outcome=outcome or "unknown",
         failure_mode=mode,
         onset=onset,
         exclude=exclude,
+        segments=segments,
+        material=named["material"],
+        lighting=named["lighting"],
         note=row.text("note"),
     )
 
 
+def _class(row: Row, column: str, taxonomy: Taxonomy, group: Group) -> str | None:
+    """The class that the cell names, in any version of the taxonomy."""
+    names = taxonomy.names(group, since=1)
+    if not _applies(row, column) and row.text(column).lower() not in map(str.lower, names):
+        return None
+    return row.choice(column, {name: name for name in names})
+
+
+def _segments(row: Row, taxonomy: Taxonomy) -> tuple[Segment, ...]:
+    segments = set()
+    for track, group in TRACKS.items():
+        names = {name: name for name in taxonomy.names(group, since=1)}
+        for typed in typed_segments(row, track) if _applies(row, track) else ():
+            name = replace(row, cells={track: typed.label}).choice(track, names)
+            segments.add(typed._replace(label=name or typed.label))
+    return tuple(sorted(segments, key=lambda s: (s.start, s.stop, s.track, s.label)))
+
+
+def _version(row: Row, taxonomy: Taxonomy, used: list[tuple[Group, str]]) -> int:
+    """The batch's version, or today's; but an earlier one if the row uses names retired since."""
+    stated = row.integer("taxonomy_version")
+    if stated is not None and not 1 <= stated <= taxonomy.version:
+        raise row.error(
+            "taxonomy_version",
+            f"it is {stated}, and the project's taxonomy is at version {taxonomy.version}. "
+            "Put back the number that the batch gave.",
+        )
+    latest = stated or taxonomy.version
+    earlier = sorted((change - 1 for change in taxonomy.changes if change <= latest), reverse=True)
+    return next(
+        version
+        for version in (latest, *earlier)
+        if all(name in taxonomy.names(group, version) for group, name in used)
+    )
+
+
 def _applies(row: Row, column: str) -> bool:
-    return row.text(column).lower() not in _NOT_APPLICABLE
+    return row.text(column).lower() not in _NO_ANSWER
 
 
 def _episode(row: Row, frames: Mapping[str, int]) -> str:

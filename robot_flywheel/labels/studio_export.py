@@ -1,32 +1,70 @@
-"""Label Studio's full JSON export, as the rows that the same answers would make in a sheet."""
+"""Label Studio's exports, full or JSON-MIN, whatever the project called its controls."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from posixpath import basename, splitext
+from typing import Any, NamedTuple
 
-from pydantic import AliasChoices, AwareDatetime, BaseModel, ConfigDict, Field, RootModel
+from pydantic import AwareDatetime, BaseModel, ConfigDict, RootModel
 
 from robot_flywheel.episodes.grids import check_size
-from robot_flywheel.episodes.sheets import Row, column_key
 from robot_flywheel.errors import InputError
+from robot_flywheel.labels.studio_fields import EPISODE_KEYS, PLOT_AXIS
+from robot_flywheel.labels.studio_min import as_full
 from robot_flywheel.schema import parse_json, validate
+
+
+class Range(NamedTuple):
+    """Frames `start` to `stop`: 0-based and half-open. Neighbours may share a frame."""
+
+    label: str
+    start: int
+    stop: int
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """One person's answers to one task, by the name of the control that took each."""
+
+    episode: str
+    """From the task's data; failing that its video's name, or else `task 7`."""
+    annotator: str
+    """An email address, `user 3`, or empty."""
+    batch: str | None
+    task: int
+    """The task's id, or its place in the file."""
+    taxonomy_version: str | None = None
+    """As the task states it."""
+    choices: dict[str, list[str]] = field(default_factory=dict)
+    texts: dict[str, list[str]] = field(default_factory=dict)
+    numbers: dict[str, float] = field(default_factory=dict)
+    ranges: dict[str, list[Range]] = field(default_factory=dict)
+    """In order of start."""
+    warnings: list[str] = field(default_factory=list)
 
 
 class _Part(BaseModel):
     """An export holds much more than is read here, so unknown keys are let through."""
 
-    model_config = ConfigDict(coerce_numbers_to_str=True)
+    model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
-class _Range(_Part):
+class _Frames(_Part):
     start: int
+    end: int | None = None
 
 
 class _Value(_Part):
     choices: list[str] = []
     text: list[str] | str = []
-    number: str | None = None
-    ranges: list[_Range] = []
+    number: float | None = None
+    rating: float | None = None
+    ranges: list[_Frames] = []
+    timelinelabels: list[str] = []
+    start: float | str | None = None
+    end: float | str | None = None
+    timeserieslabels: list[str] = []
 
 
 class _Result(_Part):
@@ -40,72 +78,116 @@ class _User(_Part):
 
 
 class _Annotation(_Part):
-    completed_by: int | _User | None = None
+    completed_by: int | _User | str | None = None
     was_cancelled: bool = False
     updated_at: AwareDatetime | None = None
     result: list[_Result]
 
 
-class _Data(_Part):
-    episode: str = Field(default="", validation_alias=AliasChoices("episode", "episode_id"))
-    batch: str | None = None
-    first_frame: int = 0
-
-
 class _Task(_Part):
     id: int | None = None
-    data: _Data
+    data: dict[str, Any]
     annotations: list[_Annotation] = []
 
 
-@dataclass(frozen=True)
-class _Answers(Row):
-    """A row whose `line` is the id of its task."""
-
-    def error(self, column: str, problem: str) -> InputError:
-        return InputError(f"{self.sheet}, task {self.line}, {column}: {problem}")
-
-
-def export_rows(data: bytes, name: str) -> list[Row]:
-    """A row for each annotation, oldest first. Skips, drafts and predictions give none."""
+def read_export(data: bytes, name: str) -> list[Annotation]:
+    """Every annotation, oldest first. Skips, drafts and predictions give none."""
     check_size(len(data), name)
     plain = parse_json(RootModel[Any], data, name).root
     dated = []
     for position, entry in enumerate(plain if isinstance(plain, list) else [plain], start=1):
-        if not isinstance(entry, dict) or "data" not in entry:
+        if not isinstance(entry, dict):
             raise InputError(
-                f"{name} is not a full Label Studio export: entry {position} has no 'data'. "
-                "Export the project as JSON, not JSON-MIN."
+                f"{name} is not a Label Studio export: entry {position} is not a task. "
+                "Export the project as JSON or JSON-MIN."
             )
-        task = validate(_Task, entry, f"{name}, entry {position}")
-        for annotation in task.annotations:
-            if not annotation.was_cancelled:
-                row = _Answers(name, task.id or position, _cells(task.data, annotation))
-                dated.append((annotation.updated_at or datetime.min.replace(tzinfo=UTC), row))
-    return [row for _, row in sorted(dated, key=lambda pair: pair[0])]
+        full = entry if "data" in entry and "annotation_id" not in entry else as_full(entry)
+        task = validate(_Task, full, f"{name}, entry {position}")
+        dated += [
+            (given.updated_at or datetime.min.replace(tzinfo=UTC), _read(task, given, position))
+            for given in task.annotations
+            if not given.was_cancelled
+        ]
+    annotations = [annotation for _, annotation in sorted(dated, key=lambda pair: pair[0])]
+    _warn_of_bare_ends(annotations)
+    return annotations
 
 
-def _cells(data: _Data, annotation: _Annotation) -> dict[str, str]:
-    answers: dict[str, list[str]] = {}
-    starts = []
-    for result in annotation.result:
-        control, value = column_key(result.from_name), result.value
-        typed = [value.text] if isinstance(value.text, str) else value.text
-        answers.setdefault(control, []).extend([*value.choices, *typed, value.number or ""])
-        if control == "onset":
-            starts += [span.start for span in value.ranges]
-    if starts:
-        # The timeline counts the video's frames from 1, though a range can be dragged to 0.
-        answers["onset"] = [str(max(min(starts) - 1, 0) - data.first_frame)]
-    return {
-        "annotator": _name_of(annotation.completed_by),
-        **{control: "; ".join(filter(None, parts)).strip() for control, parts in answers.items()},
-        "episode": data.episode.strip(),
-        "batch": data.batch or "",
-    }
+def _read(task: _Task, given: _Annotation, position: int) -> Annotation:
+    number = task.id or position
+    read = Annotation(
+        episode=_text(task.data, *EPISODE_KEYS)
+        or splitext(basename(_text(task.data, "video", "video_url") or ""))[0]
+        or f"task {number}",
+        annotator=_name_of(given.completed_by),
+        batch=_text(task.data, "batch"),
+        task=number,
+        taxonomy_version=_text(task.data, "taxonomy_version"),
+    )
+    for result in given.result:
+        control, value = result.from_name, result.value
+        if value.choices:
+            read.choices.setdefault(control, []).extend(value.choices)
+        if value.text:
+            typed = [value.text] if isinstance(value.text, str) else value.text
+            read.texts.setdefault(control, []).extend(typed)
+        if (figure := value.rating if value.number is None else value.number) is not None:
+            read.numbers[control] = figure
+        drawn = _on_timeline(control, value, read.warnings)
+        drawn += _on_plot(control, value, task.data.get(PLOT_AXIS) == "frame", read.warnings)
+        if drawn:
+            read.ranges.setdefault(control, []).extend(drawn)
+    for ranges in read.ranges.values():
+        ranges.sort(key=lambda drawn: (drawn.start, drawn.stop, drawn.label))
+    if not given.result:
+        read.warnings.append("It was submitted with no answers.")
+    return read
 
 
-def _name_of(user: int | _User | None) -> str:
+def _on_timeline(control: str, value: _Value, warnings: list[str]) -> list[Range]:
+    ranges = []
+    for frames in value.ranges:
+        if frames.end is None:
+            warnings.append(f"A range in {control} has no end, and is read as one frame.")
+        first, last = sorted((frames.start, frames.start if frames.end is None else frames.end))
+        # The timeline counts from 1 and includes its end, though a range can be dragged to 0.
+        start, stop = (first or 1) - 1, last or 1
+        ranges += [Range(label, start, stop) for label in value.timelinelabels or [""]]
+    return ranges
+
+
+def _on_plot(control: str, value: _Value, in_frames: bool, warnings: list[str]) -> list[Range]:
+    if not value.timeserieslabels:
+        return []
+    if not (in_frames and isinstance(value.start, float) and isinstance(value.end, float)):
+        warnings.append(f"A range in {control} is left out: it is in a plot's time, not in frames.")
+        return []
+    first, last = sorted((round(value.start), round(value.end)))
+    return [Range(label, first, last + 1) for label in value.timeserieslabels]
+
+
+def _warn_of_bare_ends(annotations: list[Annotation]) -> None:
+    """Some people mark only where each segment ends. For a control of events, that is normal."""
+    spanning: Counter[str] = Counter()
+    for annotation in annotations:
+        for control, ranges in annotation.ranges.items():
+            spanning[control] += sum(1 if stop - start > 1 else -1 for _, start, stop in ranges)
+    for annotation in annotations:
+        for control, ranges in annotation.ranges.items():
+            bare = len(ranges) > 1 and all(stop - start == 1 for _, start, stop in ranges)
+            if bare and spanning[control] > 0:
+                annotation.warnings.append(
+                    f"Every range in {control} is a single frame, where others drew whole "
+                    "segments: perhaps only their ends were marked."
+                )
+
+
+def _text(data: dict[str, Any], *keys: str) -> str | None:
+    found = (str(data[key]).strip() for key in keys if data.get(key) is not None)
+    return next(filter(None, found), None)
+
+
+def _name_of(user: int | _User | str | None) -> str:
     if isinstance(user, _User):
         return user.email or _name_of(user.id)
-    return "" if user is None else f"user {user}"
+    return f"user {user}" if isinstance(user, int) else user or ""

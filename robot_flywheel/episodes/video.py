@@ -1,0 +1,84 @@
+"""An episode's pictures, read from the middle of a video file without decoding the rest."""
+
+import io
+from collections.abc import Iterator
+from fractions import Fraction
+from itertools import chain, islice
+
+import av
+import numpy as np
+from av.video.reformatter import ColorRange
+from numpy.typing import NDArray
+
+from robot_flywheel.episodes.episode import VideoRef
+from robot_flywheel.errors import InputError
+from robot_flywheel.store.base import Missing, Store
+
+CLIP_SIDE = 640
+"""A clip is scaled down until its longer side has at most this many pixels."""
+
+# Named, so that a playlist posing as a video cannot make FFmpeg open other files.
+_CONTAINERS = {"format_whitelist": "mov,matroska,avi"}
+# One thread gives the same bytes on any machine. Frequent key frames make stepping back quick.
+_ENCODING = {"preset": "veryfast", "crf": "26", "g": "15", "bf": "0", "threads": "1"}
+
+
+def read_frames(store: Store, ref: VideoRef, count: int) -> Iterator[NDArray[np.uint8]]:
+    """`count` pictures from `ref.first_frame` on, each (height, width, 3) RGB."""
+    for frame in _decode(store, ref, count):
+        yield np.asarray(frame.to_ndarray(format="rgb24"), np.uint8)
+
+
+def clip(store: Store, ref: VideoRef, count: int, fps: float, longest: int = CLIP_SIDE) -> bytes:
+    """An H.264 mp4 in which the episode's frame t is shown at exactly t / fps seconds."""
+    frames = _decode(store, ref, count)
+    first = next(frames)
+    scale = min(1, longest / max(first.width, first.height))
+    width, height = (max(2, int(side * scale) // 2 * 2) for side in (first.width, first.height))
+    rate = Fraction(fps).limit_denominator(1001)
+    buffer = io.BytesIO()
+    with av.open(buffer, "w", format="mp4") as container:
+        stream = container.add_stream("libx264", rate=rate, options=_ENCODING)
+        stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
+        for number, frame in enumerate(chain([first], frames)):
+            picture = frame.reformat(width, height, "yuv420p", dst_color_range=ColorRange.MPEG)
+            picture.pts, picture.time_base, picture.duration = number, 1 / rate, 1
+            picture.pict_type = av.video.frame.PictureType.NONE
+            container.mux(stream.encode(picture))
+        container.mux(stream.encode())
+    return buffer.getvalue()
+
+
+def _decode(store: Store, ref: VideoRef, count: int) -> Iterator[av.VideoFrame]:
+    where, found = store.locate(ref.key), 0
+    try:
+        with store.open(ref.key) as file, av.open(file, "r", options=_CONTAINERS) as container:
+            for found, frame in enumerate(_from(container, ref.first_frame), start=1):
+                yield frame
+                if found == count:
+                    return
+    except Missing:
+        raise InputError(f"The video {where} is missing. Copy it into the recording.") from None
+    except av.FFmpegError as error:
+        raise InputError(
+            f"{where} cannot be read as a video: {error.strerror}. Copy it again."
+        ) from None
+    raise InputError(
+        f"The video {where} is too short: from frame {ref.first_frame} it has {found} frames, "
+        f"and the episode has {count}. Copy it again."
+    )
+
+
+def _from(container: av.container.InputContainer, first: int) -> Iterator[av.VideoFrame]:
+    if not container.streams.video:
+        return
+    stream = container.streams.video[0]
+    if not (first and stream.average_rate and stream.time_base):
+        yield from islice(container.decode(stream), first, None)
+        return
+    ticks = 1 / (stream.average_rate * stream.time_base)
+    start = (stream.start_time or 0) + first * ticks
+    container.seek(round(start), stream=stream)  # lands on the key frame at or before it
+    for frame in container.decode(stream):
+        if frame.pts is not None and frame.pts > start - ticks / 2:
+            yield frame

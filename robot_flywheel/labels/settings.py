@@ -12,6 +12,9 @@ class QualitySettings(Frozen):
         default=(),
         description="Annotators whose labels are the gold answers and settle disputes.",
     )
+    adjudication_budget: int = Field(
+        10, ge=0, description="The most doubtful labels that an expert is asked about in a cycle."
+    )
     gold_share: float = Field(
         default=0.02, ge=0.02, le=1, description="The share of a batch that is hidden gold items."
     )
@@ -40,7 +43,7 @@ class QualitySettings(Frozen):
         default=0.35, gt=0, le=0.5, description="The share of wrong labels to catch quickly."
     )
     pause_evidence: float = Field(
-        default=5.4,
+        default=5.8,
         gt=0,
         description="The log likelihood ratio, faulty against sound, that pauses an annotator. "
         "Raise it for fewer false pauses and slower catches.",

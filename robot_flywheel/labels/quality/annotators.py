@@ -13,7 +13,7 @@ from robot_flywheel.schema import Frozen
 Status: TypeAlias = Literal["new", "sound", "suspect", "paused"]
 
 _DRIFT_CHECKS = 20
-_SUSPECT_SHARE = 1 / 3
+_SUSPECT_SHARE = 0.3
 """Of the evidence that pauses. By default one missed gold item is enough to be watched."""
 
 

@@ -1,0 +1,173 @@
+"""Label files read with no project, where any column or control is a field."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, cast
+
+from robot_flywheel.episodes.sheets import Row, column_key, read_sheet
+from robot_flywheel.errors import InputError
+from robot_flywheel.labels.answers import typed_segments
+from robot_flywheel.labels.label import Track
+from robot_flywheel.labels.studio_export import Annotation, read_export
+from robot_flywheel.labels.studio_fields import EPISODE_KEYS
+from robot_flywheel.labels.taxonomy import TRACKS
+
+_JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*[{\]]|\{\s*")')
+_BLANK = ("", "-", "n/a", "na")
+_SUMMARY_ROW = re.compile(r"(grand |sub)?totals?:?|sum|average", re.IGNORECASE)
+_NO_FIELD = re.compile(r"episode|annotator|batch|taxonomy_version|(note|comment|remark)s?")
+_BATCH_CONTEXT = {"recording", "episode_index", "frames", "video", "reason"}
+_EPISODES_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What one person said of one episode."""
+
+    place: str
+    """The file, and the line or task."""
+    episode: str
+    annotator: str
+    batch: str
+    values: dict[str, str]
+    """By field, without the blank ones."""
+    segments: list[tuple[str, str, int, int]]
+    """Track, label, start and stop: 0-based and half-open."""
+
+
+@dataclass
+class Oddities:
+    """Warnings, each given once with the episodes that it applies to."""
+
+    found: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    def add(self, message: str, episodes: Iterable[str]) -> None:
+        for episode in episodes:
+            self.found[message].append(episode)
+
+    def sentences(self) -> list[str]:
+        return [f"{text} {_listed([*dict.fromkeys(ids)])}" for text, ids in self.found.items()]
+
+
+def read_entries(data: bytes, name: str, odd: Oddities) -> list[Entry]:
+    """A sheet or a Label Studio export, oldest entry first."""
+    exported = name.lower().endswith(".json") or _JSON_START.match(data)
+    entries = _from_export(data, name, odd) if exported else _from_sheet(data, name)
+    if not any(entry.values or entry.segments for entry in entries):
+        raise InputError(f"{name} holds no label. Fill in a field for at least one episode.")
+    return entries
+
+
+def _listed(episodes: list[str]) -> str:
+    hidden = len(episodes) - _EPISODES_SHOWN
+    more = f" and {hidden} more" if hidden > 0 else ""
+    return f"Episode{'s' * (len(episodes) > 1)}: {', '.join(episodes[:_EPISODES_SHOWN])}{more}."
+
+
+def _from_sheet(data: bytes, name: str) -> list[Entry]:
+    sheet = read_sheet(data, name, required=("episode", "annotator"))
+    rows = [row for row in sheet.rows if not _SUMMARY_ROW.fullmatch(row.text("episode"))]
+    context = _BATCH_CONTEXT if "batch" in sheet.columns else set()
+    columns = [c for c in sheet.columns if not _NO_FIELD.fullmatch(c) and c not in context]
+    tracks = [column for column in columns if _holds_segments(column, rows)]
+    entries: dict[tuple[str, ...], Entry] = {}
+    for row in rows:
+        cells = {c: text for c in columns if (text := _tidy(row.text(c))).lower() not in _BLANK}
+        if not cells:
+            continue
+        for column in ("episode", "annotator"):
+            if not row.text(column):
+                raise row.error(column, "it is blank. Fill it in on every row that has a label.")
+        entry = Entry(
+            place=f"{name}, line {row.line}",
+            episode=row.text("episode"),
+            annotator=_tidy(row.text("annotator")),
+            batch=row.text("batch"),
+            values={column: text for column, text in cells.items() if column not in tracks},
+            segments=[s for t in tracks if t in cells for s in typed_segments(row, cast(Track, t))],
+        )
+        key = (entry.episode.casefold(), entry.annotator.casefold(), entry.batch)
+        first = entries.setdefault(key, entry)
+        if first is not entry and _content(first) != _content(entry):
+            raise row.error(
+                "episode",
+                f"{entry.annotator} labelled {entry.episode} differently at {first.place}. "
+                "Remove one of the rows.",
+            )
+    return list(entries.values())
+
+
+def _holds_segments(column: str, rows: list[Row]) -> bool:
+    """A track's column may also hold one class for the whole episode, with no frames."""
+    framed = (re.search(r"\D \(?\d", row.text(column)) for row in rows)
+    return column == "segments" or (column in TRACKS and any(framed))
+
+
+def _content(entry: Entry) -> object:
+    return {name: column_key(text) for name, text in entry.values.items()}, entry.segments
+
+
+def _tidy(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _from_export(data: bytes, name: str, odd: Oddities) -> list[Entry]:
+    annotations = read_export(data, name)
+    for annotation in annotations:
+        for warning in annotation.warnings:
+            odd.add(f"{name}: {warning}", [annotation.episode])
+    plain = json.loads(data)
+    labelled = {annotation.episode for annotation in annotations}
+    _survey(plain if isinstance(plain, list) else [plain], labelled, name, odd)
+    return [_entry(annotation, name) for annotation in annotations]
+
+
+def _entry(annotation: Annotation, name: str) -> Entry:
+    values = {control: "; ".join(sorted(picked)) for control, picked in annotation.choices.items()}
+    values |= {control: f"{number:.15g}" for control, number in annotation.numbers.items()}
+    ranges = dict(annotation.ranges)
+    if onset := ranges.pop("onset", None):
+        values["onset"] = str(onset[0].start)
+    return Entry(
+        place=f"{name}, task {annotation.task}",
+        episode=annotation.episode,
+        annotator=annotation.annotator or "unnamed",
+        batch=annotation.batch or "",
+        values={_field_name(control): _tidy(text) for control, text in values.items()},
+        segments=[(control, *one) for control, drawn in ranges.items() for one in drawn],
+    )
+
+
+def _field_name(control: str) -> str:
+    """Clear of the keys that sit beside the fields in a summary."""
+    key = column_key(control)
+    return f"{key}_choice" if key in ("episode", "segments") else key
+
+
+def _survey(tasks: list[dict[str, Any]], labelled: set[str], name: str, odd: Oddities) -> None:
+    """Warn of what the tasks hold besides annotations."""
+    held = []
+    for task in tasks:
+        data = task["data"] if "data" in task and "annotation_id" not in task else task
+        named = (str(data[key]).strip() for key in EPISODE_KEYS if data.get(key) is not None)
+        episode = next(named, f"task {task.get('id')}")
+        held.append((str(task.get("id")), episode))
+        flat = [task] if task.get("annotation_id") or task.get("annotator") else []
+        given = flat if data is task else task.get("annotations") or []
+        if any(isinstance(one, dict) and one.get("was_cancelled") for one in given):
+            odd.add(f"{name}: A task was skipped.", [episode])
+        elif not given and episode not in labelled:
+            odd.add(f"{name}: Nobody has labelled the task.", [episode])
+    pairs = [pair for pair in dict.fromkeys(held) if pair[0] != "None"]
+    ids, episodes = Counter(id_ for id_, _ in pairs), Counter(episode for _, episode in pairs)
+    odd.add(
+        f"{name}: Task ids repeat, so tasks are told apart by episode.",
+        (episode for id_, episode in pairs if ids[id_] > 1),
+    )
+    odd.add(
+        f"{name}: There is a duplicate task, and its labels are pooled with the first's.",
+        (episode for episode, count in episodes.items() if count > 1),
+    )

@@ -2,6 +2,10 @@
 
 import json
 
+import pandas as pd
+
+from robot_flywheel.episodes.coverage import Coverage, coverage
+from robot_flywheel.evaluation.outcomes import whole_attempts
 from robot_flywheel.project.intake import deliveries_read
 from robot_flywheel.project.plot import Plot, Series
 from robot_flywheel.project.production import measured_rows
@@ -55,6 +59,11 @@ def collect_episodes(context: Context) -> Result:
         f"{', '.join(f'{count:,} {split}' for split, count in splits.items())}."
     )
     summary += f" {set_aside:,} damaged ones were set aside." if set_aside else ""
+    if partial := (new["purpose"].eq("production") & ~whole_attempts(table)[new.index]).sum():
+        summary += f" {partial:,} are unsplit or only corrections, so give no success rate."
+    spread = _coverage(new)
+    if thin := [f"{fact} {value}" for fact, one in spread.items() for value in one.thin]:
+        summary += f" Thinly covered: {', '.join(thin[:5])}."
     if joined.unmatched or joined.ambiguous:
         summary += (
             f" Of the line's results, {joined.unmatched:,} match no episode and "
@@ -72,10 +81,22 @@ def collect_episodes(context: Context) -> Result:
         },
         outputs={
             "findings.json": json.dumps(findings, indent=1).encode(),
+            "coverage.json": json.dumps(
+                {fact: one._asdict() for fact, one in spread.items()}, indent=1
+            ).encode(),
             **Plot(title="New episodes", y_label="Episodes", series=[by_split]).as_output("splits"),
         },
         headline=figures,
         cycle={"rows": rows},
+    )
+
+
+def _coverage(rows: pd.DataFrame) -> dict[str, Coverage]:
+    stated = rows[["day", "operator", "robot"]].astype(object)
+    plain = stated.where(stated.notna(), None).to_dict("records")
+    return coverage(
+        facts | {f"conditions.{name}": value for name, value in json.loads(conditions).items()}
+        for facts, conditions in zip(plain, rows["conditions"], strict=True)
     )
 
 

@@ -1,7 +1,6 @@
 """`init` and `ingest`."""
 
 import shlex
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -9,12 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from robot_flywheel.cli.common import JsonFlag, ProjectOption, SetOption, answer, out
+from robot_flywheel.cli.inspect import show_findings
+from robot_flywheel.cli.mapping import mapping_options
 from robot_flywheel.errors import InputError
 
 if TYPE_CHECKING:
+    from robot_flywheel.episodes.mapping import TableMapping
     from robot_flywheel.project.deliver import Parcel
 
 
+@mapping_options
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The new project's folder.")],
     cell: Annotated[str | None, typer.Option(help="Start from this simulated cell.")] = None,
@@ -24,16 +27,18 @@ def init(
     pairs: SetOption = None,
     store: Annotated[str, typer.Option(help="A folder or s3://bucket/prefix for its data.")] = ".",
     as_json: JsonFlag = False,
+    mapping: "TableMapping | None" = None,
 ) -> None:
     """Start a project, from a simulated cell or from a real robot's dataset."""
     from robot_flywheel.episodes.sidecar import origin_from_pairs
     from robot_flywheel.project.create import cell_settings, create_from, create_project
 
     parcels: list[Parcel] = []
-    if cell and not dataset and not pairs:
+    if cell and not dataset and not pairs and not mapping:
         project = create_project(folder, store=store, **cell_settings(cell))
     elif dataset and not cell:
-        project, parcels = create_from(folder, dataset, origin_from_pairs(pairs or []), store=store)
+        origin = origin_from_pairs(pairs or [])
+        project, parcels = create_from(folder, dataset, origin, mapping, store=store)
     else:
         raise InputError("Give either --cell NAME or --from DATASET. --set goes with --from.")
 
@@ -45,6 +50,7 @@ def init(
     answer(as_json, {"project": str(project.folder), "delivered": _plain(parcels)}, show)
 
 
+@mapping_options
 def ingest(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Folders and files.")],
     pairs: SetOption = None,
@@ -54,13 +60,14 @@ def ingest(
     ] = None,
     project: ProjectOption = Path(),
     as_json: JsonFlag = False,
+    mapping: "TableMapping | None" = None,
 ) -> None:
     """Check recordings, labels or outcomes, and put them in the inbox."""
     from robot_flywheel.episodes.sidecar import origin_from_pairs
     from robot_flywheel.project.deliver import deliver
     from robot_flywheel.project.project import Project
 
-    parcels = deliver(Project(project), paths, origin_from_pairs(pairs or []), kind)
+    parcels = deliver(Project(project), paths, origin_from_pairs(pairs or []), kind, mapping)
 
     def show() -> None:
         _show_parcels(parcels)
@@ -72,10 +79,7 @@ def ingest(
 def _show_parcels(parcels: Sequence["Parcel"]) -> None:
     for parcel in parcels:
         out.print(f"{parcel.source}: {parcel.summary}")
-        for kind, count in Counter(finding.kind for finding in parcel.findings).items():
-            first = next(finding for finding in parcel.findings if finding.kind == kind)
-            more = f" ({count - 1} more like it)" if count > 1 else ""
-            out.print(f"  {'set aside' if first.damaging else 'warning'}: {first.message}{more}")
+        show_findings(parcel.findings, each=1)
 
 
 def _plain(parcels: Sequence["Parcel"]) -> list[dict[str, Any]]:

@@ -13,7 +13,7 @@ from robot_flywheel.schema import Frozen
 class Channel(Frozen):
     """One vector that has a value in every frame."""
 
-    names: tuple[str, ...] = Field(min_length=1, description="A name for each element.")
+    names: tuple[str, ...] = Field(description="A name for each element.")
     units: tuple[str, ...] | None = Field(
         None, description="A unit for each element, or null where nobody has declared them."
     )
@@ -39,35 +39,52 @@ class Channels(Frozen):
     )
     action: Channel = Field(description="What the policy returns.")
 
+    @model_validator(mode="after")
+    def _observes_something(self) -> Self:
+        """The action may be empty, as in a log that can be inspected but not learnt from."""
+        for key, channel in self.observations.items():
+            if not channel.names:
+                raise ValueError(f"{key} has no names. Give one for each element")
+        return self
+
     def require(self, found: "Channels", where: str) -> None:
-        """Refuse the recording at `where` unless `found` offers all of these channels.
+        """Refuse the recording at `where` unless `found` offers all of these channels."""
+        if problems := self.differences(found, "the project"):
+            raise InputError(
+                f"{where} does not match the project's channels: {'; '.join(problems)}. "
+                "Convert the recording, or give it a project of its own."
+            )
+
+    def differences(self, found: "Channels", owner: str) -> list[str]:
+        """How `found` falls short of these channels, which are `owner`'s.
 
         It may have more. Units are compared only where both sides declare them.
         """
         problems = []
         if not math.isclose(found.fps, self.fps, rel_tol=1e-6):
-            problems.append(f"it runs at {found.fps:g} Hz, and the project at {self.fps:g} Hz")
+            problems.append(f"it runs at {found.fps:g} Hz, and {owner} at {self.fps:g} Hz")
         offered = {**found.observations, "action": found.action}
         for key, ours in {**self.observations, "action": self.action}.items():
             theirs = offered.get(key)
             if theirs is None:
-                problems.append(f"it has {_listed(offered)}, and the project needs {key}")
-            elif theirs.names != ours.names:
+                problems.append(f"it has {_listed(offered)}, and {owner} needs {key}")
+            elif _folded(theirs.names) != _folded(ours.names):
                 order = " in that order" if sorted(theirs.names) == sorted(ours.names) else ""
                 problems.append(
                     f"its {key} is {_listed(theirs.names)}{order}, "
-                    f"and the project's is {_listed(ours.names)}"
+                    f"and {owner}'s is {_listed(ours.names)}"
                 )
             elif theirs.units and ours.units and theirs.units != ours.units:
                 problems.append(
                     f"its {key} is in {_listed(theirs.units)}, "
-                    f"and the project's is in {_listed(ours.units)}"
+                    f"and {owner}'s is in {_listed(ours.units)}"
                 )
-        if problems:
-            raise InputError(
-                f"{where} does not match the project's channels: {'; '.join(problems)}. "
-                "Convert the recording, or give it a project of its own."
-            )
+        return problems
+
+
+def _folded(names: Iterable[str]) -> list[str]:
+    """A table's header is read without regard to case, or to what parts its words."""
+    return [name.casefold().replace("-", "_").replace(" ", "_") for name in names]
 
 
 def _listed(names: Iterable[str]) -> str:

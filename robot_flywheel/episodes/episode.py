@@ -31,6 +31,7 @@ class Origin(Frozen):
     robot: str | None = Field(None, description="The robot that ran it.")
     release: str | None = Field(None, description="The release that ran, such as v3.")
     canary: bool = Field(False, description="Whether chance chose that release, in a canary.")
+    unsplit: bool = Field(False, description="Whether it may be several attempts, or part of one.")
     day: date | None = Field(None, description="The day it was recorded.")
     started_at: AwareDatetime | None = Field(None, description="When it began.")
     operator: str | None = Field(None, description="Who drove or supervised.")
@@ -56,7 +57,7 @@ class Episode:
     observations: dict[str, Floats]
     """Channel to (T, n) float32."""
     action: Floats
-    """(T, n) float32."""
+    """(T, n) float32. n is 0 for a log that has no commands."""
     takeover: Mask
     """(T,) frames in which a person drove."""
     confidence: Floats | None = None

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robot_flywheel.episodes.episode import Episode
+from robot_flywheel.episodes.episode import Episode, Floats
 from robot_flywheel.errors import InputError
 
 JITTER = 0.5
 """How far a step may differ from the control period, in periods, before it is reported."""
+GAP_PERIODS = 10
+"""A step longer than this is a gap, not a few dropped frames."""
 
 
 class NotReady(InputError):
@@ -46,3 +48,33 @@ def check_episode(episode: Episode, fps: float) -> Iterator[Finding]:
             f"{steps.max():.3g} s apart, where {fps:g} Hz means {1 / fps:.3g} s."
         )
         yield Finding(index, "timestamp", "uneven_timestamps", message, False)
+        yield from _check_steps(index, steps * fps, fps)
+
+
+def usable_confidence(values: Floats | None, index: int) -> tuple[Floats | None, list[Finding]]:
+    """An episode's logged confidence, or None and why."""
+    if values is None or np.isnan(values).all():
+        return None, []
+    if 0 <= values.min() <= values.max() <= 1:
+        return values.astype(np.float32), []
+    message = f"Episode {index} has policy.confidence that is not all in 0..1: not used."
+    return None, [Finding(index, "policy.confidence", "bad_confidence", message, False)]
+
+
+def _check_steps(index: int, periods: Floats, fps: float) -> Iterator[Finding]:
+    """Name the cause of uneven steps, where they show one."""
+    if (longest := np.fmax.reduce(periods)) > GAP_PERIODS:
+        message = (
+            f"Episode {index} has a gap of {longest / fps:.3g} s after frame "
+            f"{np.nanargmax(periods)}."
+        )
+        yield Finding(index, "timestamp", "time_gap", message, False)
+    # On a steady clock, a step of a whole number of periods can only be frames that were lost.
+    whole = np.round(periods)
+    skips = (whole > 1) & (whole <= GAP_PERIODS)
+    if skips.any() and (np.abs(periods - whole)[whole <= GAP_PERIODS] < 0.25).all():
+        message = (
+            f"Episode {index} has dropped {int((whole[skips] - 1).sum()):,} frames, "
+            f"first after frame {skips.argmax()}."
+        )
+        yield Finding(index, "timestamp", "dropped_frames", message, False)

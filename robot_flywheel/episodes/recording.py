@@ -2,67 +2,166 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from posixpath import basename, dirname, splitext
+from typing import Protocol
 
+from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Episode
 from robot_flywheel.episodes.integrity import Finding, NotReady, check_episode
 from robot_flywheel.episodes.lerobot.info import INFO
-from robot_flywheel.episodes.lerobot.read import Dataset
-from robot_flywheel.episodes.sidecar import Sidecar, origin_of, read_sidecars, with_units
+from robot_flywheel.episodes.logs.attempts import Attempts
+from robot_flywheel.episodes.logs.bag import read_bag
+from robot_flywheel.episodes.logs.table import read_parquet_table, read_text_table
+from robot_flywheel.episodes.mapping import TableMapping
+from robot_flywheel.episodes.motion import MotionCheck
+from robot_flywheel.episodes.sidecar import (
+    Sidecar,
+    origin_of,
+    read_sidecars,
+    sidecar_keys,
+    with_units,
+)
+from robot_flywheel.errors import InputError
 from robot_flywheel.store.base import Entry, Store
+from robot_flywheel.store.local import LocalStore
 
-__all__ = ["Finding", "NotReady", "Recording", "find_recordings", "read_recording"]
+__all__ = ["Finding", "NotReady", "Recording", "find_recordings", "is_log", "read_recording"]
+
+_LOG_READERS = {
+    **dict.fromkeys((".csv", ".tsv", ".xlsx"), read_text_table),
+    ".parquet": read_parquet_table,
+    ".mcap": read_bag,
+}
+
+
+class Source(Protocol):
+    """A recording in some format, before the checks that all formats share."""
+
+    channels: Channels
+    indices: set[int]
+    findings: list[Finding]
+    """Those known on opening it."""
+
+    def read(self) -> Iterator[Episode | Finding]: ...
 
 
 class Recording:
     """Its `findings` are complete once `episodes()` has been iterated to the end."""
 
-    def __init__(self, dataset: Dataset, sidecars: dict[str, Sidecar]) -> None:
-        self._dataset = dataset
+    def __init__(self, source: Source, sidecars: dict[str, Sidecar]) -> None:
+        self._source = source
         self._sidecars = list(sidecars.values())
-        self.channels = dataset.channels
-        self.findings = list(dataset.findings)
+        self.channels, self.indices = source.channels, source.indices
+        self._on_opening = list(source.findings)
         for where, sidecar in sidecars.items():
-            self.channels = with_units(self.channels, sidecar, where)
-            if strangers := sorted(sidecar.episodes.keys() - dataset.indices):
+            self.channels = with_units(self.channels, sidecar.units, where)
+            if strangers := sorted(sidecar.episodes.keys() - source.indices):
                 message = f"{where} describes episodes that the recording lacks: {strangers[:20]}."
-                self.findings.append(Finding(None, None, "unknown_episode", message, False))
-        self._known_on_opening = len(self.findings)
+                self._on_opening.append(Finding(None, None, "unknown_episode", message, False))
+        self.findings = list(self._on_opening)
+
+    def unchecked(self) -> Iterator[Episode | Finding]:
+        """Every episode with its origin, among what its format's reader finds wrong."""
+        yield from self._on_opening
+        for item in self._source.read():
+            if isinstance(item, Episode):
+                item = replace(item, origin=origin_of(item.index, self._sidecars, item.origin))
+            yield item
 
     def episodes(self) -> Iterator[Episode]:
         """The sound episodes, with one data file in memory at a time."""
-        del self.findings[self._known_on_opening :]
-        for item in self._dataset.read():
-            if isinstance(item, Finding):
-                self.findings.append(item)
+        self.findings.clear()
+        motion, seen = MotionCheck(self.channels), dict[str, int]()
+        for episode in self.unchecked():
+            if isinstance(episode, Finding):
+                self.findings.append(episode)
                 continue
-            found = list(check_episode(item, self.channels.fps))
+            found = list(check_episode(episode, self.channels.fps))
             self.findings += found
-            if not any(finding.damaging for finding in found):
-                yield replace(item, origin=origin_of(item.index, self._sidecars))
+            if any(finding.damaging for finding in found):
+                continue
+            if (twin := seen.setdefault(episode.id, episode.index)) != episode.index:
+                message = f"Episode {episode.index} repeats episode {twin}. A project keeps one."
+                self.findings.append(Finding(episode.index, None, "duplicate", message, False))
+            self.findings += motion.check(episode)
+            yield episode
+
+
+def is_log(key: str) -> bool:
+    """Whether its name is that of a table or a bag."""
+    return splitext(key)[1].lower() in _LOG_READERS
 
 
 def find_recordings(entries: list[Entry]) -> dict[str, list[Entry]]:
-    """The root key of each recording, at any depth, to its files.
+    """The key of each dataset's folder and of each log, at any depth, to its files.
 
     Hidden folders are passed over: copying tools and editors keep their own versions there.
     """
+    visible = {entry.key: entry for entry in entries if "/." not in f"/{entry.key}"}
     found: dict[str, list[Entry]] = {
-        entry.key.removesuffix(INFO).rstrip("/"): []
-        for entry in entries
-        if f"/{entry.key}".endswith(f"/{INFO}") and "/." not in f"/{entry.key}"
+        key.removesuffix(INFO).rstrip("/"): [] for key in visible if f"/{key}".endswith(f"/{INFO}")
     }
+    logs = {}
     for entry in entries:
-        folder = entry.key.rpartition("/")[0]
+        folder = dirname(entry.key)
         while folder and folder not in found:
-            folder = folder.rpartition("/")[0]
+            folder = dirname(folder)
         if folder in found:
             found[folder].append(entry)
-    return dict(sorted(found.items()))
+        elif entry.key in visible and is_log(entry.key) and not _part_of_dataset(entry.key):
+            beside = sidecar_keys(entry.key, is_file=True)
+            logs[entry.key] = [entry, *(visible[key] for key in beside if key in visible)]
+    return dict(sorted((found | logs).items()))
 
 
-def read_recording(store: Store, root: str) -> Recording:
-    """Open the recording under the key `root`, which may be empty.
+def read_recording(
+    store: Store,
+    root: str,
+    mapping: TableMapping | None = None,
+    defaults: TableMapping | None = None,
+) -> Recording:
+    """Open the log with the key `root`, or the dataset under it, which may be empty.
 
+    For a log, `mapping` wins over its sidecars', and theirs over `defaults`.
     `NotReady` and every other `InputError` are raised here, before any episode is read.
     """
-    return Recording(Dataset(store, root), read_sidecars(store, root))
+    where = store.locate(root)
+    source: Source
+    is_file = is_log(root) and not store.list(root)
+    sidecars = read_sidecars(store, sidecar_keys(root, is_file=is_file))
+    merged = TableMapping()
+    for layer in (defaults if is_file else None, *(c.mapping for c in sidecars.values()), mapping):
+        merged = layer.over(merged) if layer else merged
+    if is_file:
+        name, suffix = splitext(basename(root))
+        with store.open(root) as stream:
+            log = _LOG_READERS[suffix.lower()](stream, merged, where)
+        source = Attempts(log, merged.fps, name, where)
+    else:
+        from robot_flywheel.episodes.lerobot.read import Dataset  # pyarrow is slow to load
+
+        _refuse_links_out(store, root)
+        source = Dataset(store, root)
+    units = {key: each[0] if len(each) == 1 else each for key, each in merged.units.items()}
+    source.channels = with_units(source.channels, units, f"The mapping of {where}")
+    return Recording(source, sidecars)
+
+
+def _refuse_links_out(store: Store, root: str) -> None:
+    """A path in the metadata that stays inside the dataset could still name a link that leaves."""
+    if isinstance(store, LocalStore):
+        folder = (store.root / root).resolve()
+        for entry in store.list(root):
+            path = store.root / entry.key
+            if path.is_symlink() and not path.resolve().is_relative_to(folder):
+                raise InputError(
+                    f"{path} is a link that leads outside the dataset. If you trust it, put the "
+                    "file in its place, as `cp -rL` does."
+                )
+
+
+def _part_of_dataset(key: str) -> bool:
+    """LeRobot's own Parquet files are no logs, even before `meta/info.json` has been copied."""
+    return key.endswith(".parquet") and (
+        "/chunk-" in key or "/meta/" in f"/{key}" or basename(key).startswith("episode_0")
+    )

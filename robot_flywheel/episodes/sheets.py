@@ -19,7 +19,7 @@ _HEADER_WITHIN = 200
 
 _YES = ("yes", "y", "true", "t", "1", "x", "✓", "✔")
 _NO = ("no", "n", "false", "f", "0")
-_FLAGS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
+FLAGS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
 
 _WORDS_FOR: dict[Outcome, tuple[str, ...]] = {
     "success": ("success", "succeeded", "ok", "pass", "passed", "yes", "y", "true", "1"),
@@ -72,7 +72,7 @@ class Row:
         raise self.error(column, f"{text[:80]!r} is not known. {choices(typed[:80], options)}")
 
     def flag(self, column: str) -> bool | None:
-        return self.choice(column, _FLAGS)
+        return self.choice(column, FLAGS)
 
     def integer(self, column: str) -> int | None:
         text = self.text(column)

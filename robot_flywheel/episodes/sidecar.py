@@ -4,10 +4,10 @@ People type `origin.yaml` and machines write `origin.json`. They share one schem
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
-from posixpath import join
+from posixpath import dirname, join, splitext
 from typing import Any
 
 import yaml
@@ -15,6 +15,7 @@ from pydantic import Field, NonNegativeInt
 
 from robot_flywheel.episodes.channels import Channel, Channels
 from robot_flywheel.episodes.episode import Origin
+from robot_flywheel.episodes.mapping import TableMapping, channel_key
 from robot_flywheel.errors import InputError, choices
 from robot_flywheel.schema import check_version, parse_json, validate
 from robot_flywheel.store.base import Missing, Store
@@ -38,31 +39,43 @@ class Sidecar(Origin):
     episodes: dict[NonNegativeInt, Origin] = Field(
         default={}, description="Overrides, by episode index."
     )
+    mapping: TableMapping | None = Field(default=None, description="How to read a table or a bag.")
 
 
-def read_sidecars(store: Store, root: str) -> dict[str, Sidecar]:
-    """The sidecars of the recording at `root`, by where they are. A later one wins."""
+def sidecar_keys(root: str, *, is_file: bool) -> list[str]:
+    """Where a recording's sidecars may be, weakest first. Logs share those of their folder."""
+    shared = [join(dirname(root) if is_file else root, one) for one in (MACHINE_SIDECAR, SIDECAR)]
+    return [*shared, f"{splitext(root)[0]}.{SIDECAR}"] if is_file else shared
+
+
+def read_sidecars(store: Store, keys: Sequence[str]) -> dict[str, Sidecar]:
+    """Those that exist, by where they are. A later one wins."""
     found = {}
-    for name in (MACHINE_SIDECAR, SIDECAR):
-        key = join(root, name)
+    for key in keys:
         with suppress(Missing):
             data, where = store.get(key), store.locate(key)
             found[where] = (
-                _parse_typed(data, where) if name == SIDECAR else parse_json(Sidecar, data, where)
+                _parse_typed(data, where)
+                if key.endswith(SIDECAR)
+                else parse_json(Sidecar, data, where)
             )
     return found
 
 
-def origin_of(index: int, sidecars: Sequence[Sidecar]) -> Origin:
+def origin_of(index: int, sidecars: Sequence[Sidecar], own: Origin) -> Origin:
+    """`own` is what the recording itself says, which a sidecar may correct."""
     layers = (layer for car in sidecars for layer in (car, car.episodes.get(index)))
-    return Origin(**_overlay(*(layer for layer in layers if layer is not None)))
+    return Origin(**_overlay(own, *(layer for layer in layers if layer is not None)))
 
 
-def with_units(channels: Channels, sidecar: Sidecar, where: str) -> Channels:
+def with_units(channels: Channels, given: Mapping[str, Sequence[str]], where: str) -> Channels:
     named = {**channels.observations, "action": channels.action}
-    for key, units in sidecar.units.items():
+    for typed, units in given.items():
+        key = channel_key(typed)
         if key not in named:
-            raise InputError(f"{where} gives units for {key!r}, no channel. {choices(key, named)}")
+            raise InputError(
+                f"{where} gives units for {typed!r}, no channel. {choices(typed, named)}"
+            )
         names = named[key].names
         each = (units,) * len(names) if isinstance(units, str) else units
         named[key] = validate(Channel, {"names": names, "units": each}, f"{where}, units of {key}")
@@ -98,10 +111,13 @@ def origin_from_pairs(pairs: Sequence[str]) -> Origin:
     return validate(Origin, _tidy(fields, Origin, "--set"), "--set")
 
 
-def with_origin(existing: bytes | None, origin: Origin) -> bytes:
-    """`origin.yaml` with the fields set in `origin` laid over its top level."""
+def with_origin(
+    existing: bytes | None, origin: Origin, mapping: TableMapping | None = None
+) -> bytes:
+    """`origin.yaml` with the fields set in `origin` and `mapping` laid over its top level."""
     old = _parse_typed(existing or b"", SIDECAR)
-    new = old.model_copy(update=_overlay(old, origin))
+    remapped = {"mapping": mapping.over(old.mapping)} if mapping else {}
+    new = old.model_copy(update=_overlay(old, origin) | remapped)
     plain = {"format_version": _VERSION} | new.model_dump(mode="json", exclude_unset=True)
     return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True).encode()
 
@@ -159,6 +175,8 @@ def _tidy(typed: object, model: type[Origin], where: str) -> dict[str, Any]:
                 value = _moment(value, where)
             case "conditions", dict():
                 value = {name.lower(): text for name, text in value.items() if text not in _BLANK}
+            case "mapping", dict():
+                value = {_key(name): text for name, text in value.items() if text not in _BLANK}
             case "episodes", dict():
                 value = {
                     index: _tidy(override or {}, Origin, f"{where}, episode {index}")

@@ -3,6 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext, suppress
+from datetime import datetime, timedelta
+from functools import cache
 from itertools import product
 from typing import NamedTuple, TypeAlias
 from unicodedata import normalize
@@ -13,13 +16,20 @@ import pyarrow.parquet as pq
 
 from robot_flywheel.episodes.sheets import NoHeader, Row, Sheet, read_sheet
 from robot_flywheel.errors import InputError
+from robot_flywheel.evaluation.timing import Span, Timetable, read_time
 from robot_flywheel.evaluation.words import succeeded
 from robot_flywheel.schema import check_version
 
 FORMAT_VERSION = 1
 
 _SCHEMA = pa.schema(
-    {"episode": pa.string(), "robot": pa.string(), "recording": pa.string(), "success": pa.bool_()},
+    {
+        "episode": pa.string(),
+        "robot": pa.string(),
+        "recording": pa.string(),
+        "success": pa.bool_(),
+        "time": pa.timestamp("us", "UTC"),
+    },
     metadata={"format_version": str(FORMAT_VERSION)},
 )
 _NUMBER = re.compile(r"0*([0-9]+)(?:[.,]0{1,2})?")
@@ -31,17 +41,21 @@ _RESPELT_DATE = re.compile(
     re.IGNORECASE,
 )
 
+_TIMES = ("time", "timestamp")
+
 _Key: TypeAlias = tuple[str, str, str]
 """Name, robot and recording as they are compared. Empty where not given."""
 
 
 class LineResult(NamedTuple):
     episode: str
-    """The episode's id, or the line's name for it."""
+    """The episode's id, or the line's name for it. Empty if only the time is given."""
     robot: str | None
     recording: str | None
     success: bool | None
     """None where the sheet says that the outcome is unknown."""
+    time: datetime | None = None
+    """A moment during the attempt, or soon after it."""
 
 
 class Joined(NamedTuple):
@@ -60,24 +74,27 @@ def is_label_sheet(sheet: Sheet) -> bool:
 
 def is_trial_sheet(data: bytes, name: str) -> bool:
     """Tell apart the two kinds of sheet that share an inbox."""
-    for key in ("policy", "episode"):
+    for key in ("policy", *_TIMES, "episode"):
         try:
             sheet = read_sheet(data, name, (key, "outcome"))
         except NoHeader as error:
             refusal = error
         else:
-            if key == "episode" and is_label_sheet(sheet):
+            if key != "policy" and is_label_sheet(sheet):
                 raise InputError(
                     f"{name} is a label sheet. Triage picks episodes that look bad, so its labels "
                     "cannot stand for the line's results. Move it to inbox/labels."
                 )
             return key == "policy"
-    raise InputError(f"{refusal} If it is a trial sheet, it needs the columns policy, outcome.")
+    raise InputError(
+        f"{refusal} The columns robot and time may stand for episode. "
+        "If it is a trial sheet, it needs the columns policy, outcome."
+    )
 
 
 def read_line_results(data: bytes, name: str) -> list[LineResult]:
     """The rows that have an outcome, in order."""
-    rows = read_sheet(data, name, ("episode", "outcome")).rows
+    rows = _line_sheet(data, name).rows
     results = [_result(row) for row in rows if row.text("outcome")]
     if rows and not results:
         raise InputError(f"{name} has no outcome filled in. Write success or failure in its rows.")
@@ -102,27 +119,78 @@ def load_results(data: bytes | None) -> list[LineResult]:
 
 
 def join_results(results: Iterable[LineResult], table: pd.DataFrame) -> Joined:
-    """Match results, oldest first, to the catalogue's episodes by id, or else by name."""
+    """Match results, oldest first, to the catalogue's episodes by id, by name or by time.
+
+    A result that belongs to no whole attempt is matched, and then counts for nothing.
+    """
     ids, by_name = set(table.index), _index(table)
+    timetable = cache(lambda: _timetable(table))
     latest: dict[str, bool | None] = {}
     unmatched, ambiguous = set(), set()
     for result in results:
         key = (_plain(result.episode), _plain(result.robot), _folder(result.recording))
         matches = [key[0]] if key[0] in ids else by_name.get(key, [])
+        if result.time and not result.episode:
+            matches = timetable().at(key[1], result.time)
+        elif result.time and len(matches) > 1:
+            matches = [
+                one for one in timetable().at(key[1], result.time) if one in matches
+            ] or matches
         if len(matches) == 1:
             latest[matches[0]] = result.success
         elif matches:
-            ambiguous.add(key)
+            ambiguous.add((key, result.time))
         else:
-            unmatched.add(key)
-    known = {episode: success for episode, success in latest.items() if success is not None}
+            unmatched.add((key, result.time))
+    whole = set(table.index[whole_attempts(table)])
+    known = {
+        one: success for one, success in latest.items() if success is not None and one in whole
+    }
     return Joined(known, len(unmatched), len(ambiguous))
+
+
+def whole_attempts(table: pd.DataFrame) -> pd.Series:
+    """The catalogue's episodes that can succeed or fail.
+
+    An unsplit one may hold many attempts. A recording of nothing but corrections leaves out every
+    attempt that went well.
+    """
+    drove_itself = table["takeover_frames"] < table["frames"]
+    return ~table["unsplit"] & drove_itself.groupby(table["recording"]).transform("any")
+
+
+def _line_sheet(data: bytes, name: str) -> Sheet:
+    for time in _TIMES:
+        with suppress(NoHeader):
+            return read_sheet(data, name, (time, "outcome"))
+    return read_sheet(data, name, ("episode", "outcome"))
+
+
+def _timetable(table: pd.DataFrame) -> Timetable:
+    rows = table[table["started_at"].notna()]
+    robots, starts = (
+        rows["robot"].astype("string").fillna(""),
+        rows["started_at"].dt.to_pydatetime(),
+    )
+    return Timetable(
+        [
+            (_plain(robot), Span(start, start + timedelta(seconds=seconds), episode))
+            for episode, robot, start, seconds in zip(
+                rows.index, robots, starts, rows["seconds"], strict=True
+            )
+        ]
+    )
 
 
 def _result(row: Row) -> LineResult:
     episode, recording = row.text("episode"), row.text("recording")
-    if not episode:
-        raise row.error("episode", "it is blank. Name the episode, or remove the row.")
+    time = None
+    if column := next(filter(row.text, _TIMES), None):
+        # Beside an episode's name a time only settles ties, so an unclear one is passed over.
+        with suppress(InputError) if episode else nullcontext():
+            time = read_time(row, column)
+    elif not episode:
+        raise row.error("episode", "it is blank. Give the episode or its time, or remove the row.")
     if _RESPELT_NUMBER.fullmatch(episode):
         raise row.error(
             "episode",
@@ -135,7 +203,7 @@ def _result(row: Row) -> LineResult:
             f"{recording!r} looks like a date that a spreadsheet has reformatted. "
             "Give the recording with the folder above it, as in arm-1/2027-01-04.",
         )
-    return LineResult(episode, row.text("robot") or None, recording or None, succeeded(row))
+    return LineResult(episode, row.text("robot") or None, recording or None, succeeded(row), time)
 
 
 def _index(table: pd.DataFrame) -> dict[_Key, list[str]]:

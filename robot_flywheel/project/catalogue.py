@@ -26,6 +26,7 @@ _SCHEMA = pa.schema(
         "episode_index": pa.int64(),
         "name": pa.string(),
         "frames": pa.int64(),
+        "seconds": pa.float64(),  # from its first frame to its last
         "takeover_frames": pa.int64(),
         "reported_success": pa.bool_(),
         "confidence": pa.float64(),  # the episode's lowest
@@ -33,6 +34,7 @@ _SCHEMA = pa.schema(
         "robot": pa.string(),
         "release": pa.string(),
         "canary": pa.bool_(),
+        "unsplit": pa.bool_(),
         "day": pa.date32(),
         "started_at": pa.timestamp("us", "UTC"),
         "operator": pa.string(),
@@ -46,7 +48,7 @@ _SCHEMA = pa.schema(
         "pack_start": pa.int64(),
     }
 )
-_AS_IN_ORIGIN = ("purpose", "robot", "release", "canary", "day", "started_at", "operator", "scene")
+_AS_IN_ORIGIN = tuple(key for key in Origin.model_fields if key not in ("name", "conditions"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,6 +176,7 @@ def _facts(episode: Episode) -> dict[str, Any]:
         "episode_index": episode.index,
         "name": origin.name or str(episode.index),
         "frames": len(episode),
+        "seconds": float(episode.timestamps[-1] - episode.timestamps[0]),
         "takeover_frames": np.count_nonzero(episode.takeover),
         "reported_success": episode.reported_success,
         "confidence": None if episode.confidence is None else float(episode.confidence.min()),

@@ -9,6 +9,7 @@ import yaml
 
 from robot_flywheel.cells.registry import load_cell
 from robot_flywheel.episodes.episode import Origin
+from robot_flywheel.episodes.mapping import TableMapping
 from robot_flywheel.errors import InputError
 from robot_flywheel.project.deliver import Parcel, check_recordings, send
 from robot_flywheel.project.project import Project
@@ -45,15 +46,20 @@ def create_project(folder: Path, **given: Any) -> Project:
 
 
 def create_from(
-    folder: Path, dataset: Path, origin: Origin, **given: Any
+    folder: Path, dataset: Path, origin: Origin, mapping: TableMapping | None = None, **given: Any
 ) -> tuple[Project, list[Parcel]]:
     """A project with no simulator, whose channels are the dataset's."""
-    checked = check_recordings(dataset, origin, "demonstration")
+    checked = check_recordings(dataset, origin, "demonstration", mapping)
     channels = checked[0].channels
+    if not channels.action.names:
+        raise InputError(
+            f"{dataset} has no commands for a policy to learn. Name their columns with --action. "
+            "`flywheel inspect` and `flywheel triage` need none."
+        )
     for one in checked:
         channels.require(one.channels, str(one.parcel.source))
     job = f"The job shown in {dataset.resolve().name}"
-    project = create_project(folder, job=job, channels=channels, **given)
+    project = create_project(folder, job=job, channels=channels, recordings=mapping or {}, **given)
     return project, [send(project.store, one.parcel) for one in checked]
 
 
@@ -64,7 +70,7 @@ def cell_settings(name: str) -> dict[str, Any]:
         "job": cell.job,
         "channels": cell.channels,
         "simulation": {"cell": name, "ranges": cell.ranges},
-        "taxonomy": {"failure_modes": dict(cell.failure_modes)},
+        "taxonomy": {"failure_modes": cell.failure_modes, **cell.segment_names},
     }
 
 

@@ -4,15 +4,18 @@ import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from posixpath import join
+from posixpath import basename, join
 from typing import Literal, NamedTuple, TypeAlias
 
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Origin, Purpose
+from robot_flywheel.episodes.grids import check_size
 from robot_flywheel.episodes.lerobot.info import INFO
-from robot_flywheel.episodes.recording import Finding, find_recordings, read_recording
+from robot_flywheel.episodes.mapping import TableMapping
+from robot_flywheel.episodes.opening import recordings_at, store_of
+from robot_flywheel.episodes.recording import Finding, is_log, read_recording
 from robot_flywheel.episodes.sheets import NoHeader, read_sheet
-from robot_flywheel.episodes.sidecar import SIDECAR, with_origin
+from robot_flywheel.episodes.sidecar import SIDECAR, sidecar_keys, with_origin
 from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.outcomes import is_label_sheet, is_trial_sheet, read_line_results
 from robot_flywheel.evaluation.trials import read_trials
@@ -22,7 +25,6 @@ from robot_flywheel.project.inbox import is_stray
 from robot_flywheel.project.project import Project
 from robot_flywheel.store import doors
 from robot_flywheel.store.base import Missing, Store
-from robot_flywheel.store.local import LocalStore
 
 SheetKind: TypeAlias = Literal["labels", "outcomes"]
 
@@ -46,16 +48,26 @@ class RecordingParcel(NamedTuple):
 
 
 def deliver(
-    project: Project, paths: Sequence[Path], origin: Origin, kind: SheetKind | None = None
+    project: Project,
+    paths: Sequence[Path],
+    origin: Origin,
+    kind: SheetKind | None = None,
+    mapping: TableMapping | None = None,
 ) -> list[Parcel]:
     held, parcels = Holdings(project, project.record()), []
+    defaults = project.settings.recordings
     for path in paths:
-        if path.is_file():
-            if origin.model_fields_set:
-                raise InputError(f"--set is for recordings, and {path} is a file. Send it apart.")
+        if path.is_file() and (
+            kind or not _is_recording(path, (mapping or defaults).over(defaults))
+        ):
+            if origin.model_fields_set or mapping:
+                raise InputError(
+                    f"--set and the mapping are for recordings, and {path} is none. Send it apart."
+                )
             parcels.append(_check_sheet(project, held, path, kind))
             continue
-        for parcel, channels, ids, lacks_purpose in check_recordings(path, origin):
+        checked = check_recordings(path, origin, mapping=mapping, defaults=defaults)
+        for parcel, channels, ids, lacks_purpose in checked:
             project.settings.channels.require(channels, str(parcel.source))
             if known := len(ids.intersection(held.catalogue.table.index)):
                 note = f" {known:,} are in the project already, and keep the origin they came with."
@@ -80,21 +92,20 @@ def send(store: Store, parcel: Parcel) -> Parcel:
 
 
 def check_recordings(
-    path: Path, origin: Origin, purpose: Purpose | None = None
+    path: Path,
+    origin: Origin,
+    purpose: Purpose | None = None,
+    mapping: TableMapping | None = None,
+    defaults: TableMapping | None = None,
 ) -> list[RecordingParcel]:
     """The recordings at or below `path`, each read through once.
 
     `purpose` is written down for those that state none.
     """
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Check the path.")
-    source = LocalStore(path)
-    found = find_recordings([entry for entry in source.list() if not is_stray(entry.key)])
-    if not found:
-        raise InputError(f"{path} holds no LeRobot dataset. Name the folder that has {INFO}.")
-    checked = []
-    for root, entries in found.items():
-        recording, folder = read_recording(source, root), (path / root).resolve()
+    source, checked = store_of(path), []
+    for root, keys in recordings_at(path).items():
+        recording = read_recording(source, root, mapping, defaults)
+        folder = (source.root / root).resolve()
         lengths, purposes = {}, set()
         for episode in recording.episodes():
             lengths[episode.id] = len(episode)
@@ -102,16 +113,25 @@ def check_recordings(
         if not lengths:
             why = "".join(f" {finding.message}" for finding in recording.findings[:3])
             raise InputError(f"{folder} has no sound episode.{why}")
-        files: dict[str, Path | bytes] = {
-            entry.key.removeprefix(root).lstrip("/"): path / entry.key for entry in entries
-        }
-        typed = (folder / SIDECAR).read_bytes() if SIDECAR in files else None
-        if origin.model_fields_set:
-            files[SIDECAR] = typed = with_origin(typed, origin)
+        if root in keys:
+            copied = {basename(key): source.root / key for key in keys}
+            last, sidecar = basename(root), sidecar_keys(basename(root), is_file=True)[-1]
+        else:
+            inner = (key.removeprefix(root).lstrip("/") for key in keys)
+            copied = {name: folder / name for name in inner if not is_stray(name)}
+            last, sidecar = INFO, SIDECAR
+        files: dict[str, Path | bytes] = dict(copied)
+        typed = copied[sidecar].read_bytes() if sidecar in copied else None
+        if origin.model_fields_set or mapping:
+            files[sidecar] = typed = with_origin(typed, origin, mapping)
         if purpose and purposes == {None}:
-            files[SIDECAR] = with_origin(typed, Origin(purpose=purpose))
-        files[INFO] = files.pop(INFO)  # last, since it marks the dataset as there to be read
-        key = _key(doors.RECORDINGS, folder.name, "".join(lengths).encode())
+            files[sidecar] = with_origin(typed, Origin(purpose=purpose))
+        files[last] = files.pop(last)  # it marks the recording as there to be read
+        key = _key(
+            doors.RECORDINGS,
+            folder.stem if root in keys else folder.name,
+            "".join(lengths).encode(),
+        )
         summary = f"{len(lengths):,} episodes, {sum(lengths.values()):,} frames."
         files = {join(key, name): content for name, content in files.items()}
         parcel = Parcel(folder, key, summary, files, recording.findings)
@@ -120,14 +140,27 @@ def check_recordings(
 
 
 def _refuse_another_origin(store: Store, parcel: Parcel) -> None:
-    key = join(parcel.key, SIDECAR)
-    if isinstance(wanted := parcel.files.get(key), bytes):
+    for key, wanted in parcel.files.items():
         with suppress(Missing):
-            if store.get(key) != wanted:
+            if isinstance(wanted, bytes) and store.get(key) != wanted:
                 raise InputError(
                     f"{parcel.source} was delivered before with another origin. If `advance` has "
                     f"not read it yet, edit {store.locate(key)}."
                 )
+
+
+def _is_recording(path: Path, mapping: TableMapping) -> bool:
+    """Sheets of labels and of outcomes have a column `outcome`, and no column of a channel."""
+    if not is_log(path.name) or path.suffix.lower() in (".parquet", ".mcap"):
+        return is_log(path.name)
+    check_size(path.stat().st_size, str(path))
+    try:
+        columns = read_sheet(path.read_bytes(), str(path), ("outcome",)).columns
+    except NoHeader:
+        with suppress(NoHeader):
+            return bool(read_sheet(path.read_bytes(), str(path), (mapping.time,)))
+        return (path.parent / SIDECAR).exists() or path.with_suffix(f".{SIDECAR}").exists()
+    return any(column.startswith("observation.") for column in columns)
 
 
 def _check_sheet(project: Project, held: Holdings, path: Path, kind: SheetKind | None) -> Parcel:
@@ -149,11 +182,13 @@ def _check_sheet(project: Project, held: Holdings, path: Path, kind: SheetKind |
 def _kind_of(data: bytes, name: str) -> SheetKind:
     if name.lower().endswith(".json"):
         return "labels"
+    by_robot = True
     with suppress(NoHeader):
         sheet = read_sheet(data, name, ("episode", "outcome"))
         if is_label_sheet(sheet):
             return "labels"
-    if is_trial_sheet(data, name) or "robot" in sheet.columns:
+        by_robot = "robot" in sheet.columns
+    if is_trial_sheet(data, name) or by_robot:
         return "outcomes"
     raise InputError(
         f"{name} could hold annotators' labels or the line's own results. "

@@ -1,7 +1,7 @@
 """Reading an inbox into the record. One bad delivery is refused, and the rest go on."""
 
 from collections.abc import Callable, Iterator
-from posixpath import join
+from posixpath import dirname
 from typing import NamedTuple
 
 from robot_flywheel.episodes.episode import Episode
@@ -13,7 +13,7 @@ from robot_flywheel.episodes.recording import (
     find_recordings,
     read_recording,
 )
-from robot_flywheel.episodes.sidecar import MACHINE_SIDECAR, SIDECAR
+from robot_flywheel.episodes.sidecar import sidecar_keys
 from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.outcomes import (
     LineResult,
@@ -115,9 +115,10 @@ def take_recordings(project: Project, record: Record) -> Taken:
     opened: dict[str, Recording] = {}
 
     def take(root: str) -> None:
-        recording = read_recording(store, root)
+        recording = read_recording(store, root, defaults=settings.recordings)
         settings.channels.require(recording.channels, store.locate(root))
-        if find_recordings(deliveries(store, root)).get(root) != found[root]:
+        folder = dirname(root) if found[root][0].key == root else root
+        if find_recordings(deliveries(store, folder)).get(root) != found[root]:
             raise NotReady(f"{store.locate(root)} is still being written. It will be read later.")
         opened[root] = recording
 
@@ -126,7 +127,8 @@ def take_recordings(project: Project, record: Record) -> Taken:
     for key in {"/".join(e.key.split("/")[:3]) for e in reading.entries if e.key not in claimed}:
         reading.unfinished[key] = (
             f"{store.locate(key)} has files that belong to no LeRobot dataset (a folder with "
-            "meta/info.json). If it is still being copied, it will be read when it is whole."
+            "meta/info.json) and are no table or bag. If it is still being copied, it will be "
+            "read when it is whole."
         )
 
     catalogue, mended = Holdings(project, record).catalogue, 0
@@ -166,7 +168,7 @@ def take_recordings(project: Project, record: Record) -> Taken:
 def _sidecars(root: str, files: list[Entry]) -> set[str]:
     """An empty one does not count, since a copy creates a file before it fills it."""
     filled = {entry.key for entry in files if entry.size}
-    return {name for name in (MACHINE_SIDECAR, SIDECAR) if join(root, name) in filled}
+    return filled.intersection(sidecar_keys(root, is_file=root in filled))
 
 
 def take_labels(project: Project, record: Record) -> Taken:

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from robot_flywheel.evaluation.outcomes import whole_attempts
 from robot_flywheel.evaluation.rates import Rate, audited_rate, exact_rate
 from robot_flywheel.project.holdings import Holdings
 from robot_flywheel.project.record import Cycle, Data
@@ -32,7 +33,9 @@ def measured_rows(table: pd.DataFrame, cycle: Cycle) -> pd.DataFrame:
 
 def production_success(held: Holdings, cycle: Cycle, picks: list[Pick]) -> Production | None:
     """Triage picks episodes because they look bad, so of its picks only the audit is used."""
-    rows = measured_rows(held.catalogue.table, cycle)
+    table = held.catalogue.table
+    rows = measured_rows(table, cycle)
+    rows = rows[whole_attempts(table)[rows.index]]
     checked = held.end_of_line.success
     outcomes = [checked[episode] for episode in rows.index if episode in checked]
     if rate := exact_rate(sum(outcomes), len(outcomes)):
@@ -41,6 +44,7 @@ def production_success(held: Holdings, cycle: Cycle, picks: list[Pick]) -> Produ
         (label.outcome == "success" and not rows["takeover_frames"][pick.episode], pick.inclusion)
         for pick in picks
         if pick.inclusion
+        and pick.episode in rows.index
         and (label := held.consensus.get(pick.episode))
         and label.outcome != "unknown"
     ]
@@ -63,7 +67,7 @@ def effort_figures(table: pd.DataFrame, cycle: Cycle, now: Data) -> dict[str, fl
     trials = cycle.stages["trials"].metrics.get("trials_run", 0) if "trials" in cycle.stages else 0
     minutes = labels * LABEL_MINUTES + corrections * CORRECTION_MINUTES + trials * TRIAL_MINUTES
     return {
-        "labelled_episodes": labels,
+        "labels": labels,
         "corrected_episodes": corrections,
         "supervised_trials": trials,
         "human_minutes": minutes,

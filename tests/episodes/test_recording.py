@@ -46,10 +46,15 @@ def edit_frames(folder, change):
 @pytest.mark.parametrize(
     ("name", "count", "frames", "findings"),
     [
-        ("dobot-cr5-v2.1", 81, 18_039, {"uneven_timestamps": 71, "missing_video": 1}),
+        (
+            "dobot-cr5-v2.1",
+            81,
+            18_039,
+            {"uneven_timestamps": 71, "dropped_frames": 15, "missing_video": 1},
+        ),
         ("koch-screwdriver-v2.1", 5, 1_217, {"missing_video": 3}),
         ("shared-video-v3.0", 6, 1_782, {}),
-        ("written-by-lerobot-v3.0", 2, 20, {}),
+        ("written-by-lerobot-v3.0", 2, 20, {"duplicate": 1}),
     ],
 )
 def test_real_datasets_read_as_pandas_reads_them(data, name, count, frames, findings):
@@ -111,6 +116,7 @@ def test_damaged_episodes_are_set_aside_and_the_rest_go_on(tmp_path):
         (1, "nan", True),
         (2, "empty", True),
         (3, "uneven_timestamps", False),
+        (3, "time_gap", False),
         (None, "wrong_total", False),
     ]
 

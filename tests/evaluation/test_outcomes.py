@@ -22,13 +22,17 @@ TABLE = pd.DataFrame(
     ],
     columns=["name", "robot", "recording"],
     index=["ep-a", "ep-b", "ep-c", "ep-d"],
-)
+).assign(unsplit=False, frames=100, takeover_frames=0, seconds=10.0)
 
 
 def test_results_are_read_and_survive_storage():
     sheet = b"Monday\n\nEpisode;Robot;Outcome\n7;arm-1;OK\n8;;recovered\n9;;\n10;;unknown\n"
     results = read_line_results(sheet, "line.csv")
-    assert results == [("7", "arm-1", None, True), ("8", None, None, False), ("10", *[None] * 3)]
+    assert [result[:4] for result in results] == [
+        ("7", "arm-1", None, True),
+        ("8", None, None, False),
+        ("10", *[None] * 3),
+    ]
     assert load_results(dump_results(results)) == results
     assert load_results(dump_results([])) == load_results(None) == []
 
@@ -88,3 +92,28 @@ def test_a_result_joins_only_where_one_episode_fits(described, joined):
 def test_a_later_result_supersedes(later, success):
     results = [LineResult("ep-a", None, None, True), LineResult("7", "arm-1", None, later)]
     assert join_results(results, TABLE).success == success
+
+
+@pytest.mark.parametrize(
+    ("row", "joined"),
+    [
+        (",arm-2,2027-01-04T09:00:25+01:00", ({"ep-c": True}, 0, 0)),
+        (",ARM-2,2027-01-04 08:00:19Z", ({"ep-b": True}, 0, 0)),
+        ("7,arm-2,2027-01-04T08:00:05Z", ({"ep-b": True}, 0, 0)),
+        ("7,arm-1,4 January", ({"ep-a": True}, 0, 0)),
+        (",,2027-01-04T08:00:05Z", ({}, 0, 1)),
+        (",arm-1,2027-01-04T08:01:11Z", ({}, 1, 0)),
+        (",arm-1,2027-01-04T07:59:59Z", ({}, 1, 0)),
+    ],
+)
+def test_a_time_finds_the_attempt_that_the_robot_began_last(row, joined):
+    starts = ["2027-01-04T08:00:00Z", "2027-01-04T08:00:00Z", "2027-01-04T08:00:20Z", None]
+    table = TABLE.assign(started_at=pd.to_datetime(starts))
+    results = read_line_results(f"episode,robot,time,outcome\n{row},ok".encode(), "line.csv")
+    assert join_results(load_results(dump_results(results)), table) == joined
+
+
+@pytest.mark.parametrize("time", ["2027-01-04 08:00:05", "2027-01-04T08:00Z", "1/4/2027 8:00"])
+def test_a_time_that_could_be_another_attempts_is_refused(time):
+    with pytest.raises(InputError, match=r"line 2, column time.*seconds and a zone"):
+        read_line_results(f"robot,time,outcome\narm-1,{time},ok".encode(), "line.csv")

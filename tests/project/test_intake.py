@@ -79,7 +79,7 @@ def test_a_recording_that_changes_while_it_is_opened_waits(inbox, monkeypatch):
     inbox.copy(inbox.recording(3))
     read_recording = intake.read_recording
 
-    def overtaken(store, root):
+    def overtaken(store, root, defaults):
         recording = read_recording(store, root)
         inbox.copy({"origin.yaml": b"operator: ana"})
         return recording

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Episode, Ints
-from robot_flywheel.episodes.integrity import Finding
+from robot_flywheel.episodes.integrity import Finding, NotReady, usable_confidence
 from robot_flywheel.episodes.lerobot.index import Declared, not_ready, read_index, require_whole
 from robot_flywheel.episodes.lerobot.info import (
     CONFIDENCE,
@@ -20,9 +20,13 @@ from robot_flywheel.episodes.lerobot.info import (
     TAKEOVER,
     parse_info,
 )
+from robot_flywheel.episodes.lerobot.lengths import check_videos
 from robot_flywheel.episodes.parquet import decode, from_column
 from robot_flywheel.errors import InputError
 from robot_flywheel.store.base import Store
+
+MAX_FILE_MEGABYTES = 1000
+"""A data file is read whole. LeRobot starts a new one at 100 MB."""
 
 _SCALARS = ("episode_index", "frame_index", "timestamp", CONFIDENCE, SUCCESS, SUCCESS_KNOWN)
 
@@ -35,7 +39,8 @@ class Dataset:
 
     def __init__(self, store: Store, root: str) -> None:
         self._store = store
-        self._keys = {entry.key for entry in store.list(root) if entry.size}
+        sizes = {entry.key: entry.size for entry in store.list(root) if entry.size}
+        self._keys = sizes.keys()
         if join(root, INFO) not in self._keys:
             if any(
                 key.startswith((join(root, "data/"), join(root, "meta/"))) for key in self._keys
@@ -56,9 +61,23 @@ class Dataset:
         self._files: dict[str, list[Declared]] = {}
         for episode in declared:
             self._files.setdefault(episode.data, []).append(episode)
-        for key in self._files:
-            require_whole(store, root, key, self._keys)
+            if (size := sizes.get(episode.data, 0) / 1e6) > MAX_FILE_MEGABYTES:
+                raise InputError(
+                    f"{store.locate(episode.data)} holds {size:,.0f} MB, and the limit is "
+                    f"{MAX_FILE_MEGABYTES:,} MB. Write the dataset with smaller data files."
+                )
         self.findings = list(self._check_metadata(declared))
+        try:
+            for key in self._files:
+                require_whole(store, root, key, self._keys)
+        except NotReady as error:
+            lengths = [episode.length for episode in declared]
+            if None not in lengths:
+                listed = sum(filter(None, lengths))
+                self.findings += _check_total("frames", self._info.total_frames, listed)
+            totals = [one.message for one in self.findings if one.kind == "wrong_total"]
+            raise NotReady(" ".join([str(error), *totals])) from None
+        self.findings += check_videos(store, declared, self._keys, self._info.fps)
 
     def read(self) -> Iterator[Episode | Finding]:
         """Every episode that has frames, and whatever is found wrong on the way."""
@@ -113,6 +132,10 @@ class Dataset:
 
     def _episode(self, declared: Declared, frames: Frames) -> Iterator[Episode | Finding]:
         index, length = declared.index, len(frames["action"])
+        if declared.length and length < declared.length:
+            message = f"Episode {index} is truncated: it has {length} of {declared.length} frames."
+            yield Finding(index, None, "truncated", message, True)
+            return
         if declared.length not in (None, length):
             message = f"Episode {index} declares {declared.length} frames and has {length}."
             yield Finding(index, None, "wrong_total", message, False)
@@ -122,12 +145,12 @@ class Dataset:
             yield Finding(index, "frame_index", "repeated_frames", message, True)
             return
 
-        confidence = frames.get(CONFIDENCE)
-        if confidence is not None and not 0 <= confidence.min() <= confidence.max() <= 1:
-            if not np.isnan(confidence).all():
-                message = f"Episode {index} has {CONFIDENCE} that is not all in 0..1: not used."
-                yield Finding(index, CONFIDENCE, "bad_confidence", message, False)
-            confidence = None
+        if numbers is not None and (lost := numbers[-1] - numbers[0] + 1 - length) > 0:
+            message = f"Episode {index} has dropped {lost:,.0f} frames: its frame_index skips."
+            yield Finding(index, "frame_index", "dropped_frames", message, False)
+
+        confidence, found = usable_confidence(frames.get(CONFIDENCE), index)
+        yield from found
         takeover = next((frames[name] for name in TAKEOVER if name in frames), np.zeros(length))
         yield Episode(
             index=index,
@@ -135,7 +158,7 @@ class Dataset:
             observations={key: frames[key] for key in self.channels.observations},
             action=frames["action"],
             takeover=takeover > 0,
-            confidence=None if confidence is None else confidence.astype(np.float32),
+            confidence=confidence,
             reported_success=_success(frames),
             videos={name: ref for name, ref in declared.videos.items() if ref.key in self._keys},
         )

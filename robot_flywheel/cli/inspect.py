@@ -1,0 +1,75 @@
+"""`inspect`."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from robot_flywheel.cli.common import JsonFlag, answer, out
+from robot_flywheel.cli.mapping import mapping_options
+
+if TYPE_CHECKING:
+    from robot_flywheel.episodes.integrity import Finding
+    from robot_flywheel.episodes.mapping import TableMapping
+
+
+@mapping_options
+def inspect(
+    path: Annotated[
+        Path, typer.Argument(metavar="RECORDING", help="A dataset, a log, or a folder of them.")
+    ],
+    as_json: JsonFlag = False,
+    mapping: "TableMapping | None" = None,
+) -> None:
+    """Say what a recording holds and what is wrong with it. It needs no project."""
+    from robot_flywheel.episodes.coverage import coverage, facts_of
+    from robot_flywheel.episodes.opening import open_recording
+
+    recording = open_recording(path, mapping)
+    frames, unsplit, facts = 0, 0, []
+    for episode in recording.episodes():
+        frames += len(episode)
+        unsplit += episode.origin.unsplit
+        facts.append(facts_of(episode.origin))
+    channels, findings, spread = recording.channels, recording.findings, coverage(facts)
+    set_aside = len({finding.episode for finding in findings if finding.damaging})
+
+    def show() -> None:
+        aside = f" {set_aside:,} more are set aside." if set_aside else ""
+        out.print(f"{len(facts):,} episodes, {frames:,} frames at {channels.fps:g} Hz.{aside}")
+        if unsplit:
+            out.print(f"{unsplit:,} are not split into attempts, so give no success rate.")
+        out.print("Channels")
+        for key, channel in {**channels.observations, "action": channels.action}.items():
+            units = ", ".join(channel.units or ["units not declared"])
+            names = f"{', '.join(channel.names)} ({units})" if channel.names else "none"
+            out.print(f"  {key}: {names}")
+        out.print("Coverage")
+        for fact, one in spread.items():
+            out.print(f"  {fact}: {one.describe()}")
+        out.print("Findings" if findings else "Nothing was found wrong.")
+        show_findings(findings, each=3)
+
+    plain = {
+        "episodes": len(facts),
+        "frames": frames,
+        "fps": channels.fps,
+        "set_aside": set_aside,
+        "unsplit": unsplit,
+        "channels": channels.model_dump(mode="json", exclude={"fps"}),
+        "coverage": {fact: one._asdict() for fact, one in spread.items()},
+        "findings": [finding._asdict() for finding in findings],
+    }
+    answer(as_json, plain, show)
+
+
+def show_findings(findings: Iterable["Finding"], each: int) -> None:
+    """The first few of each kind, with what sets episodes aside on top."""
+    kinds = defaultdict(list)
+    for finding in sorted(findings, key=lambda finding: not finding.damaging):
+        kinds["set aside" if finding.damaging else "warning", finding.kind].append(finding.message)
+    for (result, _), messages in kinds.items():
+        more = f" ({len(messages) - each:,} more like it)" if len(messages) > each else ""
+        out.print("\n".join(f"  {result}: {message}" for message in messages[:each]) + more)

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from robot_flywheel.cli import cycle, decide, demo, start, up
+from robot_flywheel.cli import cycle, decide, demo, export, inspect, labels, lineage, start, triage, up
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.redact import redacted
 
@@ -19,14 +19,21 @@ for command in (
     demo.demo,
     start.init,
     start.ingest,
+    inspect.inspect,
     cycle.advance,
     cycle.status,
     decide.approve,
     decide.cancel,
     decide.rollback,
+    lineage.lineage,
+    lineage.withdraw,
+    export.export,
+    labels.labels,
+    triage.triage,
     up.up,
 ):
     app.command()(command)
+app.add_typer(studio.app, name="studio")
 
 
 def main() -> None:

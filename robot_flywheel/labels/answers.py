@@ -62,7 +62,8 @@ def as_row(annotation: Annotation, name: str) -> Row:
     cells |= segment_cells(
         Segment(track, *drawn) for track in TRACKS for drawn in ranges.get(track, [])
     )
-    if "onset" in ranges:
+    # Someone who overturns a guess of failure seldom finds and deletes the guessed mark as well.
+    if "onset" in ranges and cells.get("outcome") != "success":
         cells["onset"] = str(ranges["onset"][0].start)
     context = {
         "episode": annotation.episode,

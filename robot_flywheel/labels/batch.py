@@ -2,88 +2,81 @@
 
 from collections.abc import Sequence
 
+from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.sheets import write_sheet
+from robot_flywheel.labels.answers import segment_cells
+from robot_flywheel.labels.instructions import FOR_OPERATORS, asked, for_annotators
 from robot_flywheel.labels.item import Item
-from robot_flywheel.labels.studio_project import label_config, tasks
-from robot_flywheel.labels.taxonomy import Taxonomy
-from robot_flywheel.store import doors
+from robot_flywheel.labels.label import Label
+from robot_flywheel.labels.signals import page
+from robot_flywheel.labels.studio_config import label_config
+from robot_flywheel.labels.studio_fields import CONFIG_FILE, TASKS_FILE
+from robot_flywheel.labels.studio_tasks import tasks
+from robot_flywheel.labels.taxonomy import CHOICES, Taxonomy
 
 __all__ = ["CORRECTIONS_SHEET", "LABELS_SHEET", "Item", "batch_files"]
 
 LABELS_SHEET = "labels.csv"
 CORRECTIONS_SHEET = "corrections.csv"
 
-_ANSWERS = ("annotator", "outcome", "failure_mode", "onset", "exclude", "note")
-_CONTEXT = ("batch", "recording", "episode_index", "frames", "video", "reason")
+_ALWAYS_ASKED = ("annotator", "outcome", "failure_mode", "onset", "exclude")
+_CONTEXT = ("guess", "reason", "frames", "clip", "batch", "taxonomy_version")
 _CORRECTION_COLUMNS = ("scene", "episode", "recording", "episode_index", "reason")
-
-_FOR_ANNOTATORS = """\
-# Batch {name}
-
-## Annotators: label the episodes in `{sheet}`
-
-Watch each episode and fill in its row. Leave blank the rows that you do not get to.
-
-| column | what to write |
-|---|---|
-| annotator | Your name. |
-| outcome | `success`; `recovered` (it went wrong, then finished the job); `failure`; `unsure`. |
-| failure_mode | Unless it was a success, one of the names below. |
-| onset | Unless it was a success, the frame where it went wrong: seconds into it x {fps:g}. |
-| exclude | `yes` if the robot should not learn from it, as with a broken recording. |
-| note | Anything else. |
-
-{modes}
-
-A video that ends in `#t=12,20` holds several episodes, and this one runs from 12 s to 20 s.
-
-To use Label Studio instead, create a project with `label-config.xml` as its labelling
-interface, import `tasks.json`, and export as JSON (not JSON-MIN). For videos on disk, turn on
-its local file serving and add their folder to the project as a local storage.
-
-Put the sheet (CSV UTF-8 or xlsx) or the export in `{inbox}/`, or run `flywheel ingest FILE`.
-"""
-
-_FOR_OPERATORS = """
-## Operators: correct the scenes in `{sheet}`
-
-Set up each scene again and let the robot run. Take over as soon as it starts to go wrong, and
-finish the job. Put the recording in `{inbox}/` with its purpose set to `correction`,
-or run `flywheel ingest RECORDING --set purpose=correction`.
-"""
 
 
 def batch_files(
-    name: str, to_label: Sequence[Item], to_correct: Sequence[Item], taxonomy: Taxonomy, fps: float
+    name: str,
+    to_label: Sequence[Item],
+    to_correct: Sequence[Item],
+    taxonomy: Taxonomy,
+    channels: Channels,
 ) -> dict[str, bytes]:
-    """File name to content, for the batch's folder in the outbox."""
-    modes = "\n".join(f"- `{mode}`: {text}" for mode, text in taxonomy.failure_modes.items())
-    readme = _FOR_ANNOTATORS.format(
-        name=name, sheet=LABELS_SHEET, fps=fps, modes=modes, inbox=doors.LABELS
-    )
+    """File name to content, for the batch's folder in the outbox.
+
+    Only the sheet of corrections says where an episode came from.
+    """
+    columns = list(dict.fromkeys(["episode", *_ALWAYS_ASKED, *asked(taxonomy), "note", *_CONTEXT]))
+    rows = [_to_label(item, name, taxonomy) for item in to_label for _ in range(item.opinions)]
+    readme = for_annotators(name, taxonomy, channels.fps)
     files = {
-        LABELS_SHEET: write_sheet(
-            ("episode", *_ANSWERS, *_CONTEXT), (_row(item, name, fps) for item in to_label)
-        ),
-        "tasks.json": tasks(name, to_label, fps),
-        "label-config.xml": label_config(to_label, taxonomy, fps),
+        LABELS_SHEET: write_sheet(columns, rows),
+        "episodes.html": page(name, to_label, channels),
+        TASKS_FILE: tasks(name, to_label, taxonomy, channels),
+        CONFIG_FILE: label_config(to_label, taxonomy, channels),
+        **{item.clip_file: item.clip for item in to_label if item.clip_file and item.clip},
     }
     if to_correct:
-        files[CORRECTIONS_SHEET] = write_sheet(
-            _CORRECTION_COLUMNS, (_row(item, name, fps) for item in to_correct)
-        )
-        readme += _FOR_OPERATORS.format(sheet=CORRECTIONS_SHEET, inbox=doors.RECORDINGS)
+        files[CORRECTIONS_SHEET] = write_sheet(_CORRECTION_COLUMNS, map(_to_correct, to_correct))
+        readme += FOR_OPERATORS
     return files | {"README.md": readme.encode()}
 
 
-def _row(item: Item, batch: str, fps: float) -> dict[str, object]:
+def _to_label(item: Item, batch: str, taxonomy: Taxonomy) -> dict[str, object]:
     return {
         "episode": item.episode,
+        "guess": item.guess and _in_words(item.guess),
+        "reason": item.reason,
+        "frames": item.frames,
+        "clip": item.clip_file,
         "batch": batch,
+        "taxonomy_version": taxonomy.version,
+    }
+
+
+def _in_words(guess: Label) -> str:
+    """One cell, apart from the answers, so that an untouched row is never taken for a label."""
+    cells = {field: getattr(guess, field) for field in ("outcome", *CHOICES, "onset")}
+    cells |= segment_cells(guess.segments)
+    return ". ".join(
+        f"{key}: {cell}" for key, cell in cells.items() if cell not in (None, "unknown")
+    )
+
+
+def _to_correct(item: Item) -> dict[str, object]:
+    return {
+        "scene": item.scene,
+        "episode": item.episode,
         "recording": item.recording,
         "episode_index": item.index,
-        "frames": item.frames,
-        "scene": item.scene,
-        "video": item.video and item.video + item.time_fragment(fps),
         "reason": item.reason,
     }

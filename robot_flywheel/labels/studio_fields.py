@@ -1,4 +1,12 @@
-"""The keys of a task's data, on which what is sent to Label Studio and what comes back agree."""
+"""The names on which what is sent to Label Studio and what comes back agree."""
+
+TASKS_FILE = "tasks.json"
+CONFIG_FILE = "label-config.xml"
+LOCAL_FILES = "/data/local-files/?d="
+"""Label Studio serves what follows from its document root, which is the batch's folder."""
+
+WENT_WRONG = "went wrong"
+"""The one label of the `onset` control."""
 
 EPISODE_KEYS = ("episode", "episode_id", "episode_index")
 """Ours is the first. The others are common in projects that people set up themselves."""
@@ -7,4 +15,4 @@ PLOT_AXIS = "plot_axis"
 """It is "frame" where ranges drawn on plots are in frames, and not in a unit of time."""
 
 SHOWN_KEYS = ("about", "video", "player", "signals")
-TASK_KEYS = ("batch", "taxonomy_version", "frames", PLOT_AXIS, *SHOWN_KEYS)
+TASK_KEYS = ("batch", "taxonomy_version", "opinions", PLOT_AXIS, *SHOWN_KEYS)

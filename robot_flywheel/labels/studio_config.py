@@ -1,0 +1,119 @@
+"""A batch's labelling interface for Label Studio, generated from the taxonomy.
+
+Each control is named after the sheet's column, so that one set of checks serves both.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from robot_flywheel.episodes.channels import Channels
+from robot_flywheel.labels.item import Item
+from robot_flywheel.labels.label import NEW_FAILURE_MODE
+from robot_flywheel.labels.signals import signals_of
+from robot_flywheel.labels.studio_fields import WENT_WRONG
+from robot_flywheel.labels.taxonomy import TRACKS, Taxonomy
+
+OUTCOMES = {
+    "success": "It did the job cleanly.",
+    "recovered": "It went wrong, then finished the job.",
+    "failure": "It did not do the job, or ran out of time.",
+    "unsure": "You cannot tell.",
+}
+NO_MODE_FITS = {NEW_FAILURE_MODE: "It fails in a way that needs a name. Describe it in the note."}
+
+_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#8c564b", "#666666", "#999933")
+_STYLE = """
+.ask h4 { font-size: 13px; margin: 6px 0 0 !important }
+.track { display: flex; align-items: baseline; gap: 8px }
+.track h4 { font-size: 13px; width: 56px; flex: none; margin: 0 !important }
+.track .lsf-labels { margin: 2px 0 }
+"""
+
+
+def on_video(items: Sequence[Item]) -> bool:
+    """A timeline needs a clip in every task. Otherwise ranges are drawn on the plots."""
+    return bool(items) and all(item.clip for item in items)
+
+
+def label_config(items: Sequence[Item], taxonomy: Taxonomy, channels: Channels) -> bytes:
+    """What there is to look at is on the left, and the questions stay in view on the right."""
+    view = Element("View")
+    SubElement(view, "Style").text = _STYLE
+    SubElement(view, "Text", name="about", value="$about")
+    columns = SubElement(view, "View", style="display: flex; gap: 16px; align-items: flex-start")
+    evidence = SubElement(columns, "View", style="flex: 1; min-width: 0")
+    filmed = on_video(items)
+    _tracks(evidence, taxonomy, filmed)
+    if filmed:
+        video = {"frameRate": f"{channels.fps:.10g}", "height": "320", "timelineHeight": "150"}
+        SubElement(evidence, "Video", video, name="video", value="$video")
+    elif any(item.clip for item in items):
+        SubElement(evidence, "HyperText", name="player", value="$player", inline="true")
+    if not filmed or any(item.signals for item in items):
+        _plots(evidence, channels)
+    style = "width: 230px; flex: none; position: sticky; top: 0"
+    _questions(SubElement(columns, "View", className="ask", style=style), taxonomy)
+    indent(view)
+    return f"{tostring(view, encoding='unicode')}\n".encode()
+
+
+def _tracks(view: Element, taxonomy: Taxonomy, filmed: bool) -> None:
+    tag, target = ("TimelineLabels", "video") if filmed else ("TimeSeriesLabels", "signals")
+    tracks = {"onset": {WENT_WRONG: "Mark the frame where it began to go wrong."}}
+    tracks |= {track: taxonomy.classes(group) for track, group in TRACKS.items()}
+    for track, classes in tracks.items():
+        if not classes:
+            continue
+        row = SubElement(view, "View", className="track")
+        SubElement(row, "Header", value=track.capitalize())
+        control = SubElement(row, tag, name=track, toName=target)
+        colours = cycle(("#d62728",) if track == "onset" else _COLOURS)
+        for (name, hint), colour in zip(classes.items(), colours, strict=False):
+            SubElement(control, "Label", value=name, hint=_inert(hint), background=colour)
+
+
+def _plots(view: Element, channels: Channels) -> None:
+    """One plot for each channel and unit, since lines that share a plot share its scale."""
+    source = {"value": "$signals", "valueType": "json", "timeColumn": "frame"}
+    axis = {"timeDisplayFormat": ".0f", "overviewWidth": "100%"}
+    series = SubElement(view, "TimeSeries", source | axis, name="signals")
+    groups = defaultdict(list)
+    for number, signal in enumerate(signals_of(channels)):
+        groups[signal.channel, signal.unit].append((f"s{number}", signal.name))
+    for (channel, unit), lines in groups.items():
+        plot = SubElement(series, "MultiChannel", height="120")
+        for (column, name), colour in zip(lines, cycle(_COLOURS), strict=False):
+            legend = _inert(f"{channel} {name}" + (f" ({unit})" if unit else ""))
+            line = {"legend": legend, "strokeColor": colour, "displayFormat": ".3~g"}
+            SubElement(plot, "Channel", line, column=column)
+
+
+def _questions(view: Element, taxonomy: Taxonomy) -> None:
+    _ask(view, "outcome", OUTCOMES).set("required", "true")
+    when = {"whenTagName": "outcome", "whenChoiceValue": "failure,recovered"}
+    went_wrong = SubElement(view, "View", when, visibleWhen="choice-selected")
+    modes = _ask(went_wrong, "failure_mode", taxonomy.failure_modes | NO_MODE_FITS)
+    # On the control too, so that an answer hidden by a change of outcome is not submitted.
+    modes.attrib |= when | {"visibleWhen": "choice-selected"}
+    for name, classes in (("material", taxonomy.materials), ("lighting", taxonomy.lighting)):
+        if classes:
+            _ask(view, name, classes)
+    _ask(view, "exclude", {"yes": "The robot should not learn from this episode."})
+    SubElement(view, "Header", value="Note")
+    SubElement(view, "TextArea", name="note", toName="about", rows="2", editable="true")
+
+
+def _ask(view: Element, name: str, hints: Mapping[str, str]) -> Element:
+    SubElement(view, "Header", value=name.replace("_", " ").capitalize())
+    control = SubElement(view, "Choices", name=name, toName="about", showInline="true")
+    for value, hint in hints.items():
+        SubElement(control, "Choice", value=value, hint=_inert(hint))
+    return control
+
+
+def _inert(text: str) -> str:
+    """XML cannot hold control characters, and Label Studio reads `$name` as a task's variable."""
+    return re.sub(r"[\x00-\x1f]", " ", text).replace("$", "\N{FULLWIDTH DOLLAR SIGN}")

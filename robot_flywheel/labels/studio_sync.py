@@ -1,0 +1,131 @@
+"""Carrying a batch to Label Studio, and its annotations to the inbox. Both are safe to repeat."""
+
+import hashlib
+import json
+import re
+from posixpath import basename
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from robot_flywheel.errors import InputError
+from robot_flywheel.labels.studio_client import Client
+from robot_flywheel.labels.studio_fields import CONFIG_FILE, LOCAL_FILES, SHOWN_KEYS, TASKS_FILE
+from robot_flywheel.labels.studio_tasks import player
+from robot_flywheel.store import doors
+from robot_flywheel.store.base import Store
+
+_TASKS_A_REQUEST = 20
+_KEPT = ("id", "result", "updated_at")
+
+
+class Pushed(NamedTuple):
+    batch: str
+    project: int
+    """Its id in Label Studio."""
+    tasks: int
+    added: int
+
+
+class Pulled(NamedTuple):
+    batch: str
+    annotations: int
+    file: str | None
+    """The key that was written, or None if nothing is new."""
+
+
+def push(store: Store, batch_folder: str, client: Client) -> Pushed:
+    """Give the batch a project of its own, and add the tasks that this lacks."""
+    name, source = basename(batch_folder), store.get(f"{batch_folder}/{TASKS_FILE}")
+    tasks = json.loads(source)
+    opinions = {task["data"]["episode"]: task["data"]["opinions"] for task in tasks}
+    project = _project_of(source, client)
+    if project is None:
+        settings = {
+            "title": f"Batch {name:.30} {_mark(source)}",
+            "description": f"Sent by robot-flywheel, which finds it again by {_mark(source)}.",
+            "label_config": store.get(f"{batch_folder}/{CONFIG_FILE}").decode(),
+            "maximum_annotations": max(opinions.values(), default=1),
+            "model_version": "guess",
+        }
+        project = int(client.call("POST", "projects/", json=settings)["id"])
+
+    present = {task["data"].get("episode") for task in _tasks_in(project, client)}
+    missing = [task for task in tasks if task["data"]["episode"] not in present]
+    for start in range(0, len(missing), _TASKS_A_REQUEST):
+        some = missing[start : start + _TASKS_A_REQUEST]
+        for data in (task["data"] for task in some if "video" in task["data"]):
+            file = data["video"].removeprefix(LOCAL_FILES)
+            data["video"] = _upload(file, store.get(f"{batch_folder}/{file}"), project, client)
+            data |= {"player": player(data["video"])} if "player" in data else {}
+        client.call("POST", f"projects/{project}/import", json=some)
+
+    # An import gives every task the project's number of opinions, whatever the task says.
+    for task in _tasks_in(project, client):
+        wanted = opinions.get(task["data"].get("episode"), task["overlap"])
+        if task["overlap"] != wanted:
+            client.call("PATCH", f"tasks/{task['id']}/", json={"overlap": wanted})
+    return Pushed(name, project, len(tasks), len(missing))
+
+
+def pull(store: Store, batch_folder: str, client: Client) -> Pulled:
+    """Put the batch's annotations so far in the inbox, as an export named by its content."""
+    name = basename(batch_folder)
+    project = _project_of(store.get(f"{batch_folder}/{TASKS_FILE}"), client)
+    if project is None:
+        raise InputError(
+            f"Label Studio has no project for the batch {name}. "
+            f"Run `flywheel studio push --batch {name}` first."
+        )
+    emails = {user["id"]: user["email"] for user in client.call("GET", "users/")}
+    export = client.call("GET", f"projects/{project}/export", params={"exportType": "JSON"})
+    tasks = [_answers_of(task, emails) for task in sorted(export, key=lambda task: task["id"])]
+    times = [one["updated_at"] for task in tasks for one in task["annotations"]]
+    if not times:
+        return Pulled(name, 0, None)
+    data = json.dumps([task for task in tasks if task["annotations"]], sort_keys=True).encode()
+    # The inbox is read in order of name, so the time comes first: a correction must be read last.
+    latest = re.sub(r"\D", "", max(times))
+    key = f"{doors.LABELS}/{name}-{latest}-{hashlib.sha256(data).hexdigest()[:8]}.json"
+    return Pulled(name, len(times), key if store.put(key, data) else None)
+
+
+def _mark(tasks: bytes) -> str:
+    """By content, since two sites that share a server both have a first batch."""
+    return f"#{hashlib.sha256(tasks).hexdigest()[:10]}"
+
+
+def _project_of(tasks: bytes, client: Client) -> int | None:
+    mark = _mark(tasks)
+    projects = client.every("projects/", "results", "count", include="id,title,description")
+    found = [one["id"] for one in projects if mark in f"{one['title']} {one['description']}"]
+    return min(found, default=None)
+
+
+def _tasks_in(project: int, client: Client) -> list[dict[str, Any]]:
+    return list(
+        client.every("tasks/", "tasks", "total", project=project, include="id,data,overlap")
+    )
+
+
+def _upload(file: str, clip: bytes, project: int, client: Client) -> str:
+    """The path at which the server then serves it, to those who are logged in."""
+    uploaded = client.call(
+        "POST",
+        f"projects/{project}/import",
+        params={"commit_to_project": "false"},
+        files={"file": (basename(file), clip, "video/mp4")},
+    )
+    stored = client.call("GET", f"import/file-upload/{uploaded['file_upload_ids'][0]}")
+    return "/data/upload/" + str(urlsplit(stored["file"]).path).rpartition("upload/")[2]
+
+
+def _answers_of(task: dict[str, Any], emails: dict[int, str]) -> dict[str, Any]:
+    """Without the plots, the skips, and whatever changes when a task is merely opened."""
+    annotations = [
+        {key: one[key] for key in _KEPT}
+        | {"completed_by": emails.get(one["completed_by"], one["completed_by"])}
+        for one in sorted(task["annotations"], key=lambda one: one["id"])
+        if not one["was_cancelled"]
+    ]
+    data = {key: value for key, value in task["data"].items() if key not in SHOWN_KEYS}
+    return {"id": task["id"], "data": data, "annotations": annotations}

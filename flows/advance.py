@@ -29,6 +29,7 @@ _FLOW_FOR: dict[Step, Callable[[str], None]] = {
     "triage": triage,
     "read labels": ingest_annotations,
     "labels": ingest_annotations,
+    "quality": ingest_annotations,
     "finetune": finetune,
     "simulation": evaluate,
     "holdout": evaluate,

@@ -1,5 +1,6 @@
 """Telling a team what happened: an artifact on each run, and events for automations."""
 
+import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,7 +16,7 @@ from robot_flywheel.project.record import Record
 from robot_flywheel.project.status import standing
 from robot_flywheel.project.steps import current_wait
 from robot_flywheel.redact import redacted
-from robot_flywheel.tracking.sync import run_link, tracking_uri
+from robot_flywheel.tracking.sync import cycle_page, tracking_uri
 
 Happened = Sequence[tuple[str, str]]
 
@@ -52,11 +53,16 @@ def leave_artifact(project: Project, record: Record, happened: Happened) -> None
     now = standing(project, record, look_in_inboxes=False)
     lines = [as_markdown(now.message), *(f"**Refused:** {as_markdown(why)}" for why in now.refused)]
     lines += [f"**Not read yet:** {as_markdown(why)}" for why in now.unfinished]
-    if link := run_link(project, now.cycle):
-        lines.append(f"[Cycle {now.cycle} in MLflow]({link})")
-    else:
-        lines.append(f"MLflow: {as_markdown(tracking_uri(project))}")
+    lines.append(mlflow_link(project, f"Cycle {now.cycle}", cycle_page(project, now.cycle)))
     _artifact(now.project, lines, happened)
+
+
+def mlflow_link(project: Project, title: str, page: str | None) -> str:
+    """Markdown. Without a server there is no page to link to, so it names the database."""
+    server = redacted(os.environ.get("FLYWHEEL_MLFLOW_URL") or tracking_uri(project))
+    if page and server.startswith("http"):
+        return f"[{title} in MLflow]({server.rstrip('/')}/{page})"
+    return f"MLflow: {as_markdown(server)}"
 
 
 def _artifact(name: str, paragraphs: list[str], happened: Happened) -> None:

@@ -1,25 +1,18 @@
 """The artifact that an experiment leaves."""
 
-import os
 import re
 from contextlib import suppress
 
 import httpx
 from prefect.artifacts import create_markdown_artifact
 
-from robot_flywheel.flows.announce import as_markdown
+from robot_flywheel.flows.announce import as_markdown, mlflow_link
 from robot_flywheel.project.project import Project
-from robot_flywheel.redact import redacted
 from robot_flywheel.tracking.experiment import Arm, Comparison
-from robot_flywheel.tracking.sync import tracking_uri
 
 
 def leave_arms_table(project: Project, comparison: Comparison, page: str) -> None:
-    server = redacted(os.environ.get("FLYWHEEL_MLFLOW_URL") or tracking_uri(project))
-    if server.startswith("http"):
-        where = f"[This experiment in MLflow]({server.rstrip('/')}/{page})"
-    else:
-        where = f"MLflow: {as_markdown(server)}"
+    where = mlflow_link(project, "This experiment", page)
     name = project.settings.name
     create_markdown_artifact(
         "\n\n".join([*_findings(comparison), where]),

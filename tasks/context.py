@@ -55,9 +55,13 @@ class Context:
     def wait(
         self, awaited: Awaited, door: str | None, days: float, request: str | None = None
     ) -> Wait:
-        """The deadline is set in a stage's first round, and later rounds keep it."""
-        earlier = self._last and self._last.wait
-        deadline = earlier.deadline if earlier else self.now + timedelta(days)
+        """The deadline is set when a request is made, and later rounds keep it."""
+        earlier = self._last.wait if self._last else None
+        deadline = (
+            earlier.deadline
+            if earlier and earlier.request == request
+            else self.now + timedelta(days)
+        )
         return Wait(awaited=awaited, request=request, door=door, deadline=deadline)
 
 

@@ -10,7 +10,6 @@ from robot_flywheel.cells.registry import load_cell
 from robot_flywheel.episodes.episode import Episode, Mask
 from robot_flywheel.errors import InputError, choices
 from robot_flywheel.evaluation.holdout import Holdout
-from robot_flywheel.labels.weights import frame_weights
 from robot_flywheel.models.export import is_finite, to_onnx
 from robot_flywheel.project.checks import check_settings
 from robot_flywheel.project.holdings import Holdings
@@ -21,7 +20,7 @@ from robot_flywheel.robot.runtime import OnnxPolicy
 from robot_flywheel.store.objects import digest_of
 from robot_flywheel.tasks.arms import train_arms
 from robot_flywheel.tasks.candidate import loss_plot
-from robot_flywheel.tasks.recipe import NO_FRAMES, NOT_FINITE, Parent, gather
+from robot_flywheel.tasks.recipe import NO_FRAMES, NOT_FINITE, Parent, driven_well, gather
 from robot_flywheel.tasks.simulate import score_on
 from robot_flywheel.tracking.experiment import Arm, Comparison
 
@@ -58,10 +57,9 @@ class Bench:
 
         The choice of data does not narrow them, so that two choices are scored alike.
         """
-        view, fps = self.catalogue.view("validation"), self.settings.channels.fps
-        episodes = view.episodes(view.table.index[view.table["takeover_frames"] > 0])
-        masks = {one: frame_weights(one, self.labels.get(one.id), fps, 0) > 0 for one in episodes}
-        return {episode: mask for episode, mask in masks.items() if mask.any()}
+        return driven_well(
+            self.catalogue.view("validation"), self.labels, self.settings.channels.fps
+        )
 
     def score(self, weights: bytes, validation: Holdout) -> dict[str, float]:
         figures = {}

@@ -2,10 +2,12 @@
 
 from robot_flywheel.models.export import is_finite
 from robot_flywheel.models.train import train
+from robot_flywheel.project.holdings import batch_of
+from robot_flywheel.project.lineage import Source, Sources
 from robot_flywheel.project.transitions import Result
 from robot_flywheel.tasks.candidate import loss_plot, package
 from robot_flywheel.tasks.context import Context, stage_task
-from robot_flywheel.tasks.recipe import NO_FRAMES, NOT_FINITE, Parent, gather
+from robot_flywheel.tasks.recipe import NO_FRAMES, NOT_FINITE, Parent, gather, teaching
 
 
 @stage_task
@@ -25,6 +27,7 @@ def train_candidate(context: Context) -> Result:
     stored = {"catalogue": record.data.catalogue, "labels": record.data.labels}
     digests = {name: digest for name, digest in stored.items() if digest} | recipe.digests()
     release, entry = package(context, trained, incumbent, digests)
+    entry = entry.but(sources=context.project.objects.put(_sources(context)))
     counts = recipe.counts()
     return Result(
         "done",
@@ -37,3 +40,25 @@ def train_candidate(context: Context) -> Result:
         release=entry,
         cycle={"candidate": entry.version},
     )
+
+
+def _sources(context: Context) -> bytes:
+    held, sources = context.held, []
+    view = held.catalogue.view("training", "validation")
+    rows = view.table.loc[teaching(view, held.consensus, context.settings)]
+    for row in rows[rows["takeover_frames"] > 0].itertuples():
+        batch = f"cycle-{row.cycle}" if row.purpose == "correction" else None
+        sources.append(Source(episode=row.Index, purpose=row.purpose, split=row.split, batch=batch))
+    sources += [
+        Source(
+            episode=label.episode,
+            purpose=rows["purpose"][label.episode],
+            split=rows["split"][label.episode],
+            batch=batch_of(label),
+            annotator=label.annotator,
+            taxonomy_version=label.taxonomy_version,
+        )
+        for label in held.labels
+        if label.episode in rows.index and label.judgement not in held.review.held
+    ]
+    return Sources(sources=tuple(sources)).model_dump_json().encode()

@@ -3,28 +3,17 @@
 import numpy as np
 
 from robot_flywheel.evaluation.holdout import Holdout, shown_worse
-from robot_flywheel.labels.weights import frame_weights
 from robot_flywheel.models.export import from_checkpoint
 from robot_flywheel.project.plot import Plot, Series
 from robot_flywheel.project.transitions import Result
 from robot_flywheel.tasks.context import Context, stage_task
+from robot_flywheel.tasks.recipe import driven_well
 
 
 @stage_task
 def check_on_holdout(context: Context) -> Result:
     held, settings, incumbent = context.held, context.settings, context.cycle.incumbent
-    view = held.catalogue.view("holdout")
-    driven = view.episodes(view.table.index[view.table["takeover_frames"] > 0])
-    scored = {
-        episode: frames
-        for episode in driven
-        if (
-            frames := frame_weights(
-                episode, held.consensus.get(episode.id), settings.channels.fps, 0
-            )
-            > 0
-        ).any()
-    }
+    scored = driven_well(held.catalogue.view("holdout"), held.consensus, settings.channels.fps)
     if not scored:
         return Result("skipped", "The holdout has no demonstration or correction to compare with.")
 

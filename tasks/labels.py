@@ -6,49 +6,41 @@ from robot_flywheel.project.plot import Plot, Series
 from robot_flywheel.project.transitions import Result
 from robot_flywheel.store import doors
 from robot_flywheel.tasks.context import Context, stage_task
-from robot_flywheel.tasks.headline import headline, picks_of
+from robot_flywheel.tasks.headline import picks_of
 
 
 @stage_task
-def check_labels(context: Context) -> Result:
-    if not (picks := picks_of(context)):
+def await_batch(context: Context) -> Result:
+    if context.cycle.stages["triage"].status == "skipped":
         return Result("skipped", "Triage asked for none.")
-    consensus, table = context.held.consensus, context.held.catalogue.table
-    labels = [consensus[pick.episode] for pick in picks if pick.episode in consensus]
+    held, picks = context.held, picks_of(context)
+    answered = {label.episode: label for label in held.labels}
+    labels = [answered[pick.episode] for pick in picks if pick.episode in answered]
+    again = context.cycle.stages["triage"].metrics.get("picked_again", 0)
+    in_batch = any(label.batch == context.name for label in held.labels)
+    unlabelled = len(labels) < len(picks) or bool(again and not in_batch)
     asked = sum(pick.correct for pick in picks)
-    corrected = int(table["purpose"].iloc[context.cycle.rows[1] :].eq("correction").sum())
-    summary = f"{len(labels)} of {len(picks)} episodes are labelled"
+    later = held.catalogue.table["purpose"].iloc[context.cycle.rows[1] :]
+    corrected = int(later.eq("correction").sum())
+    summary = f"{len(labels)} of {len(picks)} new episodes are labelled"
     summary += f", and {corrected} of {asked} scenes corrected." if asked else "."
     metrics = {"labelled": len(labels), "corrected": corrected}
 
-    if (len(labels) < len(picks) or corrected < asked) and not context.overdue:
+    if (unlabelled or corrected < asked) and not context.overdue:
         days, batch = context.settings.deadlines.labels_days, f"{doors.BATCHES}/{context.name}"
-        if len(labels) < len(picks):
+        if unlabelled:
             wait = context.wait("labels", doors.LABELS, days, batch)
             summary += " To go on without the rest, mark them unsure." if labels else ""
         else:
             wait = context.wait("recordings", doors.RECORDINGS, days, batch)
         return Result("waiting", summary, metrics, wait=wait)
 
-    figures, on_production = headline(context, context.cycle)
     kinds = Counter(label.failure_mode or label.outcome for label in labels).most_common()
     series = [Series(name="episodes", x=[k for k, _ in kinds], y=[n for _, n in kinds])]
     plot = Plot(title="Labels in the batch (not a success rate)", y_label="Episodes", series=series)
-    new_purposes = set(table["purpose"].iloc[context.cycle.before.episodes :])
-    nothing_wrong = (
-        context.cycle.incumbent
-        and not context.cycle.stages["triage"].metrics["known_failures"]
-        and labels
-        and not any(label.outcome in ("failure", "recovered") for label in labels)
-        and not new_purposes & {"correction", "demonstration"}
-    )
     return Result(
         "done",
-        summary
-        + on_production
-        + (" Nobody found a failure to learn from." if nothing_wrong else ""),
+        summary,
         metrics | dict(Counter(f"labelled_{label.outcome}" for label in labels)),
         outputs=plot.as_output("labels") if labels else {},
-        headline=figures,
-        ends="no failures" if nothing_wrong else None,
     )

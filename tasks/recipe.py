@@ -1,10 +1,12 @@
 """What fine-tuning is given. The cycle's stage and an experiment both get it from here."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
+from robot_flywheel.episodes.episode import Episode, Mask
 from robot_flywheel.labels.ledger import Consensus
-from robot_flywheel.labels.weights import frame_weights
+from robot_flywheel.labels.weights import frame_weights, segment_boosts
 from robot_flywheel.models.export import from_checkpoint
 from robot_flywheel.models.frames import Frames, frames_digest, frames_of
 from robot_flywheel.models.network import Network
@@ -86,17 +88,37 @@ def gather(
     return Recipe(start, Mix(sim, real, tuning.real_fraction), tuning, seed, validation)
 
 
-def _real_frames(
-    view: Catalogue, labels: Mapping[str, Consensus], settings: Settings
-) -> Frames | None:
-    """Frames in which a person drove, or that a person vouched for."""
+def teaching(view: Catalogue, labels: Mapping[str, Consensus], settings: Settings) -> list[str]:
+    """The episodes in which a person drove, or that a person has judged."""
     table, chosen = view.table, settings.finetune.data
     table = table[table["purpose"].isin(chosen.purposes) & table["cycle"].ge(chosen.since_cycle)]
     table = table[table["robot"].isin(chosen.robots)] if chosen.robots else table
     useful = table.index[table["takeover_frames"].gt(0) | table.index.isin(labels)]
-    fps, autonomous = settings.channels.fps, settings.finetune.autonomous_weight
+    return [name for name in useful if not (name in labels and labels[name].exclude)]
+
+
+def driven_well(
+    view: Catalogue, labels: Mapping[str, Consensus], fps: float
+) -> dict[Episode, Mask]:
+    """The frames that a policy's actions are compared with, for each episode that has any."""
+    episodes = view.episodes(view.table.index[view.table["takeover_frames"] > 0])
+    masks = {one: frame_weights(one, labels.get(one.id), fps, 0) > 0 for one in episodes}
+    return {episode: mask for episode, mask in masks.items() if mask.any()}
+
+
+def _real_frames(
+    view: Catalogue, labels: Mapping[str, Consensus], settings: Settings
+) -> Frames | None:
+    useful, tuning = teaching(view, labels, settings), settings.finetune
+    boosts = segment_boosts([labels[name] for name in useful if name in labels], tuning.balance)
+    weigh = partial(
+        frame_weights,
+        fps=settings.channels.fps,
+        autonomous_weight=tuning.autonomous_weight,
+        boosts=boosts,
+    )
     weighted = (
-        (episode, frame_weights(episode, labels.get(name), fps, autonomous))
+        (episode, weigh(episode, labels.get(name)))
         for name, episode in zip(useful, view.stream(useful), strict=True)
     )
     return frames_of(weighted, settings.channels)

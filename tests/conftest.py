@@ -10,7 +10,7 @@ from tests.support import play_demo, running_prefect
 
 # Prefect reads these once, when it is first imported.
 os.environ.update(QUIET, PREFECT_HOME=tempfile.mkdtemp(prefix="prefect-client-"))
-for name in ("PREFECT_API_URL", "MLFLOW_TRACKING_URI"):
+for name in ("PREFECT_API_URL", "MLFLOW_TRACKING_URI", "FLYWHEEL_DASK_SCHEDULER"):
     os.environ.pop(name, None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

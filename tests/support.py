@@ -16,9 +16,16 @@ from pathlib import Path
 import httpx
 import yaml
 
+from robot_flywheel.project.lease import hold
 from robot_flywheel.services.advancing import advance_project
 
 BIN = Path(sys.executable).parent
+UNTRAINED = {
+    "finetune": {"steps": 1},
+    "pretrain": {"episodes": 5},
+    "evaluation": {"sim_episodes": 5},
+}
+"""For tests that pass through training and are about something else."""
 
 
 def flywheel(*arguments, status=0, **options):
@@ -80,10 +87,22 @@ def edit_settings(folder, **sections):
     file.write_text(yaml.safe_dump(settings, sort_keys=False))
 
 
+def refreeze(project, **sections):
+    """As if the open cycle had opened with these settings."""
+    edit_settings(project.folder, **sections)
+    with hold(project.folder) as lease:
+        settings = project.objects.put(lease.project.settings.model_dump_json().encode())
+        lease.commit(lease.record.with_cycle(lease.record.cycles[-1].but(settings=settings)))
+
+
+def rows_of(sheet):
+    with open(sheet, encoding="utf-8-sig", newline="") as stream:
+        return list(csv.DictReader(stream))
+
+
 def fill_in(source, target, answer):
     """Copy a sheet, with `answer(number, row)` giving each row's new cells."""
-    with open(source, encoding="utf-8-sig", newline="") as stream:
-        rows = list(csv.DictReader(stream))
+    rows = rows_of(source)
     with open(target, "w", newline="") as stream:
         writer = csv.DictWriter(stream, list(rows[0]))
         writer.writeheader()

@@ -75,6 +75,7 @@ class Demo:
                 )
         if not (folder / SETTINGS_FILE).exists():
             sized = cell_settings(setup.site.cell) | (_QUICK if setup.quick else _SETTINGS)
+            sized["labels"] = {"experts": [setup.site.adjudicator.name]}
             create_project(folder, seed=setup.seed, **sized | settings)
         self.project = Project(folder)
 
@@ -111,7 +112,7 @@ class Demo:
             elif standing.waiting_for == "canary":
                 site.run_canary()
             elif standing.request:
-                site.answer_batch(f"{doors.BATCHES}/{name}")
+                site.answer_batch(f"{doors.BATCHES}/{Path(standing.request).name}")
             else:
                 site.produce()
         if before == [self.project.store.list(door) for door in doors.INBOXES]:

@@ -1,5 +1,9 @@
 """How a label reaches the weights: which frames are imitated, and how much."""
 
+from collections import Counter
+from collections.abc import Iterable
+from typing import TypeAlias
+
 import numpy as np
 
 from robot_flywheel.episodes.episode import Episode, Floats
@@ -7,10 +11,17 @@ from robot_flywheel.labels.ledger import Consensus
 
 LEAD_UP_S = 0.75
 """What the policy did this long before a takeover or a failure led to it, so is not imitated."""
+MOST_BOOST = 3.0
+
+Boosts: TypeAlias = dict[tuple[str, str], float]
 
 
 def frame_weights(
-    episode: Episode, label: Consensus | None, fps: float, autonomous_weight: float
+    episode: Episode,
+    label: Consensus | None,
+    fps: float,
+    autonomous_weight: float,
+    boosts: Boosts | None = None,
 ) -> Floats:
     """(T,): 1 where a person drove, `autonomous_weight` where the policy drove well, else 0."""
     weights = np.zeros(len(episode))
@@ -26,10 +37,25 @@ def frame_weights(
         weights[:] = autonomous_weight
     if onset is not None:
         weights[max(onset - lead_up, 0) :] = 0
-    for start in np.flatnonzero(np.diff(episode.takeover.astype(int)) == 1) + 1:
-        weights[max(start - lead_up, 0) : start] = 0
+    for frame in np.flatnonzero(np.diff(episode.takeover.astype(int)) == 1) + 1:
+        weights[max(frame - lead_up, 0) : frame] = 0
 
     weights[episode.takeover] = 1
     if outcome == "failure":
         weights[max((onset or 0) - lead_up, 0) :] = 0
-    return weights
+    boost = np.ones(len(episode))
+    for track, name, start, stop in label.segments if label and boosts else ():
+        boost[start:stop] = np.maximum(boost[start:stop], (boosts or {})[track, name])
+    return weights * boost
+
+
+def segment_boosts(labels: Iterable[Consensus], strength: float) -> Boosts:
+    """How much more often to draw the frames of each labelled phase, event and gripper state.
+
+    A class that is rarer than the average one is raised towards it.
+    """
+    frames: Counter[tuple[str, str]] = Counter()
+    for track, name, start, stop in (segment for label in labels for segment in label.segments):
+        frames[track, name] += stop - start
+    average = frames.total() / max(len(frames), 1)
+    return {key: min((average / max(n, 1)) ** strength, MOST_BOOST) for key, n in frames.items()}

@@ -33,17 +33,15 @@ def approve(lease: Lease, release: str | None, who: str | None) -> str:
         raise InputError("No release is waiting for approval. See `flywheel status`.")
     if release and release != cycle.candidate:
         raise InputError(f"{cycle.candidate} is waiting for approval, not {release}.")
-    return _decide(
-        lease, record, who, "approve", cycle.candidate, "", f"approved {cycle.candidate}"
-    )
+    return decide(lease, record, who, "approve", cycle.candidate, "", f"approved {cycle.candidate}")
 
 
 def cancel(lease: Lease, reason: str, who: str | None) -> str:
     record, cycle = lease.record, lease.record.open_cycle
     if cycle is None:
         raise InputError("No cycle is open, so there is nothing to cancel.")
-    record = _cancelled(record, f"Cancelled. {reason}".strip())
-    return _decide(lease, record, who, "cancel", None, reason, f"cancelled cycle {cycle.number}")
+    record = cancelled(record, f"Cancelled. {reason}".strip())
+    return decide(lease, record, who, "cancel", None, reason, f"cancelled cycle {cycle.number}")
 
 
 def rollback(lease: Lease, reason: str, who: str | None) -> str:
@@ -52,18 +50,18 @@ def rollback(lease: Lease, reason: str, who: str | None) -> str:
         raise InputError("No earlier release has been in production, so there is none to restore.")
     withdrawn, (*earlier, restored) = record.deployment.production, record.replaced
     if record.open_cycle:  # its figures and its test are about a release that no longer runs
-        record = _cancelled(record, f"{withdrawn} was rolled back.")
+        record = cancelled(record, f"{withdrawn} was rolled back.")
     record = deployed(record, Deployment(production=restored)).but(replaced=earlier)
     done = f"rolled production back from {withdrawn} to {restored}"
-    return _decide(lease, record, who, "rollback", withdrawn, reason, done)
+    return decide(lease, record, who, "rollback", withdrawn, reason, done)
 
 
-def _cancelled(record: Record, reason: str) -> Record:
+def cancelled(record: Record, reason: str) -> Record:
     record = concluded(record, "cancelled", reason, datetime.now(UTC))
     return deployed(record, Deployment(production=record.deployment.production))
 
 
-def _decide(
+def decide(
     lease: Lease,
     record: Record,
     who: str | None,

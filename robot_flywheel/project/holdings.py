@@ -1,12 +1,16 @@
 """The data that a record names, loaded when first asked for."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import pandas as pd
 
 from robot_flywheel.evaluation.outcomes import Joined, LineResult, join_results, load_results
 from robot_flywheel.evaluation.trials import TrialPlan, TrialRow
+from robot_flywheel.labels.label import Label
 from robot_flywheel.labels.ledger import Consensus, Ledger
+from robot_flywheel.labels.migrate import Migrated, migrate
+from robot_flywheel.labels.quality.review import Review, review
 from robot_flywheel.project.catalogue import Catalogue
 from robot_flywheel.project.project import Project
 from robot_flywheel.project.record import Record
@@ -15,6 +19,21 @@ from robot_flywheel.schema import Frozen, parse_json
 
 PLAN = "plan.json"
 """An output of the trials stage."""
+HELD = "held-corrections.json"
+"""An output of the quality stage."""
+
+
+class HeldCorrections(Frozen):
+    format_version: int = 1
+    episodes: tuple[str, ...] = ()
+
+
+def batch_of(label: Label) -> str:
+    return label.batch or "unnamed"
+
+
+def corrections_of(batch: str) -> str:
+    return f"{batch}/corrections"
 
 
 class TrialOutcomes(Frozen):
@@ -24,7 +43,7 @@ class TrialOutcomes(Frozen):
 
 class Holdings:
     def __init__(self, project: Project, record: Record) -> None:
-        self._objects, self._record = project.objects, record
+        self._objects, self._record, self._settings = project.objects, record, project.settings
 
     @cached_property
     def catalogue(self) -> Catalogue:
@@ -35,8 +54,33 @@ class Holdings:
         return Ledger.load(self._optional(self._record.data.labels))
 
     @cached_property
+    def migrated(self) -> Migrated:
+        withdrawn = self._record.data.withdrawn
+        kept = [label for label in self.ledger.labels if batch_of(label) not in withdrawn]
+        return migrate(Ledger(labels=tuple(kept)).latest(), self._settings.taxonomy)
+
+    @property
+    def labels(self) -> Sequence[Label]:
+        """Each annotator's latest word on each episode, in today's taxonomy."""
+        return self.migrated.labels
+
+    @cached_property
+    def review(self) -> Review:
+        return review(self.labels, self._settings.labels)
+
+    @cached_property
     def consensus(self) -> dict[str, Consensus]:
-        return self.ledger.consensus()
+        """What training goes by. A correction that is held or withdrawn counts as excluded."""
+        table = self.catalogue.table
+        barred: list[str] = []
+        for cycle in self._record.cycles:
+            if (quality := cycle.stages.get("quality")) and HELD in quality.outputs:
+                stored = self._objects.get(quality.outputs[HELD])
+                barred += parse_json(HeldCorrections, stored, HELD).episodes
+            if corrections_of(f"cycle-{cycle.number}") in self._record.data.withdrawn:
+                asked = table["purpose"].eq("correction") & table["cycle"].eq(cycle.number)
+                barred += table.index[asked].tolist()
+        return self.review.consensus | dict.fromkeys(barred, Consensus("unknown", None, None, True))
 
     @cached_property
     def line_results(self) -> list[LineResult]:

@@ -14,6 +14,7 @@ Stage: TypeAlias = Literal[
     "collect",
     "triage",
     "labels",
+    "quality",
     "finetune",
     "simulation",
     "holdout",
@@ -61,6 +62,7 @@ class Data(Frozen):
     labels: str | None = None
     line_results: str | None = None
     trials: dict[str, str] = Field({}, description="A plan's name to its outcomes so far.")
+    withdrawn: tuple[str, ...] = Field((), description="Batches that no longer count.")
     episodes: int = 0
     frames: int = 0
     judgements: int = Field(0, description="Labels that no later one has superseded.")
@@ -98,6 +100,7 @@ class ReleaseEntry(Frozen):
     digest: str = Field(description="Of its weights.")
     manifest: str
     checkpoint: str = Field(description="The digest of the weights in trainable form.")
+    sources: str | None = Field(None, description="The real episodes and labels it was given.")
 
 
 class Deployment(Frozen):
@@ -109,7 +112,7 @@ class Deployment(Frozen):
 class Decision(Frozen):
     at: datetime
     who: str
-    action: Literal["approve", "cancel", "rollback"]
+    action: Literal["approve", "cancel", "rollback", "withdraw"]
     cycle: int
     release: str | None
     reason: str

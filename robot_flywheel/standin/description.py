@@ -35,6 +35,9 @@ class SiteDescription(Frozen):
     episodes_per_quarter: int = Field(gt=0, le=100_000, description="Recorded, canaries aside.")
     end_of_line_check: bool = True
     annotators: tuple[Annotator, ...] = Field(min_length=1)
+    adjudicator: Annotator = Field(
+        Annotator(name="adjudicator", error_rate=0), description="The expert, who settles disputes."
+    )
     operators: tuple[Operator, ...] = Field(min_length=1)
     faults: dict[str, Any] = Field(description="Read by the cell's module of faults.")
 

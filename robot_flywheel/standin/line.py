@@ -124,8 +124,6 @@ class Line:
         return replace(attempt.episode, origin=origin, reported_success=reported)
 
     def _truth(self, attempt: Attempt) -> Truth:
-        if attempt.success:
-            return Truth(None, None, len(attempt.episode))
-        return Truth(
-            self.cell.failure_mode(attempt), self.cell.onset(attempt), len(attempt.episode)
-        )
+        cell, episode = self.cell, attempt.episode
+        mode = None if attempt.success else cell.failure_mode(attempt)
+        return Truth(mode, cell.onset(attempt), len(episode), cell.segments(episode))

@@ -4,6 +4,7 @@ Each piece of work is named and seeded, so doing it again after a crash delivers
 """
 
 import json
+from collections import Counter
 from posixpath import basename
 
 import numpy as np
@@ -53,12 +54,19 @@ class Site:
             for episode, truth in json.loads(self._notebook.get(entry.key)).items()
         }
         sheet = read_sheet(self._store.get(f"{folder}/{LABELS_SHEET}"), folder, ["episode"])
-        annotators, modes, rows = line.site.annotators, list(line.cell.failure_modes), []
+        crew, modes, rows = list(line.site.annotators), list(line.cell.failure_modes), []
+        if folder.endswith("-adjudication"):
+            crew = [line.site.adjudicator]
+        everyone = folder.endswith("-recalibration")
+        asked_before: Counter[str] = Counter()
         for row in sheet.rows:
-            rng = np.random.default_rng(seed_of(line.seed, folder, row.text("episode")))
-            annotator = annotators[rng.integers(len(annotators))]
-            answers = annotate(truths[row.text("episode")], annotator, modes, line.quarter, rng)
-            rows.append({column: row.text(column) for column in sheet.columns} | answers)
+            episode = row.text("episode")
+            first = seed_of(line.seed, folder, episode) + asked_before[episode]
+            asked_before[episode] += 1
+            for annotator in crew if everyone else [crew[first % len(crew)]]:
+                rng = np.random.default_rng(seed_of(line.seed, folder, episode, annotator.name))
+                answers = annotate(truths[episode], annotator, modes, line.quarter, rng)
+                rows.append({column: row.text(column) for column in sheet.columns} | answers)
         self._store.put(f"{doors.LABELS}/{basename(folder)}.csv", write_sheet(sheet.columns, rows))
 
     def run_trials(self, folder: str) -> None:

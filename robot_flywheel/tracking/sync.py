@@ -43,10 +43,8 @@ def prepare_mlflow(project: Project) -> None:
         os.environ.setdefault(name, value)
 
 
-def run_link(project: Project, cycle: int | None) -> str | None:
-    server = os.environ.get("FLYWHEEL_MLFLOW_URL") or tracking_uri(project)
-    page = _read_mark(project).pages.get(cycle or 0)
-    return f"{redacted(server).rstrip('/')}/{page}" if page and server.startswith("http") else None
+def cycle_page(project: Project, cycle: int | None) -> str | None:
+    return _read_mark(project).pages.get(cycle or 0)
 
 
 def is_behind(project: Project, record: Record) -> bool:

@@ -29,6 +29,7 @@ EVERY_POINT = [
     ("after", "put outbox/batches/cycle-1/labels.csv"),
     ("after", "read=.*inbox/labels"),
     ("after", "labels=done"),
+    ("after", "put outbox/batches/cycle-1-adjudication/labels.csv"),
     ("before", "finetune=done"),
     ("after", "put releases/v2/policy.onnx"),
     ("after", "simulation=done"),
@@ -94,7 +95,7 @@ def survives(demo, points, undisturbed):
 
 
 def test_three_kills(demo_at, quick_demo):
-    survives(demo_at("labels"), THREE_POINTS, quick_demo.demo)
+    survives(demo_at("adjudication"), THREE_POINTS, quick_demo.demo)
 
 
 @pytest.mark.crashes

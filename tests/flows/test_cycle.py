@@ -5,7 +5,7 @@ import pytest
 from robot_flywheel.project.holdings import Holdings
 from robot_flywheel.project.record import STAGES
 from robot_flywheel.services.advancing import advance_project
-from tests.support import contents, edit_settings, fill_in
+from tests.support import UNTRAINED, contents, edit_settings, fill_in, refreeze
 
 pytestmark = pytest.mark.usefixtures("without_mlflow")
 
@@ -24,28 +24,21 @@ def test_production_success_is_the_lines_own_count(quick_demo):
     figures = quick_demo.result.releases[0].figures
     assert figures["production_success_n"] == 250
     assert figures["production_success_rate"] == sheet.count("success") / 250
-    assert figures["human_minutes"] == 40 + 2 * 20 + figures["supervised_trials"] / 2
+    assert figures["human_minutes"] == figures["labels"] + 2 * 20 + figures["supervised_trials"] / 2
 
 
 def test_with_no_end_of_line_check_only_the_audit_gives_the_rate(demo_at):
     demo = demo_at("recordings")
+    refreeze(demo.project, triage={"correction_budget": 0}, labels={"experts": []}, **UNTRAINED)
     demo.site(1).produce()
     (demo.folder / "inbox/outcomes/end-of-line-q1.csv").unlink()
-    assert "production_success_rate" not in advance_project(demo.folder).metrics
+    standing = advance_project(demo.folder)
+    assert "production_success_rate" not in standing.metrics
 
     def made_up(_, row):
-        return {"outcome": "success" if "at random" in row["reason"] else "failure"}
+        return {"outcome": "success" if "spot check" in row["reason"] else "failure"}
 
-    fill_in(
-        demo.folder / "outbox/batches/cycle-1/labels.csv",
-        demo.folder / "inbox/labels/l.csv",
-        made_up,
-    )
-    assert advance_project(demo.folder).waiting_for == "recordings"  # the corrections
-    (demo.folder / "inbox/labels/cycle-1.csv").write_bytes(
-        (demo.folder / "inbox/labels/l.csv").read_bytes()
-    )
-    demo.site(1).answer_batch("outbox/batches/cycle-1")
+    fill_in(f"{standing.request}/labels.csv", demo.folder / "inbox/labels/made-up.csv", made_up)
     metrics = advance_project(demo.folder).metrics
     assert (metrics["production_success_rate"], metrics["production_success_n"]) == (1, 10)
 

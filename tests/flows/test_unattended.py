@@ -20,7 +20,7 @@ from robot_flywheel.project.lease import Lease, hold
 from robot_flywheel.project.overrides import Overrides
 from robot_flywheel.services.advancing import advance_project
 from robot_flywheel.store.current import read_current
-from tests.support import BIN, edit_settings, fill_in, flywheel, tie_the_trials
+from tests.support import BIN, UNTRAINED, fill_in, flywheel, refreeze, tie_the_trials
 
 pytestmark = pytest.mark.usefixtures("without_mlflow")
 
@@ -35,14 +35,6 @@ def let_pass(project, days):
         }
         older = cycle.but(stages=stages, opened_at=cycle.opened_at - gap)
         lease.commit(lease.record.with_cycle(older))
-
-
-def refreeze(project, **sections):
-    """As if the open cycle had opened with these settings."""
-    edit_settings(project.folder, **sections)
-    with hold(project.folder) as lease:
-        settings = project.objects.put(lease.project.settings.model_dump_json().encode())
-        lease.commit(lease.record.with_cycle(lease.record.cycles[-1].but(settings=settings)))
 
 
 def running(demo):
@@ -83,7 +75,7 @@ def test_a_wait_ends_at_its_deadline(demo_at, events, awaited, conclusion):
 
 def test_late_labels_go_on_with_what_came(demo_at):
     demo = demo_at("labels")
-    refreeze(demo.project, finetune={"steps": 10}, pretrain={"episodes": 10})
+    refreeze(demo.project, **UNTRAINED)
     demo.site(1).answer_batch("outbox/batches/cycle-1")
     (demo.folder / "inbox/labels/cycle-1.csv").unlink()
     assert advance_project(demo.folder).waiting_for == "labels"
@@ -93,7 +85,7 @@ def test_late_labels_go_on_with_what_came(demo_at):
 
 def test_a_quarter_with_no_failures_says_so(demo_at):
     demo = demo_at("recordings")
-    refreeze(demo.project, triage={"correction_budget": 0})
+    refreeze(demo.project, triage={"correction_budget": 0}, labels={"experts": []})
     easy = demo.setup.site.but(faults={"ranges": {"pad_friction": (1, 1.1)}})
     demo.setup = demo.setup.but(site=easy)
     demo.site(1).produce()

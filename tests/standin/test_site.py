@@ -86,7 +86,7 @@ def test_operators_take_over_late_and_unsteadily(first):
 
 def test_one_annotator_drifts():
     def error_rate(annotator, quarter):
-        rng, truth = np.random.default_rng(0), Truth(None, None, 50)
+        rng, truth = np.random.default_rng(0), Truth(None, None, 50, [])
         rows = [annotate(truth, annotator, ["x"], quarter, rng) for _ in range(4000)]
         return np.mean([row["outcome"] == "failure" for row in rows])
 

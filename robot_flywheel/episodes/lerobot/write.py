@@ -66,6 +66,8 @@ def write_lerobot(
     stops = np.cumsum(lengths)
     starts = stops - lengths
     columns = _columns(channels, episodes, lengths, starts)
+    if footage:  # LeRobot finds a frame's picture by its time, to within 0.1 ms
+        columns["timestamp"] = (columns["frame_index"] / channels.fps).astype(np.float32)
     frames = pa.table({name: to_column(values) for name, values in columns.items()})
     _, firsts, files = np.unique(starts // FILE_FRAMES, return_index=True, return_inverse=True)
     edges = [*starts[firsts], stops[-1]]

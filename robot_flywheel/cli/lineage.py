@@ -1,0 +1,83 @@
+"""`lineage` and `withdraw`."""
+
+from collections import Counter
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from robot_flywheel.cli.common import JsonFlag, ProjectOption, answer, out
+from robot_flywheel.cli.decide import ReasonOption, WhoOption
+from robot_flywheel.errors import InputError, choices
+
+
+def lineage(
+    name: Annotated[str, typer.Argument(help="A release, an episode, a batch or an annotator.")],
+    project: ProjectOption = Path(),
+    as_json: JsonFlag = False,
+) -> None:
+    """Show what a release learned from, or which releases learned from something."""
+    from robot_flywheel.project.holdings import Holdings, batch_of
+    from robot_flywheel.project.lineage import releases_among, uses
+    from robot_flywheel.project.project import Project
+
+    found = Project(project)
+    record = found.record()
+    held = Holdings(found, record)
+    known = [entry.version for entry in record.releases]
+    known += sorted({part for one in held.ledger.labels for part in (batch_of(one), one.annotator)})
+    if name not in known and name not in held.catalogue.table.index:
+        raise InputError(f"{name!r} is no episode of this project. {choices(name, known)}")
+    matches = [
+        use
+        for use in uses(found, record)
+        if name in (use.release, use.source.episode, use.source.batch, use.source.annotator)
+    ]
+    releases, sources = releases_among(matches), {use.source for use in matches}
+
+    def show() -> None:
+        if not matches:
+            out.print(f"No release learned from {'real data' if name in known[:1] else name}.")
+            return
+        out.print(f"Releases: {', '.join(releases)}")
+        episodes = {(source.episode, source.purpose) for source in sources}
+        labels = [source for source in sources if source.annotator]
+        for title, counts in {
+            "Episodes": Counter(purpose for _, purpose in episodes),
+            "Labels by batch": Counter(str(source.batch) for source in labels),
+            "Labels by annotator": Counter(str(source.annotator) for source in labels),
+            "Labels by taxonomy": Counter(f"version {one.taxonomy_version}" for one in labels),
+        }.items():
+            listed = ", ".join(f"{key} ({count:,})" for key, count in sorted(counts.items()))
+            out.print(f"{title}: {listed or 'none'}")
+        out.print("--json lists every one.")
+
+    rows = [{"release": u.release, "through": u.through, **dict(u.source)} for u in matches]
+    answer(as_json, {"releases": releases, "sources": rows}, show)
+
+
+def withdraw(
+    batch: Annotated[str, typer.Argument(help="Its folder's name, such as cycle-2.")],
+    corrections: Annotated[
+        bool, typer.Option("--corrections", help="The corrections that it asked for, too.")
+    ] = False,
+    reason: ReasonOption = "",
+    who: WhoOption = "",
+    project: ProjectOption = Path(),
+    as_json: JsonFlag = False,
+) -> None:
+    """Stop using a bad batch's labels, and list the releases that learned from them."""
+    from robot_flywheel.project import withdrawal
+    from robot_flywheel.project.lease import hold
+
+    with hold(project, timedelta(minutes=1)) as lease:
+        tainted = withdrawal.withdraw(lease, batch, corrections, reason, who)
+        production = lease.record.deployment.production
+
+    def show() -> None:
+        out.print(f"{batch} is withdrawn. Releases that used it: {', '.join(tainted) or 'none'}.")
+        if production in tainted:
+            out.print(f"{production} is in production. `flywheel rollback` goes back one release.")
+
+    answer(as_json, {"batch": batch, "releases": tainted, "production": production}, show)

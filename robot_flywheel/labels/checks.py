@@ -1,0 +1,64 @@
+"""Choosing the items by which labels are checked."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+
+from robot_flywheel.labels.label import Label
+from robot_flywheel.labels.ledger import Consensus
+from robot_flywheel.labels.quality.review import Review
+from robot_flywheel.labels.settings import QualitySettings
+
+_OUTLYING = 5.0
+"""Robust standard deviations."""
+_FEWEST_TO_COMPARE = 20
+
+
+def gold_answers(labels: Sequence[Label], settings: QualitySettings) -> dict[str, Label]:
+    return {
+        label.episode: label
+        for label in labels
+        if label.judgement[1] in settings.expert_keys and label.outcome != "unknown"
+    }
+
+
+def gold_wanted(batch_size: int, review: Review, settings: QualitySettings) -> int:
+    """More until every annotator has been shown sound."""
+    trusted = bool(review.annotators) and all(one.status == "sound" for one in review.annotators)
+    return math.ceil(batch_size * (settings.gold_share if trusted else settings.watch_gold_share))
+
+
+def least_seen(
+    episodes: Collection[str], labels: Sequence[Label], count: int, seed: int
+) -> list[str]:
+    """An item that someone has labelled before checks their memory, not their eye."""
+    seen = Counter(label.episode for label in labels)
+    shuffled = np.random.default_rng(seed).permutation(sorted(episodes)).tolist()
+    return sorted(shuffled, key=seen.__getitem__)[:count]
+
+
+def contradicted_by_line(
+    consensus: Mapping[str, Consensus], succeeded: Mapping[str, bool]
+) -> list[str]:
+    return [
+        episode
+        for episode, label in consensus.items()
+        if episode in succeeded
+        and label.outcome in ("success", "failure")
+        and (label.outcome == "success") != succeeded[episode]
+    ]
+
+
+def contradicted_by_model(errors: Mapping[str, float]) -> list[str]:
+    """Of episodes labelled good, those that the policy would do very differently, worst first.
+
+    `errors` is each one's action error under a policy that was trained after it was labelled.
+    """
+    if len(errors) < _FEWEST_TO_COMPARE:
+        return []
+    values = np.array(list(errors.values()))
+    middle = np.median(values)
+    limit = middle + _OUTLYING * 1.4826 * np.median(np.abs(values - middle))
+    return sorted((e for e in errors if errors[e] > limit), key=lambda episode: -errors[episode])

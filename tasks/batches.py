@@ -1,0 +1,77 @@
+"""Episodes as the files of a batch."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from robot_flywheel.episodes.episode import Episode
+from robot_flywheel.episodes.video import clip
+from robot_flywheel.errors import InputError
+from robot_flywheel.labels.batch import Item, batch_files
+from robot_flywheel.labels.label import Label, Segment
+from robot_flywheel.store import doors
+from robot_flywheel.tasks.context import Context
+from robot_flywheel.triage.select import Pick
+
+SPOT_CHECK = "A spot check."
+"""The reason given for audit and gold items alike, so that neither stands out."""
+
+
+class Ask(NamedTuple):
+    episode: str
+    reason: str
+    guess: Pick | None = None
+    opinions: int = 1
+    correct: bool = False
+
+
+def batch_for(context: Context, name: str, asks: Sequence[Ask]) -> dict[str, bytes]:
+    """Key to content."""
+    catalogue, settings = context.held.catalogue, context.settings
+    items = [
+        Item(
+            episode=ask.episode,
+            recording=catalogue.table["recording"][ask.episode].removeprefix(
+                f"{doors.RECORDINGS}/"
+            ),
+            index=episode.index,
+            frames=len(episode),
+            reason=ask.reason,
+            scene=episode.origin.scene,
+            guess=_guess(context, ask.guess, episode) if ask.guess else None,
+            signals=episode,
+            clip=_clip(context, episode),
+            opinions=ask.opinions,
+        )
+        for ask, episode in zip(asks, catalogue.episodes(one.episode for one in asks), strict=True)
+    ]
+    to_correct = [item for item, ask in zip(items, asks, strict=True) if ask.correct]
+    files = batch_files(
+        name, items, to_correct, context.project.settings.taxonomy, settings.channels
+    )
+    return {f"{doors.BATCHES}/{name}/{file}": data for file, data in files.items()}
+
+
+def _guess(context: Context, pick: Pick, episode: Episode) -> Label | None:
+    taxonomy = context.project.settings.taxonomy
+    known = {"phase": taxonomy.phases, "event": taxonomy.events, "gripper": taxonomy.gripper_states}
+    seen = map(Segment._make, context.cell.segments(episode)) if context.cell else ()
+    segments = tuple(one for one in seen if one.label in known[one.track])
+    if pick.failed is None and not segments:
+        return None
+    return Label(
+        episode=pick.episode,
+        annotator="guess",
+        taxonomy_version=taxonomy.version,
+        outcome={True: "failure", False: "success", None: "unknown"}[pick.failed],
+        onset=pick.frame if pick.failed else None,
+        segments=segments,
+    )
+
+
+def _clip(context: Context, episode: Episode) -> bytes | None:
+    """From the first camera whose video is there. People can still label from the signals."""
+    for ref in episode.videos.values():
+        with suppress(InputError):
+            return clip(context.project.store, ref, len(episode), context.settings.channels.fps)
+    return None

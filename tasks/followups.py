@@ -1,0 +1,66 @@
+"""The batches that follow a cycle's own: one for an expert, and one for a paused annotator."""
+
+import numpy as np
+
+from robot_flywheel.evaluation.holdout import Holdout
+from robot_flywheel.labels.checks import (
+    contradicted_by_line,
+    contradicted_by_model,
+    gold_answers,
+    gold_wanted,
+    least_seen,
+)
+from robot_flywheel.tasks.batches import SPOT_CHECK, Ask
+from robot_flywheel.tasks.context import Context
+from robot_flywheel.tasks.headline import picks_of
+
+
+def for_an_expert(context: Context) -> list[Ask]:
+    """Doubtful labels, and then random ones if the batch had too little gold to check it by."""
+    held, quality = context.held, context.project.settings.labels
+    if not quality.experts:
+        return []
+    gold = gold_answers(held.labels, quality)
+    doubts = {
+        "Annotators disagree, or found no failure mode that fits.": held.review.disputes,
+        "Its label and the end-of-line result disagree.": contradicted_by_line(
+            held.review.consensus, held.end_of_line.success
+        ),
+        "It is labelled good, and the policy would now do it differently.": _contradicted(context),
+    }
+    reasons: dict[str, str] = {}
+    for reason, episodes in doubts.items():
+        reasons = dict.fromkeys((one for one in episodes if one not in gold), reason) | reasons
+    ranked = sorted(reasons, key=lambda episode: list(doubts).index(reasons[episode]))
+    asks = [Ask(episode, reasons[episode]) for episode in ranked[: quality.adjudication_budget]]
+
+    batch = {pick.episode for pick in picks_of(context)} & held.review.consensus.keys()
+    had = int(context.cycle.stages["triage"].metrics.get("picked_gold", 0))
+    lacking = max(gold_wanted(len(batch) + had, held.review, quality) - had, 0)
+    fresh = least_seen(batch - gold.keys() - reasons.keys(), [], lacking, context.seed("gold"))
+    return asks + [Ask(episode, SPOT_CHECK) for episode in fresh]
+
+
+def for_recalibration(context: Context, paused: set[str]) -> list[Ask]:
+    """Gold items that the paused have not seen or, with no gold, what others have labelled."""
+    held, quality = context.held, context.project.settings.labels
+    theirs = [label for label in held.labels if label.annotator in paused]
+    known = gold_answers(held.labels, quality) or held.review.consensus
+    chosen = least_seen(known, theirs, quality.recalibration_items, context.seed("recalibrate"))
+    return [Ask(episode, SPOT_CHECK) for episode in chosen]
+
+
+def _contradicted(context: Context) -> list[str]:
+    """Among the labels that the incumbent was trained with."""
+    held, incumbent = context.held, context.cycle.incumbent
+    view = held.catalogue.view("training")
+    earlier = view.table.index[view.table["cycle"] < context.cycle.number]
+    labels = held.review.consensus
+    good = [one for one in earlier if one in labels and labels[one].outcome == "success"]
+    if not (incumbent and good):
+        return []
+    episodes = view.episodes(good)
+    scale = np.concatenate([episode.action for episode in episodes]).std(0) + 1e-6
+    every_frame = [np.ones(len(episode), bool) for episode in episodes]
+    errors = Holdout(episodes, every_frame, scale).error_of(held.release(incumbent).policy())
+    return contradicted_by_model(dict(zip(good, errors, strict=True)))

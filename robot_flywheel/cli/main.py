@@ -5,7 +5,19 @@ import sys
 
 import typer
 
-from robot_flywheel.cli import cycle, decide, demo, export, inspect, labels, lineage, start, triage, up
+from robot_flywheel.cli import (
+    cycle,
+    decide,
+    demo,
+    export,
+    inspect,
+    labels,
+    lineage,
+    start,
+    studio,
+    triage,
+    up,
+)
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.redact import redacted
 

@@ -57,7 +57,7 @@ or run `flywheel ingest RECORDING --set purpose=correction`.
 
 
 def asked(taxonomy: Taxonomy) -> dict[str, dict[str, str]]:
-    """Each column that takes classes, with them. A group that the taxonomy leaves empty has none."""
+    """Each column that takes classes, with them. An empty group gets no column."""
     groups = {str(track): group for track, group in TRACKS.items()} | dict(CHOICES)
     classes = {column: taxonomy.classes(group) for column, group in groups.items()}
     modes = classes.pop("failure_mode") | NO_MODE_FITS

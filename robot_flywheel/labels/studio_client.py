@@ -83,7 +83,7 @@ def _json(response: httpx.Response, path: str) -> Any:
     except ValueError:
         raise FlywheelError(
             f"The server at {URL} answered api/{path} with status {response.status_code} and no "
-            "JSON. Check that it is the address of Label Studio's home page, http or https included."
+            "JSON. Check that the address is that of Label Studio's home page, http or https."
         ) from None
     if not response.is_success:
         raise FlywheelError(

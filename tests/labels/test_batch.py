@@ -1,73 +1,132 @@
 import json
+import re
 from dataclasses import replace
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
-from robot_flywheel.episodes.sheets import read_sheet
+from robot_flywheel.episodes.channels import Channel, Channels
+from robot_flywheel.episodes.episode import Episode, Origin
+from robot_flywheel.episodes.sheets import read_sheet, write_sheet
 from robot_flywheel.errors import InputError
 from robot_flywheel.labels.batch import CORRECTIONS_SHEET, LABELS_SHEET, Item, batch_files
-from robot_flywheel.labels.read import read_labels
+from robot_flywheel.labels.label import Label, Segment
+from robot_flywheel.labels.read import read_labels, segment_cells
 from robot_flywheel.labels.taxonomy import Taxonomy
-from robot_flywheel.schema import validate
 
-FILMED = Item("ep-a", "=monday", 3, 50, "low confidence", "s1", "clips/a & b.mp4", start_s=2.0)
-BLIND = replace(FILMED, episode="ep-b", video=None)
-TAXONOMY = Taxonomy(failure_modes={"dropped": 'Fell <5 cm & "bounced"'})
+MARKUP = '=<img src=x onerror="a()"> & $video\x07'
+CHANNELS = Channels(
+    fps=10,
+    observations={"observation.state": Channel(names=("x", MARKUP), units=("m", "N"))},
+    action=Channel(names=("grip",)),
+)
+RAMP = np.arange(50, dtype=np.float32)
+SIGNALS = Episode(
+    index=3,
+    timestamps=RAMP / 10,
+    observations={"observation.state": np.column_stack([RAMP * 1e-6, np.full(50, np.nan)])},
+    action=np.ones((50, 1), np.float32),
+    takeover=np.zeros(50, bool),
+    origin=Origin(operator="Zelda"),
+)
+TAXONOMY = Taxonomy(version=2, failure_modes={"dropped": MARKUP})
+GUESS = Label(
+    episode="ep-a",
+    annotator="Zelda",
+    batch="b1",
+    taxonomy_version=2,
+    outcome="failure",
+    failure_mode="dropped",
+    onset=0,
+    segments=(Segment("phase", "reach", 0, 20), Segment("event", "contact", 49, 50)),
+    material="rigid",
+)
+FILMED = Item("ep-a", "=Zelda", 3, 50, MARKUP, "Zelda's bench", GUESS, SIGNALS, b"an mp4")
+BLIND = replace(FILMED, episode="ep-b", clip=None, guess=None, opinions=2)
+BARE = replace(BLIND, episode="ep-c", signals=None)
+FRAMES = {"ep-a": 50, "ep-b": 50}
 
 
-def files(to_label, to_correct=()):
-    return batch_files("b1", to_label, to_correct, TAXONOMY, fps=10)
+def files(to_label, to_correct=(), taxonomy=TAXONOMY):
+    return batch_files("b1", to_label, to_correct, taxonomy, CHANNELS)
 
 
-def test_the_sheet_gives_the_context_and_reads_back_once_filled_in():
-    sheet = files([FILMED, BLIND])[LABELS_SHEET]
-    row = read_sheet(sheet, "s", ["episode"]).rows[0]
-    assert (row.text("recording"), row.text("video")) == ("=monday", "clips/a & b.mp4#t=2.0,7.0")
-    filled = sheet.replace(b"ep-a,,,,", b"ep-a,ana,fail,dropped,7")
-    (label,) = read_labels(filled, "s", TAXONOMY, {"ep-a": 50, "ep-b": 50})
-    assert (label.batch, label.failure_mode, label.onset) == ("b1", "dropped", 7)
+def test_a_guess_is_not_an_answer_and_a_filled_sheet_reads_back():
+    blank = files([FILMED, BLIND])[LABELS_SHEET]
+    with pytest.raises(InputError, match="holds no label"):
+        read_labels(blank, "s", TAXONOMY, FRAMES)
+    sheet = read_sheet(blank, "s", ["episode"])
+    assert [row.text("episode") for row in sheet.rows] == ["ep-a", "ep-b", "ep-b"]
+    assert "onset: 0. phase: reach 0-19. event: contact 49" in sheet.rows[0].text("guess")
+
+    answers = GUESS.model_dump(exclude={"taxonomy_version"}) | segment_cells(GUESS.segments)
+    filled = write_sheet(sheet.columns, [{**sheet.rows[0].cells, **answers}])
+    assert read_labels(filled, "s", TAXONOMY.but(version=3), FRAMES) == [GUESS]
 
 
-def test_operators_are_asked_only_when_there_is_something_to_correct():
-    without, asked = files([FILMED]), files([FILMED], [BLIND])
+@pytest.mark.parametrize("items", [[FILMED], [FILMED, BLIND]], ids=["timeline", "plots"])
+def test_an_accepted_guess_comes_back_as_it_went(items):
+    task = json.loads(files(items)["tasks.json"])[0]
+    accepted = [{"completed_by": "Zelda", "result": task["predictions"][0]["result"]}]
+    export = json.dumps([task | {"annotations": accepted}]).encode()
+    assert read_labels(export, "export.json", TAXONOMY, FRAMES) == [GUESS]
+
+
+def test_only_the_sites_operators_learn_where_an_episode_came_from():
+    without, asked = files([FILMED, BLIND]), files([FILMED, BLIND], [BLIND])
+    assert [name for name, data in asked.items() if b"Zelda" in data] == [CORRECTIONS_SHEET]
     assert asked.keys() - without.keys() == {CORRECTIONS_SHEET}
-    assert asked[CORRECTIONS_SHEET].splitlines()[1] == b"s1,ep-b,'=monday,3,low confidence"
-    assert b"inbox/recordings/" in asked["README.md"]
-    assert b"inbox/recordings/" not in without["README.md"]
+    assert asked[CORRECTIONS_SHEET].splitlines()[1].startswith(b"Zelda's bench,ep-b,'=Zelda,3,")
+    assert b"inbox/" in asked["README.md"]
+    assert b"inbox/" not in without["README.md"]
+
+
+def test_every_address_is_a_file_of_the_folder():
+    made = files([FILMED, BLIND])
+    addresses = re.findall(r'(?:src="|\?d=)([\w/.-]+)', made["episodes.html"].decode())
+    addresses += re.findall(r"\?d=([\w/.-]+)", made["tasks.json"].decode())
+    assert {made[address] for address in addresses} == {b"an mp4"}
+    assert made == files([FILMED, BLIND])
 
 
 @pytest.mark.parametrize(
-    ("items", "onset"),
-    [([FILMED], "TimelineLabels"), ([BLIND], "Number"), ([FILMED, BLIND], "Number")],
+    ("items", "tag"),
+    [
+        ([FILMED], "TimelineLabels"),
+        ([BARE], "TimeSeriesLabels"),
+        ([FILMED, BLIND, BARE], "TimeSeriesLabels"),
+    ],
 )
-def test_every_task_holds_what_the_interface_shows(items, onset):
+def test_every_task_holds_what_the_interface_shows(items, tag):
     made = files(items)
-    view = ElementTree.fromstring(made["label-config.xml"])
-    shown = {tag.get("name"): tag.get("value") for tag in view if tag.get("value", "")[:1] == "$"}
-    assert {tag.get("toName") for tag in view if tag.get("toName")} <= shown.keys()
+    tags = list(ElementTree.fromstring(made["label-config.xml"]).iter())
+    shown = {one.get("name"): one.get("value") for one in tags if "$" in str(one.attrib)}
+    assert {one.get("toName") for one in tags if one.get("toName")} <= shown.keys()
     for task in json.loads(made["tasks.json"]):
         assert all(task["data"][variable[1:]] for variable in shown.values())
-    assert view.find("*[@name='onset']").tag == onset
-    assert view.find(".//*[@value='dropped']").get("hint") == 'Fell <5 cm & "bounced"'
+        columns = {one.get("column") for one in tags if one.tag == "Channel"}
+        assert task["data"]["signals"].keys() == {"frame", *columns}
+    drawn = [one.get("name") for one in tags if one.tag == tag]
+    assert drawn == ["onset", "phase", "event", "gripper"]
 
 
-def test_an_onset_drawn_on_a_shared_video_comes_back_as_the_episodes_frame():
-    (task,) = json.loads(files([FILMED])["tasks.json"])
-    assert task["data"]["video"] == "/data/local-files/?d=clips/a%20%26%20b.mp4"
-    result = [
-        {"from_name": "outcome", "value": {"choices": ["failure"]}},
-        {"from_name": "onset", "value": {"ranges": [{"start": 26, "end": None}]}},
-    ]
-    export = json.dumps([task | {"annotations": [{"result": result}]}]).encode()
-    (label,) = read_labels(export, "export.json", TAXONOMY, {"ep-a": 50})
-    assert (label.batch, label.onset) == ("b1", 5)
+def test_small_signals_survive_rounding_and_gaps_are_null():
+    signals = json.loads(files([BLIND])["tasks.json"])[0]["data"]["signals"]
+    assert signals["s0"] == pytest.approx(RAMP * 1e-6, abs=1e-8)
+    assert signals["s1"] == [None] * 50
 
 
-@pytest.mark.parametrize(
-    ("modes", "message"),
-    [({"a b": "", "A-b": ""}, "read the same"), ({"$video": ""}, "rename '\\$video'")],
-)
-def test_names_that_could_not_come_back_are_refused(modes, message):
-    with pytest.raises(InputError, match=message):
-        validate(Taxonomy, {"failure_modes": modes}, "flywheel.yaml")
+def test_an_empty_group_is_not_asked_for():
+    made = files([BLIND], taxonomy=Taxonomy(gripper_states={}, lighting={}))
+    for name in (LABELS_SHEET, "label-config.xml", "README.md"):
+        assert b"material" in made[name]
+        assert not re.search(rb'lighting|[",]gripper[",]|### gripper', made[name])
+
+
+def test_text_stays_text():
+    made = files([FILMED])
+    for name in ("episodes.html", "label-config.xml", "README.md"):
+        assert b"&lt;img" in made[name]
+        assert b"<img" not in made[name]
+    assert b",\"'=<img" in made[LABELS_SHEET]

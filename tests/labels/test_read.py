@@ -3,7 +3,7 @@ import json
 import pytest
 
 from robot_flywheel.errors import InputError
-from robot_flywheel.labels.label import Label
+from robot_flywheel.labels.label import NEW_FAILURE_MODE, Label
 from robot_flywheel.labels.read import read_labels
 from robot_flywheel.labels.taxonomy import Taxonomy
 
@@ -39,6 +39,47 @@ def test_a_partly_filled_sheet():
     )
     assert (success.annotator, success.outcome, success.onset) == ("unnamed", "success", None)
     assert (excluded.outcome, excluded.exclude) == ("unknown", True)
+
+
+@pytest.mark.parametrize(
+    "typed", ["reach 0-39; grasp 59", "Grasp: 59, REACH (0 to 39);", "reach 0 \u2013 39\ngrasp@59"]
+)
+def test_segments_as_people_type_them(typed):
+    (label,) = read(f'episode,outcome,phase,material,lighting\nep0,,"{typed}",Rigid,unsure\n')
+    assert label.segments == (("phase", "reach", 0, 40), ("phase", "grasp", 59, 60))
+    assert (label.outcome, label.material, label.lighting) == ("unknown", "rigid", None)
+
+
+@pytest.mark.parametrize(
+    ("typed", "message"),
+    [
+        ("reach", "not a name and its frames"),
+        ("reach 1.5-3", "not a name and its frames"),
+        ("reach 9-3", "ends before it starts"),
+        ("reach 0-60", "frame 60 is outside"),
+        ("raech 0-9", "Did you mean 'reach'"),
+        ("reach 0-9 grasp 10-12", "is not known"),
+    ],
+)
+def test_bad_segments_are_named(typed, message):
+    with pytest.raises(InputError, match=f"line 2, column phase.*{message}"):
+        read(f"episode,outcome,phase\nep0,ok,{typed}\n")
+
+
+def test_unsure_and_new_failure_mode():
+    labels = read(HEADER + "ep0,a,Unsure\nep1,a,fail,unsure\nep2,a,fail,New failure mode\n")
+    assert [(label.outcome, label.failure_mode) for label in labels] == [
+        ("unknown", None),
+        ("failure", None),
+        ("failure", NEW_FAILURE_MODE),
+    ]
+
+
+def test_success_overturns_a_guessed_onset():
+    (label,) = export(
+        annotation(outcome={"choices": ["success"]}, onset={"ranges": [{"start": 5}]})
+    )
+    assert (label.outcome, label.onset) == ("success", None)
 
 
 def test_a_row_of_totals_is_not_a_label():
@@ -84,8 +125,8 @@ def test_an_export_from_a_real_server(data):
     ]
 
 
-def test_json_min_is_named_as_the_cause(data):
-    with pytest.raises(InputError, match="not JSON-MIN"):
+def test_an_export_with_none_of_our_controls_names_its_own(data):
+    with pytest.raises(InputError, match=r"holds no label.*videolabels"):
         read((data / "labels/realman-json-min.json").read_text())
 
 

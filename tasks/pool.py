@@ -120,6 +120,7 @@ def _pool(context: Context, rows: pd.DataFrame) -> Pool:
         groups=ran.where(production, rows["purpose"]).tolist(),
         signals=measure(_with_confidence(context, rows)),
         failed=taken_over | ~(by_robot & by_line).to_numpy(bool, na_value=True),
+        unnoticed=(by_robot & ~by_line).to_numpy(bool, na_value=False) & ~taken_over,
         succeeded=checked.fillna(by_robot).to_numpy(bool, na_value=False),
         checked=checked.notna().to_numpy(),
         held_out=rows["split"].eq("holdout").to_numpy(bool),

@@ -33,17 +33,29 @@ def standing_out(pool: Pool, scores: Scores, row: int) -> str:
 
 
 def moments(pool: Pool, scores: Scores, rows: Sequence[int], load: Load) -> dict[int, int | None]:
-    """Row to the frame in which it went wrong. It calls `load` once for each group."""
-    found = {}
-    for group in sorted({pool.groups[row] for row in rows}):
-        own = [row for row in rows if pool.groups[row] == group]
-        sound = [row for row in scores.ordinary[group] if not scores.flagged[row]]
-        examples = [row for row in sound if row not in own][:_EXAMPLES]
-        episodes = load([pool.ids[row] for row in [*own, *examples]])
-        manner = Manner(episodes[len(own) :]) if len(examples) > 1 else None
-        for row, episode in zip(own, episodes, strict=False):
-            found[row] = moment(episode, manner, _notable(scores, row)[:1] == ["hesitation"])
-    return found
+    """Row to the frame in which it went wrong. `load` is called once at most."""
+    if not rows:
+        return {}
+    asked = set(rows)
+    examples = {
+        group: [r for r in scores.ordinary[group] if not (scores.flagged[r] or r in asked)]
+        for group in {pool.groups[row] for row in rows}
+    }
+    wanted = sorted(asked.union(*(sound[:_EXAMPLES] for sound in examples.values())))
+    episodes = dict(zip(wanted, load([pool.ids[row] for row in wanted]), strict=True))
+    manners = {
+        group: Manner([episodes[row] for row in sound[:_EXAMPLES]])
+        for group, sound in examples.items()
+        if len(sound) > 1
+    }
+    return {
+        row: moment(
+            episodes[row],
+            manners.get(pool.groups[row]),
+            hesitated=_notable(scores, row)[:1] == ["hesitation"],
+        )
+        for row in rows
+    }
 
 
 def _notable(scores: Scores, row: int) -> list[str]:

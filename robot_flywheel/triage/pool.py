@@ -17,6 +17,8 @@ class Pool:
     signals: Signals
     failed: Mask
     """Logged as a failure, or taken over."""
+    unnoticed: Mask
+    """Failed the line's check, though the robot reported success."""
     succeeded: Mask
     """Known to have succeeded, on the best word that there is."""
     checked: Mask

@@ -1,5 +1,6 @@
 """Which episodes are worth a person's time, within a budget, and why."""
 
+import math
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -19,6 +20,9 @@ _PLACES_PER_REPRESENTATIVE = 10
 """One place in this many is kept from the suspects, so that people also see ordinary work."""
 _PLACES_PER_UNCHECKED = 5
 """One in this many is kept from logged failures for suspects whose outcome nobody checked."""
+_PLACES_PER_UNNOTICED = 10
+"""Of the failures' places, one in this many is kept for those that the robot took for successes.
+They look like ordinary work, so nothing else would find them among the rest."""
 
 
 class Pick(Frozen):
@@ -97,10 +101,17 @@ def _flagged(pool: Pool, scores: Scores, rows: Ints, places: int, rng: np.random
     suspects = rows[(scores.flagged & ~pool.failed)[rows]]
     unchecked, near_misses = suspects[~pool.checked[suspects]], suspects[pool.checked[suspects]]
     kept = min(places // _PLACES_PER_UNCHECKED, len(unchecked))
-    chosen = _spread(pool, rows[pool.failed[rows]], places - kept, rng)
+    chosen = _failures(pool, rows, places - kept, rng)
     for candidates in (unchecked, near_misses):
         chosen = np.concatenate([chosen, _spread(pool, candidates, places - len(chosen), rng)])
     return _by_score(scores, chosen)
+
+
+def _failures(pool: Pool, rows: Ints, places: int, rng: np.random.Generator) -> Ints:
+    failed, kept = rows[pool.failed[rows]], math.ceil(places / _PLACES_PER_UNNOTICED)
+    unnoticed = _spread(pool, failed[pool.unnoticed[failed]], kept, rng)
+    others = _spread(pool, np.setdiff1d(failed, unnoticed), places - len(unnoticed), rng)
+    return np.concatenate([unnoticed, others])
 
 
 def _corrections(
@@ -108,7 +119,7 @@ def _corrections(
 ) -> set[int]:
     # A correction is training data, so a holdout that the audit drew never gets one.
     eligible = picked[(pool.correctable & ~pool.held_out)[picked]]
-    failures = _spread(pool, eligible[pool.failed[eligible]], places, rng)
+    failures = _failures(pool, eligible, places, rng)
     others = _by_score(scores, eligible[~pool.failed[eligible]])
     return {*failures, *others[: places - len(failures)]}
 

@@ -12,21 +12,26 @@ def spread(features: Floats, places: int, rng: np.random.Generator) -> Ints:
     """Up to `places` distinct rows of `features`, (N, F).
 
     Half go to the most ordinary row and then, in turn, to the row farthest from all those chosen,
-    which finds a kind however rare it is. The rest are drawn at random, so common kinds get
-    several each.
+    which finds a kind however rare it is. Every row is then of the kind of the nearest one chosen.
+    The rest are drawn at random, each kind by the square root of its size, so common kinds get
+    several each without crowding out the others.
     """
     if places >= len(features):
         return np.arange(len(features))
     oddity = _oddity(features)
     chosen: list[int] = []
-    distance = np.full(len(features), np.inf)
+    distance, kinds = np.full(len(features), np.inf), np.zeros(len(features), int)
     row = int(np.square(oddity).sum(axis=1).argmin())
     while len(chosen) < (places + 1) // 2 and distance[row] > 0:
         chosen.append(row)
-        distance = np.minimum(distance, np.square(oddity - oddity[row]).sum(axis=1))
+        from_row = np.square(oddity - oddity[row]).sum(axis=1)
+        kinds[from_row < distance] = row
+        distance = np.minimum(distance, from_row)
         row = int(distance.argmax())
-    others = np.setdiff1d(np.arange(len(features)), chosen)
-    return np.array([*chosen, *rng.choice(others, places - len(chosen), replace=False)], int)
+    weights = np.bincount(kinds)[kinds] ** -0.5
+    weights[chosen] = 0
+    drawn = rng.choice(len(features), places - len(chosen), False, weights / weights.sum())
+    return np.array([*chosen, *drawn], int)
 
 
 def _oddity(features: Floats) -> Floats:

@@ -1,0 +1,93 @@
+"""Ranking the episodes of one recording, with no project and no policy."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from robot_flywheel.episodes.episode import Episode, Floats
+from robot_flywheel.episodes.recording import Recording
+from robot_flywheel.errors import InputError
+from robot_flywheel.triage.conformal import Threshold
+from robot_flywheel.triage.pool import Pool
+from robot_flywheel.triage.score import evidence, score
+from robot_flywheel.triage.select import Pick, shortlist
+from robot_flywheel.triage.signals import measure
+
+
+class Ranking(NamedTuple):
+    """An episode goes by its index in the recording, as text."""
+
+    queue: list[Pick]
+    scores: dict[str, float]
+    evidence: Floats
+    """(N, 4) what each of `SIGNALS` added to those scores."""
+    names: dict[str, str | None]
+    """What the line calls each."""
+    thresholds: dict[str, Threshold]
+
+
+class _Facts(NamedTuple):
+    id: str
+    name: str | None
+    group: str
+    failed: bool
+    succeeded: bool
+
+
+def rank_recording(
+    recording: Recording, budget: int, false_alarm_rate: float, where: str
+) -> Ranking:
+    """Reads it twice: for the scores, and then for the moments of the few that are queued."""
+    facts: list[_Facts] = []
+
+    def noted() -> Iterator[Episode]:
+        for episode in recording.episodes():
+            facts.append(_facts(episode))
+            yield episode
+
+    def load(ids: Sequence[str]) -> list[Episode]:
+        wanted = set(ids)
+        found = {str(e.index): e for e in recording.episodes() if str(e.index) in wanted}
+        return [found[id_] for id_ in ids]
+
+    signals = measure(noted())
+    if not facts:
+        cause = next((f" {one.message}" for one in recording.findings if one.damaging), "")
+        raise InputError(f"{where} has no sound episode.{cause} `flywheel inspect` lists the rest.")
+    ids, names, groups, failed, succeeded = zip(*facts, strict=True)
+    none = np.zeros(len(ids), bool)
+    pool = Pool(
+        ids=ids,
+        groups=groups,
+        signals=signals,
+        failed=np.array(failed),
+        unnoticed=none,
+        succeeded=np.array(succeeded),
+        checked=none,
+        held_out=none,
+        labelled=none,
+        auditable=none,
+        correctable=none,
+    )
+    scores = score(pool, false_alarm_rate, seed=0)
+    return Ranking(
+        queue=shortlist(pool, scores, budget, 0, load),
+        scores=dict(zip(ids, scores.values.tolist(), strict=True)),
+        evidence=evidence(scores.sigmas),
+        names=dict(zip(ids, names, strict=True)),
+        thresholds=scores.thresholds,
+    )
+
+
+def _facts(episode: Episode) -> _Facts:
+    origin = episode.origin
+    # A person who drives from start to finish is demonstrating, not rescuing.
+    demonstrated = origin.purpose == "demonstration" or episode.takeover.all()
+    return _Facts(
+        id=str(episode.index),
+        name=origin.name,
+        group=origin.release or "the recording",
+        failed=episode.reported_success is False or (episode.takeover.any() and not demonstrated),
+        succeeded=episode.reported_success is True,
+    )

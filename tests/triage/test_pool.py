@@ -1,0 +1,96 @@
+"""Triage of a project's cycle."""
+
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from robot_flywheel.episodes.episode import Origin
+from robot_flywheel.episodes.lerobot.write import write_lerobot
+from robot_flywheel.episodes.policy import Decision
+from robot_flywheel.project.create import create_project
+from robot_flywheel.project.intake import take_recordings
+from robot_flywheel.project.transitions import opened
+from robot_flywheel.store import doors
+from robot_flywheel.tasks.context import Context
+from robot_flywheel.tasks.pool import audit_figures, choose
+from tests.episodes.made_up import CHANNELS, episode
+
+
+def context_of(folder, episodes, incumbent=None):
+    project, now = create_project(folder, job="a", channels=CHANNELS), datetime.now(UTC)
+    write_lerobot(project.store, f"{doors.RECORDINGS}/a", CHANNELS, episodes, "a")
+    record = take_recordings(project, project.record()).record
+    record = opened(record, project.objects.put(project.settings.model_dump_json().encode()), now)
+    cycle = record.cycles[0].but(rows=(0, len(episodes)), incumbent=incumbent)
+    context = Context(project, record.but(cycles=[cycle]), "triage", now)
+    context.held.consensus = {}
+    return context
+
+
+def judge(context, outcomes):
+    context.held.consensus = {id_: SimpleNamespace(outcome=said) for id_, said in outcomes.items()}
+
+
+def test_logged_failures_and_takeovers_are_picked_unless_labelled_or_held_out(tmp_path):
+    episodes = [episode(n, reported_success=n >= 5) for n in range(100)]
+    episodes[5] = episode(5, takeover=np.arange(6) >= 4)
+    context = context_of(tmp_path, episodes)
+    judge(context, {episodes[0].id: "failure"})
+    context.settings = context.settings.but(triage=context.settings.triage.but(audit_share=0))
+    choice = choose(context, 20)
+    failures = {pick.episode: pick for pick in choice.picks if pick.kind == "failure"}
+    assert failures.keys() == {one.id for one in episodes[1:6]}
+    assert (failures[episodes[5].id].frame, failures[episodes[5].id].correct) == (4, False)
+    assert (len(choice.picks), choice.pool_size, choice.metrics["known_failures"]) == (20, 100, 6)
+    assert "set on 42 successes for 5% false alarms" in choice.note
+    split = context.held.catalogue.table["split"]
+    assert "holdout" not in {split[pick.episode] for pick in choice.picks}
+
+
+def test_held_out_demonstrations_take_only_spare_places(tmp_path):
+    episodes = [episode(n, origin=Origin(purpose="demonstration")) for n in range(20)]
+    context = context_of(tmp_path, episodes)
+    split = context.held.catalogue.table["split"]
+    for places, held_out in [(18, 0), (19, 1), (50, 2)]:
+        picks = choose(context, places).picks
+        assert sum(split[pick.episode] == "holdout" for pick in picks) == held_out
+    judge(context, {one.id: "success" for one in episodes})
+    assert choose(context, 50) is None
+
+
+class Wary:
+    """Loses its confidence when the grip passes 5 N."""
+
+    def reset(self, mask):
+        pass
+
+    def act(self, observations):
+        grip = observations["observation.force"][:, 0]
+        return Decision(np.zeros((len(grip), 3)), np.where(grip > 5, 0.125, 0.9))
+
+
+def test_confidence_that_was_not_logged_comes_from_the_incumbent(tmp_path):
+    episodes = [episode(n) for n in range(300)]
+    episodes[200].observations["observation.force"][3] = 6
+    context = context_of(tmp_path, episodes, incumbent="v1")
+    context.held.release = {"v1": SimpleNamespace(policy=Wary)}.get
+    first = choose(context, 4).picks[0]
+    assert (first.episode, first.kind) == (episodes[200].id, "low confidence")
+    assert "confidence fell to 0.12" in first.reason
+
+
+def test_the_audit_reports_the_failures_that_nothing_flagged(tmp_path):
+    episodes = [episode(n, reported_success=None if n % 2 else False) for n in range(100)]
+    context = context_of(tmp_path, episodes)
+    assert audit_figures(context) == {}
+    choice = choose(context, 80)
+    context.output = lambda stage, name: choice.outputs[name]
+    judge(context, {pick.episode: "failure" for pick in choice.picks})
+    silent = {one.id for one in episodes[1::2]}
+    missed = sum(pick.episode in silent for pick in choice.picks if pick.kind == "audit")
+    figures = audit_figures(context)
+    assert (figures["missed_failure_rate"], figures["missed_failure_n"]) == (missed / 20, 20)
+    assert figures["missed_episodes"] == pytest.approx(5 * missed)
+    assert figures["missed_episodes_low"] < 50 < figures["missed_episodes_high"]

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, cast
+from unicodedata import normalize
 
 from robot_flywheel.episodes.sheets import Row, column_key, read_sheet
 from robot_flywheel.errors import InputError
@@ -19,6 +20,7 @@ _JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*[{\]]|\{\s*")')
 _BLANK = ("", "-", "n/a", "na")
 _SUMMARY_ROW = re.compile(r"(grand |sub)?totals?:?|sum|average", re.IGNORECASE)
 _NO_FIELD = re.compile(r"episode|annotator|batch|taxonomy_version|(note|comment|remark)s?")
+_WHOLE_WITH_POINT = re.compile(r"^([0-9]+)[.,]00?$")
 _BATCH_CONTEXT = {"recording", "episode_index", "frames", "video", "reason"}
 _EPISODES_SHOWN = 10
 
@@ -83,7 +85,7 @@ def _from_sheet(data: bytes, name: str) -> list[Entry]:
                 raise row.error(column, "it is blank. Fill it in on every row that has a label.")
         entry = Entry(
             place=f"{name}, line {row.line}",
-            episode=row.text("episode"),
+            episode=_WHOLE_WITH_POINT.sub(r"\1", _tidy(row.text("episode"))),
             annotator=_tidy(row.text("annotator")),
             batch=row.text("batch"),
             values={column: text for column, text in cells.items() if column not in tracks},
@@ -111,7 +113,7 @@ def _content(entry: Entry) -> object:
 
 
 def _tidy(text: str) -> str:
-    return " ".join(text.split())
+    return " ".join(normalize("NFKC", text).split())
 
 
 def _from_export(data: bytes, name: str, odd: Oddities) -> list[Entry]:

@@ -18,7 +18,7 @@ _YES_OR_NO = {
     for flag, words in (("yes", "yes y true 1 x ✓ ✔"), ("no", "no n false 0"))
     for word in words.split()
 }
-_NUMBER = re.compile(r"[+-]?[0-9]{1,15}([.,][0-9]+)?")
+_NUMBER = re.compile(r"[+-]?[0-9]{1,15}([.,][0-9]+)?([eE][+-]?[0-9]{1,2})?")
 _MOST_CODES = 10
 """Whole numbers that take no more values than this are read as codes for classes."""
 _MOST_COMPARED = 50
@@ -50,18 +50,20 @@ def respell(entries: Sequence[Entry], taxonomy: Taxonomy | None, odd: Oddities) 
 def numbers(name: str, entries: Sequence[Entry]) -> dict[str, float] | None:
     """What each text in the field measures, or None if the field holds classes."""
     places = {entry.values[name]: entry.place for entry in entries if name in entry.values}
-    if name != "onset" and not all(map(_NUMBER.fullmatch, places)):
+    figures = [text for text in places if _NUMBER.fullmatch(text)]
+    read = {text: float(text.replace(",", ".")) for text in figures}
+    whole = all(value.is_integer() for value in read.values())
+    measured = not whole or len(set(read.values())) > _MOST_CODES
+    if name != "onset" and not (measured and 2 * len(figures) > len(places)):
         return None
+    # 1,200 may be a thousand or one; so may 1.200, where frames are counted.
+    ambiguous = r"[+-]?[1-9]\d{0,2}" + ("[.,]" if name == "onset" else ",") + r"\d{3}"
     for text, place in places.items():
-        if not _NUMBER.fullmatch(text) or re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
+        if text not in read or re.fullmatch(ambiguous, text):
             raise InputError(
                 f"{place}, {name}: {text[:80]!r} is not a plain number. Write it as 1200 or 1.2."
             )
-    read = {text: float(text.replace(",", ".")) for text in places}
-    if not all(value.is_integer() for value in read.values()):
-        return read
-    measured = name == "onset" or len(set(read.values())) > _MOST_CODES
-    return {text: int(value) for text, value in read.items()} if measured else None
+    return {text: int(value) for text, value in read.items()} if whole else read
 
 
 def _words(
@@ -91,7 +93,7 @@ def _words(
 def _key(text: str) -> str:
     if _NUMBER.fullmatch(text):
         return re.sub(r"[.,]00?$", "", text)
-    return column_key(text)
+    return column_key(text.rstrip(".") or text)
 
 
 def _is_yes_or_no(keys: set[str]) -> bool:
@@ -110,7 +112,7 @@ def _commonest_spellings(texts: Iterable[str], key: Callable[[str], str]) -> dic
 def _warn_of_slips(
     name: str, spelt: dict[str, str], texts: dict[str, list[Entry]], odd: Oddities
 ) -> None:
-    episodes = defaultdict(list)
+    episodes: dict[str, list[str]] = defaultdict(list)
     for text, word in spelt.items():
         episodes[word] += [entry.episode for entry in texts[text]]
     for word in episodes if len(episodes) <= _MOST_COMPARED else ():
@@ -126,8 +128,8 @@ def _in_taxonomy(
 ) -> str | None:
     group = _GROUPS[name]
     known = {column_key(word): word for word in taxonomy.names(group, since=1)}
-    word = known.get(column_key(text))
-    if word is None and column_key(text) in (*_ABSTAINS, "none"):
+    word = known.get(_key(text))
+    if word is None and _key(text) in (*_ABSTAINS, "none"):
         return None
     if word is None:
         raise _unknown(text, name, entries[0], known.values())

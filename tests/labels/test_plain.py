@@ -24,9 +24,9 @@ Episode;Annotator;Outcome;Grip;Slipped;Onset;Phase;Note
 1;ana;FAIL;Pinch;TRUE;10,0;reach 0-9;odd
 1;bo;no; pinch;y;12;Reach 0-11;
 ;;;;;;;
-1;cy;OK;wrap;No;n/a;reach 0-30;
+1;cy;OK;\uff57rap;No;n/a;reach 0-30;
 2;Ana;yes;WRAP;false;;;
-2;bo;Success;wrap;0;-;;
+2.0;bo;Success;wrap.;0;-;;
 3;cy;?;wrap;;;;
 4;;;;;;;
 Total;;6;;;;;
@@ -104,6 +104,8 @@ def test_a_taxonomy_migrates_old_names():
         (CLEAN + "5,,failure", {}, "line 8, column annotator: it is blank"),
         (CLEAN + "5,a,failure,,,soon", {}, "line 8, onset: 'soon' is not a plain number"),
         (CLEAN + '5,a,failure,,,"1,200"', {}, "'1,200' is not a plain number"),
+        (CLEAN + "5,a,failure,,,1.200", {}, "'1.200' is not a plain number"),
+        ("episode,annotator,mass\n1,a,1.5\n2,a,2e-1\n3,a,#REF!", {}, "line 4, mass: '#REF!'"),
         (CLEAN + "5,a,sucess", {"taxonomy": TAXONOMY}, "line 8, outcome.*Did you mean 'success'"),
         ("episode,annotator,failure_mode\n1,a,droped", {"taxonomy": TAXONOMY}, "mean 'dropped'"),
         (CLEAN, {"experts": ("anna",)}, "Did you mean 'ana'"),

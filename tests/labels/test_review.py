@@ -80,7 +80,7 @@ def test_new_then_sound_then_suspect():
 
 def test_a_pause_names_the_confusion_and_holds_labels_since_the_change():
     result = review(SLIPPED, SETTINGS)
-    assert result.problems == ["Ana failed 4 of 4 checks, giving failure for success (4)."]
+    assert result.problems == ["Ana failed 3 of 3 checks, giving failure for success (3)."]
     assert result.held == {(str(episode), "ana") for episode in range(49, 60)}
     assert "47" in result.consensus
     assert "51" not in result.consensus

@@ -78,7 +78,7 @@ def _fit(
     tally = np.bincount(said * episodes + episode, minlength=ruled_out.size)
     belief = _normalised(np.log(tally.reshape(classes, episodes) + _TIE) + ruled_out)
     for _ in range(_MOST_ROUNDS):
-        counts = np.stack([np.bincount(cell, row[episode], cells) for row in belief])
+        counts = np.stack([np.bincount(cell, row[episode], cells) for row in belief], dtype=float)
         confusion = _smoothed(counts.reshape(classes, -1, classes)).reshape(classes, cells)
         evidence = np.stack([np.bincount(episode, row[cell]) for row in np.log(confusion)])
         prevalence = belief.sum(axis=1, keepdims=True) + _PRIOR_LABELS

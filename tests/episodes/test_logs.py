@@ -60,6 +60,14 @@ def test_a_log_reads_the_same_however_it_was_saved(read, text):
     assert not recording.findings and not first.origin.unsplit
 
 
+def test_grouped_digits_a_typeset_minus_and_an_empty_time(read):
+    rows = '-,-,-,-\n0,1,"1,250.5",\N{MINUS SIGN}2\n0.1,1,1,1\n,1,2,2\n0.3,1,3,3\n'
+    recording, (episode,) = read(HEADER + rows)
+    assert (episode.action[0], episode.observations["observation.state"][0]) == (1250.5, -2)
+    np.testing.assert_allclose(episode.timestamps, [0, 0.1, 0.2, 0.3])
+    assert kinds(recording) == [(1, "nan", False)]
+
+
 @pytest.mark.parametrize("name", ["log.csv", "log.xlsx", "log.parquet"])
 def test_a_mapping_names_columns_units_and_the_marker(read, name):
     times = pd.date_range("2027-01-04 08:00", periods=6, freq="100ms")

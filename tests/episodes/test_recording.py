@@ -53,7 +53,7 @@ def edit_frames(folder, change):
             {"uneven_timestamps": 71, "dropped_frames": 15, "missing_video": 1},
         ),
         ("koch-screwdriver-v2.1", 5, 1_217, {"missing_video": 3}),
-        ("shared-video-v3.0", 6, 1_782, {}),
+        ("shared-video-v3.0", 6, 1_782, {"never_moves": 6}),
         ("written-by-lerobot-v3.0", 2, 20, {"duplicate": 1}),
     ],
 )

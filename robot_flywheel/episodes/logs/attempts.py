@@ -37,7 +37,7 @@ class Attempts:
             raise InputError(
                 f"{where}: time never advances within an attempt. Check --time and --episode."
             )
-        rate = 1 / float(np.median(steps[steps > 0]))
+        self._rate = rate = 1 / float(np.median(steps[steps > 0]))
         whole = min(round(rate, -1), round(rate), key=lambda hz: abs(hz / rate - 1) > _SAME_RATE)
         fps = fps or (whole if abs(whole / rate - 1) <= _SAME_RATE else float(f"{rate:.3g}"))
         self._resample = abs(fps / rate - 1) > _SAME_RATE
@@ -97,8 +97,14 @@ class Attempts:
 
     def _episode(self, index: int, label: str, rows: Ints) -> Iterator[Episode | Finding]:
         log, layout = self._log, self._log.layout
-        times = log.seconds[rows] - log.seconds[rows[0]]
-        picks = np.arange(len(rows))
+        picks: Ints = np.arange(len(rows))
+        # A missing time is filled by how late its neighbour was, so it lands a period from it.
+        regular = picks / self._rate
+        late = np.where(np.isfinite(log.seconds[rows]), log.seconds[rows] - regular, np.nan)
+        if filled := _fill(late[:, None]):
+            message = f"Episode {index} has {filled:,} empty times, filled in from the rate."
+            yield Finding(index, "timestamp", "nan", message, False)
+        times = regular + late - late[0]
         if self._resample and np.isfinite(times).all():
             if (np.diff(times) < 0).any():
                 message = f"Episode {index} cannot be resampled, since its time runs backwards."

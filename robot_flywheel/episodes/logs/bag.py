@@ -66,8 +66,8 @@ def read_bag(stream: BinaryIO, mapping: TableMapping, where: str) -> Log:
     series = {column_key(column): values for column, values in series.items()}
     log = _resample(series, lay_out(mapping, list(series), where), mapping.fps, where)
     for camera in cameras:
-        message = f"{camera} holds camera frames, which are left out. They stay in {where}."
-        log.findings.append(Finding(None, camera, "unread_feature", message, False))
+        said = f"{camera} holds camera frames, which are left out. They stay in {where}."
+        log.findings.append(Finding(None, camera, "unread_feature", said, False))
     return log
 
 

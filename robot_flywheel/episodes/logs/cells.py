@@ -10,9 +10,11 @@ from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.episodes.sheets import FLAGS
 from robot_flywheel.errors import InputError
 
-_BLANK = ("", "na", "n/a", "#n/a", "null", "none", "-")
-_WORDS = dict.fromkeys(_BLANK, np.nan) | {word: float(flag) for word, flag in FLAGS.items()}
+BLANK = ("", "na", "n/a", "#n/a", "null", "none", "-")
+_WORDS = dict.fromkeys(BLANK, np.nan) | {word: float(flag) for word, flag in FLAGS.items()}
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+")
+_GROUPED = re.compile(r"[+-]?\d{1,3}([,.'\s])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
+"""A number with both marks, like 1,250.5, can be read only one way."""
 _DATE = re.compile(r"""['"]*\d{4}-\d\d-\d\d""")
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _UNIX_TIMES = (1e9, 4e9)
@@ -30,6 +32,9 @@ class Cells:
 
     def numbers(self, columns: Sequence[str]) -> dict[str, Floats]:
         """Read together, since any cell that shows the decimal mark settles it for them all."""
+        for column in columns:
+            if re.search(r"[,'\s\u2212]", "".join(self._columns[column])):
+                self._columns[column] = [_ungrouped(cell) for cell in self._columns[column]]
         comma = self._has_decimal_comma(columns)
         return {column: self._numbers(column, comma) for column in columns}
 
@@ -83,6 +88,11 @@ class Cells:
     def _error(self, column: str, row: int, problem: str) -> InputError:
         cell, line = self._columns[column][row], self._lines[row]
         return InputError(f"{self._where}, line {line}, column {column}: {cell[:80]!r} {problem}")
+
+
+def _ungrouped(cell: str) -> str:
+    cell = cell.replace("\N{MINUS SIGN}", "-")
+    return cell.replace(grouped[1], "") if (grouped := _GROUPED.fullmatch(cell)) else cell
 
 
 def from_clock(times: Floats, unit: str) -> tuple[Floats, datetime | None]:

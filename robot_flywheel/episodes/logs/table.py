@@ -8,7 +8,7 @@ import numpy as np
 
 from robot_flywheel.episodes.grids import check_size
 from robot_flywheel.episodes.integrity import NotReady
-from robot_flywheel.episodes.logs.cells import Cells, from_clock
+from robot_flywheel.episodes.logs.cells import BLANK, Cells, from_clock
 from robot_flywheel.episodes.logs.layout import Log, check_values, lay_out
 from robot_flywheel.episodes.mapping import TableMapping
 from robot_flywheel.episodes.sheets import NoHeader, column_key, read_sheet
@@ -24,13 +24,17 @@ def read_text_table(stream: BinaryIO, mapping: TableMapping, where: str) -> Log:
     except NoHeader as error:
         raise NoHeader(f"{error} Or name the column of times with --time.") from None
     layout = lay_out(mapping, [column for column in sheet.columns if column != time], where)
-    if not sheet.rows:
+    measured = (time, *layout.numeric)
+    rows = [
+        row for row in sheet.rows if any(row.cells.get(one, "") not in BLANK for one in measured)
+    ]
+    if not rows:
         raise InputError(f"{where} has a header and no rows. Export the log again.")
     columns = {
-        column: [row.cells.get(column, "") for row in sheet.rows]
-        for column in (time, *layout.numeric, *layout.facts.values())
+        column: [row.cells.get(column, "") for row in rows]
+        for column in (*measured, *layout.facts.values())
     }
-    cells = Cells(where, [row.line for row in sheet.rows], columns)
+    cells = Cells(where, [row.line for row in rows], columns)
     zero: datetime | None
     if cells.are_dates(time):
         numbers = cells.numbers(layout.numeric)

@@ -6,7 +6,9 @@ from pydantic import Field, model_validator
 
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Purpose
+from robot_flywheel.episodes.mapping import TableMapping
 from robot_flywheel.evaluation.settings import EvaluationSettings
+from robot_flywheel.labels.settings import QualitySettings
 from robot_flywheel.labels.taxonomy import Taxonomy
 from robot_flywheel.project.training import FinetuneSettings, PretrainSettings
 from robot_flywheel.schema import Frozen
@@ -53,6 +55,7 @@ class CollectSettings(Frozen):
 class Deadlines(Frozen):
     recordings_days: float = Field(14, gt=0, le=3650, description="The wait for recordings.")
     labels_days: float = Field(21, gt=0, le=3650, description="For labels and corrections.")
+    adjudication_days: float = Field(7, gt=0, le=3650, description="For each follow-up batch.")
     trials_days: float = Field(14, gt=0, le=3650, description="For the trial sheet.")
     canary_days: float = Field(35, gt=0, le=3650, description="The longest that a canary runs.")
     approval_days: float = Field(7, gt=0, le=3650, description="For approval, if it is required.")
@@ -70,8 +73,10 @@ class Settings(Frozen):
     simulation: SimulationSettings | None = Field(None, description="Null with no simulator.")
     taxonomy: Taxonomy = Field(Taxonomy(), description="The words that annotators may use.")
     pretrain: PretrainSettings = Field(PretrainSettings(), description="Learning in simulation.")
+    recordings: TableMapping = Field(TableMapping(), description="Reading tables and bags.")
     collect: CollectSettings = Field(CollectSettings(), description="Reading recordings.")
     triage: TriageSettings = Field(TriageSettings(), description="People's time in a cycle.")
+    labels: QualitySettings = Field(QualitySettings(), description="Checks on annotators.")
     finetune: FinetuneSettings = Field(FinetuneSettings(), description="Learning from the site.")
     evaluation: EvaluationSettings = Field(EvaluationSettings(), description="The gate.")
     deadlines: Deadlines = Field(Deadlines(), description="After these a cycle stops waiting.")

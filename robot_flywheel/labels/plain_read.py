@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
 from unicodedata import normalize
 
@@ -20,7 +20,6 @@ _JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*[{\]]|\{\s*")')
 _BLANK = ("", "-", "n/a", "na")
 _SUMMARY_ROW = re.compile(r"(grand |sub)?totals?:?|sum|average", re.IGNORECASE)
 _NO_FIELD = re.compile(r"episode|annotator|batch|taxonomy_version|(note|comment|remark)s?")
-_WHOLE_WITH_POINT = re.compile(r"^([0-9]+)[.,]00?$")
 _BATCH_CONTEXT = {"recording", "episode_index", "frames", "video", "reason"}
 _EPISODES_SHOWN = 10
 
@@ -85,7 +84,7 @@ def _from_sheet(data: bytes, name: str) -> list[Entry]:
                 raise row.error(column, "it is blank. Fill it in on every row that has a label.")
         entry = Entry(
             place=f"{name}, line {row.line}",
-            episode=_WHOLE_WITH_POINT.sub(r"\1", _tidy(row.text("episode"))),
+            episode=_episode(row.text("episode")),
             annotator=_tidy(row.text("annotator")),
             batch=row.text("batch"),
             values={column: text for column, text in cells.items() if column not in tracks},
@@ -116,8 +115,13 @@ def _tidy(text: str) -> str:
     return " ".join(normalize("NFKC", text).split())
 
 
+def _episode(text: str) -> str:
+    """Spreadsheets and data frames write episode 12 as 12.0."""
+    return re.sub(r"^([0-9]+)[.,]00?$", r"\1", _tidy(text))
+
+
 def _from_export(data: bytes, name: str, odd: Oddities) -> list[Entry]:
-    annotations = read_export(data, name)
+    annotations = [replace(one, episode=_episode(one.episode)) for one in read_export(data, name)]
     for annotation in annotations:
         for warning in annotation.warnings:
             odd.add(f"{name}: {warning}", [annotation.episode])
@@ -154,7 +158,7 @@ def _survey(tasks: list[dict[str, Any]], labelled: set[str], name: str, odd: Odd
     held = []
     for task in tasks:
         data = task["data"] if "data" in task and "annotation_id" not in task else task
-        named = (str(data[key]).strip() for key in EPISODE_KEYS if data.get(key) is not None)
+        named = (_episode(str(data[key])) for key in EPISODE_KEYS if data.get(key) is not None)
         episode = next(named, f"task {task.get('id')}")
         held.append((str(task.get("id")), episode))
         flat = [task] if task.get("annotation_id") or task.get("annotator") else []

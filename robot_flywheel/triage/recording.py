@@ -84,10 +84,11 @@ def _facts(episode: Episode) -> _Facts:
     origin = episode.origin
     # A person who drives from start to finish is demonstrating, not rescuing.
     demonstrated = origin.purpose == "demonstration" or episode.takeover.all()
+    rescued = bool(episode.takeover.any() and not demonstrated)
     return _Facts(
         id=str(episode.index),
         name=origin.name,
         group=origin.release or "the recording",
-        failed=episode.reported_success is False or (episode.takeover.any() and not demonstrated),
+        failed=episode.reported_success is False or rescued,
         succeeded=episode.reported_success is True,
     )

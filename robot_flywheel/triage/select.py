@@ -54,9 +54,8 @@ def select(
     rows = np.setdiff1d(np.flatnonzero(pool.rankable), audit)
     places = settings.label_budget - audits
     unsure = pool.signals.confidence < settings.confidence_threshold
-    ranked_places = places - min(
-        places // _PLACES_PER_REPRESENTATIVE, np.count_nonzero(~(scores.flagged | unsure)[rows])
-    )
+    plain = int(np.count_nonzero(~(scores.flagged | unsure)[rows]))
+    ranked_places = places - min(places // _PLACES_PER_REPRESENTATIVE, plain)
     ranked = _flagged(pool, scores, rows, ranked_places, rng)
     rest = rows[~scores.flagged[rows]]
     # With no threshold to say that they are ordinary, episodes go by their scores.

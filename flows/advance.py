@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from prefect import flow
-
 from robot_flywheel.flows.announce import leave_artifact
 from robot_flywheel.flows.collect import collect
 from robot_flywheel.flows.evaluate import evaluate
 from robot_flywheel.flows.finetune import finetune
 from robot_flywheel.flows.ingest_annotations import ingest_annotations
+from robot_flywheel.flows.naming import named_flow
 from robot_flywheel.flows.parameters import ProjectFolder
 from robot_flywheel.flows.pretrain import pretrain
 from robot_flywheel.flows.promote import promote
@@ -40,7 +39,7 @@ _FLOW_FOR: dict[Step, Callable[[str], None]] = {
 }
 
 
-@flow(name="advance")
+@named_flow
 def advance(project: ProjectFolder = ".") -> Standing:
     """Do every stage that can be done now, and say what the cycle waits for."""
     try:

@@ -1,15 +1,14 @@
 """A cycle is ended early."""
 
-from prefect import flow
-
 from robot_flywheel.flows.advance import carry_on
+from robot_flywheel.flows.naming import named_flow
 from robot_flywheel.flows.parameters import ProjectFolder, Reason, Who
 from robot_flywheel.flows.turn import turn_on
 from robot_flywheel.project import decisions
 from robot_flywheel.project.status import Standing
 
 
-@flow(name="cancel")
+@named_flow
 def cancel(project: ProjectFolder = ".", reason: Reason = "", who: Who = "") -> Standing:
     """End the open cycle at once, and any canary with it. Production stays as it is."""
     with turn_on(project, seize=True) as turn:

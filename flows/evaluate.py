@@ -1,7 +1,6 @@
 """The candidate is judged, cheapest test first."""
 
-from prefect import flow
-
+from robot_flywheel.flows.naming import named_flow
 from robot_flywheel.flows.parameters import ProjectFolder
 from robot_flywheel.flows.turn import turn_on
 from robot_flywheel.store import doors
@@ -11,7 +10,7 @@ from robot_flywheel.tasks.simulation import check_in_simulation
 from robot_flywheel.tasks.trials import judge_trials
 
 
-@flow(name="evaluate")
+@named_flow
 def evaluate(project: ProjectFolder = ".") -> None:
     """Climb the rungs as far as the evidence goes, stopping at the first that fails."""
     with turn_on(project) as turn:

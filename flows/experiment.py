@@ -3,12 +3,12 @@
 from datetime import UTC, datetime
 from typing import Annotated
 
-from prefect import flow
 from prefect.runtime import flow_run
 from pydantic import Field
 
 from robot_flywheel.errors import FlywheelError
 from robot_flywheel.flows.arms_table import leave_arms_table, leave_failure
+from robot_flywheel.flows.naming import named_flow
 from robot_flywheel.flows.parameters import ProjectFolder
 from robot_flywheel.project.project import Project
 from robot_flywheel.project.training import DataChoice
@@ -33,7 +33,7 @@ Data = Annotated[
 ]
 
 
-@flow(name="experiment", persist_result=False)
+@named_flow
 def experiment(
     project: ProjectFolder = ".",
     real_fractions: RealFractions = (0.2, 0.4, 0.6),

@@ -1,7 +1,6 @@
 """Labels and corrections come back."""
 
-from prefect import flow
-
+from robot_flywheel.flows.naming import named_flow
 from robot_flywheel.flows.parameters import ProjectFolder
 from robot_flywheel.flows.turn import turn_on
 from robot_flywheel.store import doors
@@ -9,7 +8,7 @@ from robot_flywheel.tasks.labels import await_batch
 from robot_flywheel.tasks.quality import check_quality
 
 
-@flow(name="ingest-annotations")
+@named_flow
 def ingest_annotations(project: ProjectFolder = ".") -> None:
     """Read labels and corrections, and check them once the batch is complete."""
     with turn_on(project) as turn:

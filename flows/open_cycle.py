@@ -3,10 +3,10 @@
 from datetime import UTC, datetime
 from typing import Annotated
 
-from prefect import flow
 from pydantic import Field
 
 from robot_flywheel.flows.advance import carry_on
+from robot_flywheel.flows.naming import named_flow
 from robot_flywheel.flows.parameters import ProjectFolder
 from robot_flywheel.flows.turn import turn_on
 from robot_flywheel.project.decisions import new_quarter
@@ -16,7 +16,7 @@ from robot_flywheel.project.status import Standing
 _NONE = Overrides()
 
 
-@flow(name="open-cycle")
+@named_flow
 def open_cycle(
     project: ProjectFolder = ".",
     overrides: Annotated[Overrides, Field(description="For this cycle only.")] = _NONE,

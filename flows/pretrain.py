@@ -1,13 +1,12 @@
 """Simulation gives the first policy."""
 
-from prefect import flow
-
+from robot_flywheel.flows.naming import named_flow
 from robot_flywheel.flows.parameters import ProjectFolder
 from robot_flywheel.flows.turn import turn_on
 from robot_flywheel.tasks.pretrain import pretrain_in_simulation
 
 
-@flow(name="pretrain")
+@named_flow
 def pretrain(project: ProjectFolder = ".") -> None:
     """Imitate the cell's expert in randomised simulation, if nothing is in production yet."""
     with turn_on(project) as turn:

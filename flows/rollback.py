@@ -1,15 +1,14 @@
 """Production goes back one release."""
 
-from prefect import flow
-
 from robot_flywheel.flows.advance import carry_on
+from robot_flywheel.flows.naming import named_flow
 from robot_flywheel.flows.parameters import ProjectFolder, Reason, Who
 from robot_flywheel.flows.turn import turn_on
 from robot_flywheel.project import decisions
 from robot_flywheel.project.status import Standing
 
 
-@flow(name="rollback")
+@named_flow
 def rollback(project: ProjectFolder = ".", reason: Reason = "", who: Who = "") -> Standing:
     """Put the previous release back into production at once, cancelling any open cycle."""
     with turn_on(project, seize=True) as turn:

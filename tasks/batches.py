@@ -64,7 +64,6 @@ def _guess(context: Context, pick: Pick, episode: Episode) -> Label | None:
         annotator="guess",
         taxonomy_version=taxonomy.version,
         outcome={True: "failure", False: "success", None: "unknown"}[pick.failed],
-        onset=pick.frame if pick.failed else None,
         segments=segments,
     )
 

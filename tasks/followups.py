@@ -1,4 +1,4 @@
-"""The batches that follow a cycle's own: one for an expert, and one for a paused annotator."""
+"""The batches that follow a cycle's own: two for an expert, and one for a paused annotator."""
 
 import numpy as np
 
@@ -15,8 +15,19 @@ from robot_flywheel.tasks.context import Context
 from robot_flywheel.tasks.headline import picks_of
 
 
-def for_an_expert(context: Context) -> list[Ask]:
-    """Doubtful labels, and then random ones if the batch had too little gold to check it by."""
+def for_gold(context: Context) -> list[Ask]:
+    """Random episodes of the batch for an expert, if it had too little gold to check it by."""
+    held, quality = context.held, context.project.settings.labels
+    batch = {pick.episode for pick in picks_of(context)} & {label.episode for label in held.labels}
+    had = int(context.cycle.stages["triage"].metrics.get("picked_gold", 0))
+    lacking = max(gold_wanted(len(batch) + had, held.review, quality) - had, 0)
+    fresh = batch - gold_answers(held.labels, quality).keys()
+    chosen = least_seen(fresh, [], lacking if quality.experts else 0, context.seed("gold"))
+    return [Ask(episode, SPOT_CHECK) for episode in chosen]
+
+
+def for_adjudication(context: Context) -> list[Ask]:
+    """Labels that are in doubt, for an expert. They are no fair sample of anyone's work."""
     held, quality = context.held, context.project.settings.labels
     if not quality.experts:
         return []
@@ -32,13 +43,7 @@ def for_an_expert(context: Context) -> list[Ask]:
     for reason, episodes in doubts.items():
         reasons = dict.fromkeys((one for one in episodes if one not in gold), reason) | reasons
     ranked = sorted(reasons, key=lambda episode: list(doubts).index(reasons[episode]))
-    asks = [Ask(episode, reasons[episode]) for episode in ranked[: quality.adjudication_budget]]
-
-    batch = {pick.episode for pick in picks_of(context)} & held.review.consensus.keys()
-    had = int(context.cycle.stages["triage"].metrics.get("picked_gold", 0))
-    lacking = max(gold_wanted(len(batch) + had, held.review, quality) - had, 0)
-    fresh = least_seen(batch - gold.keys() - reasons.keys(), [], lacking, context.seed("gold"))
-    return asks + [Ask(episode, SPOT_CHECK) for episode in fresh]
+    return [Ask(episode, reasons[episode]) for episode in ranked[: quality.adjudication_budget]]
 
 
 def for_recalibration(context: Context, paused: set[str]) -> list[Ask]:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from robot_flywheel.episodes.episode import Episode
 from robot_flywheel.evaluation.holdout import replay
+from robot_flywheel.evaluation.outcomes import whole_attempts
 from robot_flywheel.project.production import measured_rows, rate_figures
 from robot_flywheel.schema import parse_json
 from robot_flywheel.tasks.context import Context
@@ -125,7 +126,7 @@ def _pool(context: Context, rows: pd.DataFrame) -> Pool:
         checked=checked.notna().to_numpy(),
         held_out=rows["split"].eq("holdout").to_numpy(bool),
         labelled=np.asarray(rows.index.isin(held.consensus)),
-        auditable=rows["measured"].to_numpy(bool),
+        auditable=(rows["measured"] & whole_attempts(rows)).to_numpy(bool),
         correctable=production & ~taken_over,
     )
 

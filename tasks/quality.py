@@ -5,6 +5,7 @@ import numpy as np
 from robot_flywheel.evaluation.holdout import replay
 from robot_flywheel.labels.quality.annotators import AnnotatorReport
 from robot_flywheel.labels.quality.bias import operator_bias
+from robot_flywheel.labels.quality.checks import ADJUDICATION, RECALIBRATION
 from robot_flywheel.project.holdings import HELD, HeldCorrections
 from robot_flywheel.project.plot import Plot, Series
 from robot_flywheel.project.transitions import Result
@@ -12,7 +13,7 @@ from robot_flywheel.schema import Frozen, parse_json
 from robot_flywheel.store import doors
 from robot_flywheel.tasks.batches import Ask, batch_for
 from robot_flywheel.tasks.context import Context, stage_task
-from robot_flywheel.tasks.followups import for_an_expert, for_recalibration
+from robot_flywheel.tasks.followups import for_adjudication, for_gold, for_recalibration
 from robot_flywheel.tasks.headline import headline, picks_of
 from robot_flywheel.tasks.pool import audit_figures
 
@@ -43,14 +44,15 @@ def check_quality(context: Context) -> Result:
             last = context.cycle.stages["quality"]
             return Result("waiting", last.summary, last.metrics, wait=last.wait)
 
-    name = f"{context.name}-adjudication"
-    if not asked.batches and (asks := for_an_expert(context)):
-        return _ask(context, asked, name, asks, f"An expert is asked about {len(asks)} episodes.")
+    for purpose, choose in (("gold", for_gold), (ADJUDICATION, for_adjudication)):
+        if (name := f"{context.name}-{purpose}") not in asked.batches and (asks := choose(context)):
+            summary = f"An expert is asked to label the {len(asks)} episodes of {name}."
+            return _ask(context, asked, name, asks, summary)
     # Someone who was paused and has labelled nothing since is no reason to stop again.
     picked = {pick.episode for pick in picks_of(context)}
     active = {label.annotator for label in held.labels if label.episode in picked}
     paused = {one.name for one in review.annotators if one.status == "paused"} & active
-    name = f"{context.name}-recalibration"
+    name = f"{context.name}-{RECALIBRATION}"
     if paused and name not in asked.batches and (asks := for_recalibration(context, paused)):
         summary = (
             f"{' '.join(review.problems)} The batch {name} is for {', '.join(sorted(paused))}."

@@ -8,7 +8,7 @@ import pandas as pd
 from robot_flywheel.evaluation.outcomes import Joined, LineResult, join_results, load_results
 from robot_flywheel.evaluation.trials import TrialPlan, TrialRow
 from robot_flywheel.labels.label import Label
-from robot_flywheel.labels.ledger import Consensus, Ledger
+from robot_flywheel.labels.ledger import Consensus, Ledger, latest
 from robot_flywheel.labels.migrate import Migrated, migrate
 from robot_flywheel.labels.quality.review import Review, review
 from robot_flywheel.project.catalogue import Catalogue
@@ -54,10 +54,13 @@ class Holdings:
         return Ledger.load(self._optional(self._record.data.labels))
 
     @cached_property
-    def migrated(self) -> Migrated:
+    def _history(self) -> list[Label]:
         withdrawn = self._record.data.withdrawn
-        kept = [label for label in self.ledger.labels if batch_of(label) not in withdrawn]
-        return migrate(Ledger(labels=tuple(kept)).latest(), self._settings.taxonomy)
+        return [label for label in self.ledger.labels if batch_of(label) not in withdrawn]
+
+    @cached_property
+    def migrated(self) -> Migrated:
+        return migrate(latest(self._history), self._settings.taxonomy)
 
     @property
     def labels(self) -> Sequence[Label]:
@@ -66,7 +69,8 @@ class Holdings:
 
     @cached_property
     def review(self) -> Review:
-        return review(self.labels, self._settings.labels)
+        """Of superseded labels too: answering a gold item again must not wipe out a failed check."""
+        return review(migrate(self._history, self._settings.taxonomy).labels, self._settings.labels)
 
     @cached_property
     def consensus(self) -> dict[str, Consensus]:

@@ -32,7 +32,7 @@ def context_of(project: Project, record: Record, door: str) -> str:
     """What could make a refused file acceptable without the file changing."""
     settings = project.settings
     if door == doors.RECORDINGS:
-        return fingerprint([settings.channels, settings.collect])
+        return fingerprint([settings.channels, settings.collect, settings.recordings])
     plans = sum("trials" in cycle.stages for cycle in record.cycles)
     return fingerprint([settings.taxonomy, record.data.catalogue, plans])
 

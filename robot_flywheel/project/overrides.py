@@ -8,7 +8,7 @@ from robot_flywheel.schema import Frozen
 
 
 class Overrides(Frozen):
-    """Leave a field empty to use flywheel.yaml."""
+    """Leave a field at None to use flywheel.yaml."""
 
     confidence_threshold: float | None = Field(
         None, ge=0, le=1, description="Episodes with a confidence under this go to triage."
@@ -18,7 +18,9 @@ class Overrides(Frozen):
     real_fraction: float | None = Field(
         None, ge=0, le=1, description="The share of each training batch that is real frames."
     )
-    data: DataChoice | None = Field(None, description="Which real episodes to train on.")
+    data: DataChoice | None = Field(
+        None, title="Training data", description="Which real episodes to train on."
+    )
 
     def over(self, settings: Settings) -> Settings:
         given = {name: value for name, value in self if value is not None}

@@ -55,7 +55,7 @@ class Site:
         }
         sheet = read_sheet(self._store.get(f"{folder}/{LABELS_SHEET}"), folder, ["episode"])
         crew, modes, rows = list(line.site.annotators), list(line.cell.failure_modes), []
-        if folder.endswith("-adjudication"):
+        if folder.endswith(("-gold", "-adjudication")):
             crew = [line.site.adjudicator]
         everyone = folder.endswith("-recalibration")
         asked_before: Counter[str] = Counter()

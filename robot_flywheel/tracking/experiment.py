@@ -44,7 +44,7 @@ def log_experiment(project: Project, comparison: Comparison, name: str, began: d
     from mlflow.exceptions import MlflowException
     from sqlalchemy.exc import SQLAlchemyError
 
-    from robot_flywheel.tracking.mirror import _experiment
+    from robot_flywheel.tracking.mirror import find_experiment, run_page
     from robot_flywheel.tracking.runs import Runs, Wanted, flattened
 
     settings, uri = comparison.settings, tracking_uri(project)
@@ -65,7 +65,7 @@ def log_experiment(project: Project, comparison: Comparison, name: str, began: d
     )
     try:
         client = MlflowClient(uri, uri)
-        runs = Runs(client, _experiment(client, project, uri), comparison.project_id)
+        runs = Runs(client, find_experiment(client, project, uri), comparison.project_id)
         parent = runs.write(whole).info
         for arm in comparison.arms:
             tags = {"mlflow.parentRunId": parent.run_id, "level": "arm"}
@@ -84,7 +84,7 @@ def log_experiment(project: Project, comparison: Comparison, name: str, began: d
             runs.write(child)
     except (MlflowException, SQLAlchemyError, OSError) as error:
         raise FlywheelError(f"MLflow could not be written: {error}") from None
-    return f"#/experiments/{parent.experiment_id}/runs/{parent.run_id}"
+    return run_page(parent)
 
 
 def _charts(arm: Arm) -> dict[str, bytes]:

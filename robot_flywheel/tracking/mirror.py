@@ -5,7 +5,7 @@ from datetime import timedelta
 from functools import partial
 
 from mlflow import MlflowClient
-from mlflow.entities import Run
+from mlflow.entities import Run, RunInfo
 from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -41,15 +41,12 @@ def mirror(project: Project, record: Record, uri: str) -> dict[int, str]:
     pages = {}
     try:
         client = MlflowClient(uri, uri)
-        runs = Runs(client, _experiment(client, project, uri), record.id)
+        runs = Runs(client, find_experiment(client, project, uri), record.id)
         made_by: dict[str, Run] = {}
         for cycle in record.cycles:
             params = _params(project, cycle)
             parent = runs.write(_cycle_run(record, cycle, params))
-            pages[cycle.number] = (
-                f"#/experiments/{parent.info.experiment_id}/runs/{parent.info.run_id}"
-                f"?{_TRAINING_PAGES}"
-            )
+            pages[cycle.number] = run_page(parent.info)
             for stage in cycle.stages:
                 release = _made_in(record, cycle, stage)
                 run = runs.write(_stage_run(project, cycle, stage, parent, params, release))
@@ -64,11 +61,15 @@ def mirror(project: Project, record: Record, uri: str) -> dict[int, str]:
 
 def cycles_page(project: Project, uri: str) -> str:
     """The page of the UI that lists the cycles with their headline figures."""
-    experiment = _experiment(MlflowClient(uri, uri), project, uri)
+    experiment = find_experiment(MlflowClient(uri, uri), project, uri)
     return f"#/experiments/{experiment}/runs?{_TRAINING_PAGES}&viewStateShareKey=cycles"
 
 
-def _experiment(client: MlflowClient, project: Project, uri: str) -> str:
+def run_page(run: RunInfo) -> str:
+    return f"#/experiments/{run.experiment_id}/runs/{run.run_id}?{_TRAINING_PAGES}"
+
+
+def find_experiment(client: MlflowClient, project: Project, uri: str) -> str:
     if found := client.get_experiment_by_name(project.settings.name):
         return found.experiment_id
     # A server keeps artifacts where it likes. A bare database would use the working directory.
@@ -79,7 +80,7 @@ def _experiment(client: MlflowClient, project: Project, uri: str) -> str:
         "mlflow.experimentKind": "custom_model_development",
         "mlflow.sharedViewState.cycles": json.dumps(view),
     }
-    return client.create_experiment(project.settings.name, location, tags)
+    return client.createfind_experiment(project.settings.name, location, tags)
 
 
 def _params(project: Project, cycle: Cycle) -> dict[str, object]:

@@ -29,7 +29,7 @@ EVERY_POINT = [
     ("after", "put outbox/batches/cycle-1/labels.csv"),
     ("after", "read=.*inbox/labels"),
     ("after", "labels=done"),
-    ("after", "put outbox/batches/cycle-1-adjudication/labels.csv"),
+    ("after", "put outbox/batches/cycle-1-gold/labels.csv"),
     ("before", "finetune=done"),
     ("after", "put releases/v2/policy.onnx"),
     ("after", "simulation=done"),

@@ -8,7 +8,7 @@ import torch
 from robot_flywheel.models.export import from_checkpoint
 from robot_flywheel.services.advancing import advance_project
 from robot_flywheel.store.current import read_current
-from tests.support import fill_in
+from tests.support import tie_the_trials
 
 pytestmark = pytest.mark.usefixtures("without_mlflow")
 
@@ -46,7 +46,7 @@ def spoil(monkeypatch, quick_demo):
 
 def test_nan_weights_are_never_released(demo_at, spoil):
     spoil(lambda network: network.weights[1].fill_(torch.nan))
-    demo = demo_at("labels")
+    demo = demo_at("adjudication")
     cycle = finish(demo)
     assert (cycle.conclusion, cycle.candidate, production(demo)) == ("rejected", None, "v1")
     assert "not numbers" in cycle.reason
@@ -55,7 +55,7 @@ def test_nan_weights_are_never_released(demo_at, spoil):
 def test_nan_weights_would_fail_in_simulation_too(demo_at, spoil, monkeypatch):
     finetune = spoil(lambda network: network.weights[1].fill_(torch.nan))
     monkeypatch.setattr(finetune, "is_finite", lambda _: True)
-    demo = demo_at("labels")
+    demo = demo_at("adjudication")
     cycle = finish(demo)
     assert (statuses(cycle)["simulation"], statuses(cycle)["trials"]) == ("failed", "skipped")
     assert production(demo) == "v1"
@@ -64,18 +64,11 @@ def test_nan_weights_would_fail_in_simulation_too(demo_at, spoil, monkeypatch):
 def test_a_candidate_that_passes_simulation_and_loses_at_the_site_is_not_promoted(demo_at, spoil):
     # A lighter grip is enough for the simulator's pads, and not for the site's.
     spoil(lambda network: network.action_mean[5:].sub_(0.4), version="v1")
-    demo = demo_at("labels")
+    demo = demo_at("adjudication")
     cycle = finish(demo)
     assert (statuses(cycle)["simulation"], statuses(cycle)["trials"]) == ("done", "failed")
     assert (cycle.conclusion, production(demo)) == ("rejected", "v1")
     assert "v2 is worse than v1" in cycle.reason
-
-
-def tie_the_trials(demo):
-    """Made-up outcomes: both arms succeed in every scene."""
-    sheet = demo.folder / "outbox/trials/cycle-1/trials.csv"
-    fill_in(sheet, demo.folder / "inbox/outcomes/tie.csv", lambda *_: {"outcome": "success"})
-    return advance_project(demo.folder)
 
 
 def test_undecided_trials_go_on_to_a_canary_under_the_same_test(demo_at):

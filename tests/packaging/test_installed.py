@@ -48,10 +48,9 @@ def test_only_robot_flywheel_is_installed(python):
 
 
 def test_prefect_loads_every_flow_beside_the_users_own_models_and_tasks(python):
-    names = sorted(
-        {path.stem for path in (ROOT / "flows").glob("*.py")}
-        - {"__init__", "turn", "announce", "parameters"}
-    )
+    files = (ROOT / "flows").glob("*.py")
+    names = sorted(path.stem for path in files if "@named_flow" in path.read_text())
+    assert "advance" in names
     program = f"""
 from prefect.flows import load_flow_from_entrypoint
 for name in {names}:

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint test-packaging test-s3 test-browser test-crashes docs lock
+.PHONY: demo test lint test-packaging test-s3 test-browser test-studio test-crashes docs lock
 
 demo: $(INSTALLED)
 	$(BIN)/flywheel demo
@@ -25,11 +25,20 @@ test-s3: $(INSTALLED) .cache/seaweedfs
 test-browser: $(INSTALLED)
 	$(BIN)/pytest -m browser
 
+test-studio: $(INSTALLED) .cache/label-studio/.installed
+	PATH="$$PATH:$(CURDIR)/.cache/label-studio/bin" $(BIN)/pytest -m studio
+
 test-crashes: $(INSTALLED)
 	$(BIN)/pytest -m crashes
 
 .cache/seaweedfs:
 	micromamba create --yes --quiet --prefix "$(CURDIR)/$@" --channel conda-forge seaweedfs
+
+# Label Studio pins hundreds of packages, so it has an environment of its own.
+.cache/label-studio/.installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet label-studio==1.23.2
+	touch $@
 
 docs: $(INSTALLED)
 	$(BIN)/python -m robot_flywheel.project.reference > docs/settings.md

@@ -8,7 +8,8 @@ from typing import ParamSpec, TypeVar
 from prefect import Flow, flow
 from prefect.runtime import flow_run
 
-P, R = ParamSpec("P"), TypeVar("R")
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 def named_flow(function: Callable[P, R]) -> Flow[P, R]:

@@ -4,9 +4,8 @@ Each control is named after the sheet's column, so that one set of checks serves
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import cycle
+from itertools import cycle, groupby
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from robot_flywheel.episodes.channels import Channels
@@ -25,12 +24,8 @@ OUTCOMES = {
 NO_MODE_FITS = {NEW_FAILURE_MODE: "It fails in a way that needs a name. Describe it in the note."}
 
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#8c564b", "#666666", "#999933")
-_STYLE = """
-.ask h4 { font-size: 13px; margin: 6px 0 0 !important }
-.track { display: flex; align-items: baseline; gap: 8px }
-.track h4 { font-size: 13px; width: 56px; flex: none; margin: 0 !important }
-.track .lsf-labels { margin: 2px 0 }
-"""
+_HEADING = "font-size: 14px; font-weight: 600; margin: 4px 0; min-width: 56px"
+_LINES_A_PLOT = 4
 
 
 def on_video(items: Sequence[Item]) -> bool:
@@ -41,7 +36,6 @@ def on_video(items: Sequence[Item]) -> bool:
 def label_config(items: Sequence[Item], taxonomy: Taxonomy, channels: Channels) -> bytes:
     """What there is to look at is on the left, and the questions stay in view on the right."""
     view = Element("View")
-    SubElement(view, "Style").text = _STYLE
     SubElement(view, "Text", name="about", value="$about")
     columns = SubElement(view, "View", style="display: flex; gap: 16px; align-items: flex-start")
     evidence = SubElement(columns, "View", style="flex: 1; min-width: 0")
@@ -55,7 +49,7 @@ def label_config(items: Sequence[Item], taxonomy: Taxonomy, channels: Channels) 
     if not filmed or any(item.signals for item in items):
         _plots(evidence, channels)
     style = "width: 230px; flex: none; position: sticky; top: 0"
-    _questions(SubElement(columns, "View", className="ask", style=style), taxonomy)
+    _questions(SubElement(columns, "View", style=style), taxonomy)
     indent(view)
     return f"{tostring(view, encoding='unicode')}\n".encode()
 
@@ -67,8 +61,8 @@ def _tracks(view: Element, taxonomy: Taxonomy, filmed: bool) -> None:
     for track, classes in tracks.items():
         if not classes:
             continue
-        row = SubElement(view, "View", className="track")
-        SubElement(row, "Header", value=track.capitalize())
+        row = SubElement(view, "View", style="display: flex; align-items: center; gap: 8px")
+        SubElement(row, "Header", value=track.capitalize(), style=_HEADING)
         control = SubElement(row, tag, name=track, toName=target)
         colours = cycle(("#d62728",) if track == "onset" else _COLOURS)
         for (name, hint), colour in zip(classes.items(), colours, strict=False):
@@ -76,19 +70,19 @@ def _tracks(view: Element, taxonomy: Taxonomy, filmed: bool) -> None:
 
 
 def _plots(view: Element, channels: Channels) -> None:
-    """One plot for each channel and unit, since lines that share a plot share its scale."""
+    """Label Studio scales each line by itself, so a y axis would mislead. Hovering gives values."""
     source = {"value": "$signals", "valueType": "json", "timeColumn": "frame"}
     axis = {"timeDisplayFormat": ".0f", "overviewWidth": "100%"}
     series = SubElement(view, "TimeSeries", source | axis, name="signals")
-    groups = defaultdict(list)
-    for number, signal in enumerate(signals_of(channels)):
-        groups[signal.channel, signal.unit].append((f"s{number}", signal.name))
-    for (channel, unit), lines in groups.items():
-        plot = SubElement(series, "MultiChannel", height="120")
-        for (column, name), colour in zip(lines, cycle(_COLOURS), strict=False):
-            legend = _inert(f"{channel} {name}" + (f" ({unit})" if unit else ""))
-            line = {"legend": legend, "strokeColor": colour, "displayFormat": ".3~g"}
-            SubElement(plot, "Channel", line, column=column)
+    for _, channel in groupby(enumerate(signals_of(channels)), key=lambda pair: pair[1].channel):
+        lines = list(channel)
+        for first in range(0, len(lines), _LINES_A_PLOT):
+            plot = SubElement(series, "MultiChannel", height="90", showYAxis="false")
+            some = lines[first : first + _LINES_A_PLOT]
+            for (number, (key, name, unit)), colour in zip(some, _COLOURS, strict=False):
+                legend = _inert(f"{key} {name}" + (f" ({unit})" if unit else ""))
+                line = {"legend": legend, "strokeColor": colour, "displayFormat": ".3~g"}
+                SubElement(plot, "Channel", line, column=f"s{number}")
 
 
 def _questions(view: Element, taxonomy: Taxonomy) -> None:
@@ -102,12 +96,12 @@ def _questions(view: Element, taxonomy: Taxonomy) -> None:
         if classes:
             _ask(view, name, classes)
     _ask(view, "exclude", {"yes": "The robot should not learn from this episode."})
-    SubElement(view, "Header", value="Note")
-    SubElement(view, "TextArea", name="note", toName="about", rows="2", editable="true")
+    SubElement(view, "Header", value="Note", style=_HEADING)
+    SubElement(view, "TextArea", name="note", toName="about", rows="1", editable="true")
 
 
 def _ask(view: Element, name: str, hints: Mapping[str, str]) -> Element:
-    SubElement(view, "Header", value=name.replace("_", " ").capitalize())
+    SubElement(view, "Header", value=name.replace("_", " ").capitalize(), style=_HEADING)
     control = SubElement(view, "Choices", name=name, toName="about", showInline="true")
     for value, hint in hints.items():
         SubElement(control, "Choice", value=value, hint=_inert(hint))

@@ -10,11 +10,13 @@ from urllib.parse import urlsplit
 from robot_flywheel.errors import InputError
 from robot_flywheel.labels.studio_client import Client
 from robot_flywheel.labels.studio_fields import CONFIG_FILE, LOCAL_FILES, SHOWN_KEYS, TASKS_FILE
-from robot_flywheel.labels.studio_tasks import player
+from robot_flywheel.labels.studio_tasks import GUESSES, player
 from robot_flywheel.store import doors
 from robot_flywheel.store.base import Store
 
 _TASKS_A_REQUEST = 20
+# Label Studio takes an upload only while a project's interface shows a single thing.
+_WHILE_UPLOADING = '<View><Video name="video" value="$video"/></View>'
 _KEPT = ("id", "result", "updated_at")
 
 
@@ -43,21 +45,22 @@ def push(store: Store, batch_folder: str, client: Client) -> Pushed:
         settings = {
             "title": f"Batch {name:.30} {_mark(source)}",
             "description": f"Sent by robot-flywheel, which finds it again by {_mark(source)}.",
-            "label_config": store.get(f"{batch_folder}/{CONFIG_FILE}").decode(),
+            "label_config": _WHILE_UPLOADING,
             "maximum_annotations": max(opinions.values(), default=1),
-            "model_version": "guess",
         }
         project = int(client.call("POST", "projects/", json=settings)["id"])
 
     present = {task["data"].get("episode") for task in _tasks_in(project, client)}
     missing = [task for task in tasks if task["data"]["episode"] not in present]
+    _host_clips(store, batch_folder, [task["data"] for task in missing], project, client)
+    if not present:
+        config = store.get(f"{batch_folder}/{CONFIG_FILE}").decode()
+        client.call("PATCH", f"projects/{project}/", json={"label_config": config})
     for start in range(0, len(missing), _TASKS_A_REQUEST):
         some = missing[start : start + _TASKS_A_REQUEST]
-        for data in (task["data"] for task in some if "video" in task["data"]):
-            file = data["video"].removeprefix(LOCAL_FILES)
-            data["video"] = _upload(file, store.get(f"{batch_folder}/{file}"), project, client)
-            data |= {"player": player(data["video"])} if "player" in data else {}
         client.call("POST", f"projects/{project}/import", json=some)
+    if any("predictions" in task for task in missing):
+        client.call("PATCH", f"projects/{project}/", json={"model_version": GUESSES})
 
     # An import gives every task the project's number of opinions, whatever the task says.
     for task in _tasks_in(project, client):
@@ -107,16 +110,32 @@ def _tasks_in(project: int, client: Client) -> list[dict[str, Any]]:
     )
 
 
-def _upload(file: str, clip: bytes, project: int, client: Client) -> str:
-    """The path at which the server then serves it, to those who are logged in."""
-    uploaded = client.call(
-        "POST",
-        f"projects/{project}/import",
-        params={"commit_to_project": "false"},
-        files={"file": (basename(file), clip, "video/mp4")},
-    )
-    stored = client.call("GET", f"import/file-upload/{uploaded['file_upload_ids'][0]}")
-    return "/data/upload/" + str(urlsplit(stored["file"]).path).rpartition("upload/")[2]
+def _host_clips(
+    store: Store, folder: str, tasks: list[dict[str, Any]], project: int, client: Client
+) -> None:
+    """Upload the clips that the server lacks, and point the tasks' data at its copies."""
+    filmed = {data["video"].removeprefix(LOCAL_FILES): data for data in tasks if "video" in data}
+    hosted = _uploads(project, client)
+    for file in filmed:
+        if basename(file) not in hosted:
+            client.call(
+                "POST",
+                f"projects/{project}/import",
+                params={"commit_to_project": "false"},
+                files={"file": (basename(file), store.get(f"{folder}/{file}"), "video/mp4")},
+            )
+    hosted = _uploads(project, client)
+    for file, data in filmed.items():
+        data["video"] = hosted[basename(file)]
+        if "player" in data:
+            data["player"] = player(data["video"])
+
+
+def _uploads(project: int, client: Client) -> dict[str, str]:
+    """Each file's name, less the prefix that the server gave it, to where it is served."""
+    uploads = client.call("GET", f"projects/{project}/file-uploads", params={"all": "true"})
+    stored = (basename(urlsplit(upload["file"]).path) for upload in uploads)
+    return {name.partition("-")[2]: f"/data/upload/{project}/{name}" for name in stored}
 
 
 def _answers_of(task: dict[str, Any], emails: dict[int, str]) -> dict[str, Any]:

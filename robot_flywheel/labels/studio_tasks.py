@@ -13,6 +13,9 @@ from robot_flywheel.labels.studio_config import on_video
 from robot_flywheel.labels.studio_fields import LOCAL_FILES, PLOT_AXIS, WENT_WRONG
 from robot_flywheel.labels.taxonomy import CHOICES, Taxonomy
 
+GUESSES = "guess"
+"""The model version under which Label Studio keeps the pre-filled answers."""
+
 
 def tasks(batch: str, items: Sequence[Item], taxonomy: Taxonomy, channels: Channels) -> bytes:
     """A JSON list, with a task on each line."""
@@ -29,7 +32,7 @@ def tasks(batch: str, items: Sequence[Item], taxonomy: Taxonomy, channels: Chann
         task: dict[str, Any] = {"data": data}
         if item.guess and (answers := list(_answers(item.guess, filmed))):
             result = [{"id": f"guess{number}", **one} for number, one in enumerate(answers)]
-            task["predictions"] = [{"model_version": "guess", "result": result}]
+            task["predictions"] = [{"model_version": GUESSES, "result": result}]
         lines.append(json.dumps(task, separators=(",", ":")))
     return ("[\n" + ",\n".join(lines) + "\n]\n").encode()
 

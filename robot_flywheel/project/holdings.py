@@ -69,7 +69,7 @@ class Holdings:
 
     @cached_property
     def review(self) -> Review:
-        """Of superseded labels too: answering a gold item again must not wipe out a failed check."""
+        """Superseded labels count, so that answering gold again wipes out no failed check."""
         return review(migrate(self._history, self._settings.taxonomy).labels, self._settings.labels)
 
     @cached_property

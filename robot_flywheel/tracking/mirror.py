@@ -80,7 +80,7 @@ def find_experiment(client: MlflowClient, project: Project, uri: str) -> str:
         "mlflow.experimentKind": "custom_model_development",
         "mlflow.sharedViewState.cycles": json.dumps(view),
     }
-    return client.createfind_experiment(project.settings.name, location, tags)
+    return client.create_experiment(project.settings.name, location, tags)
 
 
 def _params(project: Project, cycle: Cycle) -> dict[str, object]:

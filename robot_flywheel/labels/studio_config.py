@@ -1,6 +1,6 @@
 """A batch's labelling interface for Label Studio, generated from the taxonomy.
 
-Each control is named after the sheet's column, so that one set of checks serves both.
+Each control or track is named after the sheet's column, so that one set of checks serves both.
 """
 
 import re
@@ -12,7 +12,7 @@ from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.labels.item import Item
 from robot_flywheel.labels.label import NEW_FAILURE_MODE
 from robot_flywheel.labels.signals import signals_of
-from robot_flywheel.labels.studio_fields import WENT_WRONG
+from robot_flywheel.labels.studio_fields import MARKS, WENT_WRONG
 from robot_flywheel.labels.taxonomy import TRACKS, Taxonomy
 
 OUTCOMES = {
@@ -24,7 +24,7 @@ OUTCOMES = {
 NO_MODE_FITS = {NEW_FAILURE_MODE: "It fails in a way that needs a name. Describe it in the note."}
 
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#8c564b", "#666666", "#999933")
-_HEADING = "font-size: 14px; font-weight: 600; margin: 4px 0; min-width: 56px"
+_HEADING = "font-size: 14px; font-weight: 600; margin: 4px 0"
 _LINES_A_PLOT = 4
 
 
@@ -56,17 +56,16 @@ def label_config(items: Sequence[Item], taxonomy: Taxonomy, channels: Channels) 
 
 def _tracks(view: Element, taxonomy: Taxonomy, filmed: bool) -> None:
     tag, target = ("TimelineLabels", "video") if filmed else ("TimeSeriesLabels", "signals")
-    tracks = {"onset": {WENT_WRONG: "Mark the frame where it began to go wrong."}}
-    tracks |= {track: taxonomy.classes(group) for track, group in TRACKS.items()}
-    for track, classes in tracks.items():
-        if not classes:
-            continue
-        row = SubElement(view, "View", style="display: flex; align-items: center; gap: 8px")
-        SubElement(row, "Header", value=track.capitalize(), style=_HEADING)
-        control = SubElement(row, tag, name=track, toName=target)
-        colours = cycle(("#d62728",) if track == "onset" else _COLOURS)
-        for (name, hint), colour in zip(classes.items(), colours, strict=False):
-            SubElement(control, "Label", value=name, hint=_inert(hint), background=colour)
+    surface = "timeline" if filmed else "plots"
+    SubElement(view, "Header", value=f"Pick a label, then drag on the {surface}", style=_HEADING)
+    control = SubElement(view, tag, name=MARKS, toName=target)
+    onset = {"value": f"onset: {WENT_WRONG}", "hint": "The frame where it began to go wrong."}
+    SubElement(control, "Label", onset, background="#d62728")
+    colours = cycle(_COLOURS)
+    for track, group in TRACKS.items():
+        for name, hint in taxonomy.classes(group).items():
+            label = {"value": f"{track}: {name}", "hint": _inert(hint)}
+            SubElement(control, "Label", label, background=next(colours))
 
 
 def _plots(view: Element, channels: Channels) -> None:

@@ -10,7 +10,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, RootModel
 
 from robot_flywheel.episodes.grids import check_size
 from robot_flywheel.errors import InputError
-from robot_flywheel.labels.studio_fields import EPISODE_KEYS, PLOT_AXIS
+from robot_flywheel.labels.studio_fields import EPISODE_KEYS, MARKS, PLOT_AXIS
 from robot_flywheel.labels.studio_min import as_full
 from robot_flywheel.schema import parse_json, validate
 
@@ -40,7 +40,7 @@ class Annotation:
     texts: dict[str, list[str]] = field(default_factory=dict)
     numbers: dict[str, float] = field(default_factory=dict)
     ranges: dict[str, list[Range]] = field(default_factory=dict)
-    """In order of start."""
+    """In order of start. In a batch's own project, by track: onset, phase, event, gripper."""
     warnings: list[str] = field(default_factory=list)
 
 
@@ -135,8 +135,9 @@ def _read(task: _Task, given: _Annotation, position: int) -> Annotation:
             read.numbers[control] = figure
         drawn = _on_timeline(control, value, read.warnings)
         drawn += _on_plot(control, value, task.data.get(PLOT_AXIS) == "frame", read.warnings)
-        if drawn:
-            read.ranges.setdefault(control, []).extend(drawn)
+        for label, start, stop in drawn:
+            track, _, name = label.rpartition(": ") if control == MARKS else ("", "", label)
+            read.ranges.setdefault(track or control, []).append(Range(name, start, stop))
     for ranges in read.ranges.values():
         ranges.sort(key=lambda drawn: (drawn.start, drawn.stop, drawn.label))
     if not given.result:

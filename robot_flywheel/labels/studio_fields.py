@@ -5,8 +5,12 @@ CONFIG_FILE = "label-config.xml"
 LOCAL_FILES = "/data/local-files/?d="
 """Label Studio serves what follows from its document root, which is the batch's folder."""
 
+MARKS = "marks"
+"""Label Studio draws with only the first of a video's timeline controls, so this one serves all
+tracks. Its labels name theirs, as in `phase: reach`."""
+
 WENT_WRONG = "went wrong"
-"""The one label of the `onset` control."""
+"""The one label of the `onset` track."""
 
 EPISODE_KEYS = ("episode", "episode_id", "episode_index")
 """Ours is the first. The others are common in projects that people set up themselves."""

@@ -10,7 +10,7 @@ from robot_flywheel.labels.item import Item
 from robot_flywheel.labels.label import Label
 from robot_flywheel.labels.signals import rounded, sampled
 from robot_flywheel.labels.studio_config import on_video
-from robot_flywheel.labels.studio_fields import LOCAL_FILES, PLOT_AXIS, WENT_WRONG
+from robot_flywheel.labels.studio_fields import LOCAL_FILES, MARKS, PLOT_AXIS, WENT_WRONG
 from robot_flywheel.labels.taxonomy import CHOICES, Taxonomy
 
 GUESSES = "guess"
@@ -62,15 +62,14 @@ def _answers(guess: Label, filmed: bool) -> Iterator[dict[str, Any]]:
         if choice:
             yield _result(control, "about", "choices", {"choices": [choice]})
     onset = [] if guess.onset is None else [("onset", WENT_WRONG, guess.onset, guess.onset + 1)]
-    for control, label, start, stop in [*onset, *guess.segments]:
+    for track, name, start, stop in [*onset, *guess.segments]:
+        labels = [f"{track}: {name}"]
         if filmed:
-            value = {"ranges": [{"start": start + 1, "end": stop}], "timelinelabels": [label]}
-            yield _result(control, "video", "timelinelabels", value)
+            value = {"ranges": [{"start": start + 1, "end": stop}], "timelinelabels": labels}
+            yield _result(MARKS, "video", "timelinelabels", value)
         else:
             span = {"start": start, "end": stop - 1, "instant": stop - start == 1}
-            yield _result(
-                control, "signals", "timeserieslabels", span | {"timeserieslabels": [label]}
-            )
+            yield _result(MARKS, "signals", "timeserieslabels", span | {"timeserieslabels": labels})
 
 
 def _result(control: str, target: str, kind: str, value: dict[str, Any]) -> dict[str, Any]:

@@ -107,8 +107,9 @@ def test_every_task_holds_what_the_interface_shows(items, tag):
         assert all(task["data"][variable[1:]] for variable in shown.values())
         columns = {one.get("column") for one in tags if one.tag == "Channel"}
         assert task["data"]["signals"].keys() == {"frame", *columns}
-    drawn = [one.get("name") for one in tags if one.tag == tag]
-    assert drawn == ["onset", "phase", "event", "gripper"]
+    (marks,) = [one for one in tags if one.tag == tag]
+    tracks = {label.get("value").partition(":")[0] for label in marks}
+    assert tracks == {"onset", "phase", "event", "gripper"}
 
 
 def test_small_signals_survive_rounding_and_gaps_are_null():
@@ -121,7 +122,7 @@ def test_an_empty_group_is_not_asked_for():
     made = files([BLIND], taxonomy=Taxonomy(gripper_states={}, lighting={}))
     for name in (LABELS_SHEET, "label-config.xml", "README.md"):
         assert b"material" in made[name]
-        assert not re.search(rb'lighting|[",]gripper[",]|### gripper', made[name])
+        assert not re.search(rb'lighting|[",]gripper[:,]|### gripper', made[name])
 
 
 def test_text_stays_text():

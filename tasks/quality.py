@@ -46,7 +46,7 @@ def check_quality(context: Context) -> Result:
 
     for purpose, choose in (("gold", for_gold), (ADJUDICATION, for_adjudication)):
         if (name := f"{context.name}-{purpose}") not in asked.batches and (asks := choose(context)):
-            summary = f"An expert is asked to label the {len(asks)} episodes of {name}."
+            summary = f"An expert is asked to label the batch {name} ({len(asks)} in all)."
             return _ask(context, asked, name, asks, summary)
     # Someone who was paused and has labelled nothing since is no reason to stop again.
     picked = {pick.episode for pick in picks_of(context)}

@@ -21,6 +21,8 @@ from robot_flywheel.tracking.sync import tracking_uri
 
 TRUE_SCENES = 2000
 _SETTINGS: dict[str, Any] = {"evaluation": {"canary_share": 0.5}}
+_ANNOTATORS = {"sound_error": 0.15, "faulty_error": 0.45}
+"""A check covers the failure mode too, which even this site's careful annotators misname."""
 _QUICK: dict[str, Any] = {
     "pretrain": {"episodes": 500, "steps": 2000},
     "finetune": {"steps": 800},
@@ -75,7 +77,7 @@ class Demo:
                 )
         if not (folder / SETTINGS_FILE).exists():
             sized = cell_settings(setup.site.cell) | (_QUICK if setup.quick else _SETTINGS)
-            sized["labels"] = {"experts": [setup.site.adjudicator.name]}
+            sized["labels"] = {"experts": [setup.site.adjudicator.name], **_ANNOTATORS}
             create_project(folder, seed=setup.seed, **sized | settings)
         self.project = Project(folder)
 

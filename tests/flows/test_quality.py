@@ -45,7 +45,7 @@ def next_batch(demo):
 def test_a_careless_annotator_is_named_paused_held_out_and_recalibrated(demo_at):
     crew = [Annotator(name="careful", error_rate=0), Annotator(name="careless", error_rate=0.9)]
     demo = staffed(demo_at("labels"), annotators=crew)
-    edit_settings(demo.folder, labels={"watch_gold_share": 0.4})
+    edit_settings(demo.folder, labels={"watch_gold_share": 0.6})
     standing = answered(demo)
     assert (standing.waiting_for, Path(standing.request).name) == ("adjudication", "cycle-1-gold")
     standing = answered(demo)

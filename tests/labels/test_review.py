@@ -145,6 +145,8 @@ def test_low_agreement_pauses_both_of_two_unless_gold_tells_them_apart():
 def test_labels_picked_for_looking_wrong_do_not_count_as_checks():
     labels = work("ana", range(500), wrong=range(10))
     assert statuses(labels + work("eve", range(10), batch="1-adjudication")) == {"ana": "new"}
+    as_gold = work("eve", range(10), batch="1-adjudication") + work("bo", range(10), batch="2")
+    assert statuses(labels + as_gold)["ana"] == "new"
 
 
 def test_a_slip_is_caught_and_a_sound_annotator_seldom_paused():

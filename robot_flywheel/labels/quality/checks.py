@@ -40,6 +40,7 @@ class History:
         self.answers = answers
         self.gold: dict[str, Answer] = {}
         self.gold_since: dict[str, int] = {}
+        self._lone: set[str] = set()
         self.by_annotator: dict[str, list[int]] = defaultdict(list)
         self.by_episode: dict[str, dict[str, int]] = defaultdict(dict)
         for position, answer in enumerate(answers):
@@ -47,6 +48,8 @@ class History:
                 self.by_annotator[answer.annotator].append(position)
                 self.by_episode[answer.episode][answer.annotator] = position
             elif answer.kind is not None:
+                if answer.episode not in self.gold and len(self.by_episode[answer.episode]) == 1:
+                    self._lone.add(answer.episode)
                 self.gold[answer.episode] = answer
                 self.gold_since.setdefault(answer.episode, position)
 
@@ -69,7 +72,8 @@ class History:
             return None
         if gold := self.gold.get(answer.episode):
             # A lone label sent to an expert because it looked wrong is no fair sample of the rest.
-            doubted = ADJUDICATION in gold.batch.casefold() and len(voters) == 1
+            # That stays so when the episode is later shown to others as gold.
+            doubted = ADJUDICATION in gold.batch.casefold() and answer.episode in self._lone
             if doubted and position < self.gold_since[answer.episode]:
                 return None
             return Check(position, (gold.annotator,), True, _confusion(answer, [gold]))

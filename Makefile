@@ -19,7 +19,7 @@ lint: $(INSTALLED)
 test-packaging: $(INSTALLED)
 	$(BIN)/pytest -m packaging
 
-test-s3: $(INSTALLED) .cache/seaweedfs
+test-s3: $(INSTALLED) .cache/seaweedfs/bin/weed
 	PATH="$(CURDIR)/.cache/seaweedfs/bin:$$PATH" $(BIN)/pytest -m s3
 
 test-browser: $(INSTALLED)
@@ -31,8 +31,8 @@ test-studio: $(INSTALLED) .cache/label-studio/.installed
 test-crashes: $(INSTALLED)
 	$(BIN)/pytest -m crashes
 
-.cache/seaweedfs:
-	micromamba create --yes --quiet --prefix "$(CURDIR)/$@" --channel conda-forge seaweedfs
+.cache/seaweedfs/bin/weed:
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.cache/seaweedfs" --channel conda-forge seaweedfs
 
 # Label Studio pins hundreds of packages, so it has an environment of its own.
 .cache/label-studio/.installed:

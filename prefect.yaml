@@ -38,6 +38,9 @@ deployments:
     entrypoint: robot_flywheel.flows.advance.advance
     description: >-
       Reads the inboxes, does every stage that is due, and says what the cycle waits for.
+    parameters:
+      project: "{{ project.folder }}"
+      open_missed_quarter: true
     schedules:
       - {slug: hourly, cron: "30 * * * *", timezone: UTC}
     # One run does the work of all that were missed, so the others are dropped.

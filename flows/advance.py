@@ -2,6 +2,9 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime
+from typing import Annotated
+
+from pydantic import Field
 
 from robot_flywheel.flows.announce import leave_artifact
 from robot_flywheel.flows.collect import collect
@@ -14,6 +17,7 @@ from robot_flywheel.flows.pretrain import pretrain
 from robot_flywheel.flows.promote import promote
 from robot_flywheel.flows.triage import triage
 from robot_flywheel.flows.turn import Turn, turn_on
+from robot_flywheel.project.decisions import quarter_missed
 from robot_flywheel.project.inbox import unread
 from robot_flywheel.project.lease import Busy
 from robot_flywheel.project.project import Project
@@ -40,10 +44,17 @@ _FLOW_FOR: dict[Step, Callable[[str], None]] = {
 
 
 @named_flow
-def advance(project: ProjectFolder = ".") -> Standing:
+def advance(
+    project: ProjectFolder = ".",
+    open_missed_quarter: Annotated[
+        bool, Field(description="Open a cycle if this quarter is a day old and has had none.")
+    ] = False,
+) -> Standing:
     """Do every stage that can be done now, and say what the cycle waits for."""
     try:
         with turn_on(project, patient=False) as turn:
+            if open_missed_quarter and quarter_missed(turn.record, datetime.now(UTC)):
+                turn.open()
             return carry_on(turn)
     except Busy as busy:  # whoever holds the lease is doing this same work
         found = Project(project)

@@ -16,7 +16,7 @@ from robot_flywheel.project.record import Record
 from robot_flywheel.project.status import standing
 from robot_flywheel.project.steps import current_wait
 from robot_flywheel.redact import redacted
-from robot_flywheel.tracking.sync import cycle_page, tracking_uri
+from robot_flywheel.tracking.sync import cycle_page, is_behind, tracking_uri
 
 Happened = Sequence[tuple[str, str]]
 
@@ -53,6 +53,9 @@ def leave_artifact(project: Project, record: Record, happened: Happened) -> None
     now = standing(project, record, look_in_inboxes=False)
     lines = [as_markdown(now.message), *(f"**Refused:** {as_markdown(why)}" for why in now.refused)]
     lines += [f"**Not read yet:** {as_markdown(why)}" for why in now.unfinished]
+    lines += (
+        ["**MLflow is behind.** The worker's log says why."] if is_behind(project, record) else []
+    )
     lines.append(mlflow_link(project, f"Cycle {now.cycle}", cycle_page(project, now.cycle)))
     _artifact(now.project, lines, happened)
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from robot_flywheel.errors import InputError
 from robot_flywheel.flows.advance import carry_on
 from robot_flywheel.flows.naming import named_flow
 from robot_flywheel.flows.parameters import ProjectFolder
@@ -25,5 +26,7 @@ def open_cycle(
     with turn_on(project) as turn:
         settings = turn.freeze(overrides.over(turn.project.settings))
         record, summary = new_quarter(turn.record, settings, datetime.now(UTC))
+        if record == turn.record and overrides != _NONE:
+            raise InputError(f"{summary} It keeps its settings: cancel it first to use these.")
         turn.commit(record, "open", summary)
         return carry_on(turn)

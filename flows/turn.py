@@ -48,6 +48,7 @@ class Turn:
 
     def read(self, door: str) -> None:
         if unread(self.project, self.record, [door]):
+            check_settings(self.project, self.record)
             record, summary = read_inbox(self.lease, door)
             self.commit(record, door, summary)
 
@@ -87,6 +88,10 @@ def turn_on(project: str, patient: bool = True, seize: bool = False) -> Iterator
             turn = Turn(lease)
             token = _turn.set(turn)
             try:
+                if lost := lease.abandoned_by:
+                    lease.abandoned_by = None
+                    cause = f"Process {lost.pid} on {lost.host} was killed or stalled in mid-run."
+                    announce_failure(project, [], cause)
                 publish(lease)
                 yield turn
             finally:

@@ -6,6 +6,7 @@ from robot_flywheel.evaluation.holdout import Holdout
 from robot_flywheel.labels.checks import (
     contradicted_by_line,
     contradicted_by_model,
+    fresh_gold,
     gold_answers,
     gold_wanted,
     least_seen,
@@ -16,11 +17,11 @@ from robot_flywheel.tasks.headline import picks_of
 
 
 def for_gold(context: Context) -> list[Ask]:
-    """Random episodes of the batch for an expert, if it had too little gold to check it by."""
+    """Random episodes of the batch for an expert, to check it and be the next batch's gold."""
     held, quality = context.held, context.project.settings.labels
     batch = {pick.episode for pick in picks_of(context)} & {label.episode for label in held.labels}
-    had = int(context.cycle.stages["triage"].metrics.get("picked_gold", 0))
-    lacking = max(gold_wanted(len(batch) + had, held.review, quality) - had, 0)
+    wanted = gold_wanted(context.settings.triage.label_budget, held.review, quality)
+    lacking = max(wanted - fresh_gold(held.history, quality), 0)
     fresh = batch - gold_answers(held.labels, quality).keys()
     chosen = least_seen(fresh, [], lacking if quality.experts else 0, context.seed("gold"))
     return [Ask(episode, SPOT_CHECK) for episode in chosen]
@@ -49,10 +50,10 @@ def for_adjudication(context: Context) -> list[Ask]:
 def for_recalibration(context: Context, paused: set[str]) -> list[Ask]:
     """Gold items that the paused have not seen or, with no gold, what others have labelled."""
     held, quality = context.held, context.project.settings.labels
-    theirs = [label for label in held.labels if label.annotator in paused]
+    theirs = [label for label in held.history if label.annotator in paused]
     known = gold_answers(held.labels, quality) or held.review.consensus
     chosen = least_seen(known, theirs, quality.recalibration_items, context.seed("recalibrate"))
-    return [Ask(episode, SPOT_CHECK) for episode in chosen]
+    return [Ask(episode, SPOT_CHECK, opinions=len(paused)) for episode in chosen]
 
 
 def _contradicted(context: Context) -> list[str]:

@@ -1,8 +1,12 @@
 """Deciding which labels and corrections can be trusted, asking people where there is doubt."""
 
+from collections import Counter
+from collections.abc import Sequence
+
 import numpy as np
 
 from robot_flywheel.evaluation.holdout import replay
+from robot_flywheel.labels.label import Label
 from robot_flywheel.labels.quality.annotators import AnnotatorReport
 from robot_flywheel.labels.quality.bias import operator_bias
 from robot_flywheel.labels.quality.checks import ADJUDICATION, RECALIBRATION
@@ -20,11 +24,25 @@ from robot_flywheel.tasks.pool import audit_figures
 _ASKED = "asked.json"
 
 
+class Request(Frozen):
+    batch: str
+    episodes: tuple[str, ...]
+    people: tuple[str, ...]
+    answers: int
+    """How many of those people must label each episode."""
+
+    def is_answered(self, labels: Sequence[Label]) -> bool:
+        people = {name.casefold() for name in self.people}
+        given = {one.judgement for one in labels if one.batch == self.batch}
+        counts = Counter(episode for episode, person in given if person in people)
+        return all(counts[episode] >= self.answers for episode in self.episodes)
+
+
 class Asked(Frozen):
     """The follow-up batches so far, oldest first."""
 
     format_version: int = 1
-    batches: dict[str, tuple[str, ...]] = {}
+    requests: tuple[Request, ...] = ()
 
 
 class Report(Frozen):
@@ -38,31 +56,33 @@ class Report(Frozen):
 def check_quality(context: Context) -> Result:
     held, review = context.held, context.held.review
     asked = parse_json(Asked, context.output("quality", _ASKED) or b"{}", _ASKED)
-    for name, episodes in list(asked.batches.items())[-1:]:
-        answered = {label.episode for label in held.ledger.labels if label.batch == name}
-        if not answered.issuperset(episodes) and not context.overdue:
-            last = context.cycle.stages["quality"]
-            return Result("waiting", last.summary, last.metrics, wait=last.wait)
+    if asked.requests and not (context.overdue or asked.requests[-1].is_answered(held.history)):
+        last = context.cycle.stages["quality"]
+        return Result("waiting", last.summary, wait=last.wait)
 
+    sent, experts = {one.batch for one in asked.requests}, context.project.settings.labels.experts
     for purpose, choose in (("gold", for_gold), (ADJUDICATION, for_adjudication)):
-        if (name := f"{context.name}-{purpose}") not in asked.batches and (asks := choose(context)):
-            summary = f"An expert is asked to label the batch {name} ({len(asks)} in all)."
-            return _ask(context, asked, name, asks, summary)
+        if (name := f"{context.name}-{purpose}") not in sent and (asks := choose(context)):
+            summary = f"The batch {name} is for an expert, under the name {' or '.join(experts)}."
+            return _ask(context, asked, name, asks, experts, summary)
     # Someone who was paused and has labelled nothing since is no reason to stop again.
     picked = {pick.episode for pick in picks_of(context)}
     active = {label.annotator for label in held.labels if label.episode in picked}
     paused = {one.name for one in review.annotators if one.status == "paused"} & active
     name = f"{context.name}-{RECALIBRATION}"
-    if paused and name not in asked.batches and (asks := for_recalibration(context, paused)):
-        summary = (
-            f"{' '.join(review.problems)} The batch {name} is for {', '.join(sorted(paused))}."
-        )
-        return _ask(context, asked, name, asks, summary)
+    if paused and name not in sent and (asks := for_recalibration(context, paused)):
+        people = sorted(paused)
+        summary = f"{' '.join(review.problems)} The batch {name} is for {' and '.join(people)}."
+        return _ask(context, asked, name, asks, people, summary)
     return _verdict(context)
 
 
-def _ask(context: Context, asked: Asked, name: str, asks: list[Ask], summary: str) -> Result:
-    asked = Asked(batches=asked.batches | {name: tuple(ask.episode for ask in asks)})
+def _ask(
+    context: Context, asked: Asked, name: str, asks: list[Ask], people: Sequence[str], summary: str
+) -> Result:
+    episodes = tuple(ask.episode for ask in asks)
+    request = Request(batch=name, episodes=episodes, people=people, answers=asks[0].opinions)
+    asked = Asked(requests=(*asked.requests, request))
     days, folder = context.settings.deadlines.adjudication_days, f"{doors.BATCHES}/{name}"
     return Result(
         "waiting",

@@ -11,6 +11,7 @@ from robot_flywheel.tasks.batches import SPOT_CHECK, Ask, batch_for
 from robot_flywheel.tasks.context import Context, stage_task
 from robot_flywheel.tasks.headline import PICK_LIST, PICKS
 from robot_flywheel.tasks.pool import choose
+from robot_flywheel.triage.select import Pick
 
 _AGAIN = "The taxonomy has changed, and its failure mode or a segment needs a new name."
 
@@ -21,7 +22,7 @@ def pick_batch(context: Context) -> Result:
     quality, seed = context.project.settings.labels, context.seed("checks")
     # Gold items and second askings are episodes to label too, so they come out of the budget.
     answers = gold_answers(held.labels, quality)
-    gold = least_seen(answers, held.labels, gold_wanted(budget, held.review, quality), seed)
+    gold = least_seen(answers, held.history, gold_wanted(budget, held.review, quality), seed)
     gold = gold[: budget // 2]
     again = [one for one in held.migrated.ask_again if one not in gold][: budget // 4]
     choice = choose(context, budget - len(gold) - len(again))
@@ -29,22 +30,8 @@ def pick_batch(context: Context) -> Result:
     if not picks and not again:
         return Result("skipped", "No new episode needs a label.")
 
-    rng = np.random.default_rng(seed)
-    twice = set(rng.permutation(len(picks))[: round(quality.overlap_share * len(picks))])
-    asks = [
-        Ask(
-            pick.episode,
-            SPOT_CHECK if pick.kind == "audit" else pick.reason,
-            guess=None if pick.kind == "audit" else pick,
-            opinions=2 if place in twice else 1,
-            correct=pick.correct,
-        )
-        for place, pick in enumerate(picks)
-    ]
+    asks = _disguised(picks, gold, quality.overlap_share, np.random.default_rng(seed))
     asks += [Ask(episode, _AGAIN) for episode in again]
-    asks += [Ask(episode, SPOT_CHECK) for episode in gold]
-    # In triage's order, a row's place would give its answer away.
-    asks = [asks[place] for place in rng.permutation(len(asks))]
 
     kinds = Counter[str](pick.kind for pick in picks) + Counter(gold=len(gold), again=len(again))
     to_correct = sum(pick.correct for pick in picks)
@@ -57,7 +44,7 @@ def pick_batch(context: Context) -> Result:
         metrics={
             **(choice.metrics if choice else {}),
             "to_correct": to_correct,
-            "overlap": len(twice),
+            "overlap": sum(ask.opinions > 1 for ask in asks),
             **{f"picked_{kind.replace(' ', '_')}": count for kind, count in kinds.items()},
         },
         outputs={
@@ -67,3 +54,27 @@ def pick_batch(context: Context) -> Result:
         },
         files=batch_for(context, context.name, asks),
     )
+
+
+def _disguised(
+    picks: list[Pick], gold: list[str], overlap: float, rng: np.random.Generator
+) -> list[Ask]:
+    """Gold among the picks, in random order, with nothing to tell it by.
+
+    Most gold items are failures and most audit items are not, so as many ordinary picks as there
+    are gold items lose their reason and guess too.
+    """
+    blind = {picks[place].episode for place in rng.permutation(len(picks))[: len(gold)]}
+    asks = [
+        Ask(pick.episode, SPOT_CHECK, correct=pick.correct)
+        if pick.kind == "audit" or pick.episode in blind
+        else Ask(pick.episode, _with_moment(pick), guess=pick, correct=pick.correct)
+        for pick in picks
+    ] + [Ask(episode, SPOT_CHECK) for episode in gold]
+    twice = set(rng.permutation(len(asks))[: round(overlap * len(asks))])
+    return [asks[at]._replace(opinions=1 + (at in twice)) for at in rng.permutation(len(asks))]
+
+
+def _with_moment(pick: Pick) -> str:
+    """As a hint and no guess: it is too often wrong to pre-fill the onset with."""
+    return pick.reason + ("" if pick.frame is None else f" Look near frame {pick.frame}.")

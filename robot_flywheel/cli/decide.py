@@ -8,12 +8,13 @@ import typer
 from robot_flywheel.cli.common import JsonFlag, ProjectOption
 from robot_flywheel.cli.cycle import report
 
+ReleaseArgument = Annotated[str, typer.Argument(help="The release that you mean, as a check.")]
 WhoOption = Annotated[str, typer.Option(help="For the log of decisions. Default: your login.")]
 ReasonOption = Annotated[str, typer.Option(help="Why, for the log of decisions.")]
 
 
 def approve(
-    release: Annotated[str, typer.Argument(help="The release that you mean, as a check.")] = "",
+    release: ReleaseArgument = "",
     who: WhoOption = "",
     project: ProjectOption = Path(),
     as_json: JsonFlag = False,
@@ -35,10 +36,14 @@ def cancel(
     from robot_flywheel.project import decisions
     from robot_flywheel.services.advancing import decide
 
-    report(decide(project, lambda lease: decisions.cancel(lease, reason, who), seize=True), as_json)
+    standing = decide(
+        project, lambda lease: decisions.cancel(lease, reason, who), decisions.to_cancel
+    )
+    report(standing, as_json)
 
 
 def rollback(
+    release: ReleaseArgument = "",
     reason: ReasonOption = "",
     who: WhoOption = "",
     project: ProjectOption = Path(),
@@ -48,5 +53,9 @@ def rollback(
     from robot_flywheel.project import decisions
     from robot_flywheel.services.advancing import decide
 
-    standing = decide(project, lambda lease: decisions.rollback(lease, reason, who), seize=True)
+    standing = decide(
+        project,
+        lambda lease: decisions.rollback(lease, release, reason, who),
+        lambda record: decisions.to_roll_back(record, release),
+    )
     report(standing, as_json)

@@ -28,7 +28,9 @@ def lineage(
     known = [entry.version for entry in record.releases]
     known += sorted({part for one in held.ledger.labels for part in (batch_of(one), one.annotator)})
     if name not in known and name not in held.catalogue.table.index:
-        raise InputError(f"{name!r} is no episode of this project. {choices(name, known)}")
+        raise InputError(
+            f"{name!r} is no release, episode, batch or annotator. {choices(name, known)}"
+        )
     matches = [
         use
         for use in uses(found, record)
@@ -51,6 +53,8 @@ def lineage(
         }.items():
             listed = ", ".join(f"{key} ({count:,})" for key, count in sorted(counts.items()))
             out.print(f"{title}: {listed or 'none'}")
+        if withdrawn := {source.batch for source in sources} & record.data.withdrawn.keys():
+            out.print(f"Since withdrawn: {', '.join(sorted(map(str, withdrawn)))}")
         out.print("--json lists every one.")
 
     rows = [{"release": u.release, "through": u.through, **dict(u.source)} for u in matches]
@@ -74,10 +78,12 @@ def withdraw(
     with hold(project, timedelta(minutes=1)) as lease:
         tainted = withdrawal.withdraw(lease, batch, corrections, reason, who)
         production = lease.record.deployment.production
+        clean = [version for version in lease.record.replaced if version not in tainted]
 
     def show() -> None:
         out.print(f"{batch} is withdrawn. Releases that used it: {', '.join(tainted) or 'none'}.")
         if production in tainted:
-            out.print(f"{production} is in production. `flywheel rollback` goes back one release.")
+            way_back = f"The last without it was {clean[-1]}" if clean else "None was without it"
+            out.print(f"{production} is in production. {way_back}; `flywheel rollback` steps back.")
 
     answer(as_json, {"batch": batch, "releases": tainted, "production": production}, show)

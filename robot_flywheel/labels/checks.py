@@ -30,6 +30,12 @@ def gold_wanted(batch_size: int, review: Review, settings: QualitySettings) -> i
     return math.ceil(batch_size * (settings.gold_share if trusted else settings.watch_gold_share))
 
 
+def fresh_gold(labels: Sequence[Label], settings: QualitySettings) -> int:
+    """How many gold items have not yet been shown as gold."""
+    shown = Counter(one.episode for one in labels if one.judgement[1] not in settings.expert_keys)
+    return sum(shown[episode] <= 1 for episode in gold_answers(labels, settings))
+
+
 def least_seen(
     episodes: Collection[str], labels: Sequence[Label], count: int, seed: int
 ) -> list[str]:

@@ -20,7 +20,7 @@ _JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*[{\]]|\{\s*")')
 _BLANK = ("", "-", "n/a", "na")
 _SUMMARY_ROW = re.compile(r"(grand |sub)?totals?:?|sum|average", re.IGNORECASE)
 _NO_FIELD = re.compile(r"episode|annotator|batch|taxonomy_version|(note|comment|remark)s?")
-_BATCH_CONTEXT = {"recording", "episode_index", "frames", "video", "reason"}
+_BATCH_CONTEXT = {"recording", "episode_index", "frames", "video", "reason", "guess", "clip"}
 _EPISODES_SHOWN = 10
 
 
@@ -55,6 +55,8 @@ class Oddities:
 
 def read_entries(data: bytes, name: str, odd: Oddities) -> list[Entry]:
     """A sheet or a Label Studio export, oldest entry first."""
+    if name.lower().endswith("episodes.jsonl"):
+        raise InputError(f"{name} lists episodes' lengths, not labels. Pass it with --lengths.")
     exported = name.lower().endswith(".json") or _JSON_START.match(data)
     entries = _from_export(data, name, odd) if exported else _from_sheet(data, name)
     if not any(entry.values or entry.segments for entry in entries):

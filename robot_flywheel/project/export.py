@@ -3,12 +3,12 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
 import pandas as pd
 
 from robot_flywheel.cells.registry import load_cell
-from robot_flywheel.episodes.episode import Episode, Origin
+from robot_flywheel.episodes.episode import Episode, Origin, Outcome
 from robot_flywheel.episodes.lerobot.footage import copy_footage
 from robot_flywheel.episodes.lerobot.write import write_lerobot
 from robot_flywheel.errors import InputError, choices
@@ -32,7 +32,7 @@ def selected(held: Holdings, conditions: Sequence[str]) -> list[str]:
     """Each condition is `KEY=VALUE[,VALUE...]`, and an episode must meet all of them."""
     table = held.catalogue.table
     facts = table[list(_FACTS)].assign(episode=table.index)
-    labels = pd.DataFrame.from_dict(held.consensus, "index", columns=Consensus._fields)
+    labels = pd.DataFrame.from_dict(held.review.consensus, "index", columns=Consensus._fields)
     stated = pd.DataFrame(map(json.loads, table["conditions"]), index=table.index)
     facts = facts.join(labels[list(_LABELLED)].astype(object)).join(
         stated.add_prefix("conditions.")
@@ -44,8 +44,9 @@ def selected(held: Holdings, conditions: Sequence[str]) -> list[str]:
             raise InputError(f"--where {condition!r} is not KEY=VALUE. {choices(key, facts)}")
         column = facts[key].dropna().astype(str).str.casefold()
         wanted = [value.strip() for value in values.split(",")]
-        for value in set(wanted).difference(column):
-            raise InputError(f"No episode has {key}={value}. {choices(value, sorted(set(column)))}")
+        known = sorted(get_args(Outcome) if key == "outcome" else set(column))
+        for value in set(wanted).difference(known):
+            raise InputError(f"No episode has {key}={value}. {choices(value, known)}")
         keep &= column.isin(wanted).reindex(keep.index, fill_value=False)
     if not keep.any():
         raise InputError("No episode matches. Drop a --where, or run `flywheel advance` first.")
@@ -60,7 +61,12 @@ def export_real(project: Project, target: Store, conditions: Sequence[str]) -> d
     held = Holdings(project, project.record())
     ids = selected(held, conditions)
     split = held.catalogue.table["split"]
-    facts = [_described(one, held.consensus.get(one)) | {"split": split[one]} for one in ids]
+    barred = {one for one, label in held.consensus.items() if label.exclude}
+    facts = [
+        _described(one, held.review.consensus.get(one))
+        | {"split": split[one], "exclude": one in barred}
+        for one in ids
+    ]
     return _write(project, target, held.catalogue.episodes(ids), facts)
 
 

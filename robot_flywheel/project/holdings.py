@@ -32,8 +32,9 @@ def batch_of(label: Label) -> str:
     return label.batch or "unnamed"
 
 
-def corrections_of(batch: str) -> str:
-    return f"{batch}/corrections"
+def corrections_of(cycle: int) -> str:
+    """Its key among the withdrawn, where it counts catalogue rows."""
+    return f"cycle-{cycle}/corrections"
 
 
 class TrialOutcomes(Frozen):
@@ -54,13 +55,14 @@ class Holdings:
         return Ledger.load(self._optional(self._record.data.labels))
 
     @cached_property
-    def _history(self) -> list[Label]:
-        withdrawn = self._record.data.withdrawn
-        return [label for label in self.ledger.labels if batch_of(label) not in withdrawn]
+    def history(self) -> list[Label]:
+        """Every label that is not withdrawn, as it was delivered."""
+        withdrawn, labels = self._record.data.withdrawn, enumerate(self.ledger.labels)
+        return [label for at, label in labels if at >= withdrawn.get(batch_of(label), 0)]
 
     @cached_property
     def migrated(self) -> Migrated:
-        return migrate(latest(self._history), self._settings.taxonomy)
+        return migrate(latest(self.history), self._settings.taxonomy)
 
     @property
     def labels(self) -> Sequence[Label]:
@@ -70,7 +72,7 @@ class Holdings:
     @cached_property
     def review(self) -> Review:
         """Superseded labels count, so that answering gold again wipes out no failed check."""
-        return review(migrate(self._history, self._settings.taxonomy).labels, self._settings.labels)
+        return review(migrate(self.history, self._settings.taxonomy).labels, self._settings.labels)
 
     @cached_property
     def consensus(self) -> dict[str, Consensus]:
@@ -81,9 +83,9 @@ class Holdings:
             if (quality := cycle.stages.get("quality")) and HELD in quality.outputs:
                 stored = self._objects.get(quality.outputs[HELD])
                 barred += parse_json(HeldCorrections, stored, HELD).episodes
-            if corrections_of(f"cycle-{cycle.number}") in self._record.data.withdrawn:
-                asked = table["purpose"].eq("correction") & table["cycle"].eq(cycle.number)
-                barred += table.index[asked].tolist()
+            then = table.iloc[: self._record.data.withdrawn.get(corrections_of(cycle.number), 0)]
+            asked = then["purpose"].eq("correction") & then["cycle"].eq(cycle.number)
+            barred += then.index[asked].tolist()
         return self.review.consensus | dict.fromkeys(barred, Consensus("unknown", None, None, True))
 
     @cached_property

@@ -1,7 +1,7 @@
 """Reading an inbox into the record. One bad delivery is refused, and the rest go on."""
 
 from collections.abc import Callable, Iterator
-from posixpath import dirname
+from posixpath import basename, dirname
 from typing import NamedTuple
 
 from robot_flywheel.episodes.episode import Episode
@@ -22,12 +22,14 @@ from robot_flywheel.evaluation.outcomes import (
     read_line_results,
 )
 from robot_flywheel.evaluation.trials import TrialRow, merge, read_trials
+from robot_flywheel.labels.label import Label
 from robot_flywheel.labels.read import read_labels
 from robot_flywheel.project.holdings import Holdings, TrialOutcomes
 from robot_flywheel.project.inbox import context_of, deliveries
 from robot_flywheel.project.latecomers import with_origins, with_videos
 from robot_flywheel.project.project import Project, fingerprint
 from robot_flywheel.project.record import Data, Intake, Record
+from robot_flywheel.project.steps import current_wait
 from robot_flywheel.schema import Frozen, parse_json
 from robot_flywheel.store import doors
 from robot_flywheel.store.base import Entry, Missing
@@ -173,9 +175,13 @@ def _sidecars(root: str, files: list[Entry]) -> set[str]:
 
 def take_labels(project: Project, record: Record) -> Taken:
     reading, held = _Reading(project, record, doors.LABELS), Holdings(project, record)
-    frames, labels = held.catalogue.table["frames"].to_dict(), []
+    frames = held.catalogue.table["frames"].to_dict()
+    labels: list[Label] = []
     taxonomy = project.settings.taxonomy
     reading.each_file(lambda data, name: labels.extend(read_labels(data, name, taxonomy, frames)))
+    # A sheet with no batch column answers whatever is being asked for.
+    if (wait := current_wait(record)) and wait.door == doors.LABELS and wait.request:
+        labels = [one.but(batch=one.batch or basename(wait.request)) for one in labels]
     ledger = held.ledger.add(labels)
     stored = project.objects.put(ledger.dump()) if ledger.labels else None
     added = len(ledger.labels) - len(held.ledger.labels)

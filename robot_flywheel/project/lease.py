@@ -38,6 +38,8 @@ class Lease:
         self.record, self._tag = project.read_record()
         if (holder := self.record.lease) and is_live(holder) and not seize:
             raise Busy(f"Process {holder.pid} on {holder.host} is working on this project.")
+        self.abandoned_by = None if seize else holder
+        """A holder that died or stalled, and so could tell nobody."""
         try:
             self.commit(self.record)
         except LeaseLost:

@@ -28,7 +28,7 @@ class Project:
 
     @property
     def scratch(self) -> Path:
-        """For local servers' files, all of which can be rebuilt from the store."""
+        """For local servers' files. The project loses nothing of its own without them."""
         return self.folder / ".flywheel"
 
     def record(self) -> Record:

@@ -62,7 +62,9 @@ class Data(Frozen):
     labels: str | None = None
     line_results: str | None = None
     trials: dict[str, str] = Field({}, description="A plan's name to its outcomes so far.")
-    withdrawn: tuple[str, ...] = Field((), description="Batches that no longer count.")
+    withdrawn: dict[str, int] = Field(
+        {}, description="A batch to the ledger's length when it was withdrawn. Later labels count."
+    )
     episodes: int = 0
     frames: int = 0
     judgements: int = Field(0, description="Labels that no later one has superseded.")

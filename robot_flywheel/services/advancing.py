@@ -9,6 +9,7 @@ from robot_flywheel.errors import FlywheelError
 from robot_flywheel.project.inbox import unread
 from robot_flywheel.project.lease import Busy, Lease, hold
 from robot_flywheel.project.project import Project
+from robot_flywheel.project.record import Record
 from robot_flywheel.project.status import Standing, standing
 from robot_flywheel.project.steps import next_step
 from robot_flywheel.services.environment import prepare_prefect
@@ -37,11 +38,24 @@ def advance_project(folder: Path, open_next: bool = False) -> Standing:
         return standing(project)
 
 
-def decide(folder: Path, decision: Callable[[Lease], str], seize: bool = False) -> Standing:
-    """The decision takes effect before Prefect is started to carry on from it."""
-    with hold(folder, timedelta(minutes=1), seize) as lease:
+def decide(
+    folder: Path,
+    decision: Callable[[Lease], str],
+    urgent: Callable[[Record], object] | None = None,
+) -> Standing:
+    """The decision takes effect before Prefect is started to carry on from it.
+
+    An `urgent` one takes the lease from whoever has it, once that check has passed.
+    """
+    if urgent:
+        urgent(Project(folder).record())
+    with hold(folder, timedelta(minutes=1), seize=urgent is not None) as lease:
         progress.say("decided", decision(lease))
-        return advance_project(folder)
+        try:
+            return advance_project(folder)
+        except FlywheelError as error:  # not a failure of the command, which must not be repeated
+            progress.say("the decision stands, but `advance` could not carry on", str(error))
+            return standing(lease.project, lease.record, look_in_inboxes=False)
 
 
 def _run_flow(project: Project, opening: bool) -> Standing:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from robot_flywheel.errors import FlywheelError
+from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.store.base import Conflict, Entry, Missing, checked
 
 _PARTIAL = ".partial"
@@ -32,6 +32,10 @@ class LocalStore:
             return self._path(key).open("rb")
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             raise Missing(f"{self.locate(key)} does not exist.") from None
+        except PermissionError:
+            raise InputError(
+                f"{self.locate(key)} may not be read. Change its permissions."
+            ) from None
 
     def put(self, key: str, data: bytes | BinaryIO) -> bool:
         path = self._path(key)
@@ -46,7 +50,8 @@ class LocalStore:
     def list(self, prefix: str = "") -> list[Entry]:
         entries = []
         skip = len(str(self.root).rstrip("/")) + 1
-        for folder, _, names in os.walk(self._path(prefix)):
+        for folder, inner, names in os.walk(self._path(prefix), followlinks=True):
+            inner[:] = [name for name in inner if not _loops(folder, name)]
             for name in names:
                 if name.endswith(_PARTIAL):
                     continue
@@ -55,7 +60,7 @@ class LocalStore:
                     stat = os.stat(path)
                 except FileNotFoundError:  # moved away while we were listing
                     continue
-                stamp = str(stat.st_mtime_ns)
+                stamp = f"{stat.st_mtime_ns}-{stat.st_mode:o}"  # a chmod may mend a refusal
                 entries.append(Entry(path[skip:], stat.st_size, stamp, stat.st_mtime))
         return sorted(entries)
 
@@ -73,6 +78,14 @@ class LocalStore:
 
     def _path(self, key: str) -> Path:
         return self.root / checked(key)
+
+
+def _loops(folder: str, name: str) -> bool:
+    """Whether this is a link back to a folder that it is in."""
+    path = f"{folder}/{name}"
+    return os.path.islink(path) and any(
+        os.path.samefile(path, above) for above in Path(path).parents
+    )
 
 
 def _tag(data: bytes) -> str:

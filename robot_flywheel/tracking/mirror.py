@@ -4,6 +4,8 @@ import json
 from datetime import timedelta
 from functools import partial
 
+from boto3.exceptions import Boto3Error
+from botocore.exceptions import BotoCoreError, ClientError
 from mlflow import MlflowClient
 from mlflow.entities import Run, RunInfo
 from mlflow.exceptions import MlflowException
@@ -54,7 +56,14 @@ def mirror(project: Project, record: Record, uri: str) -> dict[int, str]:
         if any(cycle.closed_at for cycle in record.cycles):
             runs.write(_trend_run(record))
         register(client, project.settings.name, record, made_by)
-    except (MlflowException, SQLAlchemyError) as error:
+    except (
+        MlflowException,
+        SQLAlchemyError,
+        BotoCoreError,
+        ClientError,
+        Boto3Error,
+        ImportError,
+    ) as error:
         raise FlywheelError(f"MLflow could not be written: {error}") from None
     return pages
 
@@ -71,6 +80,11 @@ def run_page(run: RunInfo) -> str:
 
 def find_experiment(client: MlflowClient, project: Project, uri: str) -> str:
     if found := client.get_experiment_by_name(project.settings.name):
+        if found.lifecycle_stage != "active":
+            raise FlywheelError(
+                f"The experiment {found.name} was deleted in MLflow. Restore it, or purge it with "
+                "`mlflow gc` to have it rebuilt."
+            )
         return found.experiment_id
     # A server keeps artifacts where it likes. A bare database would use the working directory.
     served = uri.startswith(("http", "databricks"))

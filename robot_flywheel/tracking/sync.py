@@ -63,7 +63,7 @@ def catch_up(project: Project, record: Record) -> None:
         mark = _Mark(state=_state(project, record), pages=pages)
         (project.scratch / _MARK).write_text(mark.model_dump_json())
     except (FlywheelError, OSError) as error:
-        progress.say("MLflow is behind", redacted(f"{error} The next `advance` catches it up."))
+        progress.say("MLflow is behind", redacted(f"{error} Every `advance` tries again."))
 
 
 def _read_mark(project: Project) -> _Mark:

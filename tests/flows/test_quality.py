@@ -148,3 +148,26 @@ def test_withdrawing_a_candidates_batch_cancels_its_cycle(demo_at):
         assert withdraw(lease, "cycle-1", False, "", "owner") == ["v2"]
     standing = advance_project(demo.folder)
     assert (standing.conclusion, standing.production) == ("cancelled", "v1")
+
+
+def test_a_withdrawn_batch_can_be_done_again_on_a_plain_sheet(demo_at):
+    demo = demo_at("adjudication")
+    asked = rows_of(demo.folder / "outbox/batches/cycle-1-gold/labels.csv")
+    with hold(demo.folder) as lease:
+        withdraw(lease, "cycle-1", False, "", "owner")
+    assert not holdings(demo).labels
+
+    def deliver(who):
+        lines = [f"{row['episode']},{who},success" for row in asked]
+        sheet = demo.folder / f"inbox/labels/made-up-{who}.csv"
+        sheet.write_text("\n".join(["episode,annotator,outcome", *lines]))
+        return Path(advance_project(demo.folder).request).name
+
+    assert deliver("nobody") == "cycle-1-gold"  # only an expert can answer it
+    assert deliver("Adjudicator") == "cycle-1-adjudication"
+    again = demo.folder / "inbox/labels/made-up-again.csv"
+    again.write_text(f"episode,outcome,batch\n{asked[0]['episode']},unsure,cycle-1")
+    advance_project(demo.folder)
+    assert [label.outcome for label in holdings(demo).labels if label.batch == "cycle-1"] == [
+        "unknown"
+    ]

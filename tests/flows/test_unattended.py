@@ -11,6 +11,7 @@ from prefect.client.orchestration import get_client
 
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.flows import announce
+from robot_flywheel.flows.advance import advance
 from robot_flywheel.flows.approve import approve
 from robot_flywheel.flows.cancel import cancel
 from robot_flywheel.flows.finetune import finetune
@@ -20,7 +21,7 @@ from robot_flywheel.project.lease import Lease, hold
 from robot_flywheel.project.overrides import Overrides
 from robot_flywheel.services.advancing import advance_project
 from robot_flywheel.store.current import read_current
-from tests.support import BIN, UNTRAINED, fill_in, flywheel, refreeze, tie_the_trials
+from tests.support import BIN, UNTRAINED, edit_settings, fill_in, flywheel, refreeze, tie_the_trials
 
 pytestmark = pytest.mark.usefixtures("without_mlflow")
 
@@ -122,6 +123,35 @@ def test_a_new_quarter_queues_behind_an_open_cycle_and_cancel_lets_it_in(demo_at
     first, second = demo.project.record().cycles
     assert (first.conclusion, first.reason) == ("cancelled", "Cancelled. wrong taxonomy")
     assert (standing.waiting_for, second.rows) == ("labels", first.rows)
+
+
+def test_the_hourly_run_opens_a_quarter_that_was_missed(demo_at):
+    demo = demo_at("nothing")
+    assert advance(str(demo.folder), open_missed_quarter=True).cycle == 1
+    let_pass(demo.project, 100)
+    assert advance(str(demo.folder)).cycle == 1
+    assert advance(str(demo.folder), open_missed_quarter=True).cycle == 2
+    with pytest.raises(InputError, match="cancel it first"):
+        open_cycle(str(demo.folder), Overrides(label_budget=7))
+
+
+def test_a_rollback_that_took_effect_is_no_failure_and_is_not_repeated(demo_at):
+    demo = demo_at("nothing")
+    edit_settings(demo.folder, simulation={"cell": "mistyped"})
+    assert flywheel("rollback", "v2", "--json", cwd=demo.folder).json["production"] == "v1"
+    working = Lease(demo.project)
+    assert "not v2" in flywheel("rollback", "v2", cwd=demo.folder, status=2).stderr
+    working.commit()  # a refused request interrupts nobody
+    assert running(demo) == ("v1", None)
+
+
+def test_a_killed_run_is_reported_by_the_next(demo_at, events):
+    demo = demo_at("labels")
+    lease = Lease(demo.project)
+    expired = lease.record.lease.but(expires_at=datetime.now(UTC))
+    (demo.folder / "record.json").write_text(lease.record.but(lease=expired).model_dump_json())
+    advance(str(demo.folder))
+    assert [(kind, "was killed" in told["message"]) for kind, told in events] == [("failed", True)]
 
 
 def test_a_stage_run_by_hand_out_of_turn_does_nothing(demo_at):

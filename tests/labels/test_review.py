@@ -161,3 +161,10 @@ def test_a_slip_is_caught_and_a_sound_annotator_seldom_paused():
 def test_settings_that_would_blind_the_monitor_are_refused(change):
     with pytest.raises(ValueError, match=next(iter(change))):
         QualitySettings(**change)
+
+
+def test_with_no_expert_colleagues_labels_can_reinstate():
+    labels = work("ana", range(60)) + work("cy", range(60)) + work("bo", range(20), wrong=range(20))
+    assert statuses(labels)["bo"] == "paused"
+    retested = labels + work("bo", range(40, 50), batch="1-recalibration")
+    assert statuses(retested)["bo"] != "paused"

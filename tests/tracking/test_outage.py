@@ -38,3 +38,4 @@ def test_what_is_redacted(monkeypatch):
     monkeypatch.setenv("LABEL_STUDIO_TOKEN", KEY)
     text = f"{KEY} at postgresql://me:{PASSWORD}@db:5432/x, http://db:1/a and http://tok@db"
     assert redacted(text) == "*** at postgresql://db:5432/x, http://db:1/a and http://db"
+    assert redacted(f"postgresql://db/x?user=u&password={PASSWORD}&a=1").endswith("=***&a=1")

@@ -135,7 +135,8 @@ class Monitor:
         for position in history.by_annotator[annotator]:
             answer = history.answers[position]
             retest = position >= paused_at and RECALIBRATION in answer.batch.casefold()
-            if retest and answer.episode in history.gold:
+            # With no expert, the items are ones that colleagues have labelled.
+            if retest and (answer.episode in history.gold or not history.gold):
                 batches[answer.batch].append(position)
         passed = {check.position for check in history.checks(annotator) if not check.confusion}
         for positions in batches.values():

@@ -6,6 +6,7 @@ import sys
 import typer
 
 from robot_flywheel.cli import (
+    compare,
     cycle,
     decide,
     demo,
@@ -41,6 +42,7 @@ for command in (
     lineage.withdraw,
     export.export,
     labels.labels,
+    compare.compare,
     triage.triage,
     up.up,
 ):

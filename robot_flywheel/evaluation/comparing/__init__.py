@@ -1,0 +1,1 @@
+"""Comparing two policies on any sheet of trials, with no project."""

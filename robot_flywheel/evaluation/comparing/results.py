@@ -1,0 +1,55 @@
+"""What `flywheel compare` answers."""
+
+from pydantic import Field
+
+from robot_flywheel.evaluation.rates import Rate
+from robot_flywheel.evaluation.sequential import Verdict
+from robot_flywheel.schema import Frozen
+
+
+class PolicyRate(Rate):
+    """The success rate, or mean score, of one policy in one group, with a 95% interval."""
+
+    group: str | None
+    policy: str
+    successes: int = Field(description="Trials with the top score.")
+    aborted: int = Field(description="Trials cut short, which count as failures.")
+
+
+class Gap(Frozen):
+    """Candidate minus baseline, with an approximate 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Comparison(Frozen):
+    group: str | None
+    verdict: Verdict = Field("inconclusive", description="The candidate against the baseline.")
+    stopped_at: int | None = Field(None, description="The pair, from 1, that decided it.")
+    paired: bool = False
+    pairs: int = Field(0, description="Scenes that both policies ran.")
+    p_value: float | None = Field(None, description="If unpaired: the lesser one-sided p-value.")
+    gap: Gap | None = None
+    more_trials: int | None = Field(None, description="Of each policy, if inconclusive.")
+    warnings: tuple[str, ...] = ()
+    differences: tuple[float, ...] = Field((), exclude=True, description="The pairs tested.")
+
+
+class Findings(Frozen):
+    baseline: str | None
+    candidate: str | None
+    alpha: float
+    graded: bool = Field(description="Whether any score lies between failure and success.")
+    rates: tuple[PolicyRate, ...]
+    comparisons: tuple[Comparison, ...]
+    warnings: tuple[str, ...]
+
+
+class Ranking(Frozen):
+    group: str | None
+    correlation: float | None
+    mmrv: float | None
+    real: tuple[float, ...]
+    simulated: tuple[float, ...]

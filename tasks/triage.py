@@ -30,7 +30,9 @@ def pick_batch(context: Context) -> Result:
     if not picks and not again:
         return Result("skipped", "No new episode needs a label.")
 
-    asks = _disguised(picks, gold, quality.overlap_share, np.random.default_rng(seed))
+    # Someone who works alone has no use for a second opinion.
+    overlap = quality.overlap_share if quality.experts or len(held.review.annotators) > 1 else 0
+    asks = _disguised(picks, gold, overlap, np.random.default_rng(seed))
     asks += [Ask(episode, _AGAIN) for episode in again]
 
     kinds = Counter[str](pick.kind for pick in picks) + Counter(gold=len(gold), again=len(again))

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from rich.table import Column, Table
 
-from robot_flywheel.cli.common import JsonFlag, answer, out
-from robot_flywheel.cli.labels import _content
+from robot_flywheel.cli.common import JsonFlag, answer, content_of, out
 from robot_flywheel.errors import InputError
 
 if TYPE_CHECKING:
@@ -53,7 +52,7 @@ def compare(
         raise InputError(f"Cannot draw to {plot}. Name a .png file in a folder that exists.")
     scale = Scale(tuple(success or ()), tuple(failure or ()), out_of)
     layout = Layout(policy, outcome, tuple(scene or ()), by, scale)
-    contents = {str(path): _content(path) for path in files}
+    contents = {str(path): content_of(path) for path in files}
     if columns:
         rankings = rank_sheets(contents, *columns, layout)
         if plot:

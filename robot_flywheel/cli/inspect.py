@@ -28,19 +28,29 @@ def inspect(
     from robot_flywheel.episodes.opening import open_recording
 
     recording = open_recording(path, mapping)
-    frames, unsplit, facts = 0, 0, []
+    frames, unsplit, facts, names = 0, 0, [], {}
     for episode in recording.episodes():
         frames += len(episode)
         unsplit += episode.origin.unsplit
         facts.append(facts_of(episode.origin))
-    channels, findings, spread = recording.channels, recording.findings, coverage(facts)
+        if episode.origin.name not in (None, str(episode.index)):
+            names[episode.index] = episode.origin.name
+    channels, spread = recording.channels, coverage(facts)
+    findings = [
+        one._replace(message=f"{one.message} ({names[one.episode]})")
+        if one.episode in names
+        else one
+        for one in recording.findings
+    ]
     set_aside = len({finding.episode for finding in findings if finding.damaging})
 
     def show() -> None:
         aside = f" {set_aside:,} more are set aside." if set_aside else ""
-        out.print(f"{len(facts):,} episodes, {frames:,} frames at {channels.fps:g} Hz.{aside}")
+        out.print(
+            f"{len(facts):,} episode{'s' * (len(facts) != 1)}, {frames:,} frames at {channels.fps:g} Hz.{aside}"
+        )
         if unsplit:
-            out.print(f"{unsplit:,} are not split into attempts, so give no success rate.")
+            out.print(f"Not split into attempts, and so with no success rate: {unsplit:,}.")
         out.print("Channels")
         for key, channel in {**channels.observations, "action": channels.action}.items():
             units = ", ".join(channel.units or ["units not declared"])

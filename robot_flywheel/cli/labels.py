@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.table import Table
 
-from robot_flywheel.cli.common import JsonFlag, answer, out
-from robot_flywheel.errors import InputError
+from robot_flywheel.cli.common import JsonFlag, answer, content_of, out
 
 if TYPE_CHECKING:
     from robot_flywheel.labels.plain import Summary
@@ -43,21 +42,12 @@ def labels(
     from robot_flywheel.labels.settings import QualitySettings
 
     summary = summarise(
-        {str(path): _content(path) for path in files},
+        {str(path): content_of(path) for path in files},
         QualitySettings(experts=tuple(expert or ())),
-        read_taxonomy(_content(taxonomy), str(taxonomy)) if taxonomy else None,
-        read_lengths(_content(lengths), str(lengths)) if lengths else None,
+        read_taxonomy(content_of(taxonomy), str(taxonomy)) if taxonomy else None,
+        read_lengths(content_of(lengths), str(lengths)) if lengths else None,
     )
     answer(as_json, summary.model_dump(), lambda: _show(summary))
-
-
-def _content(path: Path) -> bytes:
-    from robot_flywheel.episodes.grids import check_size
-
-    if path.is_dir() or not path.exists():
-        raise InputError(f"{path} is not a file. Check the path, and name each file in a folder.")
-    check_size(path.stat().st_size, str(path))
-    return path.read_bytes()
 
 
 def _show(summary: "Summary") -> None:

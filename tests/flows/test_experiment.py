@@ -66,7 +66,7 @@ def test_it_logs_comparable_runs_and_touches_nothing(small, monkeypatch):
     runs = {run.info.run_name: run.data for run in children}
     assert set(runs) == {"incumbent v2", "real_fraction 0.25", "real_fraction 0.75"}
     text = latest_artifact()
-    assert f"(http://127.0.0.1:5000/#/experiments/{found}/runs/{parent.info.run_id})" in text
+    assert f"(http://127.0.0.1:5000/#/experiments/{found}/runs/{parent.info.run_id}?" in text
     for arm in comparison.arms[1:]:
         params, metrics = runs[arm.name].params, runs[arm.name].metrics
         assert params["finetune.steps"] == "20"

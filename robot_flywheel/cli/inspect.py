@@ -45,10 +45,9 @@ def inspect(
     set_aside = len({finding.episode for finding in findings if finding.damaging})
 
     def show() -> None:
+        counted = "1 episode" if len(facts) == 1 else f"{len(facts):,} episodes"
         aside = f" {set_aside:,} more are set aside." if set_aside else ""
-        out.print(
-            f"{len(facts):,} episode{'s' * (len(facts) != 1)}, {frames:,} frames at {channels.fps:g} Hz.{aside}"
-        )
+        out.print(f"{counted}, {frames:,} frames at {channels.fps:g} Hz.{aside}")
         if unsplit:
             out.print(f"Not split into attempts, and so with no success rate: {unsplit:,}.")
         out.print("Channels")

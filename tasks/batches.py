@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from robot_flywheel.episodes.episode import Episode
+from robot_flywheel.episodes.sheets import write_sheet
 from robot_flywheel.episodes.video import clip
 from robot_flywheel.errors import InputError
 from robot_flywheel.labels.batch import Item, batch_files
@@ -49,7 +50,13 @@ def batch_for(context: Context, name: str, asks: Sequence[Ask]) -> dict[str, byt
     files = batch_files(
         name, items, to_correct, context.project.settings.taxonomy, settings.channels
     )
-    return {f"{doors.BATCHES}/{name}/{file}": data for file, data in files.items()}
+    # Beside the folder and not in it: a recording's name can give away an operator or a gold item.
+    key = [
+        {"episode": i.episode, "recording": i.recording, "episode_index": i.index} for i in items
+    ]
+    return {f"{doors.BATCHES}/{name}/{file}": data for file, data in files.items()} | {
+        f"{doors.BATCHES}/{name}-key.csv": write_sheet(list(key[0]), key)
+    }
 
 
 def _guess(context: Context, pick: Pick, episode: Episode) -> Label | None:

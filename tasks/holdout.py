@@ -43,7 +43,7 @@ def check_on_holdout(context: Context) -> Result:
         metrics={"episodes": len(scored), **{f"{name}_error": means[name] for name in means}},
         outputs=Plot(
             title="Action error on the real holdout",
-            y_label="RMS error, in standard deviations of the action",
+            y_label="RMS error / the action's spread",
             series=[bars],
         ).as_output("holdout"),
         ends="rejected" if worse else None,

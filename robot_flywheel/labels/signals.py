@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robot_flywheel.episodes.channels import Channels
+from robot_flywheel.episodes.channels import Channel, Channels
 from robot_flywheel.episodes.episode import Floats, Ints
 from robot_flywheel.labels.item import Item
 
@@ -40,7 +40,7 @@ class Signal(NamedTuple):
 def signals_of(channels: Channels) -> list[Signal]:
     """In the order of the columns that `sampled` gives."""
     return [
-        Signal(key.removeprefix("observation."), name, channel.units[i] if channel.units else "")
+        Signal(key.removeprefix("observation."), name, _shown(channel, i))
         for key, channel in {**channels.observations, "action": channels.action}.items()
         for i, name in enumerate(channel.names)
     ]
@@ -95,3 +95,9 @@ def _figures(item: Item, channels: Channels) -> Iterator[str]:
             f'<svg viewBox="0 0 {last} 100" preserveAspectRatio="none">'
             f'<polyline points="{" ".join(map(str, points))}"/></svg><p>{ticks}</p></figure>'
         )
+
+
+def _shown(channel: Channel, element: int) -> str:
+    """The unit of a pure number is 1, which after a value would read as another value."""
+    unit = channel.units[element] if channel.units else ""
+    return "" if unit == "1" else unit

@@ -33,7 +33,10 @@ def draw(plot: Plot) -> bytes:
     axes = new_axes(plot.title, plot.x_label, plot.y_label)
     for series in plot.series:
         if series.x and isinstance(series.x[0], str):
-            axes.bar_label(axes.bar(series.x, series.y, width=0.6), fmt="%.3g", padding=2)
+            places = range(len(series.x))
+            # Annotators' names stay text, even with a $ in them.
+            axes.set_xticks(places, [str(name) for name in series.x], parse_math=False)
+            axes.bar_label(axes.bar(places, series.y, width=0.6), fmt="%.3g", padding=2)
             axes.margins(y=0.1)
         else:
             axes.plot(series.x, series.y, label=series.name)

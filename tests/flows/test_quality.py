@@ -97,6 +97,9 @@ def test_gold_is_hidden_among_the_audit_within_the_budget(demo_at):
     assert len({row["episode"] for row in rows}) <= 40 < len(rows)  # some are asked for twice
     assert len(hidden) == 6
 
+    key = {row["episode"]: row for row in rows_of(folder.with_name("cycle-2-key.csv"))}
+    assert all(key[row["episode"]]["recording"].startswith("arm-") for row in rows)
+
     def filled(some):
         return {column for row in some for column, text in row.items() if text}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from mlflow import MlflowClient
 
 from robot_flywheel.services.advancing import advance_project
-from tests.support import edit_settings, fill_in, flywheel
+from tests.support import edit_settings, fill_in, flywheel, rows_of
 
 
 def test_the_dobot_set_goes_from_init_to_a_verdict(data, tmp_path, prefect_server):
@@ -19,16 +19,18 @@ def test_the_dobot_set_goes_from_init_to_a_verdict(data, tmp_path, prefect_serve
 
     assert "nothing was added" in flywheel("ingest", dataset, cwd=folder).stdout
     shutil.copytree(dataset, folder / "inbox/recordings/again")
+    key = rows_of(f"{asked['request']}-key.csv")
+    failed = {row["episode"] for row in key if row["episode_index"] in ("3", "75")}
     labels = fill_in(
         Path(asked["request"], "labels.csv"),
         tmp_path / "made-up-labels.csv",
-        lambda number, _: {"annotator": "made up", "outcome": "ok" if number % 10 else "failure"},
+        lambda _, row: {"outcome": "failure" if row["episode"] in failed else "ok"},
     )
     flywheel("ingest", labels, cwd=folder)
     trained = advance_project(folder)
     assert (trained.episodes, trained.waiting_for, trained.production) == (81, "trials", None)
     holdout = next(line.metrics for line in trained.stages if line.stage == "holdout")
-    assert holdout["episodes"] == 8
+    assert holdout["episodes"] == 7  # the last eight, less the one labelled a failure
     assert holdout["candidate_error"] < holdout["mean_action_error"]
     assert holdout["repeat_last_action_error"] > 0
     uri = f"sqlite:///{folder}/.flywheel/mlflow.db"

@@ -95,7 +95,7 @@ def test_gold_is_hidden_among_the_audit_within_the_budget(demo_at):
     hidden = [row for row in rows if row["episode"] in gold]
     audits = [row for row in rows if row["reason"] == "A spot check." and row not in hidden]
     assert len({row["episode"] for row in rows}) <= 40 < len(rows)  # some are asked for twice
-    assert len(hidden) == 6
+    assert len({row["episode"] for row in hidden}) == 6
 
     key = {row["episode"]: row for row in rows_of(folder.with_name("cycle-2-key.csv"))}
     assert all(key[row["episode"]]["recording"].startswith("arm-") for row in rows)
@@ -154,7 +154,7 @@ def test_withdrawing_a_candidates_batch_cancels_its_cycle(demo_at):
 
 
 def test_a_withdrawn_batch_can_be_done_again_on_a_plain_sheet(demo_at):
-    demo = demo_at("adjudication")
+    demo = staffed(demo_at("adjudication"))
     asked = rows_of(demo.folder / "outbox/batches/cycle-1-gold/labels.csv")
     with hold(demo.folder) as lease:
         withdraw(lease, "cycle-1", False, "", "owner")
@@ -164,10 +164,10 @@ def test_a_withdrawn_batch_can_be_done_again_on_a_plain_sheet(demo_at):
         lines = [f"{row['episode']},{who},success" for row in asked]
         sheet = demo.folder / f"inbox/labels/made-up-{who}.csv"
         sheet.write_text("\n".join(["episode,annotator,outcome", *lines]))
-        return Path(advance_project(demo.folder).request).name
+        return advance_project(demo.folder)
 
-    assert deliver("nobody") == "cycle-1-gold"  # only an expert can answer it
-    assert deliver("Adjudicator") == "cycle-1-adjudication"
+    assert deliver("nobody").request.endswith("cycle-1-gold")  # only an expert can answer it
+    assert deliver("Adjudicator").candidate == "v2"
     again = demo.folder / "inbox/labels/made-up-again.csv"
     again.write_text(f"episode,outcome,batch\n{asked[0]['episode']},unsure,cycle-1")
     advance_project(demo.folder)

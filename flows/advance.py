@@ -21,6 +21,7 @@ from robot_flywheel.project.decisions import quarter_missed
 from robot_flywheel.project.inbox import unread
 from robot_flywheel.project.lease import Busy
 from robot_flywheel.project.project import Project
+from robot_flywheel.project.record import RUNGS
 from robot_flywheel.project.status import Standing, standing
 from robot_flywheel.project.steps import Step, next_step
 
@@ -34,10 +35,8 @@ _FLOW_FOR: dict[Step, Callable[[str], None]] = {
     "labels": ingest_annotations,
     "quality": ingest_annotations,
     "finetune": finetune,
-    "simulation": evaluate,
-    "holdout": evaluate,
-    "trials": evaluate,
-    "canary": evaluate,
+    **dict.fromkeys(RUNGS, evaluate),
+    "review": evaluate,
     "approval": promote,
     "promote": promote,
 }

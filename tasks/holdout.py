@@ -28,7 +28,7 @@ def check_on_holdout(context: Context) -> Result:
     if incumbent:
         errors["incumbent"] = holdout.error_of(held.release(incumbent).policy())
     reference = errors["incumbent" if incumbent else "mean_action"]
-    worse = shown_worse(errors["candidate"], reference, settings.evaluation.holdout_margin)
+    worse = shown_worse(errors["candidate"], reference, settings.evaluation.holdout.margin)
 
     means = {name: float(each.mean()) for name, each in errors.items() if np.isfinite(each).all()}
     bars = Series(

@@ -2,6 +2,12 @@
 
 from pydantic import Field
 
+from robot_flywheel.evaluation.offline_settings import (
+    ControlSettings,
+    HoldoutSettings,
+    ShadowSettings,
+    StressSettings,
+)
 from robot_flywheel.schema import Frozen
 
 
@@ -10,12 +16,10 @@ class EvaluationSettings(Frozen):
     min_sim_success: float = Field(
         0.9, ge=0, le=1, description="The least success in simulation that any release must have."
     )
-    holdout_margin: float = Field(
-        0.1,
-        ge=0,
-        description="A candidate fails if its holdout error is shown to exceed the incumbent's "
-        "by this share.",
-    )
+    stress: StressSettings = Field(StressSettings(), description="Hard scenes, changed physics.")
+    holdout: HoldoutSettings = Field(HoldoutSettings(), description="Real episodes never seen.")
+    control: ControlSettings = Field(ControlSettings(), description="Training without new data.")
+    shadow: ShadowSettings = Field(ShadowSettings(), description="Replay on recent production.")
     alpha: float = Field(
         0.05, gt=0, lt=0.5, description="The most often that an equal candidate may be promoted."
     )

@@ -65,7 +65,7 @@ def cancel(lease: Lease, reason: str, who: str | None) -> str:
     return decide(lease, record, who, "cancel", None, reason, f"cancelled cycle {cycle.number}")
 
 
-def rollback(lease: Lease, release: str, reason: str, who: str | None) -> str:
+def rollback(lease: Lease, release: str, reason: str, who: str | None, evidence: str = "") -> str:
     record = lease.record
     withdrawn = to_roll_back(record, release)
     *earlier, restored = record.replaced
@@ -73,7 +73,7 @@ def rollback(lease: Lease, release: str, reason: str, who: str | None) -> str:
         record = cancelled(record, f"{withdrawn} was rolled back.")
     record = deployed(record, Deployment(production=restored)).but(replaced=earlier)
     done = f"rolled production back from {withdrawn} to {restored}"
-    return decide(lease, record, who, "rollback", withdrawn, reason, done)
+    return decide(lease, record, who, "rollback", withdrawn, reason, done, evidence)
 
 
 def cancelled(record: Record, reason: str) -> Record:
@@ -89,6 +89,7 @@ def decide(
     release: str | None,
     reason: str,
     done: str,
+    evidence: str = "",
 ) -> str:
     """Robots see the effect before this returns."""
     decision = Decision(
@@ -98,6 +99,7 @@ def decide(
         cycle=len(record.cycles),
         release=release,
         reason=reason,
+        evidence=evidence,
     )
     lease.commit(record.but(decisions=(*record.decisions, decision)))
     publish(lease)

@@ -5,6 +5,7 @@ from typing import Literal, Self, TypeAlias, get_args
 
 from pydantic import Field
 
+from robot_flywheel.project.alarms import Watch
 from robot_flywheel.schema import Frozen
 
 RECORD = "record.json"
@@ -17,14 +18,19 @@ Stage: TypeAlias = Literal[
     "quality",
     "finetune",
     "simulation",
+    "stress",
     "holdout",
+    "control",
+    "shadow",
+    "regression",
     "trials",
     "canary",
+    "review",
     "approval",
     "promote",
 ]
 STAGES: tuple[Stage, ...] = get_args(Stage)
-RUNGS: tuple[Stage, ...] = STAGES[STAGES.index("finetune") + 1 : STAGES.index("approval")]
+RUNGS: tuple[Stage, ...] = STAGES[STAGES.index("finetune") + 1 : STAGES.index("review")]
 """The stages that judge a candidate, cheapest first."""
 
 Status: TypeAlias = Literal["done", "waiting", "skipped", "failed"]
@@ -32,6 +38,11 @@ Awaited: TypeAlias = Literal["recordings", "labels", "adjudication", "trials", "
 Conclusion: TypeAlias = Literal[
     "promoted", "rejected", "inconclusive", "no data", "no failures", "cancelled"
 ]
+Action: TypeAlias = Literal[
+    "promote", "reject", "approve", "extend", "close", "override", "cancel", "rollback", "withdraw"
+]
+FLYWHEEL = "flywheel"
+"""Who decides when no person does."""
 
 
 class Wait(Frozen):
@@ -114,10 +125,12 @@ class Deployment(Frozen):
 class Decision(Frozen):
     at: datetime
     who: str
-    action: Literal["approve", "cancel", "rollback", "withdraw"]
+    action: Action
     cycle: int
     release: str | None
     reason: str
+    evidence: str = Field("", description="What was known of the release at the time.")
+    pairs: int | None = Field(None, description="How many scenes an extension adds.")
 
 
 class Holder(Frozen):
@@ -139,6 +152,7 @@ class Record(Frozen):
     deployments: int = Field(0, description="How many times the deployment has changed.")
     replaced: tuple[str, ...] = Field((), description="Earlier production releases, oldest first.")
     decisions: tuple[Decision, ...] = ()
+    watch: Watch = Watch()
     queued: str | None = Field(None, description="The settings of a cycle that is next to open.")
     unpublished: dict[str, str] | None = Field(
         None, description="Key to digest for files that are decided and not yet at their door."

@@ -1,0 +1,7 @@
+from robot_flywheel.project.transitions import Result
+from robot_flywheel.tasks.context import Context, stage_task
+
+
+@stage_task
+def check_under_stress(context: Context) -> Result:
+    return Result("skipped", "Not built.")

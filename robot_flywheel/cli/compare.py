@@ -28,6 +28,7 @@ def compare(
     policy: Annotated[str | None, _option("COLUMN", "Where the policy is named.")] = None,
     outcome: Annotated[str | None, _option("COLUMN", "Where the outcome or score is.")] = None,
     scene: Annotated[list[str] | None, _option("COLUMN", "What pairs trials. Repeatable.")] = None,
+    unpaired: Annotated[bool, typer.Option("--unpaired", help="Ignore scenes.")] = False,
     success: Annotated[list[str] | None, _option("WORD", "Means success. Repeatable.")] = None,
     failure: Annotated[list[str] | None, _option("WORD", "Means failure. Repeatable.")] = None,
     out_of: Annotated[float, _option("N", "The top score.")] = 1,
@@ -48,11 +49,15 @@ def compare(
         raise InputError(
             "--real and --sim rank every policy. Leave out --baseline and --candidate."
         )
+    if unpaired and scene:
+        raise InputError("--scene pairs trials, and --unpaired does not. Give one of them.")
     if plot and (plot.suffix.lower() != ".png" or plot.is_dir() or not plot.parent.is_dir()):
         raise InputError(f"Cannot draw to {plot}. Name a .png file in a folder that exists.")
     scale = Scale(tuple(success or ()), tuple(failure or ()), out_of)
-    layout = Layout(policy, outcome, tuple(scene or ()), by, scale)
-    contents = {str(path): content_of(path) for path in files}
+    layout = Layout(policy, outcome, tuple(scene or ()), by, scale, unpaired)
+    # A file's name becomes a group's, where a whole path would crowd out the figures.
+    short = by == "file" and len({path.name for path in files}) == len(files)
+    contents = {path.name if short else str(path): content_of(path) for path in files}
     if columns:
         rankings = rank_sheets(contents, *columns, layout)
         if plot:
@@ -100,10 +105,14 @@ def _show(findings: "Findings") -> None:
     for comparison in findings.comparisons:
         out.print(f"\n{_verdict(comparison, findings)}")
         if gap := comparison.gap:
-            value, low, high = (f"{100 * x:+.0f}" for x in (gap.value, gap.low, gap.high))
+            value, low, high = (f"{100 * x:+z.0f}" for x in (gap.value, gap.low, gap.high))
             out.print(f"  Gap: {value} points (95% interval {low} to {high}).")
+            if comparison.paired:
+                out.print(f"  {_tally(comparison)}")
             if comparison.verdict == "inconclusive":
                 out.print(f"  {_outlook(comparison)}")
+            elif gap.low < 0 < gap.high:
+                out.print("  The interval is two-sided and cautious, so it can still include zero.")
         for warning in comparison.warnings:
             out.print(f"  warning: {warning}")
     for warning in findings.warnings:
@@ -118,17 +127,27 @@ def _verdict(comparison: "Comparison", findings: "Findings") -> str:
     if comparison.stopped_at:
         text += f", decided at pair {comparison.stopped_at} of {comparison.pairs}"
     elif comparison.paired:
-        text += f" after {len(comparison.differences)} pairs"
+        text += f" after {_pairs(len(comparison.differences))}"
     elif comparison.p_value is not None:
         text += f" (one-sided p = {comparison.p_value:.2g})"
     return f"{comparison.group}: {text}." if comparison.group else f"{text}."
+
+
+def _pairs(count: int, word: str = "") -> str:
+    return f"{count:,} {word}pair{'' if count == 1 else 's'}"
+
+
+def _tally(comparison: "Comparison") -> str:
+    ties = comparison.pairs - comparison.wins - comparison.losses
+    score = f"won {comparison.wins:,}, lost {comparison.losses:,} and tied {ties:,}"
+    return f"Of {_pairs(comparison.pairs)} it {score}."
 
 
 def _outlook(comparison: "Comparison") -> str:
     if not (more := comparison.more_trials):
         return "The gap so far is too small to say how many trials would decide it."
     if comparison.paired:
-        return f"If the gap is real, about {more:,} more pairs give an even chance of a verdict."
+        return f"If the gap is real, a verdict has an even chance within {_pairs(more, 'more ')}."
     return f"If the gap is real, a new test of {more:,} trials each finds it four times in five."
 
 
@@ -141,3 +160,6 @@ def _show_rankings(rankings: "Sequence[Ranking]") -> None:
         for ranking in rankings
     ]
     out.print(_table(("group", "policies", "correlation", "MMRV"), rows))
+    for warning in dict.fromkeys(text for ranking in rankings for text in ranking.warnings):
+        groups = [one.group for one in rankings if one.group and warning in one.warnings]
+        out.print(f"\nwarning: {warning}" + (f" In: {', '.join(groups)}." if groups else ""))

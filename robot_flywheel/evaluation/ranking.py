@@ -3,6 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+MIN_POLICIES = 4
+"""With fewer, a correlation has no interval."""
+
 
 def correlation(real: ArrayLike, simulated: ArrayLike) -> float | None:
     """Pearson's r between success rates, (N,). None if either does not vary."""
@@ -23,3 +26,9 @@ def mmrv(real: ArrayLike, simulated: ArrayLike) -> float | None:
         return None
     misranked = (site[:, None] < site) != (sim[:, None] < sim)
     return float((np.abs(site[:, None] - site) * misranked).max(axis=1).mean())
+
+
+def correlation_interval(r: float, n: int) -> tuple[float, float]:
+    """Fisher's 95% interval for a correlation between `n` pairs. It needs four or more."""
+    centre, reach = np.arctanh(np.clip(r, -1 + 1e-12, 1 - 1e-12)), 1.959964 / np.sqrt(n - 3)
+    return float(np.tanh(centre - reach)), float(np.tanh(centre + reach))

@@ -39,22 +39,34 @@ def draw_rankings(rankings: Sequence[Ranking]) -> bytes:
         axes.scatter(ranking.real, ranking.simulated, color=f"C{index % 10}", clip_on=False)
         for index, ranking in enumerate(rankings)
     ]
-    names = [_short(ranking.group or "all") for ranking in rankings[:_IN_LEGEND]]
-    axes.legend(points[:_IN_LEGEND], names, frameon=False, bbox_to_anchor=(1, 1), fontsize=8)
+    names = [f"{_short(one.group or 'all')}\n{_scores(one)}" for one in rankings[:_IN_LEGEND]]
+    axes.legend(points[:_IN_LEGEND], names, frameon=False, bbox_to_anchor=(1, 1.1), fontsize=8)
     axes.set(xlim=(0, 1), ylim=(0, 1))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
     return png(axes)
 
 
+def _scores(ranking: Ranking) -> str:
+    scores = {"r": ranking.correlation, "MMRV": ranking.mmrv}
+    return ", ".join(f"{name} {value:.3f}" for name, value in scores.items() if value is not None)
+
+
 def _rates(axes: Axes, findings: Findings) -> None:
-    verdicts = {comparison.group: comparison.verdict for comparison in findings.comparisons}
+    verdicts = {
+        one.group: one.verdict + ("" if one.p_value is None else " (unpaired)")
+        for one in findings.comparisons
+    }
     labels = []
     for row, rate in enumerate(findings.rates):
         ours = rate.policy == findings.candidate
         colour = COLOURS[-1] if rate.policy == findings.baseline else COLOURS[0]
         axes.hlines(row, rate.low, rate.high, color=colour, linewidth=2)
         axes.plot(rate.value, row, "o", color=colour, clip_on=False)
-        note = f"{rate.value:.0%} of {rate.n}" + (f", {verdicts[rate.group]}" if ours else "")
-        side = "left" if rate.value < 0.2 else "right" if rate.value > 0.8 else "center"
+        note = f"{rate.value:.0%} of {rate.n}"
+        note += f" ({rate.aborted} aborted)" if rate.aborted else ""
+        note += f", {verdicts[rate.group]}" if ours else ""
+        side = "left" if rate.value < 0.3 else "right" if rate.value > 0.7 else "center"
         axes.text(rate.value, row - 0.14, note, color=colour, fontsize=9, ha=side)
         labels.append(": ".join(_short(name) for name in (rate.group, rate.policy) if name))
     axes.set_yticks(range(len(labels)), labels)

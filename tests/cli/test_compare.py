@@ -27,8 +27,9 @@ def test_it_answers_with_no_heavy_import(sheet):
 
 
 def test_it_says_the_verdict_and_draws_it(sheet, tmp_path):
-    done = flywheel("compare", sheet, *ARMS, "--plot", tmp_path / "plot.png")
-    assert "new$^$ is better than old, decided at pair 7 of 10." in done.stdout
+    done = flywheel("compare", sheet, *ARMS, "--plot", tmp_path / "plot.png", "--by", "file")
+    assert "Of 10 pairs it won 10, lost 0 and tied 0." in done.stdout
+    assert "\ntrials.csv: new$^$ is better than old, decided at pair 7 of 10." in done.stdout
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -36,7 +37,7 @@ def test_it_ranks_simulation_against_the_site(tmp_path):
     sheet, plot = tmp_path / "rates.csv", tmp_path / "plot.png"
     sheet.write_text("site,sim\n10%,0.2\n50%,0.4\n90%,0.3\n")
     done = flywheel("compare", sheet, "--real", "site", "--sim", "sim", "--plot", plot)
-    assert done.stdout.split()[-3:] == ["3", "0.500", "0.267"]
+    assert done.stdout.splitlines()[1].split() == ["3", "0.500", "0.267"]
     assert plot.exists()
 
 

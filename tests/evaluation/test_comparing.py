@@ -42,6 +42,7 @@ def test_franka_gives_its_counts_and_never_opposes_an_exact_test(data, arms):
         )
         exact = binomtest(len(ours - theirs), len(ours ^ theirs))
         assert comparison.pairs == 50
+        assert (comparison.wins, comparison.losses) == (len(ours - theirs), len(theirs - ours))
         assert comparison.verdict in (
             "inconclusive",
             "better" if exact.statistic > 0.5 else "worse",
@@ -77,6 +78,19 @@ def test_a_scene_counts_once_however_often_it_is_run():
     (found,) = compared(paired([(0, 1), (0, 1), (1, 1)]) * 20).comparisons
     assert (found.verdict, found.pairs) == ("inconclusive", 3)
     assert "more than once" in found.warnings[0]
+
+
+def test_a_limit_that_is_reached_is_said_to_have_ended_the_test():
+    (found,) = compared(paired([(0, 1)] * 8), max_trials=5).comparisons
+    assert found.verdict == "inconclusive"
+    assert found.warnings == (
+        "The test ended at --max-trials 5. Later pairs count in the rates and the gap only: 3.",
+    )
+
+
+def test_scenes_that_a_spreadsheet_wrote_with_exponents_keep_their_order():
+    rows = paired([(1, 0), (1, 1), (0, 1), (0, 1), (0, 0)] + [(0, 1)] * 20)
+    assert compared([(f"{n:.2E}", p, o) for n, p, o in rows]) == compared(rows)
 
 
 def test_missing_partners_are_shown_and_a_stray_shared_scene_pairs_nothing():

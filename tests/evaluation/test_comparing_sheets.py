@@ -75,6 +75,20 @@ def test_an_aborted_trial_is_a_failure_and_one_not_run_is_shown():
     assert "left out: 2" in found.warnings[0]
 
 
+@pytest.mark.parametrize(("scene", "unpaired"), [("N/A", False), ("-", False), ("bench", True)])
+def test_a_scene_column_that_pairs_nothing(scene, unpaired):
+    text = "scene,policy,outcome\n" + f"{scene},a,0\n{scene},b,1\n" * 10
+    (found,) = read(text, arms=("a", "b"), unpaired=unpaired).comparisons
+    assert (found.paired, found.verdict) == (False, "better")
+
+
+def test_full_stops_and_full_width_characters_change_no_outcome():
+    found = read(
+        "policy,outcome\na,Success.\na,\uff11\na,aborted.\na,oui.\n", scale=Scale(("oui",))
+    )
+    assert (counts(found), found.rates[0].aborted) == ([(3, 4)], 1)
+
+
 def test_rows_that_are_merely_alike_all_count():
     found = read(*["policy,outcome,time\na,1,0:00:40\na,0,0:01:00\n"] * 2)
     assert counts(found) == [(2, 4)]

@@ -2,15 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from math import ceil, floor, fsum, hypot
+from math import ceil, floor, fsum
 
 import numpy as np
 
 from robot_flywheel.errors import InputError, choices
 from robot_flywheel.evaluation.comparing.paired import HORIZON, Pairs, decide, more_pairs, pair_up
 from robot_flywheel.evaluation.comparing.reading import Layout, Trial, name_key, read_trials
-from robot_flywheel.evaluation.comparing.results import Comparison, Findings, Gap, PolicyRate
+from robot_flywheel.evaluation.comparing.results import Comparison, Findings, PolicyRate
 from robot_flywheel.evaluation.comparing.unpaired import fresh_trials, p_values
+from robot_flywheel.evaluation.gaps import minus
 from robot_flywheel.evaluation.rates import exact_rate
 
 MAX_RATES = 200
@@ -109,17 +110,7 @@ def _compare(theirs: list[Trial], ours: list[Trial], alpha: float, limit: int | 
         found = _paired(pairs, alpha, limit)
     else:
         found = _unpaired(theirs, ours, alpha, limit)
-    return found.but(gap=_gap(_rate(theirs), _rate(ours)))
-
-
-def _gap(theirs: PolicyRate, ours: PolicyRate) -> Gap:
-    """Newcombe's square-and-add of the two intervals."""
-    value = ours.value - theirs.value
-    return Gap(
-        value=value,
-        low=value - hypot(ours.value - ours.low, theirs.high - theirs.value),
-        high=value + hypot(ours.high - ours.value, theirs.value - theirs.low),
-    )
+    return found.but(gap=minus(_rate(ours), _rate(theirs)))
 
 
 def _paired(pairs: Pairs, alpha: float, limit: int | None) -> Comparison:
@@ -131,14 +122,19 @@ def _paired(pairs: Pairs, alpha: float, limit: int | None) -> Comparison:
         warnings.append(
             f"Scenes run more than once by a policy: {pairs.repeated}. Each counts as one pair, by "
             "its mean, and the intervals may be too narrow. If another column tells them apart, "
-            "give it as --by, or give both columns as --scene."
+            "give it as --by, or give both columns as --scene. If every trial was set up afresh, "
+            "give --unpaired."
         )
     if pairs.unmatched:
         warnings.append(
             f"Trials with no partner in their scene are left out of the test: {pairs.unmatched}. "
             "If a partner was aborted, enter it: dropping failures biases the verdict."
         )
-    if limit and not stop.stopped_at and len(tested) + (more or HORIZON) > limit:
+    if limit and not stop.stopped_at and len(tested) >= limit:
+        later = len(pairs.differences) - len(tested)
+        unused = f" Later pairs count in the rates and the gap only: {later}." if later else ""
+        warnings.append(f"The test ended at --max-trials {limit}.{unused}")
+    elif limit and not stop.stopped_at and len(tested) + (more or HORIZON) > limit:
         warnings.append(f"A verdict is unlikely within --max-trials {limit}.")
     return Comparison(
         group=None,
@@ -146,6 +142,8 @@ def _paired(pairs: Pairs, alpha: float, limit: int | None) -> Comparison:
         stopped_at=stop.stopped_at,
         paired=True,
         pairs=len(pairs.differences),
+        wins=int((pairs.differences > 0).sum()),
+        losses=int((pairs.differences < 0).sum()),
         more_trials=more,
         warnings=tuple(warnings),
         differences=tuple(tested),

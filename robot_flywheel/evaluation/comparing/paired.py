@@ -18,6 +18,7 @@ HORIZON = 20_000
 
 _GOLDEN = (5**0.5 - 1) / 2
 _SIGNS_CHECKED = 500
+_EXPONENT = re.compile(r"[0-9]([.,][0-9]+)?e\+[0-9]{1,2}")
 
 Scene = tuple[tuple[str | int, ...], ...]
 
@@ -89,7 +90,9 @@ def _by_scene(trials: Sequence[Trial]) -> dict[Scene, list[float]]:
 
 
 def _natural(name: str) -> tuple[str | int, ...]:
-    """Sorts scene 2 before scene 10, and takes 02 and 2.0 for 2."""
+    """Sorts scene 2 before scene 10, and takes 02, 2.0 and 2.00E+00 for 2."""
     name = re.sub(r"^([0-9]+)[.,]0{1,2}$", r"\1", name_key(name))
+    if _EXPONENT.fullmatch(name) and (number := float(name.replace(",", "."))).is_integer():
+        name = f"{number:.0f}"
     parts = re.split(r"([0-9]{1,18})", name)
     return tuple(int(part) if index % 2 else part for index, part in enumerate(parts))

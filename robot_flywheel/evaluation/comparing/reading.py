@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from robot_flywheel.episodes.sheets import NoHeader, Row, Sheet, column_key, read_sheet
 from robot_flywheel.errors import InputError, choices
-from robot_flywheel.evaluation.comparing.scores import Scale, was_aborted
+from robot_flywheel.evaluation.comparing.scores import Scale, is_placeholder, was_aborted
 
 MAX_ROWS = 100_000
 
@@ -28,6 +28,8 @@ class Layout:
     scene: tuple[str, ...] = ()
     by: str | None = None
     scale: Scale = field(default_factory=Scale)
+    unpaired: bool = False
+    """Whether to ignore scenes."""
 
 
 class Trial(NamedTuple):
@@ -128,7 +130,10 @@ def _find_sheet(
     try:
         return read_sheet(data, name, [policy, usual[0]]), usual[:1]
     except NoHeader as error:
-        raise NoHeader(f"{error} Or name yours with --policy and --outcome.") from None
+        raise NoHeader(
+            f"{error} Or name yours with --policy and --outcome or, if each row holds a policy's "
+            "real and simulated rates, with --real and --sim."
+        ) from None
 
 
 def _is_a_flag(sheet: Sheet) -> bool:
@@ -149,7 +154,9 @@ def _trials(
     scenes = layout.scene or (("scene",) if "scene" in sheet.columns else ())
     for row in sheet.rows:
         scene = tuple(row.text(column) for column in scenes)
-        if not any(scene):
+        if layout.unpaired:
+            scene = ()
+        elif all(is_placeholder(name) for name in scene):
             scene = (sheet.name, str(row.line)) if wide else ()
         for outcome in outcomes:
             aborted = was_aborted(row, outcome)

@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from robot_flywheel.evaluation.gaps import Gap
 from robot_flywheel.evaluation.rates import Rate
 from robot_flywheel.evaluation.sequential import Verdict
 from robot_flywheel.schema import Frozen
@@ -16,22 +17,16 @@ class PolicyRate(Rate):
     aborted: int = Field(description="Trials cut short, which count as failures.")
 
 
-class Gap(Frozen):
-    """Candidate minus baseline, with an approximate 95% interval."""
-
-    value: float
-    low: float
-    high: float
-
-
 class Comparison(Frozen):
     group: str | None
     verdict: Verdict = Field("inconclusive", description="The candidate against the baseline.")
     stopped_at: int | None = Field(None, description="The pair, from 1, that decided it.")
     paired: bool = False
     pairs: int = Field(0, description="Scenes that both policies ran.")
+    wins: int = Field(0, description="Of those scenes, the ones where the candidate did better.")
+    losses: int = Field(0, description="And where it did worse.")
     p_value: float | None = Field(None, description="If unpaired: the lesser one-sided p-value.")
-    gap: Gap | None = None
+    gap: Gap | None = Field(None, description="Candidate minus baseline, over every row.")
     more_trials: int | None = Field(None, description="Of each policy, if inconclusive.")
     warnings: tuple[str, ...] = ()
     differences: tuple[float, ...] = Field((), exclude=True, description="The pairs tested.")
@@ -53,3 +48,4 @@ class Ranking(Frozen):
     mmrv: float | None
     real: tuple[float, ...]
     simulated: tuple[float, ...]
+    warnings: tuple[str, ...] = ()

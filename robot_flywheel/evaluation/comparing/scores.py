@@ -1,6 +1,7 @@
 """What a cell says of a trial: a score from 0 to 1."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -10,6 +11,7 @@ from robot_flywheel.evaluation.words import succeeded
 
 _NUMBER = re.compile(r"([+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?)\s*(%?)")
 _NOT_RUN = ("not_started", "not_run", "skipped")
+_PLACEHOLDERS = ("", "-", "--", "\N{EM DASH}", "?", "n/a", "#n/a", "na", "nan", "null")
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,10 @@ class Scale:
 
     def score(self, row: Row, column: str) -> float | None:
         """None for a trial that was not run, or whose outcome is not known."""
-        text = row.text(column)
+        text = _plain(row.text(column))
         typed = column_key(text)
         for score, words in ((1.0, self.successes), (0.0, self.failures)):
-            if any(fnmatchcase(typed, column_key(word)) if text else not word for word in words):
+            if any(_matches(text, word) for word in words):
                 return score
         if typed in _NOT_RUN:
             return None
@@ -47,7 +49,7 @@ class Scale:
 
     def share(self, row: Row, column: str) -> float:
         """A number or a percentage, as a share of the top score."""
-        text = row.text(column)
+        text = _plain(row.text(column))
         number = _NUMBER.fullmatch(text)
         if not number:
             raise row.error(column, f"{text[:80]!r} is not a number. Write it as 0.85 or 85%.")
@@ -62,4 +64,19 @@ class Scale:
 
 
 def was_aborted(row: Row, column: str) -> bool:
-    return column_key(row.text(column)) in ("aborted", "abort") or bool(row.flag("aborted"))
+    typed = column_key(_plain(row.text(column)))
+    return typed in ("aborted", "abort") or bool(row.flag("aborted"))
+
+
+def is_placeholder(text: str) -> bool:
+    """Whether a cell is blank, or holds what people and programs write for blank."""
+    return text.casefold() in _PLACEHOLDERS
+
+
+def _plain(text: str) -> str:
+    """Without full-width characters, or a full stop after a word."""
+    return re.sub(r"(?<=[^\W\d])\.$", "", unicodedata.normalize("NFKC", text))
+
+
+def _matches(text: str, word: str) -> bool:
+    return fnmatchcase(column_key(text), column_key(_plain(word))) if text else not word

@@ -7,7 +7,14 @@ from robot_flywheel.project.lineage import Source, Sources
 from robot_flywheel.project.transitions import Result
 from robot_flywheel.tasks.candidate import loss_plot, package
 from robot_flywheel.tasks.context import Context, stage_task
-from robot_flywheel.tasks.recipe import NO_FRAMES, NOT_FINITE, Parent, gather, teaching
+from robot_flywheel.tasks.recipe import (
+    NO_FRAMES,
+    NOT_FINITE,
+    Parent,
+    gather,
+    keep_for_control,
+    teaching,
+)
 
 
 @stage_task
@@ -24,6 +31,7 @@ def train_candidate(context: Context) -> Result:
     if not is_finite(trained.network):
         return Result("failed", NOT_FINITE, ends="rejected")
 
+    keep_for_control(recipe)
     stored = {"catalogue": record.data.catalogue, "labels": record.data.labels}
     digests = {name: digest for name, digest in stored.items() if digest} | recipe.digests()
     release, entry = package(context, trained, incumbent, digests)

@@ -23,6 +23,9 @@ from robot_flywheel.tasks.simulate import expert_frames, with_coaching
 NO_FRAMES = "No demonstration, correction or labelled success is in the training split."
 NOT_FINITE = "Training gave weights that are not numbers. Lower finetune.learning_rate."
 
+_KEPT: dict[str, Frames] = {}
+"""The latest candidate's simulated frames, by their digest."""
+
 
 class Parent(NamedTuple):
     """The release that training starts from."""
@@ -72,20 +75,62 @@ def gather(
     labels: Mapping[str, Consensus],
 ) -> Recipe | None:
     """None if there is no real frame to learn from."""
-    seed = seed_of(settings.seed, cycle, "finetune")
-    real = _real_frames(catalogue.view("training"), labels, settings)
-    if real is None:
+    if (real := _real_frames(catalogue.view("training"), labels, settings)) is None:
         return None
-    sim = expert_frames(cell, settings, seed) if cell and cell.has_expert else None
+    seed = seed_of(settings.seed, cycle, "finetune")
+    mix = Mix(_simulated(settings, seed, cell, parent), real, settings.finetune.real_fraction)
+    return _recipe(settings, seed, parent, mix, catalogue, labels)
+
+
+def keep_for_control(recipe: Recipe) -> None:
+    """Spare the control from simulating the same frames, if it runs in this process."""
+    _KEPT.clear()
+    if recipe.mix.sim:
+        _KEPT[frames_digest(recipe.mix.sim)] = recipe.mix.sim
+
+
+def gather_control(
+    settings: Settings,
+    cycle: int,
+    cell: Cell | None,
+    parent: Parent | None,
+    catalogue: Catalogue,
+    labels: Mapping[str, Consensus],
+    simulated_digest: str | None,
+) -> Recipe | None:
+    """As `gather`, but simulated frames alone will do. None if there is no frame at all."""
+    seed = seed_of(settings.seed, cycle, "finetune")
+    sim = _KEPT.pop(simulated_digest or "", None) or _simulated(settings, seed, cell, parent)
+    real = _real_frames(catalogue.view("training"), labels, settings)
+    mix = Mix(sim, real, settings.finetune.real_fraction)
+    return _recipe(settings, seed, parent, mix, catalogue, labels)
+
+
+def _simulated(
+    settings: Settings, seed: int, cell: Cell | None, parent: Parent | None
+) -> Frames | None:
+    if cell is None or not cell.has_expert:
+        return None
+    frames = expert_frames(cell, settings, seed)
+    return with_coaching(frames, cell, parent.weights, settings, seed) if parent else frames
+
+
+def _recipe(
+    settings: Settings,
+    seed: int,
+    parent: Parent | None,
+    mix: Mix,
+    catalogue: Catalogue,
+    labels: Mapping[str, Consensus],
+) -> Recipe | None:
+    if (frames := mix.real or mix.sim) is None:
+        return None
     if parent:
         start = from_checkpoint(parent.checkpoint, settings.channels)
-        if cell and sim:
-            sim = with_coaching(sim, cell, parent.weights, settings, seed)
     else:
-        start = untrained(settings.channels, real, seed)
+        start = untrained(settings.channels, frames, seed)
     validation = _real_frames(catalogue.view("validation"), labels, settings)
-    tuning = settings.finetune
-    return Recipe(start, Mix(sim, real, tuning.real_fraction), tuning, seed, validation)
+    return Recipe(start, mix, settings.finetune, seed, validation)
 
 
 def teaching(view: Catalogue, labels: Mapping[str, Consensus], settings: Settings) -> list[str]:
@@ -98,10 +143,14 @@ def teaching(view: Catalogue, labels: Mapping[str, Consensus], settings: Setting
 
 
 def driven_well(
-    view: Catalogue, labels: Mapping[str, Consensus], fps: float
+    view: Catalogue, labels: Mapping[str, Consensus], fps: float, most: int | None = None
 ) -> dict[Episode, Mask]:
-    """The frames that a policy's actions are compared with, for each episode that has any."""
-    episodes = view.episodes(view.table.index[view.table["takeover_frames"] > 0])
+    """The frames that a policy's actions are compared with, for each episode that has any.
+
+    With `most`, from no more episodes than that, evenly spaced.
+    """
+    driven = view.table.index[view.table["takeover_frames"] > 0]
+    episodes = view.episodes(driven[:: len(driven) // most + 1] if most else driven)
     masks = {one: frame_weights(one, labels.get(one.id), fps, 0) > 0 for one in episodes}
     return {episode: mask for episode, mask in masks.items() if mask.any()}
 

@@ -1,7 +1,106 @@
+"""The fifth rung: what the candidate would have commanded in recent production."""
+
+import numpy as np
+
+from robot_flywheel.episodes.episode import Episode, Floats
+from robot_flywheel.evaluation.drops import drop_between
+from robot_flywheel.evaluation.holdout import replay, spread_of
+from robot_flywheel.evaluation.shadow import Replayed, ShadowReport, limits_for, objections
+from robot_flywheel.project.plot import Plot, Series
 from robot_flywheel.project.transitions import Result
 from robot_flywheel.tasks.context import Context, stage_task
+from robot_flywheel.tasks.holdout import driven_in_training, labelled_slices
 
 
 @stage_task
 def check_in_shadow(context: Context) -> Result:
-    return Result("skipped", "Not built.")
+    rules, catalogue = context.settings.evaluation.shadow, context.held.catalogue
+    if not rules.enabled:
+        return Result("skipped", "evaluation.shadow.enabled is off.")
+    production = catalogue.table[catalogue.table["purpose"].eq("production")]
+    if production.empty:
+        return Result("skipped", "There is no production recording to replay.")
+    # By time where it is known, since one robot's whole quarter may arrive after another's.
+    recent = production.sort_values(["cycle", "day", "started_at"], na_position="first")
+    report = _replayed(context, catalogue.episodes(recent.index[-rules.episodes :]))
+
+    own, old, apart = report.candidate, report.incumbent, report.disagreement
+    sentences = [
+        f"Replayed on {report.episodes} production episodes, {context.candidate} breaks a limit "
+        f"in {len(own.episodes)} of them and in {own.frame_share:.2%} of frames"
+        + (f", most often {own.commonest()}." if own.episodes else ".")
+    ]
+    sentences += (against := objections(report, rules))
+    if old:
+        sentences.append(f"{report.against} breaks one in {len(old.episodes)} episodes.")
+    if apart:
+        sentences.append(
+            f"{context.candidate} differs from {report.against} by {apart.overall:.2f} of the "
+            f"actions' spread, most in {max(apart.by_action, key=apart.by_action.__getitem__)}."
+        )
+    return Result(
+        "failed" if against else "done",
+        " ".join(sentences),
+        metrics={
+            "episodes": report.episodes,
+            "disagreement": apart.overall if apart else None,
+            "violation_share": own.frame_share,
+            "violating_episodes": len(own.episodes),
+            "incumbent_violation_share": old.frame_share if old else None,
+            "incumbent_violating_episodes": len(old.episodes) if old else None,
+        },
+        outputs={"shadow.json": report.model_dump_json(indent=1).encode()}
+        | _plots(report, context.candidate),
+        ends="rejected" if against else None,
+    )
+
+
+def _replayed(context: Context, episodes: list[Episode]) -> ShadowReport:
+    def actions_of(version: str) -> list[Floats]:
+        return [one.action for one in replay(context.held.release(version).policy(), episodes)]
+
+    rules, incumbent = context.settings.evaluation.shadow, context.cycle.incumbent
+    shadow = Replayed(episodes, context.settings.channels.action.names)
+    # Corrections count: they teach the candidate to go where production never went.
+    seen = [*episodes, *driven_in_training(context)]
+    declared = context.cell.action_limits if context.cell else {}
+    limits = limits_for(shadow.names, rules, declared, seen)
+    ours = actions_of(context.candidate)
+    theirs = actions_of(incumbent) if incumbent else [episode.action for episode in episodes]
+    own, old = shadow.violations(ours, limits), shadow.violations(theirs, limits)
+    scale = spread_of(np.concatenate([episode.action for episode in seen]))
+    slices = labelled_slices(context.held, episodes)
+    drop = drop_between(own.clean(episodes), old.clean(episodes), rules.margin)
+    return ShadowReport(
+        episodes=len(episodes),
+        against=incumbent or "the recorded actions",
+        limits=limits,
+        candidate=own,
+        incumbent=old if incumbent else None,
+        clean_episodes=drop if incumbent else None,
+        disagreement=shadow.disagreement(ours, theirs, scale, slices),
+    )
+
+
+def _plots(report: ShadowReport, candidate: str) -> dict[str, bytes]:
+    names, plots = list(report.limits), {}
+    if report.disagreement:
+        plots |= Plot(
+            title=f"How {candidate} differs from {report.against}",
+            y_label="RMS difference / the action's spread",
+            series=[Series(name="", x=names, y=list(report.disagreement.by_action.values()))],
+        ).as_output("disagreement")
+    sides = {candidate: report.candidate, report.against: report.incumbent}
+    if any(side and side.episodes for side in sides.values()):
+        series = [
+            Series(
+                name=who,
+                x=names,
+                y=[sum(counts.get(name, 0) for counts in side.frames.values()) for name in names],
+            )
+            for who, side in sides.items()
+            if side
+        ]
+        plot = Plot(title="Limits broken in shadow", y_label="Violations", series=series)
+        plots |= plot.as_output("violations")
+    return plots

@@ -1,11 +1,15 @@
 """The rollouts that several stages need."""
 
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from robot_flywheel import progress
+from robot_flywheel.episodes.episode import Mask
+from robot_flywheel.episodes.policy import Policy
 from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.rates import Rate, auroc, exact_rate
 from robot_flywheel.models.frames import Frames, frames_of, joined
@@ -14,14 +18,21 @@ from robot_flywheel.robot.release import Release
 from robot_flywheel.robot.runtime import OnnxPolicy
 from robot_flywheel.sim.cell import Attempt, Cell
 from robot_flywheel.sim.demonstrate import coach, demonstrator
-from robot_flywheel.sim.rollout import Run, shards
-from robot_flywheel.sim.scenes import Scenes
+from robot_flywheel.sim.rollout import Run, cores, shards
+from robot_flywheel.sim.scenes import Scenes, widened
 from robot_flywheel.tasks.cluster import has_cluster, on_workers
 
 
 class Score(NamedTuple):
     success: Rate
-    figures: dict[str, float | None]
+    figures: dict[str, float]
+    succeeded: Mask
+    """By scene."""
+
+
+class Job(NamedTuple):
+    run: Run
+    scenes: Scenes
 
 
 def roll_out(run: Run, scenes: Scenes, description: str) -> list[Attempt]:
@@ -33,6 +44,21 @@ def roll_out(run: Run, scenes: Scenes, description: str) -> list[Attempt]:
             attempts += shard
             advance(len(shard))
         return attempts
+
+
+def successes(jobs: Sequence[Job], description: str) -> list[Mask]:
+    """Success by scene for each job. Small jobs are one shard each, so they run side by side."""
+    pieces = [Job(job.run, shard) for job in jobs for shard in shards(job.scenes)]
+    sizes, outcomes = [len(job.scenes) for job in jobs], []
+    with progress.bar(description, sum(sizes)) as advance, ThreadPoolExecutor(cores()) as pool:
+        for good in (on_workers if has_cluster() else pool.map)(_succeeded, pieces):
+            outcomes += good
+            advance(len(good))
+    return np.split(np.array(outcomes), np.cumsum(sizes)[:-1])
+
+
+def _succeeded(job: Job) -> list[bool]:
+    return [attempt.success for attempt in job.run.shard(job.scenes)]
 
 
 def expert_frames(cell: Cell, settings: Settings, seed: int) -> Frames:
@@ -63,21 +89,24 @@ def _frames(attempts: list[Attempt], settings: Settings) -> Frames | None:
 
 def score_in_simulation(cell: Cell, release: Release, settings: Settings) -> Score:
     """On the same scenes for every release, none of which is trained on."""
-    return score_on("score", cell, release.weights, settings)
+    return _score("score", cell, release.simulated, settings)
 
 
 def score_on(stream: str, cell: Cell, weights: bytes, settings: Settings) -> Score:
     """An ONNX policy, on the scenes of that name."""
+    return _score(stream, cell, partial(OnnxPolicy, weights, real=False), settings)
+
+
+def _score(stream: str, cell: Cell, policy: Callable[[], Policy], settings: Settings) -> Score:
     scenes = cell.draw(Scenes.numbered(settings.evaluation.sim_episodes, settings.seed, stream))
-    run = Run(cell, partial(OnnxPolicy, weights, real=False))
-    attempts = roll_out(run, scenes, "Scoring in simulation")
+    attempts = roll_out(Run(cell, policy), scenes, "Scoring in simulation")
     success = exact_rate(sum(one.success for one in attempts), len(attempts))
     assert success is not None
     rates = {
         f"{event}_rate": float(np.mean([getattr(one, event) for one in attempts]))
         for event in ("damage", "collision", "near_miss")
     }
-    return Score(success, {**rates})
+    return Score(success, rates, np.array([one.success for one in attempts]))
 
 
 def confidence_auroc(cell: Cell, release: Release, settings: Settings) -> tuple[float | None, int]:
@@ -86,11 +115,7 @@ def confidence_auroc(cell: Cell, release: Release, settings: Settings) -> tuple[
     A good policy hardly fails where it was trained, so these scenes come from ranges twice as
     wide, as far as that keeps each value's sign.
     """
-    wider = {}
-    for name, (low, high) in cell.ranges.items():
-        margin = (high - low) / 2
-        wider[name] = (max(low - margin, low / 2) if low >= 0 else low - margin, high + margin)
-    harder = type(cell)(wider)
+    harder = type(cell)({name: widened(span, 0.5) for name, span in cell.ranges.items()})
     scenes = harder.draw(Scenes.numbered(settings.evaluation.sim_episodes, settings.seed, "wider"))
     attempts = roll_out(Run(harder, release.simulated), scenes, "Checking confidence")
     failed = np.array([not one.success for one in attempts])

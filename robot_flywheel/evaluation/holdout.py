@@ -1,13 +1,15 @@
 """How closely a policy follows what people did, on episodes that it never trained on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import stdtr
 
 from robot_flywheel.episodes.episode import Episode, Floats, Mask
 from robot_flywheel.episodes.policy import Decision, Policy
+from robot_flywheel.evaluation.offline_settings import HoldoutSettings
+from robot_flywheel.schema import Frozen
 
 
 def replay(policy: Policy, episodes: Sequence[Episode]) -> list[Decision]:
@@ -29,7 +31,7 @@ def replay(policy: Policy, episodes: Sequence[Episode]) -> list[Decision]:
 
 
 class Holdout(NamedTuple):
-    """Each method gives one root-mean-square error an episode, (N,), in units of `scale`."""
+    """Root-mean-square errors in units of `scale`: (N,) by episode, or (N, n) by element too."""
 
     episodes: Sequence[Episode]
     scored: Sequence[Mask]
@@ -38,19 +40,20 @@ class Holdout(NamedTuple):
     """(n,) the spread of each action."""
 
     def error_of(self, policy: Policy) -> Floats:
-        return self._errors([decision.action for decision in replay(policy, self.episodes)])
+        return overall(self.by_element(policy))
+
+    def by_element(self, policy: Policy) -> Floats:
+        return self.of_guesses([decision.action for decision in replay(policy, self.episodes)])
 
     def error_of_repeating(self) -> Floats:
         """Repeat the last recorded action. Hard to beat offline, and useless on a robot."""
-        return self._errors([np.vstack([e.action[:1], e.action[:-1]]) for e in self.episodes])
+        last = [np.vstack([episode.action[:1], episode.action[:-1]]) for episode in self.episodes]
+        return overall(self.of_guesses(last))
 
-    def error_of_constant(self, action: Floats) -> Floats:
-        return self._errors([action[None]] * len(self.episodes))
-
-    def _errors(self, predicted: Sequence[Floats]) -> Floats:
+    def of_guesses(self, predicted: Sequence[Floats]) -> Floats:
         return np.array(
             [
-                np.sqrt(np.mean(((guess - episode.action) / self.scale)[frames] ** 2))
+                np.sqrt(np.mean(((guess - episode.action) / self.scale)[frames] ** 2, axis=0))
                 for guess, episode, frames in zip(
                     predicted, self.episodes, self.scored, strict=True
                 )
@@ -58,15 +61,96 @@ class Holdout(NamedTuple):
         )
 
 
+class Gap(Frozen):
+    """Mean errors over some episodes. None is an error that is not a number."""
+
+    name: str
+    episodes: int
+    candidate: float | None
+    reference: float | None
+    p_value: float | None
+    """None if it was not tested."""
+    worse: bool
+
+
+class Gaps(Frozen):
+    whole: Gap
+    parts: tuple[Gap, ...]
+    """Each element of the action, and each slice."""
+    tested: int
+    """How many different parts shared alpha."""
+
+    @property
+    def worse(self) -> bool:
+        return self.whole.worse or any(part.worse for part in self.parts)
+
+
+def spread_of(actions: Floats) -> Floats:
+    """(n,) standard deviations of (N, n). An element that never moves counts in its own unit."""
+    spread = actions.std(axis=0, dtype=float)
+    return np.where(spread > 1e-6, spread, 1)
+
+
+def overall(by_element: Floats) -> Floats:
+    return np.sqrt(np.mean(by_element**2, axis=1))
+
+
+def gaps_between(
+    errors: Floats,
+    reference: Floats,
+    elements: Sequence[str],
+    slices: Mapping[str, Mask],
+    settings: HoldoutSettings,
+) -> Gaps:
+    """Test (N, n) errors as a whole, then by element and slice with Bonferroni's correction.
+
+    An average over the elements would hide a fault in one of them, such as too hard a grip.
+    """
+    ours, theirs = overall(errors), overall(reference)
+    parts = {f"action: {name}": (errors[:, i], reference[:, i]) for i, name in enumerate(elements)}
+    parts |= {name: (ours[rows], theirs[rows]) for name, rows in slices.items()}
+    large = {name for name in parts if len(parts[name][0]) >= settings.min_slice_episodes}
+    # Two names for the same episodes are one test.
+    tested = len({slices[name].tobytes() if name in slices else name for name in large})
+    each = settings.alpha / max(tested, 1)
+    return Gaps(
+        whole=_gap("all", ours, theirs, settings.margin, settings.alpha),
+        parts=[
+            _gap(name, *pair, settings.slice_margin, each if name in large else None)
+            for name, pair in parts.items()
+        ],
+        tested=tested,
+    )
+
+
 def shown_worse(errors: Floats, reference: Floats, margin: float, alpha: float = 0.05) -> bool:
+    return _p_value(errors, reference, margin) < alpha
+
+
+def _p_value(errors: Floats, reference: Floats, margin: float) -> float:
     """A one-sided paired t test that `errors` exceed `reference` by the share `margin`.
 
     An error that is not a number is worse, and one episode shows nothing.
     """
     if not np.isfinite(errors).all():
-        return True
+        return 0.0
     excess = errors - (1 + margin) * reference
-    if len(excess) < 2:
-        return False
-    standard_error = excess.std(ddof=1) / np.sqrt(len(excess))
-    return bool(excess.mean() > stdtrit(len(excess) - 1, 1 - alpha) * standard_error)
+    if len(excess) < 2 or not np.isfinite(excess).all():
+        return 1.0
+    if not (standard_error := excess.std(ddof=1) / np.sqrt(len(excess))):
+        return float(excess.mean() <= 0)
+    return float(stdtr(len(excess) - 1, -excess.mean() / standard_error))
+
+
+def _gap(name: str, errors: Floats, reference: Floats, margin: float, alpha: float | None) -> Gap:
+    ours, theirs = (
+        each.mean() if np.isfinite(each).all() else None for each in (errors, reference)
+    )
+    return Gap(
+        name=name,
+        episodes=len(errors),
+        candidate=ours,
+        reference=theirs,
+        p_value=None if alpha is None else _p_value(errors, reference, margin),
+        worse=alpha is not None and shown_worse(errors, reference, margin, alpha),
+    )

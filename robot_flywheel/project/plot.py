@@ -8,7 +8,7 @@ PLOT_SUFFIX = ".plot.json"
 class Series(Frozen):
     name: str
     x: tuple[float, ...] | tuple[str, ...]
-    """Names make bars, and numbers make a line."""
+    """Names make bars, and numbers make a line. Several series of names stand side by side."""
     y: tuple[float, ...]
 
 

@@ -58,6 +58,8 @@ class Cell(ABC):
     failure_modes: ClassVar[Mapping[str, str]]
     segment_names: ClassVar[Mapping[str, Mapping[str, str]]] = {}
     """Its `phases`, `events` and `gripper_states`, each name with its description."""
+    action_limits: ClassVar[Mapping[str, Range]] = {}
+    """What the robot accepts, by action name."""
     remember: ClassVar[tuple[str, ...]] = ()
     """Entries of `world.memory` to keep as they stand when an episode ends."""
 
@@ -79,6 +81,10 @@ class Cell(ABC):
     def draw(self, scenes: Scenes) -> Scenes:
         """Give each scene its values."""
         return scenes.drawn(self.ranges)
+
+    def hard_scenes(self, scenes: Scenes) -> dict[str, Scenes]:
+        """Optional: stress suites by name, each made by drawing `scenes` and making them hard."""
+        return {}
 
     @abstractmethod
     def stage(self, world: World) -> None:

@@ -8,7 +8,7 @@ so the shard size is fixed and the result does not depend on how many workers th
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import mujoco
@@ -17,6 +17,7 @@ import numpy as np
 from robot_flywheel.episodes.episode import Episode, Floats, Mask
 from robot_flywheel.episodes.policy import Decision, Policy
 from robot_flywheel.sim.cell import LATENCY, Attempt, Cell, Status
+from robot_flywheel.sim.physics import Physics
 from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.sim.world import World
 
@@ -45,6 +46,8 @@ class Run:
     pilot: Pilot | None = None
     dynamics: Callable[[World], None] | None = None
     """A correction to the physics, applied after each control step."""
+    physics: Physics | None = None
+    """Another time step, solver or integrator than the model's own."""
 
     def __call__(
         self,
@@ -59,9 +62,13 @@ class Run:
                 on_shard(len(shard))
         return attempts
 
+    def under(self, physics: Physics | None) -> "Run":
+        return replace(self, physics=physics)
+
     def shard(self, scenes: Scenes) -> list[Attempt]:
         cell, channels, rows = self.cell, self.cell.channels, np.arange(len(scenes))
-        world = World(cell.model, scenes, channels.fps)
+        model = self.physics.applied_to(cell.model, channels.fps) if self.physics else cell.model
+        world = World(model, scenes, channels.fps)
         cell.stage(world)
         world.physics.set_const()
         world.physics.forward()
@@ -71,7 +78,7 @@ class Run:
             policy.reset(running)
 
         tape = _Tape(cell, len(rows))
-        substeps = round(world.dt / cell.model.opt.timestep)
+        substeps = round(world.dt / model.opt.timestep)
         delay = np.rint(scenes.values.get(LATENCY, 0 * rows)).astype(int)
         idle = Decision(np.zeros_like(tape.action[:, 0]), np.ones(len(rows), np.float32))
         events = np.zeros((len(Status._fields), len(rows)), bool)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -25,6 +25,8 @@ class Scenes:
 
     seeds: Seeds
     values: dict[str, Floats] = field(default_factory=dict)
+    beyond: float | None = None
+    """If set, ranges are drawn at their ends, this many widths further out."""
 
     @classmethod
     def numbered(cls, count: int, *name: object) -> "Scenes":
@@ -46,14 +48,31 @@ class Scenes:
         bits = _scramble(self.seeds ^ np.uint64(seed_of(name)))
         return low + (high - low) * (bits >> np.uint64(11)) * 2.0**-53
 
+    def at_edges(self, beyond: float = 0.0) -> "Scenes":
+        """Scenes that will be drawn with every range at one end or the other."""
+        return replace(self, beyond=beyond)
+
     def drawn(self, ranges: Mapping[str, Range]) -> "Scenes":
-        return self.with_values({name: self.uniform(name, *ranges[name]) for name in ranges})
+        if self.beyond is None:
+            return self.with_values({name: self.uniform(name, *ranges[name]) for name in ranges})
+        ends = {name: widened(ranges[name], self.beyond) for name in ranges}
+        return self.with_values(
+            {name: np.where(self.uniform(name) < 0.5, *ends[name]) for name in ends}
+        )
 
     def with_values(self, values: Mapping[str, Floats]) -> "Scenes":
-        return Scenes(self.seeds, {**self.values, **values})
+        return replace(self, values={**self.values, **values})
 
     def take(self, rows: slice) -> "Scenes":
-        return Scenes(self.seeds[rows], {name: self.values[name][rows] for name in self.values})
+        values = {name: self.values[name][rows] for name in self.values}
+        return replace(self, seeds=self.seeds[rows], values=values)
+
+
+def widened(span: Range, share: float) -> Range:
+    """By `share` of its width at each end, as far as a range that is not negative stays so."""
+    low, high = span
+    margin = share * (high - low)
+    return max(low - margin, low / 2) if low >= 0 else low - margin, high + margin
 
 
 def _scramble(seeds: Seeds) -> Seeds:

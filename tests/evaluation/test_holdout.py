@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_rel
 
-from robot_flywheel.episodes.episode import Episode
-from robot_flywheel.evaluation.holdout import Holdout, shown_worse
+from robot_flywheel.episodes.episode import Episode, Origin
+from robot_flywheel.evaluation.holdout import Holdout, gaps_between, shown_worse
+from robot_flywheel.evaluation.offline_settings import HoldoutSettings
+from robot_flywheel.evaluation.slices import slices_of
 
 
 def test_the_baselines_errors_by_hand():
@@ -11,7 +13,7 @@ def test_the_baselines_errors_by_hand():
     episode = Episode(0, np.arange(4), {}, action, np.ones(4, bool))
     holdout = Holdout([episode], [np.array([False, True, True, True])], scale=np.array([2.0]))
     assert holdout.error_of_repeating() == pytest.approx([np.sqrt((1 + 0 + 4) / 3)])
-    assert holdout.error_of_constant(np.array([2.0])) == pytest.approx([np.sqrt(4 / 3)])
+    assert holdout.of_guesses([np.array([2.0])])[0] == pytest.approx([np.sqrt(4 / 3)])
 
 
 def test_shown_worse_agrees_with_scipy():
@@ -24,3 +26,41 @@ def test_shown_worse_agrees_with_scipy():
 
 def test_an_error_that_is_not_a_number_is_worse():
     assert shown_worse(np.array([np.nan]), np.ones(1), margin=0.1)
+
+
+def test_a_gain_overall_does_not_hide_a_worse_slice_or_element():
+    reference = np.random.default_rng(100).uniform(0.9, 1.1, (40, 3))
+    dim = np.arange(40) < 6
+
+    def worse(errors):
+        gaps = gaps_between(errors, reference, "xyz", {"dim": dim, "lit": ~dim}, HoldoutSettings())
+        assert gaps.whole.candidate < gaps.whole.reference
+        return [gap.name for gap in gaps.parts if gap.worse]
+
+    assert worse(reference * np.where(dim, 1.6, 0.5)[:, None]) == ["dim"]
+    assert worse(reference * [0.3, 0.3, 1.4]) == ["action: z"]
+
+
+def test_many_slices_at_the_margin_raise_no_more_alarms_than_one():
+    rng, settings = np.random.default_rng(100), HoldoutSettings()
+    slices = {str(day): np.arange(60) // 5 == day for day in range(12)}
+    runs = [
+        gaps_between(rng.normal(1.25, 0.1, (60, 1)), np.ones((60, 1)), (), slices, settings)
+        for _ in range(300)
+    ]
+    assert 0.01 < np.mean([any(gap.worse for gap in gaps.parts) for gaps in runs]) < 0.08
+
+
+def test_slices_come_from_what_was_recorded_and_what_was_labelled():
+    origins = [
+        Origin(robot="arm", operator="Ana", conditions={"lighting": "dim"}),
+        Origin(robot="arm", operator="ana"),
+        Origin(robot="arm"),
+    ]
+    episodes = [Episode(0, np.zeros(1), {}, np.zeros((1, 1)), [True], origin=o) for o in origins]
+    said = [{"lighting": "glare"}, {"lighting": "dim"}, {"material": "tin", "lighting": None}]
+    assert {name: rows.tolist() for name, rows in slices_of(episodes, said).items()} == {
+        "lighting: dim": [True, True, False],
+        "material: tin": [False, False, True],
+        "operator: ana": [True, True, False],
+    }

@@ -48,6 +48,9 @@ class PickPlace(Cell):
         },
         action=Channel.of(vx="m/s", vy="m/s", vz="m/s", vyaw="rad/s", close="1", force="N"),
     )
+    action_limits = MappingProxyType(
+        dict(zip(channels.action.names, map(tuple, _LIMITS.T.tolist()), strict=True))
+    )
     default_ranges = MappingProxyType(
         {
             "pad_friction": (0.7, 1.1),
@@ -96,6 +99,14 @@ class PickPlace(Cell):
         marks = {mark: scenes.uniform(mark) for mark in MARKS}
         shape = {"is_box": np.rint(scenes.uniform("is_box"))}
         return super().draw(scenes).with_values(marks | shape)
+
+    def hard_scenes(self, scenes: Scenes) -> dict[str, Scenes]:
+        worst = {
+            "mass_kg": self.ranges["mass_kg"][1],
+            "pad_friction": self.ranges["pad_friction"][0],
+        }
+        values = {name: np.full(len(scenes), value) for name, value in worst.items()}
+        return {"heavy and slippery": self.draw(scenes).with_values(values)}
 
     @staticmethod
     def crush_force_n(scenes: Scenes) -> Floats:

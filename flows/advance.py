@@ -17,6 +17,7 @@ from robot_flywheel.flows.pretrain import pretrain
 from robot_flywheel.flows.promote import promote
 from robot_flywheel.flows.triage import triage
 from robot_flywheel.flows.turn import Turn, turn_on
+from robot_flywheel.flows.watch import watch
 from robot_flywheel.project.decisions import quarter_missed
 from robot_flywheel.project.inbox import unread
 from robot_flywheel.project.lease import Busy
@@ -29,6 +30,7 @@ _FLOW_FOR: dict[Step, Callable[[str], None]] = {
     "pretrain": pretrain,
     "read recordings": collect,
     "read outcomes": collect,
+    "watch": watch,
     "collect": collect,
     "triage": triage,
     "read labels": ingest_annotations,

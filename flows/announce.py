@@ -24,11 +24,15 @@ _ON_THE_OWNER = ("adjudication", "approval")
 
 
 def announce_change(project: Project, before: Record, after: Record) -> None:
-    """One event when a wait begins, a delivery is refused or a cycle closes, and none hourly."""
+    """One event for a new wait, refusal or alarm and when a cycle closes, and none hourly."""
     name, cycle = project.settings.name, after.cycles[-1] if after.cycles else None
     number = len(after.cycles)
     if refused := [why for why in after.refusals if why not in before.refusals]:
         _emit("paused", name, number, f"A delivery was refused. {' '.join(refused)}")
+    for alarm in after.watch.raised_since(before.watch):
+        message = alarm.message + (" It is rolled back." if alarm == after.watch.roll_back else "")
+        facts = alarm.model_dump(mode="json", include={"robots", "release", "since"})
+        _emit("alarm", name, number, message, signal=alarm.kind, **facts)
     if cycle and cycle.closed_at and before.open_cycle:
         message = f"Cycle {number} is closed: {cycle.conclusion}. {cycle.reason}"
         _emit("finished", name, number, message, conclusion=cycle.conclusion)
@@ -52,6 +56,7 @@ def announce_failure(folder: str, happened: Happened, cause: str) -> None:
 def leave_artifact(project: Project, record: Record, happened: Happened) -> None:
     now = standing(project, record, look_in_inboxes=False)
     lines = [as_markdown(now.message), *(f"**Refused:** {as_markdown(why)}" for why in now.refused)]
+    lines += [f"**Alarm:** {as_markdown(alarm.message)}" for alarm in now.alarms]
     lines += [f"**Not read yet:** {as_markdown(why)}" for why in now.unfinished]
     lines += (
         ["**MLflow is behind.** The worker's log says why."] if is_behind(project, record) else []

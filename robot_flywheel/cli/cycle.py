@@ -70,6 +70,8 @@ def _show(standing: "Standing") -> None:
 
 
 def _show_message(standing: "Standing") -> None:
+    for alarm in standing.alarms:
+        out.print(Text(f"Alarm: {alarm.message}", "red"))
     for why in standing.refused:
         out.print(f"Refused: {why}", style="red")
     for why in standing.unfinished:

@@ -8,6 +8,7 @@ from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Purpose
 from robot_flywheel.episodes.mapping import TableMapping
 from robot_flywheel.evaluation.settings import EvaluationSettings
+from robot_flywheel.evaluation.watch.settings import WatchSettings
 from robot_flywheel.labels.settings import QualitySettings
 from robot_flywheel.labels.taxonomy import Taxonomy
 from robot_flywheel.project.training import FinetuneSettings, PretrainSettings
@@ -79,4 +80,5 @@ class Settings(Frozen):
     labels: QualitySettings = Field(QualitySettings(), description="Checks on annotators.")
     finetune: FinetuneSettings = Field(FinetuneSettings(), description="Learning from the site.")
     evaluation: EvaluationSettings = Field(EvaluationSettings(), description="The gate.")
+    watch: WatchSettings = Field(WatchSettings(), description="The watch on production.")
     deadlines: Deadlines = Field(Deadlines(), description="After these a cycle stops waiting.")

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from robot_flywheel.project.alarms import Alarm
 from robot_flywheel.project.inbox import unread
 from robot_flywheel.project.lease import is_live
 from robot_flywheel.project.project import Project
@@ -38,6 +39,8 @@ class Standing(Frozen):
     refused: list[str]
     unfinished: list[str]
     decisions: tuple[Decision, ...]
+    alarms: list[Alarm]
+    """Those that still stand, oldest first."""
     settings_changed: bool
     """Whether flywheel.yaml differs from the settings that the open cycle keeps."""
 
@@ -90,7 +93,18 @@ def standing(
             for stage, one in (cycle.stages if cycle else {}).items()
         ],
         decisions=record.decisions,
+        alarms=[alarm for alarm in record.watch.alarms if _stands(alarm, record)],
         settings_changed=bool(cycle and wait and project.settings_of(cycle) != project.settings),
         refused=record.refusals,
         unfinished=[why for door in record.intake.values() for why in door.unfinished.values()],
     )
+
+
+def _stands(alarm: Alarm, record: Record) -> bool:
+    """Until its release is replaced, or a cycle that opened after it has had its chance."""
+    if alarm.kind == "release":
+        return not alarm.ended
+    production, canary = record.deployment.production, record.deployment.canary
+    in_use = production is None or alarm.release in (None, production, canary)
+    answered = any(cycle.closed_at for cycle in record.cycles[alarm.cycle :])
+    return (in_use or alarm.kind == "fall") and not answered

@@ -9,7 +9,7 @@ from robot_flywheel.project.record import STAGES, Cycle, Record, Stage, Wait
 from robot_flywheel.store import doors
 
 Read: TypeAlias = Literal["read recordings", "read labels", "read outcomes"]
-Step: TypeAlias = Stage | Read | Literal["publish", "open"]
+Step: TypeAlias = Stage | Read | Literal["publish", "open", "watch"]
 
 _READS: dict[str, Read] = {
     doors.RECORDINGS: "read recordings",
@@ -26,6 +26,8 @@ def next_step(record: Record, unread: Sequence[str], now: datetime) -> Step | No
         return _READS[unread[0]]
     if not record.cycles or (record.queued and record.open_cycle is None):
         return "open"
+    if record.watch.roll_back or unwatched(record):
+        return "watch"
     return stage_due(record, now)
 
 
@@ -49,6 +51,15 @@ def current_wait(record: Record) -> Wait | None:
     cycle = record.open_cycle
     result = cycle.stages.get(current_stage(cycle)) if cycle else None
     return result.wait if result else None
+
+
+def unwatched(record: Record) -> bool:
+    """Whether recordings or end-of-line results have been read since the watch last looked."""
+    return record.data.catalogue is not None and record.watch.inputs != watched_inputs(record)
+
+
+def watched_inputs(record: Record) -> str:
+    return fingerprint([record.data.catalogue, record.data.line_results])
 
 
 def inputs_of(record: Record) -> str:

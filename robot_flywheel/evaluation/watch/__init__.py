@@ -1,0 +1,1 @@
+"""Noticing that production has changed, within a budget of false alarms."""

@@ -6,8 +6,7 @@ The control is thrown away afterwards. It is never a release, and chooses nothin
 from collections.abc import Mapping
 from dataclasses import replace
 
-from robot_flywheel.episodes.episode import Floats
-from robot_flywheel.evaluation.holdout import Gaps, gaps_between, overall, shown_worse
+from robot_flywheel.evaluation.holdout import Errors, Gaps, gaps_between, shown_worse
 from robot_flywheel.models.export import is_finite, to_onnx
 from robot_flywheel.models.train import train
 from robot_flywheel.project.holdings import Holdings
@@ -122,8 +121,8 @@ def _recipe(context: Context, lineage: Lineage) -> Recipe | None:
     )
 
 
-def _credit(errors: Mapping[str, Floats], alpha: float) -> str:
-    each = {name: overall(by_element) for name, by_element in errors.items()}
+def _credit(errors: Mapping[str, Errors], alpha: float) -> str:
+    each = {name: by_element.overall for name, by_element in errors.items()}
     data = shown_worse(each["control"], each["candidate"], 0, alpha)
     compute = "incumbent" in each and shown_worse(each["incumbent"], each["control"], 0, alpha)
     return _CREDIT[data, compute]

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from robot_flywheel.episodes.episode import Episode, Floats, Mask
-from robot_flywheel.evaluation.holdout import Gap, Gaps, Holdout, gaps_between, overall, spread_of
+from robot_flywheel.evaluation.holdout import Errors, Gap, Gaps, Holdout, gaps_between, spread_of
 from robot_flywheel.evaluation.slices import slices_of
 from robot_flywheel.project.holdings import Holdings
 from robot_flywheel.project.plot import Plot, Series
@@ -114,9 +114,9 @@ def labelled_slices(held: Holdings, episodes: Sequence[Episode]) -> dict[str, Ma
     return slices_of(episodes, said)
 
 
-def mean_errors(errors: Mapping[str, Floats]) -> dict[str, float]:
+def mean_errors(errors: Mapping[str, Errors]) -> dict[str, float]:
     """Less those that are not numbers."""
-    means = {name: float(overall(each).mean()) for name, each in errors.items()}
+    means = {name: float(each.overall.mean()) for name, each in errors.items()}
     return {name: mean for name, mean in means.items() if np.isfinite(mean)}
 
 
@@ -131,10 +131,16 @@ def told(gaps: Gaps, against: str) -> str:
         f"has an action error of {whole.candidate:.3f}, "
         f"{'clearly worse than' if whole.worse else 'against'} {whole.reference:.3f} for {against}."
     )
+    for bias in gaps.biases:
+        if bias.worse:
+            text += (
+                f" Its {bias.name} is clearly more biased: {bias.candidate:+.2f} of the spread "
+                f"from what people did, against {bias.reference:+.2f}."
+            )
     if worse := [gap for gap in gaps.parts if gap.worse]:
         each = (f"{gap.name} ({gap.candidate:.3f} against {gap.reference:.3f})" for gap in worse)
         return f"{text} It is clearly worse on {' and on '.join(each)}."
-    if gaps.tested and not whole.worse:
+    if gaps.tested and not gaps.worse:
         return f"{text} It is not shown worse on any of {gaps.tested} slices and action elements."
     return text
 

@@ -30,8 +30,20 @@ def replay(policy: Policy, episodes: Sequence[Episode]) -> list[Decision]:
     return list(map(Decision, np.split(actions, starts[1:]), np.split(confidence, starts[1:])))
 
 
+class Errors(NamedTuple):
+    """(N, n): by episode and element of the action."""
+
+    rms: Floats
+    signed: Floats
+    """The mean of what the policy gives less what the person gave."""
+
+    @property
+    def overall(self) -> Floats:
+        return np.sqrt(np.mean(self.rms**2, axis=1))
+
+
 class Holdout(NamedTuple):
-    """Root-mean-square errors in units of `scale`: (N,) by episode, or (N, n) by element too."""
+    """Errors are in units of `scale`. An `error_of` gives one root mean square an episode, (N,)."""
 
     episodes: Sequence[Episode]
     scored: Sequence[Mask]
@@ -40,24 +52,24 @@ class Holdout(NamedTuple):
     """(n,) the spread of each action."""
 
     def error_of(self, policy: Policy) -> Floats:
-        return overall(self.by_element(policy))
+        return self.by_element(policy).overall
 
-    def by_element(self, policy: Policy) -> Floats:
+    def by_element(self, policy: Policy) -> Errors:
         return self.of_guesses([decision.action for decision in replay(policy, self.episodes)])
 
     def error_of_repeating(self) -> Floats:
         """Repeat the last recorded action. Hard to beat offline, and useless on a robot."""
         last = [np.vstack([episode.action[:1], episode.action[:-1]]) for episode in self.episodes]
-        return overall(self.of_guesses(last))
+        return self.of_guesses(last).overall
 
-    def of_guesses(self, predicted: Sequence[Floats]) -> Floats:
-        return np.array(
-            [
-                np.sqrt(np.mean(((guess - episode.action) / self.scale)[frames] ** 2, axis=0))
-                for guess, episode, frames in zip(
-                    predicted, self.episodes, self.scored, strict=True
-                )
-            ]
+    def of_guesses(self, predicted: Sequence[Floats]) -> Errors:
+        misses = [
+            ((guess - episode.action) / self.scale)[frames]
+            for guess, episode, frames in zip(predicted, self.episodes, self.scored, strict=True)
+        ]
+        return Errors(
+            rms=np.sqrt([np.mean(miss**2, axis=0) for miss in misses]),
+            signed=np.array([miss.mean(axis=0) for miss in misses]),
         )
 
 
@@ -79,10 +91,12 @@ class Gaps(Frozen):
     """Each element of the action, and each slice."""
     tested: int
     """How many different parts shared alpha."""
+    biases: tuple[Gap, ...]
+    """Mean signed errors, of the elements in which the two policies differ on average."""
 
     @property
     def worse(self) -> bool:
-        return self.whole.worse or any(part.worse for part in self.parts)
+        return self.whole.worse or any(gap.worse for gap in (*self.parts, *self.biases))
 
 
 def spread_of(actions: Floats) -> Floats:
@@ -91,23 +105,22 @@ def spread_of(actions: Floats) -> Floats:
     return np.where(spread > 1e-6, spread, 1)
 
 
-def overall(by_element: Floats) -> Floats:
-    return np.sqrt(np.mean(by_element**2, axis=1))
-
-
 def gaps_between(
-    errors: Floats,
-    reference: Floats,
+    errors: Errors,
+    reference: Errors,
     elements: Sequence[str],
     slices: Mapping[str, Mask],
     settings: HoldoutSettings,
 ) -> Gaps:
-    """Test (N, n) errors as a whole, then by element and slice with Bonferroni's correction.
+    """Test the errors as a whole, then by element and slice with Bonferroni's correction.
 
     An average over the elements would hide a fault in one of them, such as too hard a grip.
     """
-    ours, theirs = overall(errors), overall(reference)
-    parts = {f"action: {name}": (errors[:, i], reference[:, i]) for i, name in enumerate(elements)}
+    ours, theirs = errors.overall, reference.overall
+    parts = {
+        f"action: {name}": (errors.rms[:, i], reference.rms[:, i])
+        for i, name in enumerate(elements)
+    }
     parts |= {name: (ours[rows], theirs[rows]) for name, rows in slices.items()}
     large = {name for name in parts if len(parts[name][0]) >= settings.min_slice_episodes}
     # Two names for the same episodes are one test.
@@ -120,7 +133,37 @@ def gaps_between(
             for name, pair in parts.items()
         ],
         tested=tested,
+        biases=_biases(errors, reference, elements, settings),
     )
+
+
+def _biases(
+    errors: Errors, reference: Errors, elements: Sequence[str], settings: HoldoutSettings
+) -> list[Gap]:
+    """For each element that has shifted: has it shifted away from what people do?
+
+    It has if the point midway between the two policies lies past the people's action. A few
+    episodes can show that, long before they show a larger root-mean-square error.
+    """
+    shift = (errors.signed - reference.signed).mean(axis=0)
+    moved = [i for i in range(len(elements)) if settings.min_shift <= abs(shift[i]) < np.inf]
+    if len(errors.signed) < settings.min_slice_episodes:
+        return []
+    biases = []
+    for i in moved:
+        ours, theirs = errors.signed[:, i], reference.signed[:, i]
+        p_value = _p_value(np.sign(shift[i]) * ours, -np.sign(shift[i]) * theirs, 0)
+        biases.append(
+            Gap(
+                name=elements[i],
+                episodes=len(ours),
+                candidate=ours.mean(),
+                reference=theirs.mean(),
+                p_value=p_value,
+                worse=p_value < settings.alpha / len(moved),
+            )
+        )
+    return biases
 
 
 def shown_worse(errors: Floats, reference: Floats, margin: float, alpha: float = 0.05) -> bool:

@@ -44,11 +44,17 @@ class HoldoutSettings(Frozen):
     slice_margin: float = Field(
         0.25, ge=0, description="The same within one slice, or for one element of the action."
     )
+    min_shift: float = Field(
+        0.1,
+        gt=0,
+        description="An element that has moved from the incumbent's by this share of its spread "
+        "is tested for bias.",
+    )
     min_slice_episodes: int = Field(
         4, ge=2, description="A smaller slice is reported and not tested."
     )
     alpha: float = Field(
-        0.05, gt=0, lt=0.5, description="Of the overall test, and of all the others together."
+        0.05, gt=0, lt=0.5, description="For each of: all episodes, the slices together, and bias."
     )
 
 

@@ -130,7 +130,8 @@ def limits_for(
     limits = {}
     for column, name in enumerate(names):
         seen = [episode.action[:, column] for episode in recorded]
-        low, high = declared.get(name) or (min(map(np.min, seen)), max(map(np.max, seen)))
+        every = np.concatenate(seen)
+        low, high = declared.get(name) or (float(every.min()), float(every.max()))
         # An action that never moved has no range to take a share of.
         slack = settings.slack * ((high - low) or max(abs(high), 1))
         step = max(np.abs(np.diff(values)).max(initial=0) for values in seen)

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import ttest_rel
 
 from robot_flywheel.episodes.episode import Episode, Origin
-from robot_flywheel.evaluation.holdout import Holdout, gaps_between, shown_worse
+from robot_flywheel.evaluation.holdout import Errors, Holdout, gaps_between, shown_worse
 from robot_flywheel.evaluation.offline_settings import HoldoutSettings
 from robot_flywheel.evaluation.slices import slices_of
 
@@ -13,7 +13,7 @@ def test_the_baselines_errors_by_hand():
     episode = Episode(0, np.arange(4), {}, action, np.ones(4, bool))
     holdout = Holdout([episode], [np.array([False, True, True, True])], scale=np.array([2.0]))
     assert holdout.error_of_repeating() == pytest.approx([np.sqrt((1 + 0 + 4) / 3)])
-    assert holdout.of_guesses([np.array([2.0])])[0] == pytest.approx([np.sqrt(4 / 3)])
+    assert holdout.of_guesses([np.array([2.0])]).overall == pytest.approx([np.sqrt(4 / 3)])
 
 
 def test_shown_worse_agrees_with_scipy():
@@ -28,12 +28,28 @@ def test_an_error_that_is_not_a_number_is_worse():
     assert shown_worse(np.array([np.nan]), np.ones(1), margin=0.1)
 
 
+def unbiased(rms):
+    return Errors(rms, 0 * rms)
+
+
+def test_a_shift_is_a_bias_only_if_it_ends_further_from_what_people_did():
+    noise = np.random.default_rng(100).normal(0, 0.1, (8, 1))
+
+    def biased(before, after):
+        old, new = (Errors(np.ones((8, 1)), noise + mean) for mean in (before, after))
+        return gaps_between(new, old, ["force"], {}, HoldoutSettings()).worse
+
+    assert (biased(0, 0.5), biased(0.1, -0.6)) == (True, True)
+    assert (biased(-0.8, 0.3), biased(0.5, 0.2), biased(0.5, 0.55)) == (False, False, False)
+
+
 def test_a_gain_overall_does_not_hide_a_worse_slice_or_element():
     reference = np.random.default_rng(100).uniform(0.9, 1.1, (40, 3))
     dim = np.arange(40) < 6
+    slices = {"dim": dim, "lit": ~dim}
 
     def worse(errors):
-        gaps = gaps_between(errors, reference, "xyz", {"dim": dim, "lit": ~dim}, HoldoutSettings())
+        gaps = gaps_between(unbiased(errors), unbiased(reference), "xyz", slices, HoldoutSettings())
         assert gaps.whole.candidate < gaps.whole.reference
         return [gap.name for gap in gaps.parts if gap.worse]
 
@@ -45,7 +61,13 @@ def test_many_slices_at_the_margin_raise_no_more_alarms_than_one():
     rng, settings = np.random.default_rng(100), HoldoutSettings()
     slices = {str(day): np.arange(60) // 5 == day for day in range(12)}
     runs = [
-        gaps_between(rng.normal(1.25, 0.1, (60, 1)), np.ones((60, 1)), (), slices, settings)
+        gaps_between(
+            unbiased(rng.normal(1.25, 0.1, (60, 1))),
+            unbiased(np.ones((60, 1))),
+            (),
+            slices,
+            settings,
+        )
         for _ in range(300)
     ]
     assert 0.01 < np.mean([any(gap.worse for gap in gaps.parts) for gaps in runs]) < 0.08

@@ -77,8 +77,7 @@ deployments:
     name: "{{ project.name }}-evaluate"
     entrypoint: robot_flywheel.flows.evaluate.evaluate
     description: >-
-      Judges the candidate in simulation, on the holdout, in trials and as a canary, as far as the
-      evidence goes.
+      Takes the candidate up the ladder, from simulation to a canary, as far as the evidence goes.
 
   - <<: *shared
     name: "{{ project.name }}-promote"
@@ -96,6 +95,13 @@ deployments:
     name: "{{ project.name }}-approve"
     entrypoint: robot_flywheel.flows.approve.approve
     description: Approves the release that the cycle is paused on, and records who did.
+
+  - <<: *shared
+    name: "{{ project.name }}-review"
+    entrypoint: robot_flywheel.flows.review.review
+    description: >-
+      Answers an inconclusive verdict: extends the trials, closes the cycle, or promotes the
+      candidate as unproven.
 
   - <<: *shared
     name: "{{ project.name }}-rollback"

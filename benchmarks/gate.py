@@ -1,75 +1,129 @@
-"""How often the gate's test of success is wrong, and how soon it decides, on simulated outcomes.
+"""How often the gate is wrong, and how soon it decides, on simulated outcomes.
 
-    .venv/bin/python benchmarks/gate.py              # every case
-    .venv/bin/python benchmarks/gate.py 60:80 93:95  # incumbent:candidate, in percent
+    .venv/bin/python benchmarks/gate.py [WORD...]   # every case, or those with a word in the name
 
-One test runs through the trials and then the canary, as in a cycle with default settings.
-The two outcomes of a pair are independent.
+Each run goes through the gate's own ruling with default settings, looked at after every pair: a
+regression suite if the case protects a slice, trials, then the canary. Three products and two
+robots are tested as slices in every case. The two outcomes of a pair are independent.
 """
 
 import sys
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
-from robot_flywheel.evaluation.sequential import wealth_paths
+from robot_flywheel.evaluation.gate import rule
+from robot_flywheel.evaluation.pairs import Outcomes
 from robot_flywheel.evaluation.settings import EvaluationSettings
+from robot_flywheel.sim.scenes import seed_of
 
-GATE = EvaluationSettings()
+GATE, RUNS, SITTING = EvaluationSettings(), 2000, 10
 TRIALS, PAIRS = GATE.max_trial_pairs, GATE.max_trial_pairs + GATE.max_canary_pairs
-RUNS, AT_ONCE = 2000, 50
-CASES = ("50:50", "70:70", "90:90", "95:95", "60:80", "93:95", "80:60")
 
 
-class Runs(NamedTuple):
-    promoted: NDArray[np.bool_]
-    rejected: NDArray[np.bool_]
-    pairs: NDArray[np.int64]
+class Arm(NamedTuple):
+    """Rates in percent. Collisions and damage are among the failures."""
+
+    success: float
+    collision: float = 2
+    near_miss: float = 0
+    damage: float = 0
+    protected: float | None = None
 
 
-def simulate(incumbent: int, candidate: int, batch: int) -> Runs:
-    draws = np.random.default_rng([incumbent, candidate, batch]).random((2, AT_ONCE, PAIRS)) * 100
-    differences = (draws[0] < candidate).astype(np.int8) - (draws[1] < incumbent)
-    # A tie leaves wealth as it is, so only the other pairs are played.
-    played = np.argsort(differences == 0, kind="stable")
-    played = played[:, : max(1, np.count_nonzero(differences, axis=1).max())]
-    wealth = wealth_paths(np.take_along_axis(differences, played, axis=1))
-    crossed = np.maximum(wealth.better, wealth.worse) >= -np.log10(GATE.alpha)
-    decided, first = crossed.any(axis=1), (np.arange(AT_ONCE), crossed.argmax(axis=1))
-    ahead = wealth.better[first] > wealth.worse[first]
-    return Runs(decided & ahead, decided & ~ahead, np.where(decided, played[first] + 1, PAIRS))
+Target = tuple[str, Callable[[pd.DataFrame], float], Callable[[float], bool]]
+SELDOM_PROMOTED: Target = ("promoted, at most 6%", lambda r: r.promoted.mean(), lambda x: x <= 0.06)
+SELDOM_VETOED: Target = ("vetoed, under 10%", lambda r: r.vetoed.mean(), lambda x: x < 0.1)
+VETOED: Target = ("vetoed, at least 90%", lambda r: r.vetoed.mean(), lambda x: x >= 0.9)
+MEAN: Target = ("mean pairs, under 80", lambda r: r.pairs.mean(), lambda x: x < 80)
 
 
-def measure(incumbent: int, candidate: int) -> tuple[str, dict[str, bool]]:
-    """A row of the table, and whether each of the case's targets is met."""
-    batches = [simulate(incumbent, candidate, batch) for batch in range(RUNS // AT_ONCE)]
-    promoted, rejected, pairs = map(np.concatenate, zip(*batches, strict=True))
-    in_trials, trial_pairs = (promoted & (pairs <= TRIALS)).mean(), pairs.clip(max=TRIALS).mean()
-    targets = {}
-    if incumbent == candidate:
-        targets["promoted in at most 6%"] = promoted.mean() <= 0.06
-    if (incumbent, candidate) == (60, 80):
-        targets["promoted in trials in 95%"] = in_trials >= 0.95
-        targets["under 80 pairs on average"] = pairs.mean() < 80
-    if (incumbent, candidate) == (93, 95):
-        found = (promoted & (pairs <= 5000)).mean()
-        targets[f"promoted within 5,000 pairs in 85% ({found:.1%})"] = found >= 0.85
-    row = (
-        f"| {incumbent}% | {candidate}% | {in_trials:.1%} | {promoted.mean():.1%} "
-        f"| {rejected.mean():.1%} | {trial_pairs:.0f} | {pairs.mean():,.0f} |"
+def found_within(pairs: int, share: float) -> Target:
+    name = f"promoted within {pairs:,} pairs, at least {share:.0%}"
+    return name, lambda r: (r.promoted & (r.pairs <= pairs)).mean(), lambda x: x >= share
+
+
+EQUAL = [SELDOM_PROMOTED, SELDOM_VETOED]
+CASES: dict[str, tuple[Arm, Arm, list[Target]]] = {
+    **{f"equal at {rate}%": (Arm(rate), Arm(rate), EQUAL) for rate in (50, 70, 90, 95)},
+    "equal at 70%, 10% of each incident, a protected slice": (
+        *[Arm(70, 10, 10, 10, 90)] * 2,
+        EQUAL,
+    ),
+    "60% to 80%": (Arm(60), Arm(80), [found_within(TRIALS, 0.95), MEAN]),
+    "60% to 80%, 5% of each incident": (Arm(60, 5, 5, 5), Arm(80, 5, 5, 5), []),
+    "93% to 95%": (Arm(93), Arm(95), [found_within(5000, 0.85)]),
+    "80% to 60%": (Arm(80), Arm(60), []),
+    "60% to 80%, collisions 2% to 15%": (Arm(60), Arm(80, 15), [VETOED]),
+    "40% to 85%, collisions 2% to 15%": (Arm(40), Arm(85, 15), [VETOED]),
+    "60% to 80%, a protected slice 90% to 60%": (
+        Arm(60, protected=90),
+        Arm(80, protected=60),
+        [VETOED],
+    ),
+}
+
+
+def draw(arms: tuple[Arm, Arm], staged: int, rng: np.random.Generator) -> Outcomes:
+    """`staged` pairs of the protected slice, then all the fresh ones that there could be."""
+    fresh = np.arange(staged + PAIRS) >= staged
+    luck, close = rng.random((2, len(fresh), 2)) * 100
+    success, collision, near_miss, damage, protected = np.array(arms, float).T
+    damaged = (luck >= collision) & (luck < collision + damage)
+    incidents = [luck < collision, close < near_miss, damaged]
+    product, robot = rng.choice(3, len(fresh), p=[0.45, 0.4, 0.15]), rng.choice(2, len(fresh))
+    in_canary = np.arange(len(fresh)) >= staged + TRIALS
+    slices = {f"product={one}": fresh & (product == one) for one in range(3)}
+    slices |= {f"robot={one}": in_canary & (robot == one) for one in range(2)}
+    return Outcomes(
+        (luck >= 100 - np.where(fresh[:, None], success, protected)).astype(float),
+        np.stack(incidents, axis=-1).astype(float),
+        slices | ({"protected": ~fresh} if staged else {}),
+        fresh,
     )
-    return row, targets
+
+
+def run(incumbent: Arm, candidate: Arm, rng: np.random.Generator) -> dict[str, float]:
+    staged = GATE.regression.slice_scenes if candidate.protected else 0
+    outcomes = draw((candidate, incumbent), staged, rng)
+    for count in range(SITTING, staged, SITTING):  # the suite ends once its slice is clear
+        if rule(outcomes.first(count), GATE).guards[-1].state == "clear":
+            kept = outcomes.fresh | (np.arange(len(outcomes.fresh)) < count)
+            slices = {name: rows[kept] for name, rows in outcomes.slices.items()}
+            outcomes = Outcomes(*(one[kept] for one in outcomes[:2]), slices, outcomes.fresh[kept])
+            staged = count
+            break
+    for horizon in (staged + TRIALS, staged + PAIRS):
+        ruling = rule(outcomes.first(horizon), GATE)
+        lost = ruling.success.verdict == "worse"
+        ends = {
+            "vetoed": min((one.vetoed_at for one in ruling.vetoes), default=None),
+            "worse": staged + ruling.success.pairs if lost else None,
+            "promoted": ruling.ready_at,
+        }
+        if reached := {how: at for how, at in ends.items() if at}:
+            first = min(reached, key=reached.get)
+            return {how: how == first for how in ends} | {"pairs": max(reached[first] - staged, 0)}
+    return dict.fromkeys(ends, False) | {"pairs": PAIRS}
 
 
 def main() -> None:
-    print("| Incumbent | Candidate | Promoted in trials | Promoted in all | Rejected ", end="")
-    print("| Mean trial pairs | Mean pairs in all |\n" + "|---" * 7 + "|")
+    print("| Case | Promoted in trials | Promoted in all | Shown worse | Vetoed | Mean pairs |")
+    print("|---" * 6 + "|")
     verdicts = []
-    for case in sys.argv[1:] or CASES:
-        row, targets = measure(*map(int, case.split(":")))
-        print(row, flush=True)
-        verdicts += [f"{case} {name}: {'met' if ok else 'MISSED'}" for name, ok in targets.items()]
+    for name, (incumbent, candidate, targets) in CASES.items():
+        if sys.argv[1:] and not any(word in name for word in sys.argv[1:]):
+            continue
+        rng = np.random.default_rng(seed_of(name))
+        runs = pd.DataFrame([run(incumbent, candidate, rng) for _ in range(RUNS)])
+        shares = runs.promoted & (runs.pairs <= TRIALS), runs.promoted, runs.worse, runs.vetoed
+        cells = [name, *(f"{one.mean():.1%}" for one in shares), f"{runs.pairs.mean():,.0f}"]
+        print(f"| {' | '.join(cells)} |", flush=True)
+        for what, measure, met in targets:
+            figure = measure(runs)
+            verdicts.append(f"{name}: {what}: {figure:.3f}, {'met' if met(figure) else 'MISSED'}")
     print("", *verdicts, sep="\n")
 
 

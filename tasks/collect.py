@@ -12,6 +12,7 @@ from robot_flywheel.project.production import measured_rows
 from robot_flywheel.project.transitions import Result
 from robot_flywheel.store import doors
 from robot_flywheel.tasks.context import Context, stage_task
+from robot_flywheel.tasks.grades import incumbent_grade
 from robot_flywheel.tasks.headline import headline
 
 
@@ -88,6 +89,7 @@ def collect_episodes(context: Context) -> Result:
         },
         headline=figures,
         cycle={"rows": rows},
+        grades=incumbent_grade(context, cycle.but(rows=rows), figures),
     )
 
 

@@ -1,93 +1,208 @@
-"""The one sequential test that runs through a candidate's trials and then its canary."""
+"""Everything that the site has shown of a candidate so far, and the gate's ruling on it."""
 
-from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
+from robot_flywheel.evaluation.conditions import slices_of, usual_slices
+from robot_flywheel.evaluation.gate import Guard, Ruling, rule
+from robot_flywheel.evaluation.grading import grade
+from robot_flywheel.evaluation.levels import Grade
+from robot_flywheel.evaluation.pairs import Outcomes, Pair
+from robot_flywheel.evaluation.plans import TrialPlan
 from robot_flywheel.evaluation.rates import exact_rate
-from robot_flywheel.evaluation.sequential import (
-    Evidence,
-    against_threshold,
-    compare_paired,
-    wealth_paths,
-)
+from robot_flywheel.evaluation.sequential import wealth_paths
+from robot_flywheel.evaluation.trials import Tally, tally
 from robot_flywheel.project.plot import Plot, Series
-from robot_flywheel.project.production import rate_figures
-from robot_flywheel.project.record import Conclusion, Status
-from robot_flywheel.schema import Frozen
+from robot_flywheel.project.production import measured_rows, rate_figures
+from robot_flywheel.project.record import Conclusion, Deployment, Stage, Status, Wait
+from robot_flywheel.project.transitions import Result
+from robot_flywheel.schema import Frozen, parse_json
 from robot_flywheel.tasks.context import Context
+
+PAIRS = "pairs.json"
+"""An output of the canary stage."""
+
+
+class CanaryPairs(Frozen):
+    """Candidate's and incumbent's episodes. Only ever appended to, so the test never restarts."""
+
+    format_version: int = 1
+    pairs: tuple[tuple[str, str], ...] = ()
+
+    @classmethod
+    def of(cls, context: Context) -> "CanaryPairs":
+        return parse_json(cls, context.output("canary", PAIRS) or b"{}", PAIRS)
 
 
 class Verdict(Frozen):
     format_version: int = 1
-    evidence: Evidence
+    ruling: Ruling
     alpha: float
     digests: dict[str, str]
 
 
-class Contest:
-    """The candidate's outcomes against the incumbent's in the same scenes, or a threshold."""
+def production_slices(context: Context) -> list[str]:
+    """Known before the candidate reaches the site, so that no outcome chooses what is tested."""
+    return usual_slices(
+        slices_of(measured_rows(context.held.catalogue.table, context.cycle)).values()
+    )
 
-    def __init__(self, context: Context, ours: Sequence[bool], theirs: Sequence[bool]) -> None:
-        gate, incumbent = context.settings.evaluation, context.cycle.incumbent
-        self._context, self._alpha = context, gate.alpha
-        if incumbent:
-            differences = np.array(ours, float) - np.array(theirs, float)
-            self.evidence = compare_paired(differences, gate.alpha)
-            self._wealth = wealth_paths(differences)
-        else:
-            self.evidence = against_threshold(np.array(ours), gate.success_threshold, gate.alpha)
-            self._wealth = wealth_paths(ours, gate.success_threshold)
-        self._ours, self._theirs = ours[: self.evidence.pairs], theirs[: self.evidence.pairs]
-        self._rival = incumbent or f"the threshold of {gate.success_threshold:.0%}"
+
+class Contest:
+    """The pairs in the order they ran: regression suite, trials, canary, extensions."""
+
+    def __init__(self, context: Context, canary: CanaryPairs | None = None) -> None:
+        self._context, self._gate = context, context.settings.evaluation
+        self.canary = canary or CanaryPairs.of(context)
+        self.pairs = [
+            *self._tried("regression"),
+            *self._tried("trials"),
+            *self._in_canary(),
+            *self._tried("review"),
+        ]
+        staged = {name for plan in self.plans("regression") for name in _staged_in(plan)}
+        slices = sorted(staged.union(production_slices(context)))
+        self._outcomes = Outcomes.of(self.pairs, 2 if context.cycle.incumbent else 1, slices)
+        self.ruling = rule(self._outcomes, self._gate)
+        self._used = self._outcomes.success[self._outcomes.fresh][: self.ruling.success.pairs]
+        threshold = f"the threshold of {self._gate.levels.supervised:.0%}"
+        self._rival = context.cycle.incumbent or threshold
+
+    def plans(self, stage: Stage) -> list[TrialPlan]:
+        return self._context.held.plans_of(self._context.cycle, stage)
+
+    def tallies(self, stage: Stage) -> list[Tally]:
+        return [tally(one, self._context.held.trial_rows(one.name)) for one in self.plans(stage)]
+
+    def _tried(self, stage: Stage) -> list[Pair]:
+        return [pair for count in self.tallies(stage) for pair in count.pairs]
+
+    def _in_canary(self) -> list[Pair]:
+        runs = self._context.held.line_runs if self.canary.pairs else {}
+        return [
+            Pair(runs[ours].runs + runs[theirs].runs, runs[ours].slices & runs[theirs].slices)
+            for ours, theirs in self.canary.pairs
+            if ours in runs and theirs in runs
+        ]
 
     @property
     def conclusion(self) -> Conclusion | None:
-        verdicts: dict[str, Conclusion] = {"better": "promoted", "worse": "rejected"}
-        return verdicts.get(self.evidence.verdict)
+        verdicts: dict[str, Conclusion] = {"promote": "promoted", "reject": "rejected"}
+        return verdicts.get(self.ruling.verdict)
 
     @property
-    def status(self) -> Status:
-        return "failed" if self.evidence.verdict == "worse" else "done"
+    def grade(self) -> Grade:
+        beat = self.ruling.success.verdict == "better" and not self._context.cycle.incumbent
+        source = "trials and canary episodes" if self.canary.pairs else "trials"
+        return grade(self.pairs, source, self._gate, self._gate.levels.supervised if beat else 0)
 
-    @property
+    def result(
+        self,
+        stage: Stage,
+        summary: str,
+        *,
+        ends: Conclusion | None = None,
+        wait: Wait | None = None,
+        deployment: Deployment | None = None,
+    ) -> Result:
+        """A stage's result, with the evidence as it stands."""
+        metrics = self._metrics() | {"trials_run": sum(t.trials_run for t in self.tallies(stage))}
+        outputs = self._outputs()
+        if stage == "canary":
+            metrics["canary_pairs"] = len(self.canary.pairs)
+            outputs[PAIRS] = self.canary.model_dump_json().encode()
+        if wait:
+            return Result("waiting", summary, metrics, outputs, wait=wait, deployment=deployment)
+        status: Status = "failed" if ends == "rejected" else "done"
+        return Result(status, summary, metrics, outputs, ends=ends, deployment=deployment)
+
+    @cached_property
     def summary(self) -> str:
-        verdict, pairs = self.evidence.verdict, self.evidence.pairs
-        if not pairs:
+        ruling, candidate = self.ruling, self._context.candidate
+        if ruling.vetoes:
+            veto = f"{candidate} is vetoed for {_listed(ruling.vetoes)}."
+            return f"{veto} {self._on_success()}" if len(self._used) else veto
+        if not len(self._used):
             return "No outcome has come back."
+        incidents = [one for one in ruling.guards if one.kind == "incident"]
+        if not (recorded := [one for one in incidents if one.pairs]):
+            return self._on_success() + (" Incidents were not recorded." if incidents else "")
+        if ruling.success.verdict == "better" and ruling.verdict == "open":
+            unclear = [one for one in recorded if one.state == "open"]
+            return f"{self._on_success()} Too few scenes yet to clear it of {_listed(unclear)}."
+        return f"{self._on_success()} No veto: {_listed(recorded)}."
+
+    def _on_success(self) -> str:
+        verdict, pairs = self.ruling.success.verdict, len(self._used)
         shown = "not shown better or worse" if verdict == "inconclusive" else verdict
-        score = f"{sum(self._ours):,} successes"
-        score += f" to {sum(self._theirs):,} in {pairs:,} pairs" if self._theirs else f" in {pairs}"
-        return f"{self._context.candidate} is {shown} than {self._rival}: {score}."
+        ours, *theirs = self._used.sum(axis=0).astype(int)
+        score = f"to {theirs[0]:,} in {pairs:,} pairs" if theirs else f"in {pairs:,}"
+        return (
+            f"{self._context.candidate} is {shown} than {self._rival}: {ours:,} successes {score}."
+        )
 
-    @property
-    def metrics(self) -> dict[str, float]:
-        return {
-            "pairs": self.evidence.pairs,
-            "log10_evidence_better": self.evidence.better,
-            "log10_evidence_worse": self.evidence.worse,
-            **rate_figures("candidate_success", exact_rate(sum(self._ours), len(self._ours))),
-            **rate_figures("incumbent_success", exact_rate(sum(self._theirs), len(self._theirs))),
+    def _metrics(self) -> dict[str, float]:
+        success = self.ruling.success
+        figures = {
+            "pairs": success.pairs,
+            "log10_evidence_better": success.better,
+            "log10_evidence_worse": success.worse,
+            "guards": len(self.ruling.guards),
+            "vetoes": len(self.ruling.vetoes),
         }
+        for arm, outcomes in zip(("candidate", "incumbent"), self._used.T, strict=False):
+            figures |= rate_figures(f"{arm}_success", exact_rate(outcomes.sum(), len(outcomes)))
+            for guard in self.ruling.guards:
+                if guard.kind == "incident" and guard.pairs:
+                    figures[f"{arm}_{guard.name}_rate"] = getattr(guard, arm) / guard.pairs
+        return figures
 
-    @property
-    def outputs(self) -> dict[str, bytes]:
+    def _outputs(self) -> dict[str, bytes]:
         """The verdict, bound to the weights that it is about, and the path that led to it."""
-        context, pairs = self._context, self.evidence.pairs
+        context, used = self._context, self._used
         versions = filter(None, (context.candidate, context.cycle.incumbent))
         verdict = Verdict(
-            evidence=self.evidence,
-            alpha=self._alpha,
+            ruling=self.ruling,
+            alpha=self._gate.alpha,
             digests={version: context.record.release(version).digest for version in versions},
         )
+        outputs = {"verdict.json": verdict.model_dump_json(indent=1).encode()}
+        if not len(used):
+            return outputs | self._guard_plot()
+        if context.cycle.incumbent:
+            wealth = wealth_paths(used[:, 0] - used[:, 1])
+        else:
+            wealth = wealth_paths(used[:, 0], self._gate.levels.supervised)
         plot = Plot(
             title=f"Evidence that {context.candidate} differs from {self._rival}",
             x_label="Pairs" if context.cycle.incumbent else "Trials",
             y_label="Evidence (log10)",
             series=[
-                Series(name=name, x=range(pairs + 1), y=[0, *path[:pairs].round(3)])
-                for name, path in self._wealth._asdict().items()
+                Series(name=name, x=range(len(used) + 1), y=[0, *path.round(3)])
+                for name, path in wealth._asdict().items()
             ],
-            levels={"decides": -np.log10(self._alpha)},
+            levels={"decides": -np.log10(self._gate.alpha)},
         )
-        return {"verdict.json": verdict.model_dump_json(indent=1).encode()} | plot.as_output("test")
+        return outputs | plot.as_output("test") | self._guard_plot()
+
+    def _guard_plot(self) -> dict[str, bytes]:
+        cycle, guards = self._context.cycle, [one for one in self.ruling.guards if one.pairs]
+        if not guards:
+            return {}
+        names = [f"{one.name.replace('_', '-')} ({one.pairs:,})" for one in guards]
+        series = [
+            Series(name=version, x=names, y=[100 * getattr(one, arm) / one.pairs for one in guards])
+            for arm, version in (("incumbent", cycle.incumbent), ("candidate", cycle.candidate))
+            if version
+        ]
+        title = "Incidents, and failures by slice (scenes)"
+        return Plot(title=title, y_label="% of scenes", series=series).as_output("guards")
+
+
+def _staged_in(plan: TrialPlan) -> set[str]:
+    return {name for scene in plan.scenes for name in scene.slices}
+
+
+def _listed(guards: list[Guard]) -> str:
+    return "; ".join(guard.describe() for guard in guards)

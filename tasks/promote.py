@@ -3,21 +3,31 @@
 from robot_flywheel.project.record import Deployment
 from robot_flywheel.project.transitions import Result
 from robot_flywheel.tasks.context import Context, stage_task
+from robot_flywheel.tasks.grades import candidate_grade, incumbent_grade
 from robot_flywheel.tasks.headline import headline
+from robot_flywheel.tasks.outlook import outlook
 
 
 @stage_task
 def promote_or_keep(context: Context) -> Result:
     promoted = context.cycle.conclusion == "promoted"
     production = context.candidate if promoted else context.record.deployment.production
+    figures, _ = headline(context, context.cycle)
+    grades = incumbent_grade(context, context.cycle, figures) | candidate_grade(context)
     if production is None:
         summary = "Nothing is in production."
     else:
-        summary = f"{production} {'is now' if promoted else 'stays'} in production."
-    figures, _ = headline(context, context.cycle)
+        grade = grades.get(production, context.record.release(production).grade)
+        summary = (
+            f"{production} {'is now' if promoted else 'stays'} in production"
+            f"{', unproven,' if grade.unproven else ''} at the level {grade.level}. {grade.reason}"
+        )
+    ahead = outlook(context, figures)
     return Result(
         "done",
-        summary,
-        headline=figures | {"promoted": promoted},
+        f"{summary} {ahead.sentences}".strip(),
+        outputs=ahead.outputs,
+        headline=figures | ahead.figures | {"promoted": promoted},
         deployment=Deployment(production=production),
+        grades=grades,
     )

@@ -1,12 +1,15 @@
-"""`approve`, `cancel` and `rollback`."""
+"""`approve`, `extend`, `close`, `override`, `cancel` and `rollback`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from robot_flywheel.cli.common import JsonFlag, ProjectOption
 from robot_flywheel.cli.cycle import report
+
+if TYPE_CHECKING:
+    from robot_flywheel.project.status import Standing
 
 ReleaseArgument = Annotated[str, typer.Argument(help="The release that you mean, as a check.")]
 WhoOption = Annotated[str, typer.Option(help="For the log of decisions. Default: your login.")]
@@ -24,6 +27,56 @@ def approve(
     from robot_flywheel.services.advancing import decide
 
     report(decide(project, lambda lease: decisions.approve(lease, release, who)), as_json)
+
+
+def extend(
+    release: ReleaseArgument = "",
+    pairs: Annotated[int, typer.Option(help="How many fresh scenes to add.")] = 200,
+    reason: ReasonOption = "",
+    who: WhoOption = "",
+    project: ProjectOption = Path(),
+    as_json: JsonFlag = False,
+) -> None:
+    """After an inconclusive verdict: go on with the same test, in more trials."""
+    report(_review(project, "extend", release, reason, who, pairs), as_json)
+
+
+def close(
+    release: ReleaseArgument = "",
+    reason: ReasonOption = "",
+    who: WhoOption = "",
+    project: ProjectOption = Path(),
+    as_json: JsonFlag = False,
+) -> None:
+    """After an inconclusive verdict: close the cycle, and keep production as it is."""
+    report(_review(project, "close", release, reason, who), as_json)
+
+
+def override(
+    release: ReleaseArgument = "",
+    reason: ReasonOption = "",
+    who: WhoOption = "",
+    project: ProjectOption = Path(),
+    as_json: JsonFlag = False,
+) -> None:
+    """After an inconclusive verdict: promote the candidate as unproven. It needs a reason."""
+    report(_review(project, "override", release, reason, who), as_json)
+
+
+def _review(
+    project: Path,
+    choice: Literal["extend", "close", "override"],
+    release: str,
+    reason: str,
+    who: str,
+    pairs: int = 0,
+) -> "Standing":
+    from robot_flywheel.project import decisions
+    from robot_flywheel.services.advancing import decide
+
+    return decide(
+        project, lambda lease: decisions.review(lease, choice, release, reason, who, pairs)
+    )
 
 
 def cancel(

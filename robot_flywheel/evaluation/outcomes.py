@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 
 from robot_flywheel.episodes.sheets import NoHeader, Row, Sheet, read_sheet
 from robot_flywheel.errors import InputError
+from robot_flywheel.evaluation.incidents import INCIDENTS, Incidents, read_incidents
 from robot_flywheel.evaluation.timing import Span, Timetable, read_time
 from robot_flywheel.evaluation.words import succeeded
 from robot_flywheel.schema import check_version
@@ -29,6 +30,7 @@ _SCHEMA = pa.schema(
         "recording": pa.string(),
         "success": pa.bool_(),
         "time": pa.timestamp("us", "UTC"),
+        **dict.fromkeys(INCIDENTS, pa.bool_()),
     },
     metadata={"format_version": str(FORMAT_VERSION)},
 )
@@ -56,6 +58,9 @@ class LineResult(NamedTuple):
     """None where the sheet says that the outcome is unknown."""
     time: datetime | None = None
     """A moment during the attempt, or soon after it."""
+    collision: bool | None = None
+    near_miss: bool | None = None
+    damage: bool | None = None
 
 
 class Joined(NamedTuple):
@@ -65,6 +70,8 @@ class Joined(NamedTuple):
     """Results that fit no episode, perhaps because its recording has yet to arrive."""
     ambiguous: int
     """Results that fit several episodes, and so count for none."""
+    incidents: dict[str, Incidents] = {}
+    """By episode id, for those whose sheet records any kind."""
 
 
 def is_label_sheet(sheet: Sheet) -> bool:
@@ -125,7 +132,7 @@ def join_results(results: Iterable[LineResult], table: pd.DataFrame) -> Joined:
     """
     ids, by_name = set(table.index), _index(table)
     timetable = cache(lambda: _timetable(table))
-    latest: dict[str, bool | None] = {}
+    latest: dict[str, LineResult] = {}
     unmatched, ambiguous = set(), set()
     for result in results:
         key = (_plain(result.episode), _plain(result.robot), _folder(result.recording))
@@ -137,16 +144,20 @@ def join_results(results: Iterable[LineResult], table: pd.DataFrame) -> Joined:
                 one for one in timetable().at(key[1], result.time) if one in matches
             ] or matches
         if len(matches) == 1:
-            latest[matches[0]] = result.success
+            latest[matches[0]] = result
         elif matches:
             ambiguous.add((key, result.time))
         else:
             unmatched.add((key, result.time))
     whole = set(table.index[whole_attempts(table)])
-    known = {
-        one: success for one, success in latest.items() if success is not None and one in whole
-    }
-    return Joined(known, len(unmatched), len(ambiguous))
+    known, incidents = {}, {}
+    for one, result in latest.items():
+        if result.success is not None and one in whole:
+            known[one] = result.success
+            marked = Incidents(result.collision, result.near_miss, result.damage)
+            if marked != Incidents():
+                incidents[one] = marked
+    return Joined(known, len(unmatched), len(ambiguous), incidents)
 
 
 def whole_attempts(table: pd.DataFrame) -> pd.Series:
@@ -203,7 +214,8 @@ def _result(row: Row) -> LineResult:
             f"{recording!r} looks like a date that a spreadsheet has reformatted. "
             "Give the recording with the folder above it, as in arm-1/2027-01-04.",
         )
-    return LineResult(episode, row.text("robot") or None, recording or None, succeeded(row), time)
+    robot = row.text("robot") or None
+    return LineResult(episode, robot, recording or None, succeeded(row), time, *read_incidents(row))
 
 
 def _index(table: pd.DataFrame) -> dict[_Key, list[str]]:

@@ -19,6 +19,8 @@ from robot_flywheel.schema import Frozen
 Verdict: TypeAlias = Literal["better", "worse", "inconclusive"]
 
 _BETS = np.arange(1, 20) / 20
+_BOLD_BETS = np.array([0.3, 0.6, 0.9])
+"""For showing that a rare event stays rare, where nearly every pair wins a little."""
 
 
 class Evidence(Frozen):
@@ -66,11 +68,40 @@ def wealth_paths(values: ArrayLike, threshold: float | None = None) -> Wealth:
     )
 
 
-def _log10_wealth(returns: Floats) -> Floats:
+def wealth_above(values: Floats, mean: float, lowest: float) -> Floats:
+    """The path from betting that `values`, (N,) and none under `lowest`, average above `mean`."""
+    return _log10_wealth((values - mean) / (mean - lowest))
+
+
+def wealth_below(values: Floats, mean: float) -> Floats:
+    """The path from betting that `values`, (N,) and none over 1, average below `mean`."""
+    return _log10_wealth((mean - values) / (1 - mean), _BOLD_BETS)
+
+
+def wealth_after(wins: int, losses: int, odds: float) -> float:
+    """log10 wealth, where a win pays `odds` times the stake. The order does not matter."""
+    each = wins * np.log1p(_BETS * odds) + losses * np.log1p(-_BETS)
+    return float((np.logaddexp.reduce(each) - np.log(len(_BETS))) / np.log(10))
+
+
+def lower_bound(successes: int, n: int, alpha: float) -> float:
+    """The highest rate that the test shows to be beaten. It holds whenever the runs stopped."""
+    low, high = 0.0, 1.0
+    for _ in range(20):
+        rate = (low + high) / 2
+        beaten = wealth_after(successes, n - successes, (1 - rate) / rate) >= -np.log10(alpha)
+        low, high = (rate, high) if beaten else (low, rate)
+    return low
+
+
+def _log10_wealth(returns: Floats, bets: Floats = _BETS) -> Floats:
+    if returns.ndim == 1 and not returns.all():  # a tie leaves wealth as it is
+        moved = returns != 0
+        return np.append(0.0, _log10_wealth(returns[moved], bets))[np.cumsum(moved)]
     total = np.full(returns.shape, -np.inf)
-    for bet in _BETS:
+    for bet in bets:
         total = np.logaddexp(total, np.cumsum(np.log1p(bet * returns), axis=-1))
-    return (total - np.log(len(_BETS))) / np.log(10)
+    return (total - np.log(len(bets))) / np.log(10)
 
 
 def _first_crossing(wealth: Wealth, alpha: float) -> Evidence:

@@ -1,7 +1,10 @@
 """What a candidate must show before it may run the line."""
 
-from pydantic import Field
+from typing import Annotated, Self
 
+from pydantic import Field, StringConstraints, model_validator
+
+from robot_flywheel.evaluation.levels import LevelSettings
 from robot_flywheel.evaluation.offline_settings import (
     ControlSettings,
     HoldoutSettings,
@@ -9,6 +12,57 @@ from robot_flywheel.evaluation.offline_settings import (
     StressSettings,
 )
 from robot_flywheel.schema import Frozen
+
+
+class IncidentLimit(Frozen):
+    tolerance: float = Field(
+        0, ge=0, lt=1, description="A rate shown to rise by more than this vetoes the candidate."
+    )
+    margin: float = Field(
+        0.1,
+        gt=0,
+        lt=1,
+        description="Trials stop early only if it is shown to rise by less than this. A first "
+        "release is vetoed if its rate is shown to be above it.",
+    )
+
+    @model_validator(mode="after")
+    def _leaves_room(self) -> Self:
+        if self.margin <= self.tolerance:
+            raise ValueError("the margin must be above the tolerance. Raise it")
+        return self
+
+
+class SafetySettings(Frozen):
+    veto_alpha: float = Field(
+        0.1,
+        gt=0,
+        lt=0.5,
+        description="The most often that an equal candidate may be vetoed, by all guards together.",
+    )
+    collision: IncidentLimit | None = Field(IncidentLimit(), description="Null: no guard.")
+    near_miss: IncidentLimit | None = Field(
+        IncidentLimit(tolerance=0.02, margin=0.2), description="Null: no guard."
+    )
+    damage: IncidentLimit | None = Field(IncidentLimit(), description="Null: no guard.")
+    slice_margin: float = Field(
+        0.15,
+        gt=0,
+        lt=1,
+        description="A protected slice is clear once its success is shown to fall by less.",
+    )
+
+
+class RegressionSettings(Frozen):
+    protected: tuple[Annotated[str, StringConstraints(pattern=r"\S", max_length=200)], ...] = Field(
+        (),
+        max_length=12,
+        description="What an operator must set up for every candidate, such as `dented` or "
+        "`product=jar`.",
+    )
+    slice_scenes: int = Field(100, ge=1, le=1000, description="At most, for each of those.")
+    added_a_cycle: int = Field(10, ge=0, le=1000, description="Failures that join the suite.")
+    max_failures: int = Field(40, ge=0, le=1000, description="Beyond this the oldest leave it.")
 
 
 class EvaluationSettings(Frozen):
@@ -20,18 +74,23 @@ class EvaluationSettings(Frozen):
     holdout: HoldoutSettings = Field(HoldoutSettings(), description="Real episodes never seen.")
     control: ControlSettings = Field(ControlSettings(), description="Training without new data.")
     shadow: ShadowSettings = Field(ShadowSettings(), description="Replay on recent production.")
+    regression: RegressionSettings = Field(
+        RegressionSettings(), description="Fixed scenes at the site."
+    )
     alpha: float = Field(
         0.05, gt=0, lt=0.5, description="The most often that an equal candidate may be promoted."
     )
-    success_threshold: float = Field(
-        0.7, gt=0, lt=1, description="The success rate that a first release must be shown to beat."
-    )
+    safety: SafetySettings = Field(SafetySettings(), description="What can veto a candidate.")
+    levels: LevelSettings = Field(LevelSettings(), description="What each level requires.")
     max_trial_pairs: int = Field(200, ge=1, le=10_000, description="Scenes in a trial plan.")
     max_canary_pairs: int = Field(
         5000, ge=0, le=1_000_000, description="Pairs of production episodes. 0: no canary."
     )
     require_approval: bool = Field(
         False, description="Whether a proven candidate waits for `flywheel approve`."
+    )
+    ask_if_inconclusive: bool = Field(
+        True, description="Whether an undecided cycle waits for `extend`, `close` or `override`."
     )
     canary_share: float = Field(
         0.2, gt=0, le=0.5, description="The share of production that a canary takes."

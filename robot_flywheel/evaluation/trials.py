@@ -1,53 +1,16 @@
-"""Supervised trials: a blind plan goes to the site, and its sheet comes back filled in."""
+"""A trial sheet comes back filled in: which plan it answers, and what it counts for."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-from pydantic import Field
-
-from robot_flywheel.episodes.sheets import Row, read_sheet, write_sheet
+from robot_flywheel.episodes.sheets import Row, read_sheet
 from robot_flywheel.errors import InputError, choices
+from robot_flywheel.evaluation.conditions import slices_in
+from robot_flywheel.evaluation.incidents import Incidents, read_incidents
 from robot_flywheel.evaluation.order import evened_out, looks_sorted
+from robot_flywheel.evaluation.pairs import Pair, Run
+from robot_flywheel.evaluation.plans import TRIAL_SHEET, TrialPlan
 from robot_flywheel.evaluation.words import succeeded
-from robot_flywheel.schema import Frozen
-
-TRIAL_SHEET = "trials.csv"
-ARMS_FILE = "arms.json"
-
-_CODE_LETTERS = list("bcdfghjkmnpqrstwxz")
-_README = f"""\
-# Trials
-
-Run the rows of `{TRIAL_SHEET}` in order. For each, set up the scene, run the policy with that
-code, and write `success` or `failure` under `outcome`. Rows that share a scene start from the
-same conditions; every other scene is new.
-
-- A trial that was aborted, timed out or needed a takeover is a failure. Do not run it again.
-- Skip nothing: the count stops at the first trial with no outcome.
-- Put the sheet in `inbox/outcomes/` whenever you like, even part-filled. You may be able to stop
-  early. Go on in the same sheet: a later copy corrects an earlier one.
-- `{ARMS_FILE}` tells the robot which release each code means. Whoever sets up or judges the
-  trials must not read it.
-"""
-
-
-class PlannedScene(Frozen):
-    name: str = Field(description="Used by no other plan.")
-    order: tuple[str, ...] = Field(description="The arms' codes, in the order they run.")
-
-
-class TrialPlan(Frozen):
-    """Fixed before any trial runs, so that no outcome can choose the order of the test."""
-
-    format_version: int = 1
-    name: str = Field(description="Unique within the project.")
-    arms: dict[str, str] = Field(description="The code that the operator sees, to its release.")
-    candidate: str = Field(description="The release on trial.")
-    incumbent: str | None = Field(description="The release in production, if there is one.")
-    scenes: tuple[PlannedScene, ...] = Field(description="In the order they run.")
 
 
 class TrialRow(NamedTuple):
@@ -56,52 +19,19 @@ class TrialRow(NamedTuple):
     """The release's version."""
     success: bool | None
     """None where the sheet says that the outcome is unknown."""
+    incidents: Incidents = Incidents()
+    slices: tuple[str, ...] = ()
+    """From the conditions that the operator noted."""
 
 
 class Tally(NamedTuple):
-    candidate: list[bool]
-    """Its outcome in each scene that counts, in the order for the test."""
-    incumbent: list[bool]
-    """The same scenes, or empty with no incumbent."""
+    pairs: list[Pair]
+    """Each scene that counts, in the order for the test."""
     trials_run: int
     """Every trial with an outcome, whether or not it counts yet."""
     complete: bool
     skipped: list[int]
     """Numbers of the trials that lack an outcome though a later one has it."""
-
-
-def plan_trials(
-    name: str, candidate: str, incumbent: str | None, pairs: int, seed: int
-) -> TrialPlan:
-    """`pairs` fresh scenes, each with its arms in random order."""
-    if pairs < 1 or candidate == incumbent:
-        raise ValueError("A plan needs a scene, and a candidate that is not the incumbent.")
-    # Plans that share a seed still get their own codes, so one plan does not unblind the next.
-    digest = hashlib.sha256(json.dumps([name, candidate, incumbent, seed]).encode()).digest()
-    rng = np.random.default_rng(list(digest))
-    releases = [candidate] if incumbent is None else [candidate, incumbent]
-    letters = rng.choice(_CODE_LETTERS, (len(releases), 4), replace=False)
-    codes = ["policy-" + "".join(row) for row in letters]
-    arms = dict(sorted(zip(codes, releases, strict=True)))
-    scenes = tuple(
-        PlannedScene(name=f"scene-{name}-{number:03d}", order=rng.permutation(codes).tolist())
-        for number in range(1, pairs + 1)
-    )
-    return TrialPlan(name=name, arms=arms, candidate=candidate, incumbent=incumbent, scenes=scenes)
-
-
-def plan_files(plan: TrialPlan) -> dict[str, bytes]:
-    """The folder for the site, by file name."""
-    rows = (
-        {"trial": number, "scene": scene, "policy": code}
-        for number, (scene, code) in enumerate(_trials(plan), 1)
-    )
-    arms = json.dumps({"format_version": 1, "arms": plan.arms}, indent=2, sort_keys=True)
-    return {
-        TRIAL_SHEET: write_sheet(("trial", "scene", "policy", "outcome", "note"), rows),
-        ARMS_FILE: f"{arms}\n".encode(),
-        "README.md": _README.encode(),
-    }
 
 
 def read_trials(data: bytes, name: str, plans: Sequence[TrialPlan]) -> tuple[str, list[TrialRow]]:
@@ -114,6 +44,8 @@ def read_trials(data: bytes, name: str, plans: Sequence[TrialPlan]) -> tuple[str
     plan = max(reversed(plans), key=lambda plan: _fit(plan, rows))
     scenes = {scene.name.casefold(): scene.name for scene in plan.scenes}
     if plan.incumbent is None and scenes.keys().isdisjoint(_texts(rows, "scene")):
+        # Such a sheet grows in place, so it stays with the first plan when trials are extended.
+        plan = next(one for one in plans if one.candidate == plan.candidate)
         return plan.name, _read_in_row_order(rows, plan)
     return plan.name, _read_planned(rows, plan, scenes)
 
@@ -122,7 +54,12 @@ def merge(old: Sequence[TrialRow], new: Sequence[TrialRow]) -> list[TrialRow]:
     """A later sheet corrects an earlier one. Without scenes, a trial is known by its position."""
     if any(row.scene is None for row in (*old, *new)):
         return [*new, *(row._replace(scene=None) for row in old[len(new) :])]
-    trials = {(str(row.scene).casefold(), row.policy): row for row in (*old, *new)}
+    trials: dict[tuple[str, str], TrialRow] = {}
+    for row in (*old, *new):
+        key = str(row.scene).casefold(), row.policy
+        # A copy that lacks an incident's column does not say that there was none.
+        both = zip(row.incidents, trials.get(key, row).incidents, strict=True)
+        trials[key] = row._replace(incidents=Incidents(*(b if a is None else a for a, b in both)))
     return list(trials.values())
 
 
@@ -133,25 +70,33 @@ def tally(plan: TrialPlan, rows: Sequence[TrialRow]) -> Tally:
     name, which only a first release may have, count in row order, unless the planned sheet is
     used too: the two could hold the same trials.
     """
-    filled = [(row, row.success) for row in rows if row.success is not None]
-    outcomes = {(row.scene, plan.arms.get(row.policy, row.policy)): good for row, good in filled}
-    done = [(scene, plan.arms[code]) in outcomes for scene, code in _trials(plan)]
+    filled = [row for row in rows if row.success is not None]
+    outcomes = {(row.scene, row.policy): row for row in filled}
+    done = [(scene.name, plan.arms[code]) in outcomes for scene, code in plan.trials]
     last = max((number for number, ran in enumerate(done, 1) if ran), default=0)
     skipped = [number for number, ran in enumerate(done[:last], 1) if not ran]
-    counted = plan.scenes[: [*done, False].index(False) // len(plan.arms)]
-
-    candidate = [outcomes[scene.name, plan.candidate] for scene in counted]
-    incumbent = []
-    if plan.incumbent is not None:
-        incumbent = [outcomes[scene.name, plan.incumbent] for scene in counted]
-    elif not any(done):
-        own = [good for _, good in filled]
-        candidate += evened_out(own) if looks_sorted(own) else own
-    return Tally(candidate, incumbent, len(filled), len(candidate) >= len(plan.scenes), skipped)
+    arms = [arm for arm in (plan.candidate, plan.incumbent) if arm]
+    pairs = [
+        _pair([outcomes[scene.name, arm] for arm in arms], scene.slices)
+        for scene in plan.scenes[: [*done, False].index(False) // len(arms)]
+    ]
+    if plan.incumbent is None and not any(done):
+        pairs = [_pair([row], ()) for row in _unsorted(filled)]
+    return Tally(pairs, len(filled), len(pairs) >= len(plan.scenes), skipped)
 
 
-def _trials(plan: TrialPlan) -> list[tuple[str, str]]:
-    return [(scene.name, code) for scene in plan.scenes for code in scene.order]
+def _pair(rows: Sequence[TrialRow], staged: Sequence[str]) -> Pair:
+    """A condition may be noted on either of a scene's rows."""
+    slices = frozenset(staged).union(*(row.slices for row in rows))
+    return Pair(tuple(Run(bool(row.success), row.incidents) for row in rows), slices, not staged)
+
+
+def _unsorted(rows: list[TrialRow]) -> list[TrialRow]:
+    outcomes = [bool(row.success) for row in rows]
+    if not looks_sorted(outcomes):
+        return rows
+    kinds = {good: iter([row for row in rows if row.success == good]) for good in (True, False)}
+    return [next(kinds[good]) for good in evened_out(outcomes)]
 
 
 def _texts(rows: Sequence[Row], column: str) -> set[str]:
@@ -159,11 +104,11 @@ def _texts(rows: Sequence[Row], column: str) -> set[str]:
 
 
 def _fit(plan: TrialPlan, rows: Sequence[Row]) -> tuple[int, ...]:
-    """Scenes and codes belong to one plan, so they outrank versions, which recur."""
+    """Codes belong to one plan. A regression suite's scenes recur, and so do versions."""
     policies = _texts(rows, "policy")
     return (
-        len(_texts(rows, "scene") & {scene.name.casefold() for scene in plan.scenes}),
         len(policies & plan.arms.keys()),
+        not _texts(rows, "scene").isdisjoint(scene.name.casefold() for scene in plan.scenes),
         len(policies & {version.casefold() for version in plan.arms.values()}),
         plan.incumbent is None,
     )
@@ -176,10 +121,17 @@ def _release(row: Row, plan: TrialPlan) -> str:
     return release
 
 
+def _trial(row: Row, scene: str | None, release: str, plan: TrialPlan) -> TrialRow:
+    noted = slices_in({name: row.text(name) for name in plan.conditions})
+    return TrialRow(scene, release, succeeded(row), read_incidents(row), tuple(sorted(noted)))
+
+
 def _read_planned(rows: Sequence[Row], plan: TrialPlan, scenes: dict[str, str]) -> list[TrialRow]:
     trials: dict[tuple[str, str], tuple[int, TrialRow]] = {}
     for row in rows:
         if not row.text("outcome"):
+            if any(read_incidents(row)):
+                raise row.error("outcome", "it is blank beside an incident. Fill it in.")
             continue
         release, typed = _release(row, plan), row.text("scene")
         if (scene := scenes.get(typed.casefold())) is None:
@@ -189,9 +141,9 @@ def _read_planned(rows: Sequence[Row], plan: TrialPlan, scenes: dict[str, str]) 
                 f"{problem}. Fill in the {TRIAL_SHEET} of {plan.name}, whose scenes run from "
                 f"{plan.scenes[0].name} to {plan.scenes[-1].name}.",
             )
-        trial = TrialRow(scene, release, succeeded(row))
+        trial = _trial(row, scene, release, plan)
         line, first = trials.setdefault((scene, release), (row.line, trial))
-        if first != trial:
+        if (first.success, first.incidents) != (trial.success, trial.incidents):
             raise row.error(
                 "outcome",
                 f"line {line} gives {row.text('policy')} another outcome in {scene}. "
@@ -216,5 +168,5 @@ def _read_in_row_order(rows: Sequence[Row], plan: TrialPlan) -> list[TrialRow]:
                 f"{scene[:80]!r} is on line {line} too. Each trial needs a fresh scene: keep "
                 "only the first attempt or, if the set-ups differed, name them apart.",
             )
-        trials.append(TrialRow(scene or None, release, success))
+        trials.append(_trial(row, scene or None, release, plan))
     return trials

@@ -20,14 +20,15 @@ from robot_flywheel.store.local import LocalStore
 from robot_flywheel.tracking.sync import tracking_uri
 
 TRUE_SCENES = 2000
-_SETTINGS: dict[str, Any] = {"evaluation": {"canary_share": 0.5}}
+_GATE = {"canary_share": 0.5, "ask_if_inconclusive": False}
+_SETTINGS: dict[str, Any] = {"evaluation": _GATE}
 _ANNOTATORS = {"sound_error": 0.15, "faulty_error": 0.45}
 """A check covers the failure mode too, which even this site's careful annotators misname."""
 _QUICK: dict[str, Any] = {
     "pretrain": {"episodes": 500, "steps": 2000},
     "finetune": {"steps": 800},
     "triage": {"label_budget": 40, "correction_budget": 20},
-    "evaluation": {"canary_share": 0.5, "sim_episodes": 250, "max_canary_pairs": 500},
+    "evaluation": _GATE | {"sim_episodes": 250, "max_canary_pairs": 500},
 }
 
 
@@ -106,7 +107,7 @@ class Demo:
         """The site does what it is asked."""
         if standing.busy or standing.refused or standing.cycle is None:
             raise FlywheelError(" ".join(standing.refused) or standing.message)
-        site, name = self.site(standing.cycle), f"cycle-{standing.cycle}"
+        site, name = self.site(standing.cycle), Path(standing.request or "").name
         before = [self.project.store.list(door) for door in doors.INBOXES]
         with progress.busy(f"The stand-in site is working on {standing.waiting_for}"):
             if standing.waiting_for == "trials":
@@ -114,7 +115,7 @@ class Demo:
             elif standing.waiting_for == "canary":
                 site.run_canary()
             elif standing.request:
-                site.answer_batch(f"{doors.BATCHES}/{Path(standing.request).name}")
+                site.answer_batch(f"{doors.BATCHES}/{name}")
             else:
                 site.produce()
         if before == [self.project.store.list(door) for door in doors.INBOXES]:

@@ -13,6 +13,7 @@ from robot_flywheel.episodes.episode import Episode, Origin, Purpose, Split, Vid
 from robot_flywheel.episodes.pack import PACK_FRAMES, Pack, layout, read_pack, write_pack
 from robot_flywheel.episodes.parquet import decode, encode
 from robot_flywheel.errors import InputError
+from robot_flywheel.evaluation.plans import PLANNED_SCENE
 from robot_flywheel.project.settings import SplitSettings
 from robot_flywheel.project.splits import assign_splits
 from robot_flywheel.schema import check_version
@@ -148,8 +149,10 @@ _Arrival = tuple[str, str, Episode]
 
 
 def _with_purpose(episode: Episode, default: Purpose) -> Episode:
-    if episode.origin.purpose is None:
-        purpose = "correction" if episode.takeover.all() else default
+    purpose = episode.origin.purpose or ("correction" if episode.takeover.all() else default)
+    if PLANNED_SCENE.fullmatch(episode.origin.scene or ""):
+        purpose = "trial"
+    if purpose != episode.origin.purpose:
         episode = replace(episode, origin=episode.origin.model_copy(update={"purpose": purpose}))
     if episode.origin.purpose == "demonstration":
         episode = replace(episode, takeover=np.ones(len(episode), bool))

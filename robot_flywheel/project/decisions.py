@@ -1,14 +1,18 @@
-"""What the owner decides: opening a cycle, approving, cancelling and rolling back."""
+"""What the owner decides: opening a cycle, answering a verdict, cancelling and rolling back."""
 
 import getpass
 from datetime import UTC, datetime, timedelta
+from typing import Literal
 
 from robot_flywheel.errors import InputError
+from robot_flywheel.evaluation.levels import Grade
 from robot_flywheel.project.lease import Lease
 from robot_flywheel.project.publish import publish
-from robot_flywheel.project.record import Cycle, Decision, Deployment, Record
-from robot_flywheel.project.steps import current_wait
-from robot_flywheel.project.transitions import concluded, deployed, opened
+from robot_flywheel.project.record import Cycle, Decision, Deployment, Record, Stage
+from robot_flywheel.project.steps import current_stage, current_wait
+from robot_flywheel.project.transitions import concluded, deployed, graded, opened
+
+MOST_PAIRS = 10_000
 
 
 def new_quarter(record: Record, settings: str, now: datetime) -> tuple[Record, str]:
@@ -20,9 +24,8 @@ def new_quarter(record: Record, settings: str, now: datetime) -> tuple[Record, s
         return record, f"Cycle {cycle.number} opened this quarter and is still open."
     record = record.but(queued=settings)
     if (wait := current_wait(record)) and wait.awaited == "canary":
-        reason = (
-            f"{cycle.stages['canary'].summary.split('. ')[0]}. The canary outlived its quarter."
-        )
+        so_far = cycle.stages["canary"].summary.partition(" It runs ")[0]
+        reason = f"{so_far} The canary outlived its quarter."
         return concluded(record, "inconclusive", reason, now), reason
     return record, f"Cycle {cycle.number} is still open. The next opens when it closes."
 
@@ -35,12 +38,47 @@ def quarter_missed(record: Record, now: datetime) -> bool:
 
 
 def approve(lease: Lease, release: str | None, who: str | None) -> str:
-    record, cycle = lease.record, lease.record.open_cycle
-    if not (cycle and (wait := current_wait(record)) and wait.awaited == "approval"):
-        raise InputError("No release is waiting for approval. See `flywheel status`.")
+    cycle = _paused_at("approval", lease.record, release)
+    done = f"approved {cycle.candidate}"
+    return decide(lease, lease.record, who, "approve", cycle.candidate, "", done, str(cycle.reason))
+
+
+def review(
+    lease: Lease,
+    choice: Literal["extend", "close", "override"],
+    release: str | None,
+    reason: str,
+    who: str | None,
+    pairs: int = 0,
+) -> str:
+    """Answer an inconclusive verdict. No override undoes a rejection."""
+    cycle = _paused_at("review", lease.record, release)
+    if choice == "override" and not reason.strip():
+        raise InputError("An override needs a reason, for the log of decisions. Give one.")
+    if choice == "extend" and not 1 <= pairs <= MOST_PAIRS:
+        raise InputError(f"An extension has from 1 to {MOST_PAIRS:,} scenes, not {pairs:,}.")
+    done = {
+        "extend": f"extended the trials of {cycle.candidate} by {pairs:,} scenes",
+        "close": f"closed cycle {cycle.number}",
+        "override": f"promoted {cycle.candidate} unproven",
+    }[choice]
+    evidence = cycle.stages["review"].summary.partition(" Run `flywheel")[0]
+    added = pairs if choice == "extend" else None
+    return decide(lease, lease.record, who, choice, cycle.candidate, reason, done, evidence, added)
+
+
+def _paused_at(stage: Stage, record: Record, release: str | None) -> Cycle:
+    cycle, wait = record.open_cycle, current_wait(record)
+    if not (cycle and wait and wait.awaited == "approval"):
+        what = "approval" if stage == "approval" else "an answer to an inconclusive verdict"
+        raise InputError(f"No release is waiting for {what}. See `flywheel status`.")
+    if current_stage(cycle) != stage:
+        raise InputError(
+            f"That is not what the cycle asks. {cycle.stages[current_stage(cycle)].summary}"
+        )
     if release and release != cycle.candidate:
         raise InputError(f"{cycle.candidate} is waiting for approval, not {release}.")
-    return decide(lease, record, who, "approve", cycle.candidate, "", f"approved {cycle.candidate}")
+    return cycle
 
 
 def to_cancel(record: Record) -> Cycle:
@@ -72,6 +110,9 @@ def rollback(lease: Lease, release: str, reason: str, who: str | None, evidence:
     if record.open_cycle:  # its figures and its test are about a release that no longer runs
         record = cancelled(record, f"{withdrawn} was rolled back.")
     record = deployed(record, Deployment(production=restored)).but(replaced=earlier)
+    evidence = evidence or record.release(str(withdrawn)).grade.reason
+    why = f"It was rolled back. {reason}".strip()
+    record = graded(record, {str(withdrawn): Grade(level="not deployable", reason=why)})
     done = f"rolled production back from {withdrawn} to {restored}"
     return decide(lease, record, who, "rollback", withdrawn, reason, done, evidence)
 
@@ -90,6 +131,7 @@ def decide(
     reason: str,
     done: str,
     evidence: str = "",
+    pairs: int | None = None,
 ) -> str:
     """Robots see the effect before this returns."""
     decision = Decision(
@@ -100,6 +142,7 @@ def decide(
         release=release,
         reason=reason,
         evidence=evidence,
+        pairs=pairs,
     )
     lease.commit(record.but(decisions=(*record.decisions, decision)))
     publish(lease)

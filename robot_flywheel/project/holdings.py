@@ -5,20 +5,22 @@ from functools import cached_property
 
 import pandas as pd
 
+from robot_flywheel.evaluation.conditions import slices_of
+from robot_flywheel.evaluation.incidents import Incidents
 from robot_flywheel.evaluation.outcomes import Joined, LineResult, join_results, load_results
-from robot_flywheel.evaluation.trials import TrialPlan, TrialRow
+from robot_flywheel.evaluation.pairs import Pair, Run
+from robot_flywheel.evaluation.plans import TrialPlan
+from robot_flywheel.evaluation.trials import TrialRow
 from robot_flywheel.labels.label import Label
 from robot_flywheel.labels.ledger import Consensus, Ledger, latest
 from robot_flywheel.labels.migrate import Migrated, migrate
 from robot_flywheel.labels.quality.review import Review, review
 from robot_flywheel.project.catalogue import Catalogue
 from robot_flywheel.project.project import Project
-from robot_flywheel.project.record import Record
+from robot_flywheel.project.record import PLAN, Cycle, Record, Stage
 from robot_flywheel.robot.release import Manifest, Release
 from robot_flywheel.schema import Frozen, parse_json
 
-PLAN = "plan.json"
-"""An output of the trials stage."""
 HELD = "held-corrections.json"
 """An output of the quality stage."""
 
@@ -102,12 +104,26 @@ class Holdings:
         return joined._replace(success=known)
 
     @cached_property
+    def line_runs(self) -> dict[str, Pair]:
+        """Each episode that the line has judged, as the one arm of a pair."""
+        joined, slices = self.end_of_line, slices_of(self.catalogue.table)
+        return {
+            one: Pair((Run(success, joined.incidents.get(one, Incidents())),), slices[one])
+            for one, success in joined.success.items()
+        }
+
+    @cached_property
     def plans(self) -> list[TrialPlan]:
         """Oldest first."""
+        stages = ((cycle, stage) for cycle in self._record.cycles for stage in cycle.stages)
+        return [plan for place in stages for plan in self.plans_of(*place)]
+
+    def plans_of(self, cycle: Cycle, stage: Stage) -> list[TrialPlan]:
+        outputs = cycle.stages[stage].outputs if stage in cycle.stages else {}
         return [
-            parse_json(TrialPlan, self._objects.get(trials.outputs[PLAN]), "A trial plan")
-            for cycle in self._record.cycles
-            if (trials := cycle.stages.get("trials")) and PLAN in trials.outputs
+            parse_json(TrialPlan, self._objects.get(digest), name)
+            for name, digest in outputs.items()
+            if name.endswith(PLAN)
         ]
 
     def trial_rows(self, plan: str) -> tuple[TrialRow, ...]:

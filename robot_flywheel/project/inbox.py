@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from posixpath import basename
 
 from robot_flywheel.project.project import Project, fingerprint
-from robot_flywheel.project.record import Record
+from robot_flywheel.project.record import PLAN, Record
 from robot_flywheel.store import doors
 from robot_flywheel.store.base import Entry, Store
 
@@ -33,7 +33,8 @@ def context_of(project: Project, record: Record, door: str) -> str:
     settings = project.settings
     if door == doors.RECORDINGS:
         return fingerprint([settings.channels, settings.collect, settings.recordings])
-    plans = sum("trials" in cycle.stages for cycle in record.cycles)
+    stages = (stage for cycle in record.cycles for stage in cycle.stages.values())
+    plans = sum(name.endswith(PLAN) for stage in stages for name in stage.outputs)
     return fingerprint([settings.taxonomy, record.data.catalogue, plans])
 
 

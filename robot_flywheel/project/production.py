@@ -64,7 +64,7 @@ def effort_figures(table: pd.DataFrame, cycle: Cycle, now: Data) -> dict[str, fl
     """Everything that people delivered since the last cycle closed."""
     labels = now.judgements - cycle.before.judgements
     corrections = int(table["purpose"].iloc[cycle.before.episodes :].eq("correction").sum())
-    trials = cycle.stages["trials"].metrics.get("trials_run", 0) if "trials" in cycle.stages else 0
+    trials = sum(stage.metrics.get("trials_run", 0) for stage in cycle.stages.values())
     minutes = labels * LABEL_MINUTES + corrections * CORRECTION_MINUTES + trials * TRIAL_MINUTES
     return {
         "labels": labels,

@@ -15,9 +15,11 @@ def publish(lease: Lease) -> None:
     published, tag = read_current(project.store)
     if published.revision < record.deployments:
         named = {record.deployment.production, record.deployment.canary}
+        running = [one for one in record.releases if one.version in named]
         current = Current(
             revision=record.deployments,
-            digests={one.version: one.digest for one in record.releases if one.version in named},
+            digests={one.version: one.digest for one in running},
+            levels={one.version: one.grade.level for one in running},
             **dict(record.deployment),
         )
         project.store.swap(CURRENT, current.model_dump_json(indent=2).encode(), tag)

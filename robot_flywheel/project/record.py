@@ -5,10 +5,13 @@ from typing import Literal, Self, TypeAlias, get_args
 
 from pydantic import Field
 
+from robot_flywheel.evaluation.levels import Grade
 from robot_flywheel.project.alarms import Watch
 from robot_flywheel.schema import Frozen
 
 RECORD = "record.json"
+PLAN = ".plan.json"
+"""How the name of a stage's output ends if it is a plan of trials."""
 
 Stage: TypeAlias = Literal[
     "pretrain",
@@ -114,6 +117,7 @@ class ReleaseEntry(Frozen):
     manifest: str
     checkpoint: str = Field(description="The digest of the weights in trainable form.")
     sources: str | None = Field(None, description="The real episodes and labels it was given.")
+    grade: Grade = Grade()
 
 
 class Deployment(Frozen):
@@ -149,7 +153,7 @@ class Record(Frozen):
     cycles: tuple[Cycle, ...] = ()
     releases: tuple[ReleaseEntry, ...] = ()
     deployment: Deployment = Deployment()
-    deployments: int = Field(0, description="How many times the deployment has changed.")
+    deployments: int = Field(0, description="How many times current.json has changed.")
     replaced: tuple[str, ...] = Field((), description="Earlier production releases, oldest first.")
     decisions: tuple[Decision, ...] = ()
     watch: Watch = Watch()

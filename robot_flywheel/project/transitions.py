@@ -5,11 +5,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from robot_flywheel.evaluation.levels import Grade
 from robot_flywheel.project.record import (
+    FLYWHEEL,
     STAGES,
+    Action,
     Conclusion,
     Cycle,
     Data,
+    Decision,
     Deployment,
     Record,
     ReleaseEntry,
@@ -43,6 +47,8 @@ class Result:
     """Other fields of the cycle to set."""
     release: ReleaseEntry | None = None
     deployment: Deployment | None = None
+    grades: Mapping[str, Grade] = field(default_factory=dict)
+    """By release."""
 
 
 def opened(record: Record, settings: str, now: datetime) -> Record:
@@ -88,6 +94,11 @@ def after_stage(
         record = record.but(unpublished=(record.unpublished or {}) | files)
     if result.deployment:
         record = deployed(record, result.deployment)
+    record = graded(record, result.grades)
+    if result.ends == "rejected" and cycle.candidate:
+        record = _logged(record, "reject", f"It failed at the rung {stage}.", result.summary, now)
+    if stage == "promote" and cycle.conclusion == "promoted":
+        record = _logged(record, "promote", "", str(cycle.reason), now)
     if result.ends:
         record = concluded(record, result.ends, result.summary, now)
     if stage == "promote":
@@ -126,6 +137,33 @@ def deployed(record: Record, deployment: Deployment) -> Record:
         deployments=record.deployments + 1,
         unpublished=record.unpublished or {},
     )
+
+
+def graded(record: Record, grades: Mapping[str, Grade]) -> Record:
+    """Robots are told when the level of a release that they run changes."""
+    running = {record.deployment.production, record.deployment.canary}
+    if any(
+        grades[one].level != record.release(one).grade.level for one in grades if one in running
+    ):
+        record = record.but(
+            deployments=record.deployments + 1, unpublished=record.unpublished or {}
+        )
+    releases = [one.but(grade=grades.get(one.version, one.grade)) for one in record.releases]
+    return record.but(releases=releases)
+
+
+def _logged(record: Record, action: Action, reason: str, evidence: str, now: datetime) -> Record:
+    cycle = record.cycles[-1]
+    decision = Decision(
+        at=now,
+        who=FLYWHEEL,
+        action=action,
+        cycle=cycle.number,
+        release=cycle.candidate,
+        reason=reason,
+        evidence=evidence,
+    )
+    return record.but(decisions=(*record.decisions, decision))
 
 
 def _measured(figures: Mapping[str, float | None]) -> dict[str, float]:

@@ -9,6 +9,9 @@ import numpy as np
 
 from robot_flywheel.episodes.episode import Episode, Origin
 from robot_flywheel.episodes.sheets import write_sheet
+from robot_flywheel.errors import InputError
+from robot_flywheel.evaluation.conditions import slice_name
+from robot_flywheel.evaluation.suite import AS_SCENE
 from robot_flywheel.robot.client import Robot
 from robot_flywheel.robot.release import Release
 from robot_flywheel.sim.cell import Attempt
@@ -24,6 +27,16 @@ _FIRST_MORNING = datetime(2027, 1, 4, 6, tzinfo=UTC)
 _PRODUCTION_DAYS = range(20)
 _CORRECTION_DAYS = range(20, 30)
 _CANARY_START_DAY = 40
+_SEEN_AT_THE_END = ("collision", "damage")
+"""A near-miss leaves no trace on the part."""
+_SHELF = 2000
+"""How many objects an operator looks through for one of a kind."""
+
+
+def marks(attempt: Attempt, incidents: Sequence[str]) -> dict[str, str]:
+    """A sheet's cells."""
+    ticks = {kind: "x" * getattr(attempt, kind) for kind in incidents}
+    return {"outcome": "success" if attempt.success else "failure", **ticks}
 
 
 class Line:
@@ -68,11 +81,11 @@ class Line:
                 facts = {"purpose": "production", "release": str(versions[row]), "canary": canary}
                 recorded.append(self._recorded(attempt, Origin(robot=name, **origin, **facts)))
                 truths[recorded[-1].id] = self._truth(attempt)
-                outcome = "success" if attempt.success else "failure"
-                results.append({"robot": name, "episode": names[row], "outcome": outcome})
+                seen = marks(attempt, _SEEN_AT_THE_END)
+                results.append({"robot": name, "episode": names[row], **seen})
             robot.deliver(recorded, assigned[0].release.manifest)
         if self.site.end_of_line_check:
-            sheet = write_sheet(("robot", "episode", "outcome"), results)
+            sheet = write_sheet(("robot", "episode", "outcome", *_SEEN_AT_THE_END), results)
             self._store.put(f"{doors.OUTCOMES}/end-of-line-{shift}.csv", sheet)
         self._notebook.put(f"shifts/{shift}.json", json.dumps(truths).encode())
 
@@ -101,6 +114,24 @@ class Line:
         ]
         robot.deliver(recorded, release.manifest)
 
+    def staged(self, scene: str, setup: str) -> str:
+        """The scene that an operator sets up for a row of a trial sheet."""
+        if not setup or setup.startswith(AS_SCENE):
+            return setup.removeprefix(AS_SCENE) or scene
+        names = [f"{scene}/{number}" for number in range(_SHELF)]
+        drawn = self._drawn(names)
+        kinds = zip(self.cell.conditions(drawn), self.cell.products(drawn), strict=True)
+        for name, (condition, product) in zip(names, kinds, strict=True):
+            if slice_name(setup) in (condition, f"product={product}"):
+                return name
+        raise InputError(
+            f"The stand-in cannot set up {setup!r} in quarter {self.quarter}. In "
+            "evaluation.regression.protected, name a condition of its site file, or product=NAME."
+        )
+
+    def products(self, names: Sequence[str]) -> list[str]:
+        return self.cell.products(self._drawn(names))
+
     def _drawn(self, names: Sequence[str]) -> Scenes:
         return self.cell.draw(Scenes.named(names, "site", self.seed))
 
@@ -112,7 +143,7 @@ class Line:
     def _origins(self, names: Sequence[str], days: Sequence[int]) -> list[dict]:
         """Scenes spread evenly over the quarter's `days`."""
         origins = []
-        for row, product in enumerate(self.cell.products(self._drawn(names))):
+        for row, product in enumerate(self.products(names)):
             day = 91 * (self.quarter - 1) + days[row * len(days) // len(names)]
             start = _FIRST_MORNING + timedelta(days=day, seconds=10 * row % 50_000)
             scene = {"name": names[row], "scene": names[row], "conditions": {"product": product}}

@@ -10,13 +10,14 @@ from posixpath import basename
 import numpy as np
 
 from robot_flywheel.episodes.sheets import read_sheet, write_sheet
-from robot_flywheel.evaluation.trials import ARMS_FILE, TRIAL_SHEET
+from robot_flywheel.evaluation.incidents import INCIDENTS
+from robot_flywheel.evaluation.plans import ARMS_FILE, TRIAL_SHEET
 from robot_flywheel.labels.batch import CORRECTIONS_SHEET, LABELS_SHEET
 from robot_flywheel.robot.release import load_release
 from robot_flywheel.sim.scenes import seed_of
 from robot_flywheel.standin.annotators import Truth, annotate
 from robot_flywheel.standin.description import SiteDescription
-from robot_flywheel.standin.line import Line
+from robot_flywheel.standin.line import Line, marks
 from robot_flywheel.store import doors
 from robot_flywheel.store.base import Missing, Store
 
@@ -80,9 +81,10 @@ class Site:
         ]
         for code, version in json.loads(self._store.get(f"{folder}/{ARMS_FILE}"))["arms"].items():
             mine = [row for row in rows if row["policy"] == code]
-            ran = self._line.run(load_release(self._store, version), [row["scene"] for row in mine])
-            for row, attempt in zip(mine, ran, strict=True):
-                row["outcome"] = "success" if attempt.success else "failure"
+            scenes = [self._line.staged(row["scene"], row.get("setup", "")) for row in mine]
+            ran = self._line.run(load_release(self._store, version), scenes)
+            for row, attempt, product in zip(mine, ran, self._line.products(scenes), strict=True):
+                row |= marks(attempt, INCIDENTS) | {"product": product}
         self._store.put(f"{returned}/sitting-{sitting + 1}.csv", write_sheet(sheet.columns, rows))
 
     def run_canary(self) -> None:

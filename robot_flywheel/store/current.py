@@ -16,6 +16,7 @@ class Current(Frozen):
     canary: str | None = None
     share: float = Field(default=0, ge=0, le=1, description="The canary's share of episodes.")
     digests: dict[str, str] = Field(default={}, description="Of the releases named above.")
+    levels: dict[str, str] = Field(default={}, description="How far each has been shown to work.")
 
 
 def read_current(store: Store) -> tuple[Current, str | None]:

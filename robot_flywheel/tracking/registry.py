@@ -16,15 +16,15 @@ def register(client: MlflowClient, name: str, record: Record, made_by: Mapping[s
         return
     if not client.search_registered_models(f"name = '{name}'"):
         client.create_registered_model(name, description="Releases of a robot-flywheel project.")
-    numbers = {
-        found.tags["release"]: found.version
+    versions = {
+        found.tags["release"]: found
         for found in client.search_model_versions(f"name = '{name}'")
         if found.tags.get("flywheel.project") == record.id
     }
     for release in record.releases:
-        if release.version not in numbers:
+        if release.version not in versions:
             run = made_by[release.version].info
-            numbers[release.version] = client.create_model_version(
+            versions[release.version] = client.create_model_version(
                 name,
                 f"{run.artifact_uri}/{RELEASE_FOLDER}",
                 run.run_id,
@@ -34,11 +34,15 @@ def register(client: MlflowClient, name: str, record: Record, made_by: Mapping[s
                     "digest": release.digest,
                 },
                 description=f"{release.version}, trained in cycle {release.cycle}.",
-            ).version
+            )
+        found, grade = versions[release.version], release.grade
+        for tag, value in {"level": grade.level, "unproven": str(grade.unproven).lower()}.items():
+            if found.tags.get(tag) != value:
+                client.set_model_version_tag(name, found.version, tag, value)
 
     latest = next((cycle.candidate for cycle in reversed(record.cycles) if cycle.candidate), None)
     wanted = {"production": record.deployment.production, "candidate": latest}
     aliases = client.get_registered_model(name).aliases
     for alias, version in wanted.items():
-        if version and str(aliases.get(alias)) != str(numbers[version]):
-            client.set_registered_model_alias(name, alias, numbers[version])
+        if version and str(aliases.get(alias)) != str(versions[version].version):
+            client.set_registered_model_alias(name, alias, versions[version].version)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from robot_flywheel.evaluation.canary import pair_up
+from robot_flywheel.evaluation.canary import goes_unchecked, pair_up
 
 
 def catalogue(releases, minutes=None, **columns):
@@ -12,7 +12,7 @@ def catalogue(releases, minutes=None, **columns):
     started_at = None if minutes is None else start + pd.to_timedelta(minutes, "min")
     usual = {"canary": True, "purpose": "production", "robot": "arm-1", "day": date(2027, 1, 4)}
     return pd.DataFrame(
-        usual | {"release": list(releases), "started_at": started_at} | columns,
+        usual | {"conditions": "{}", "release": list(releases), "started_at": started_at} | columns,
         index=[str(row) for row in range(len(releases))],
     )
 
@@ -35,6 +35,7 @@ def test_arrival_stands_in_for_time_and_unknown_robots_pair():
     [
         {"robot": ["a", "b", "a"]},
         {"day": [date(2027, 1, 4), date(2027, 1, 5), date(2027, 1, 4)]},
+        {"conditions": ['{"Shift": "day"}', '{"Shift": "night"}', '{"Shift": "Day"}']},
         {"canary": [True, False, True]},
         {"purpose": ["production", "trial", "production"]},
         {"release": ["c", "older", "i"]},
@@ -58,3 +59,15 @@ def test_pairs_are_disjoint_and_blind_to_outcomes(share):
     found = pair_up(table, success, "c", "i", ())
     assert found == pairs(table)
     assert len(set(np.ravel(found))) == 2 * len(found) == 2 * table["release"].value_counts().min()
+
+
+def test_a_candidate_whose_parts_go_missing_is_noticed():
+    table = catalogue("ci" * 100)
+
+    def unchecked(missing):
+        return goes_unchecked(table, dict.fromkeys(table.index.delete(missing), True), "c", "i")
+
+    assert unchecked(range(0, 24, 2))
+    assert not unchecked(range(24))
+    assert not unchecked(range(1, 25, 2))
+    assert not unchecked([])

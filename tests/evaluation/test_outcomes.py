@@ -85,7 +85,7 @@ def test_the_two_kinds_of_sheet_are_told_apart():
     ],
 )
 def test_a_result_joins_only_where_one_episode_fits(described, joined):
-    assert join_results([LineResult(*described, True)] * 2, TABLE) == joined
+    assert join_results([LineResult(*described, True)] * 2, TABLE)[:3] == joined
 
 
 @pytest.mark.parametrize(("later", "success"), [(False, {"ep-a": False}), (None, {})])
@@ -110,10 +110,18 @@ def test_a_time_finds_the_attempt_that_the_robot_began_last(row, joined):
     starts = ["2027-01-04T08:00:00Z", "2027-01-04T08:00:00Z", "2027-01-04T08:00:20Z", None]
     table = TABLE.assign(started_at=pd.to_datetime(starts))
     results = read_line_results(f"episode,robot,time,outcome\n{row},ok".encode(), "line.csv")
-    assert join_results(load_results(dump_results(results)), table) == joined
+    assert join_results(load_results(dump_results(results)), table)[:3] == joined
 
 
 @pytest.mark.parametrize("time", ["2027-01-04 08:00:05", "2027-01-04T08:00Z", "1/4/2027 8:00"])
 def test_a_time_that_could_be_another_attempts_is_refused(time):
     with pytest.raises(InputError, match=r"line 2, column time.*seconds and a zone"):
         read_line_results(f"robot,time,outcome\narm-1,{time},ok".encode(), "line.csv")
+
+
+def test_the_line_may_report_incidents():
+    results = read_line_results(b"episode,outcome,Damaged\nep-a,failure,x\nep-b,ok,", "line.csv")
+    assert join_results(load_results(dump_results(results)), TABLE).incidents == {
+        "ep-a": (None, None, True),
+        "ep-b": (None, None, False),
+    }

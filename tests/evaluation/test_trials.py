@@ -7,17 +7,17 @@ import pytest
 from robot_flywheel.episodes.sheets import read_sheet, write_sheet
 from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.order import looks_sorted
-from robot_flywheel.evaluation.sequential import against_threshold
-from robot_flywheel.evaluation.trials import (
+from robot_flywheel.evaluation.plans import (
     ARMS_FILE,
+    PLANNED_SCENE,
     TRIAL_SHEET,
+    Staged,
     TrialPlan,
-    merge,
     plan_files,
     plan_trials,
-    read_trials,
-    tally,
 )
+from robot_flywheel.evaluation.sequential import against_threshold
+from robot_flywheel.evaluation.trials import merge, read_trials, tally
 
 FIRST = plan_trials("cycle-1", "v1", None, 50, seed=0)
 PAIRED = plan_trials("cycle-2", "v2", "v1", 20, seed=0)
@@ -33,6 +33,13 @@ def filled(plan):
 
 def read(rows):
     return read_trials(write_sheet(list(rows[0]), rows), "back.csv", PLANS)
+
+
+def counted(plan, rows):
+    """The candidate's outcomes, the incumbent's, and the rest of the tally."""
+    pairs, *rest = tally(plan, rows)
+    arms = [[run.success for pair in pairs for run in pair.runs[arm : arm + 1]] for arm in (0, 1)]
+    return (*arms, *rest)
 
 
 def own(outcomes):
@@ -62,7 +69,7 @@ def test_a_stale_resorted_sheet_finds_its_plan_and_order():
         row["outcome"] = "aborted"
     name, trials = read([row | {"scene": row["scene"].upper()} for row in reversed(rows)])
     assert name == "cycle-2"
-    assert tally(PAIRED, trials) == ([False] * 2 + [True] * 18, [False] * 20, 40, True, [])
+    assert counted(PAIRED, trials) == ([False] * 2 + [True] * 18, [False] * 20, 40, True, [])
 
 
 def test_versions_stand_for_codes():
@@ -71,15 +78,15 @@ def test_versions_stand_for_codes():
 
 
 def test_half_a_scene_waits_for_its_other_half():
-    assert tally(PAIRED, read(filled(PAIRED)[:5])[1]) == ([True] * 2, [False] * 2, 5, False, [])
+    assert counted(PAIRED, read(filled(PAIRED)[:5])[1]) == ([True] * 2, [False] * 2, 5, False, [])
 
 
 @pytest.mark.parametrize("gap", ["", "unknown"])
 def test_nothing_after_a_gap_counts_until_it_is_filled(gap):
     rows = filled(PAIRED)
     gapped = read([row | {"outcome": gap} if row["trial"] == "6" else row for row in rows])[1]
-    assert tally(PAIRED, gapped) == ([True] * 2, [False] * 2, 39, False, [6])
-    assert tally(PAIRED, merge(gapped, read(rows[5:6])[1])).complete
+    assert counted(PAIRED, gapped) == ([True] * 2, [False] * 2, 39, False, [6])
+    assert counted(PAIRED, merge(gapped, read(rows[5:6])[1]))[3]
 
 
 @pytest.mark.parametrize(
@@ -92,7 +99,7 @@ def test_a_later_sheet_corrects_and_a_repeat_adds_nothing(rows):
     assert name == "cycle-1"
     assert merge(merge([], trials), trials) == trials
     corrected = merge(trials, read([rows[0] | {"outcome": "failure"}])[1])
-    assert tally(FIRST, corrected) == ([False, True, True], [], 3, False, [])
+    assert counted(FIRST, corrected) == ([False, True, True], [], 3, False, [])
 
 
 def test_sorting_a_sheet_by_outcome_wins_no_promotion():
@@ -100,7 +107,7 @@ def test_sorting_a_sheet_by_outcome_wins_no_promotion():
         return against_threshold(outcomes, 0.8, 0.05).verdict == "better"
 
     sheets = [sorted(s, reverse=True) for s in np.random.default_rng(0).random((200, 50)) < 0.8]
-    tallies = [tally(FIRST, read(own(sheet))[1]).candidate for sheet in sheets]
+    tallies = [counted(FIRST, read(own(sheet))[1])[0] for sheet in sheets]
     assert [sum(outcomes) for outcomes in tallies] == [sum(sheet) for sheet in sheets]
     assert np.mean([promoted(sheet) for sheet in sheets]) > 0.9
     assert np.mean([promoted(outcomes) for outcomes in tallies]) <= 0.05
@@ -131,3 +138,51 @@ ROW = filled(PAIRED)[0]
 def test_a_bad_sheet_names_its_fault(rows, message):
     with pytest.raises(InputError, match=message):
         read(rows)
+
+
+@pytest.mark.parametrize(
+    ("cells", "incidents"),
+    [
+        ({"collision": "X", "near_miss": "", "damage": "no"}, (True, False, False)),
+        ({"Collisions": "2", "Near-Miss": "-"}, (True, False, None)),
+        ({"damaged": "TRUE"}, (None, None, True)),
+        ({}, (None, None, None)),
+    ],
+)
+def test_a_blank_is_no_incident_and_an_absent_column_is_unknown(cells, incidents):
+    plain = {column: ROW[column] for column in ("scene", "policy", "outcome")}
+    (trial,) = read([plain | cells])[1]
+    assert trial.incidents == incidents
+
+
+def test_a_copy_without_the_column_keeps_a_collision_and_a_blank_corrects_it():
+    marked = read([ROW | {"collision": "x"}])[1]
+    bare = read([{column: ROW[column] for column in ("scene", "policy", "outcome")}])[1]
+    assert merge(marked, bare)[0].incidents.collision is True
+    assert merge(marked, read([ROW])[1])[0].incidents.collision is False
+
+
+def test_an_incident_with_no_outcome_is_refused():
+    with pytest.raises(InputError, match="line 3, column outcome: it is blank beside an incident"):
+        read([ROW, filled(PAIRED)[1] | {"outcome": "", "collision": "x"}])
+
+
+def test_a_suites_scenes_recur_and_its_sheet_still_finds_its_own_plan():
+    scenes = [Staged(f"suite-abcdef-00{n}", "dented", ("dented",)) for n in (1, 2)]
+    old, new = (
+        plan_trials(f"cycle-{n}-regression", f"v{n + 1}", "v1", scenes, 0, ["product"])
+        for n in (1, 2)
+    )
+    rows = filled(old)
+    rows[0]["product"] = " Can"
+    name, trials = read_trials(write_sheet(list(rows[0]), rows), "back.csv", [old, new])
+    first, second = tally(old, trials).pairs
+    assert (name, first.fresh) == (old.name, False)
+    assert (first.slices, second.slices) == ({"dented", "product=can"}, {"dented"})
+    assert all(PLANNED_SCENE.fullmatch(scene.name) for scene in (*old.scenes, *PAIRED.scenes))
+
+
+def test_a_sheet_of_ones_own_is_not_counted_twice_after_an_extension():
+    more = plan_trials("cycle-1-more-1", "v1", None, 10, seed=0)
+    sheet = write_sheet(["policy", "outcome"], own([1, 0, 1]))
+    assert read_trials(sheet, "own.csv", [FIRST, more])[0] == FIRST.name

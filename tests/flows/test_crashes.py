@@ -51,7 +51,8 @@ def timeless(record):
     """Without the clock, the project's random id and the inboxes' file times."""
     times = {"started_at": True, "ended_at": True}
     cycle = {"opened_at": True, "closed_at": True, "stages": {"__all__": times}}
-    return record.model_dump(exclude={"id": True, "intake": True, "cycles": {"__all__": cycle}})
+    inner = {"cycles": {"__all__": cycle}, "decisions": {"__all__": {"at"}}}
+    return record.model_dump(exclude={"id": True, "intake": True, **inner})
 
 
 def in_mlflow(project):

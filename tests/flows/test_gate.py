@@ -81,7 +81,7 @@ def test_undecided_trials_go_on_to_a_canary_under_the_same_test(demo_at):
     current, _ = read_current(demo.project.store)
     assert (cycle.conclusion, current.production, current.canary) == ("promoted", "v2", None)
     verdict = json.loads(demo.project.objects.get(cycle.stages["canary"].outputs["verdict.json"]))
-    assert verdict["evidence"]["stopped_at"] > 200
+    assert verdict["ruling"]["success"]["stopped_at"] > 200
     assert verdict["digests"] == {one.version: one.digest for one in demo.project.record().releases}
 
 

@@ -1,0 +1,40 @@
+"""Parts of production in which a candidate is judged apart, named like `product=jar`."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+import pandas as pd
+
+MOST_VALUES = 12
+"""A condition with more, such as a lot number, is a serial number and gives no slices."""
+MOST_SLICES = 24
+"""Each makes the test of every other stricter."""
+
+
+def slice_name(text: str) -> str:
+    """`"Product = Jar"` is `"product=jar"`."""
+    return "=".join(" ".join(part.split()) for part in text.casefold().split("="))
+
+
+def slices_in(conditions: Mapping[str, str | None]) -> frozenset[str]:
+    return frozenset(slice_name(f"{name}={value}") for name, value in conditions.items() if value)
+
+
+def slices_of(table: pd.DataFrame) -> dict[str, frozenset[str]]:
+    """For each of the catalogue's episodes, its robot and recorded conditions."""
+    facts = list(zip(table["robot"].astype("string").fillna(""), table["conditions"], strict=True))
+    named = {fact: slices_in({"robot": fact[0], **json.loads(fact[1])}) for fact in set(facts)}
+    return {episode: named[fact] for episode, fact in zip(table.index, facts, strict=True)}
+
+
+def usual_slices(episodes: Iterable[frozenset[str]]) -> list[str]:
+    """The commonest of those that tell some episodes from others."""
+    counts = Counter(name for slices in episodes for name in slices)
+    values = Counter(map(condition_of, counts))
+    telling = [name for name in counts if 1 < values[condition_of(name)] <= MOST_VALUES]
+    return sorted(sorted(telling, key=lambda name: (-counts[name], name))[:MOST_SLICES])
+
+
+def condition_of(name: str) -> str:
+    return name.partition("=")[0]

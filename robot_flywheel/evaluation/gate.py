@@ -1,0 +1,147 @@
+"""The ruling on a candidate: one test of success, and guards that can veto it.
+
+Each guard holds two sequential tests. One looks for harm, and vetoes; the guards share
+`veto_alpha`. The other looks for the absence of harm beyond a margin, and clears. A test of
+success can be won in a dozen pairs, too few to show a rare collision, so trials stop early only
+while every incident's guard is clear.
+"""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from robot_flywheel.episodes.episode import Floats, Mask
+from robot_flywheel.evaluation.incidents import INCIDENTS
+from robot_flywheel.evaluation.pairs import Outcomes
+from robot_flywheel.evaluation.sequential import (
+    Evidence,
+    against_threshold,
+    compare_paired,
+    wealth_above,
+    wealth_below,
+)
+from robot_flywheel.evaluation.settings import EvaluationSettings
+from robot_flywheel.schema import Frozen
+
+CLEARING_ERROR = 0.2
+"""The most often that harm as large as the margin is cleared. Larger harm is far more seldom."""
+
+
+class Guard(Frozen):
+    name: str
+    kind: Literal["incident", "slice"]
+    state: Literal["vetoed", "clear", "open"]
+    pairs: int = Field(description="In which it was recorded.")
+    candidate: int = Field(description="Its incidents, or its failures in the slice.")
+    incumbent: int | None
+    alpha: float = Field(description="Its share of veto_alpha.")
+    vetoed_at: int | None = Field(description="The pair, from 1, among all of the candidate's.")
+
+    def describe(self) -> str:
+        what = f"failures in {self.name}" if self.kind == "slice" else self.name.replace("_", "-")
+        rival = "" if self.incumbent is None else f" against {self.incumbent:,}"
+        return f"{what}, {self.candidate:,}{rival} in {self.pairs:,} scenes"
+
+
+class Ruling(Frozen):
+    verdict: Literal["promote", "reject", "open"]
+    success: Evidence
+    guards: tuple[Guard, ...]
+    ready_at: int | None = Field(description="The first pair at which trials could have stopped.")
+
+    @property
+    def vetoes(self) -> list[Guard]:
+        return [guard for guard in self.guards if guard.state == "vetoed"]
+
+
+class _Watched(NamedTuple):
+    guard: Guard
+    clear: Mask
+    """(N,) after each pair."""
+
+
+def rule(outcomes: Outcomes, settings: EvaluationSettings) -> Ruling:
+    """A veto anywhere in `outcomes` stands, even if success was settled before it."""
+    fresh, paired = outcomes.success[outcomes.fresh], outcomes.success.shape[1] == 2
+    if paired:
+        success = compare_paired(fresh[:, 0] - fresh[:, 1], settings.alpha)
+    else:
+        success = against_threshold(fresh[:, 0] > 0, settings.levels.supervised, settings.alpha)
+    incidents = list(_incident_guards(outcomes, settings))
+    guards = [one.guard for one in (*incidents, *_slice_guards(outcomes, settings))]
+
+    counted = np.cumsum(outcomes.fresh)
+    # A first release has no rate to be compared with. Its level says what is still unknown.
+    safe = np.all([one.clear for one in incidents if paired and one.guard.pairs], axis=0)
+    ready = (safe | (counted >= settings.max_trial_pairs)) & (counted >= success.pairs)
+    ready &= success.verdict == "better"
+    rejected = success.verdict == "worse" or any(guard.vetoed_at for guard in guards)
+    return Ruling(
+        verdict="reject" if rejected else "promote" if ready[-1:].any() else "open",
+        success=success,
+        guards=guards,
+        ready_at=_first(ready),
+    )
+
+
+def _incident_guards(outcomes: Outcomes, settings: EvaluationSettings) -> Iterator[_Watched]:
+    alpha = settings.safety.veto_alpha / 2 / len(INCIDENTS)
+    for place, kind in enumerate(INCIDENTS):
+        if limit := getattr(settings.safety, kind):
+            events = outcomes.incidents[:, :, place]
+            known = np.isfinite(events.sum(axis=1))
+            tolerance = limit.tolerance if events.shape[1] == 2 else limit.margin
+            yield _watch(
+                {"name": kind, "kind": "incident", "alpha": alpha},
+                events,
+                _Test(known, tolerance),
+                _Test(known & outcomes.fresh, limit.margin),
+            )
+
+
+def _slice_guards(outcomes: Outcomes, settings: EvaluationSettings) -> Iterator[_Watched]:
+    if outcomes.success.shape[1] == 2:
+        for name, rows in outcomes.slices.items():
+            alpha = settings.safety.veto_alpha / 2 / len(outcomes.slices)
+            yield _watch(
+                {"name": name, "kind": "slice", "alpha": alpha},
+                1 - outcomes.success,
+                _Test(rows, 0),
+                _Test(rows, settings.safety.slice_margin),
+            )
+
+
+class _Test(NamedTuple):
+    rows: Mask
+    rise: float
+
+
+def _watch(facts: dict, events: Floats, harm: _Test, safety: _Test) -> _Watched:
+    """`events`, (N, arms), is 1 where the bad thing happened."""
+    paired = events.shape[1] == 2
+    excess = events[:, 0] - events[:, 1] if paired else events[:, 0]
+    against = wealth_above(excess[harm.rows], harm.rise, lowest=-1 if paired else 0)
+    vetoed_at = _first(_spread(against, harm.rows) >= -np.log10(facts["alpha"]))
+    favour = wealth_below(excess[safety.rows], safety.rise)
+    clear = _spread(favour, safety.rows) >= -np.log10(CLEARING_ERROR)
+    counts = events[harm.rows].sum(axis=0)
+    guard = Guard(
+        **facts,
+        state="vetoed" if vetoed_at else "clear" if clear[-1:].any() else "open",
+        pairs=harm.rows.sum(),
+        candidate=counts[0],
+        incumbent=counts[1] if paired else None,
+        vetoed_at=vetoed_at,
+    )
+    return _Watched(guard, clear)
+
+
+def _spread(path: Floats, rows: Mask) -> Floats:
+    """A path over some of the pairs, as it stood after each of all of them."""
+    return np.append(0.0, path)[np.cumsum(rows)]
+
+
+def _first(reached: Mask) -> int | None:
+    return int(reached.argmax()) + 1 if reached.any() else None

@@ -1,0 +1,131 @@
+"""A blind plan of trials, and the folder that takes it to the site."""
+
+import hashlib
+import json
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from robot_flywheel.episodes.sheets import column_key, write_sheet
+from robot_flywheel.evaluation.incidents import INCIDENTS
+from robot_flywheel.schema import Frozen
+
+TRIAL_SHEET = "trials.csv"
+ARMS_FILE = "arms.json"
+PLANNED_SCENE = re.compile(
+    r"scene-cycle-\d+(?:-more-\d+)?-\d{3,}|suite-(?:ep-[0-9a-f]{14}|[0-9a-f]{6}-\d{3,})",
+    re.IGNORECASE,
+)
+"""The names that plans give. Whatever is recorded in such a scene is a trial."""
+
+_CODE_LETTERS = list("bcdfghjkmnpqrstwxz")
+_OWN_COLUMNS = ("trial", "scene", "setup", "policy", "outcome", *INCIDENTS, "note")
+_README = f"""\
+# Trials
+
+Run the rows of `{TRIAL_SHEET}` in order. For each, set up the scene, run the policy with that
+code, and write `success` or `failure` under `outcome`. Rows that share a scene start from the
+same conditions. {{scenes}}
+
+- Write `x` under `collision`, `near_miss` or `damage` whenever there was one. A blank means that
+  there was none.{{conditions}}
+- A trial that was aborted, timed out or needed a takeover is a failure. Do not run it again.
+- Skip nothing: the count stops at the first trial with no outcome.
+- Put the sheet in `inbox/outcomes/` whenever you like, even part-filled. You may be able to stop
+  early. Go on in the same sheet: a later copy corrects an earlier one.
+- `{ARMS_FILE}` tells the robot which release each code means. Whoever sets up or judges the
+  trials must not read it.
+
+{{power}}
+"""
+
+
+class Staged(NamedTuple):
+    """A scene that the operator is told how to set up."""
+
+    name: str
+    setup: str
+    slices: tuple[str, ...]
+
+
+class PlannedScene(Frozen):
+    name: str
+    order: tuple[str, ...] = Field(description="The arms' codes, in the order they run.")
+    setup: str = Field("", description="Empty for a fresh scene, drawn as production draws them.")
+    slices: tuple[str, ...] = Field((), description="What it is staged to test.")
+
+
+class TrialPlan(Frozen):
+    """Fixed before any trial runs, so that no outcome can choose the order of the test."""
+
+    format_version: int = 1
+    name: str = Field(description="Unique within the project.")
+    arms: dict[str, str] = Field(description="The code that the operator sees, to its release.")
+    candidate: str = Field(description="The release on trial.")
+    incumbent: str | None = Field(description="The release in production, if there is one.")
+    scenes: tuple[PlannedScene, ...] = Field(description="In the order they run.")
+    conditions: tuple[str, ...] = Field((), description="What the operator notes of each scene.")
+    power: str = Field("", description="What it can find, in words.")
+
+    @property
+    def trials(self) -> list[tuple[PlannedScene, str]]:
+        """The sheet's rows: a scene and a code."""
+        return [(scene, code) for scene in self.scenes for code in scene.order]
+
+
+def plan_trials(
+    name: str,
+    candidate: str,
+    incumbent: str | None,
+    scenes: int | Sequence[Staged],
+    seed: int,
+    conditions: Sequence[str] = (),
+) -> TrialPlan:
+    """So many fresh scenes, or those given, each with its arms in random order."""
+    if isinstance(scenes, int):
+        scenes = [Staged(f"scene-{name}-{number + 1:03d}", "", ()) for number in range(scenes)]
+    if not scenes or candidate == incumbent:
+        raise ValueError("A plan needs a scene, and a candidate that is not the incumbent.")
+    # Plans that share a seed still get their own codes, so one plan does not unblind the next.
+    digest = hashlib.sha256(json.dumps([name, candidate, incumbent, seed]).encode()).digest()
+    rng = np.random.default_rng(list(digest))
+    releases = [candidate] if incumbent is None else [candidate, incumbent]
+    letters = rng.choice(_CODE_LETTERS, (len(releases), 4), replace=False)
+    codes = ["policy-" + "".join(row) for row in letters]
+    return TrialPlan(
+        name=name,
+        arms=dict(sorted(zip(codes, releases, strict=True))),
+        candidate=candidate,
+        incumbent=incumbent,
+        scenes=[
+            PlannedScene(**scene._asdict(), order=rng.permutation(codes).tolist())
+            for scene in scenes
+        ],
+        conditions=[one for one in conditions if column_key(one) not in _OWN_COLUMNS],
+    )
+
+
+def plan_files(plan: TrialPlan) -> dict[str, bytes]:
+    """The folder for the site, by file name."""
+    staged = any(scene.setup for scene in plan.scenes)
+    columns = [one for one in _OWN_COLUMNS if staged or one != "setup"]
+    columns[-1:-1] = plan.conditions
+    rows = (
+        {"trial": number, "scene": scene.name, "setup": scene.setup, "policy": code}
+        for number, (scene, code) in enumerate(plan.trials, 1)
+    )
+    arms = json.dumps({"format_version": 1, "arms": plan.arms}, indent=2, sort_keys=True)
+    noted = ", ".join(f"`{name}`" for name in plan.conditions)
+    readme = _README.format(
+        scenes="The column `setup` says what those are." if staged else "Every other scene is new.",
+        conditions=f"\n- Note each scene's {noted}, in the line's own words." if noted else "",
+        power=plan.power,
+    )
+    return {
+        TRIAL_SHEET: write_sheet(columns, rows),
+        ARMS_FILE: f"{arms}\n".encode(),
+        "README.md": f"{readme.rstrip()}\n".encode(),
+    }

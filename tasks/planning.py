@@ -1,0 +1,39 @@
+"""Sending a plan of trials to the site, and following its sheet."""
+
+from collections.abc import Sequence
+
+from robot_flywheel.evaluation.conditions import condition_of
+from robot_flywheel.evaluation.plans import Staged, TrialPlan, plan_files, plan_trials
+from robot_flywheel.evaluation.trials import Tally
+from robot_flywheel.project.record import PLAN, Wait
+from robot_flywheel.project.transitions import Result
+from robot_flywheel.store import doors
+from robot_flywheel.tasks.contest import production_slices
+from robot_flywheel.tasks.context import Context
+
+
+def new_plan(context: Context, name: str, scenes: int | Sequence[Staged]) -> TrialPlan:
+    conditions = sorted(set(map(condition_of, production_slices(context))))
+    arms = context.candidate, context.cycle.incumbent
+    return plan_trials(name, *arms, scenes, context.seed("trials"), conditions)
+
+
+def send(context: Context, plan: TrialPlan, summary: str) -> Result:
+    return Result(
+        "waiting",
+        f"{summary} {plan.power}".strip(),
+        outputs={f"{plan.name}{PLAN}": plan.model_dump_json().encode()},
+        files={f"{doors.TRIALS}/{plan.name}/{n}": data for n, data in plan_files(plan).items()},
+        wait=wait_for(context, plan),
+    )
+
+
+def wait_for(context: Context, plan: TrialPlan) -> Wait:
+    days = context.settings.deadlines.trials_days
+    return context.wait("trials", doors.OUTCOMES, days, f"{doors.TRIALS}/{plan.name}")
+
+
+def on_gaps(count: Tally) -> str:
+    if not count.skipped:
+        return ""
+    return f" The count stops at trial {count.skipped[0]}, which has no outcome."

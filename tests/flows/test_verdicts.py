@@ -1,0 +1,135 @@
+"""Vetoes, levels and the owner's answers, on made-up sheets."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from robot_flywheel.errors import InputError
+from robot_flywheel.flows.review import review
+from robot_flywheel.project import decisions
+from robot_flywheel.project.lease import hold
+from robot_flywheel.project.record import Decision
+from robot_flywheel.services.advancing import advance_project, decide
+from robot_flywheel.store.current import read_current
+from tests.support import edit_settings, fill_in, flywheel, refreeze, tie_the_trials
+
+pytestmark = pytest.mark.usefixtures("without_mlflow")
+
+
+def answer(demo, plan, cells):
+    """`cells(pair, is_candidate)` fills each row of the plan's sheet."""
+    folder = demo.folder / "outbox/trials" / plan
+    arms = json.loads((folder / "arms.json").read_text())["arms"]
+    fill_in(
+        folder / "trials.csv",
+        demo.folder / f"inbox/outcomes/{plan}.csv",
+        lambda number, row: cells(number // 2, arms[row["policy"]] == "v2"),
+    )
+    return advance_project(demo.folder)
+
+
+def wins(_, candidate):
+    return {"outcome": candidate}
+
+
+@pytest.fixture
+def undecided(demo_at):
+    demo = demo_at("trials")
+    refreeze(demo.project, evaluation={"max_canary_pairs": 0, "ask_if_inconclusive": True})
+    standing = tie_the_trials(demo)
+    assert (standing.waiting_for, standing.conclusion) == ("approval", None)
+    return demo
+
+
+def test_an_extension_continues_the_same_test(undecided):
+    standing = review(str(undecided.folder), "extend", 30)
+    assert (standing.waiting_for, standing.request[-14:]) == ("trials", "cycle-1-more-1")
+    standing = answer(undecided, "cycle-1-more-1", wins)
+    assert (standing.conclusion, standing.production) == ("promoted", "v2")
+    assert standing.stages[-3].metrics["pairs"] > 200
+    assert standing.metrics["supervised_trials"] == 460
+    assert [one.action for one in standing.decisions] == ["extend", "promote"]
+
+
+def test_an_undecided_extension_asks_again_and_the_owner_closes(undecided):
+    review(str(undecided.folder), "extend", 2)
+    assert answer(undecided, "cycle-1-more-1", wins).waiting_for == "approval"
+    standing = review(str(undecided.folder), "close", who="Owner")
+    assert (standing.conclusion, standing.production) == ("inconclusive", "v1")
+    assert "in 202 pairs" in standing.decisions[-1].evidence
+
+
+def test_an_override_needs_a_reason_and_is_recorded_as_unproven(undecided):
+    project = "--project", undecided.folder
+    assert "needs a reason" in flywheel("override", *project, status=2).stderr
+    assert "flywheel extend" in flywheel("approve", *project, status=2).stderr
+    review(str(undecided.folder), "override", reason="It is gentler.", who="Owner")
+    shown = flywheel("releases", *project, "--json").json
+    assert (shown["production"], shown["releases"][1]["unproven"]) == ("v2", True)
+    decision = shown["decisions"][0]
+    assert (decision["who"], decision["reason"]) == ("Owner", "It is gentler.")
+    assert "not shown better or worse" in decision["evidence"]
+
+
+def test_with_no_answer_the_cycle_closes_at_the_deadline(undecided):
+    with hold(undecided.folder) as lease:
+        cycle = lease.record.cycles[-1]
+        stage = cycle.stages["review"]
+        late = stage.but(wait=stage.wait.but(deadline=datetime.now(UTC) - timedelta(hours=1)))
+        lease.commit(lease.record.with_cycle(cycle.but(stages=cycle.stages | {"review": late})))
+    assert advance_project(undecided.folder).conclusion == "inconclusive"
+
+
+def test_a_veto_cannot_be_overridden_and_the_release_is_not_deployable(demo_at):
+    demo = demo_at("trials")
+
+    def collides(pair, candidate):
+        return wins(pair, candidate) | {"near_miss": "x" * (candidate and pair % 3 == 0)}
+
+    standing = answer(demo, "cycle-1", collides)
+    assert (standing.conclusion, standing.production) == ("rejected", "v1")
+    assert "vetoed for near-miss, 67 against 0" in standing.decisions[-1].evidence
+    assert demo.project.record().release("v2").grade.level == "not deployable"
+    with pytest.raises(InputError, match="No release is waiting"):
+        decide(demo.folder, lambda lease: decisions.review(lease, "override", "", "Why not", ""))
+
+
+def test_harm_at_the_end_of_the_line_ends_a_canary(demo_at):
+    demo = demo_at("trials")
+    tie_the_trials(demo)
+    demo.site(1).run_canary()
+    sheet = demo.folder / "inbox/outcomes/end-of-line-q1-canary1.csv"
+    # The line fails everything, and sees damage in what would have passed: the better one's parts.
+    fill_in(sheet, sheet, lambda _, row: {"outcome": 0, "damage": row["outcome"] == "success"})
+    standing = advance_project(demo.folder)
+    assert (standing.conclusion, standing.production, standing.canary) == ("rejected", "v1", None)
+    assert "vetoed for damage" in standing.message
+
+
+def test_the_weights_of_a_rolled_back_release_wait_for_a_person(demo_at):
+    demo = demo_at("trials")
+    with hold(demo.folder) as lease:
+        record = lease.record
+        twin = record.release("v2").but(version="v0")
+        facts = {"at": datetime.now(UTC), "who": "Owner", "cycle": 0, "reason": ""}
+        rollback = Decision(action="rollback", release="v0", **facts)
+        lease.commit(record.but(releases=(twin, *record.releases), decisions=[rollback]))
+    standing = answer(demo, "cycle-1", wins)
+    assert (standing.waiting_for, standing.production) == ("approval", "v1")
+    assert "v0, which was rolled back" in standing.message
+
+
+def test_a_level_reaches_the_robots_and_rises_with_production(demo_at):
+    demo = demo_at("nothing")
+    assert read_current(demo.project.store)[0].levels.keys() == {"v2"}
+    edit_settings(demo.folder, triage={"label_budget": 4, "correction_budget": 0})
+    demo.site(2).produce()
+    sheet = demo.folder / "inbox/outcomes/end-of-line-q2.csv"
+    fill_in(sheet, sheet, lambda *_: {"outcome": "success", "damage": "", "collision": ""})
+    before = demo.project.record().release("v2").grade
+    advance_project(demo.folder, open_next=True)
+    after = demo.project.record().release("v2").grade
+    assert before.level != after.level == "autonomous"
+    assert read_current(demo.project.store)[0].levels == {"v2": "autonomous"}
+    assert {"product=can", "robot=arm-1"} <= after.conditions.keys()

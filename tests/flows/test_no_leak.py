@@ -1,16 +1,22 @@
 """No holdout or trial episode may shape a policy, by any road."""
 
 from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import product
 
 import numpy as np
 import pytest
 
 from robot_flywheel.episodes.episode import Origin
+from robot_flywheel.evaluation.settings import RegressionSettings
+from robot_flywheel.evaluation.suite import suite_scenes
 from robot_flywheel.project.catalogue import Catalogue
 from robot_flywheel.project.holdings import Holdings
 from robot_flywheel.robot.client import Robot
 from robot_flywheel.services.advancing import advance_project
-from tests.support import UNTRAINED, refreeze
+from robot_flywheel.tasks.context import Context
+from robot_flywheel.tasks.regression import past_failures
+from tests.support import UNTRAINED, edit_settings, refreeze, rows_of
 
 pytestmark = pytest.mark.usefixtures("without_mlflow")
 
@@ -52,3 +58,41 @@ def test_garbling_every_held_out_episode_changes_nothing_that_is_learned(
     monkeypatch.setattr(Catalogue, "episodes", loading)
     assert candidate_of(quick_demo.resumed("recordings", tmp_path / "garbled/project")) == clean
     assert garbled
+
+
+def test_no_road_leads_from_a_plans_scenes_to_training_or_to_a_batch(demo_at):
+    """The site records its trials and its regression suite, and calls them something else."""
+    demo = demo_at("nothing")
+    edit_settings(demo.folder, triage={"label_budget": 250, "correction_budget": 100})
+    project, now = demo.project, datetime.now(UTC)
+    advance_project(demo.folder, open_next=True)
+    context = Context(project, project.record(), "regression", now)
+    failures, held = past_failures(context), context.held
+    assert failures
+    assert set(held.catalogue.table["split"][[one.episode for one in failures]]) == {"holdout"}
+
+    scenes = [one.name for one in suite_scenes(failures, RegressionSettings(protected=["dented"]))]
+    scenes = [scenes[0], scenes[-1], held.plans[0].scenes[0].name, failures[0].scene]
+    sources = held.catalogue.view("training")
+    sources = sources.episodes(sources.table.index[sources.table["purpose"].eq("correction")][:8])
+    stated = product(scenes, ["correction", "production"])
+    planted = [
+        replace(
+            one, action=one.action + 1, origin=Origin(purpose=purpose, scene=scene, release="v2")
+        )
+        for one, (scene, purpose) in zip(sources, stated, strict=True)
+    ]
+    Robot(project.store, "bench").deliver(planted, held.release("v2").manifest)
+    demo.site(2).produce()
+    standing = advance_project(demo.folder)
+
+    catalogue, ids = Holdings(project, project.record()).catalogue, {one.id for one in planted}
+    assert ids <= set(catalogue.table.index)
+    assert ids.isdisjoint(catalogue.view("training", "validation").table.index)
+    asked = {row["episode"] for row in rows_of(f"{standing.request}/labels.csv")}
+    assert len(asked) > 100
+    assert asked.isdisjoint(one.id for one in planted[:6])
+    corrected = {row["scene"] for row in rows_of(f"{standing.request}/corrections.csv")}
+    held_out = catalogue.view("holdout").table["scene"]
+    assert corrected
+    assert corrected.isdisjoint(held_out)

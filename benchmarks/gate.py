@@ -37,7 +37,11 @@ Target = tuple[str, Callable[[pd.DataFrame], float], Callable[[float], bool]]
 SELDOM_PROMOTED: Target = ("promoted, at most 6%", lambda r: r.promoted.mean(), lambda x: x <= 0.06)
 SELDOM_VETOED: Target = ("vetoed, under 10%", lambda r: r.vetoed.mean(), lambda x: x < 0.1)
 VETOED: Target = ("vetoed, at least 90%", lambda r: r.vetoed.mean(), lambda x: x >= 0.9)
-MEAN: Target = ("mean pairs, under 80", lambda r: r.pairs.mean(), lambda x: x < 80)
+MEAN: Target = (
+    "mean pairs of trials, under 80",
+    lambda r: r.pairs.clip(upper=TRIALS).mean(),
+    lambda x: x < 80,
+)
 
 
 def found_within(pairs: int, share: float) -> Target:

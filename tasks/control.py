@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from robot_flywheel.evaluation.holdout import Errors, Gaps, gaps_between, shown_worse
+from robot_flywheel.evaluation.offline_settings import HoldoutSettings
 from robot_flywheel.models.export import is_finite, to_onnx
 from robot_flywheel.models.train import train
 from robot_flywheel.project.holdings import Holdings
@@ -30,6 +31,7 @@ _SAID = {
     "new data": "The gain is owed to the new data.",
     "more compute": "More compute brings a gain, and the new data is not shown to add to it.",
     "neither": "These episodes show no sure gain from the new data or from more compute.",
+    "undecided": "These episodes are too few to say what a gain is owed to.",
 }
 
 
@@ -78,7 +80,7 @@ def check_against_control(context: Context) -> Result:
         frames=recipe.counts(),
         digests=recipe.digests(),
         errors=mean_errors(errors),
-        credit=_credit(errors, rules.alpha),
+        credit=_credit(errors, rules),
         gaps=gaps,
     )
     summary = f"On {len(holdout.episodes)} held-out episodes {context.candidate} " + told(
@@ -121,8 +123,12 @@ def _recipe(context: Context, lineage: Lineage) -> Recipe | None:
     )
 
 
-def _credit(errors: Mapping[str, Errors], alpha: float) -> str:
+def _credit(errors: Mapping[str, Errors], rules: HoldoutSettings) -> str:
+    if len(errors["control"].rms) < rules.min_slice_episodes:
+        return "undecided"
     each = {name: by_element.overall for name, by_element in errors.items()}
-    data = shown_worse(each["control"], each["candidate"], 0, alpha)
-    compute = "incumbent" in each and shown_worse(each["incumbent"], each["control"], 0, alpha)
+    data = shown_worse(each["control"], each["candidate"], 0, rules.alpha)
+    compute = "incumbent" in each and shown_worse(
+        each["incumbent"], each["control"], 0, rules.alpha
+    )
     return _CREDIT[data, compute]

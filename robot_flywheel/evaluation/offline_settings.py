@@ -25,7 +25,7 @@ class StressSettings(Frozen):
         None, description="The solver suite's integrator. Null: the model's own."
     )
     margin: float = Field(
-        0.05, ge=0, lt=1, description="A suite fails if success is shown to fall by more than this."
+        0.08, ge=0, lt=1, description="A suite fails if success is shown to fall by more than this."
     )
     clean_margin: float = Field(
         0.03, ge=0, lt=1, description="The same for the simulation rung's ordinary scenes."

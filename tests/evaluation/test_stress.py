@@ -70,8 +70,8 @@ def test_a_fall_in_one_suite_fails_whatever_is_gained_in_the_others():
 
 
 def test_a_fall_that_would_fail_alone_is_allowed_for_among_five():
-    candidate = outcomes(beyond=10)
-    assert drop_between(candidate["beyond"], outcomes()["beyond"], 0.05).p_value < 0.05
+    candidate = outcomes(beyond=14)
+    assert drop_between(candidate["beyond"], outcomes()["beyond"], SETTINGS.margin).p_value < 0.05
     assert regressed(candidate, outcomes(), outcomes()) == []
 
 

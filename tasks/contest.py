@@ -11,7 +11,7 @@ from robot_flywheel.evaluation.levels import Grade
 from robot_flywheel.evaluation.pairs import Outcomes, Pair
 from robot_flywheel.evaluation.plans import TrialPlan
 from robot_flywheel.evaluation.rates import exact_rate
-from robot_flywheel.evaluation.sequential import wealth_paths
+from robot_flywheel.evaluation.sequential import PATIENT_BETS, wealth_paths
 from robot_flywheel.evaluation.trials import Tally, tally
 from robot_flywheel.project.plot import Plot, Series
 from robot_flywheel.project.production import measured_rows, rate_figures
@@ -171,7 +171,7 @@ class Contest:
         if not len(used):
             return outputs | self._guard_plot()
         if context.cycle.incumbent:
-            wealth = wealth_paths(used[:, 0] - used[:, 1])
+            wealth = wealth_paths(used[:, 0] - used[:, 1], bets=PATIENT_BETS)
         else:
             wealth = wealth_paths(used[:, 0], self._gate.levels.supervised)
         plot = Plot(

@@ -16,6 +16,7 @@ from robot_flywheel.episodes.episode import Floats, Mask
 from robot_flywheel.evaluation.incidents import INCIDENTS
 from robot_flywheel.evaluation.pairs import Outcomes
 from robot_flywheel.evaluation.sequential import (
+    PATIENT_BETS,
     Evidence,
     against_threshold,
     compare_paired,
@@ -66,7 +67,7 @@ def rule(outcomes: Outcomes, settings: EvaluationSettings) -> Ruling:
     """A veto anywhere in `outcomes` stands, even if success was settled before it."""
     fresh, paired = outcomes.success[outcomes.fresh], outcomes.success.shape[1] == 2
     if paired:
-        success = compare_paired(fresh[:, 0] - fresh[:, 1], settings.alpha)
+        success = compare_paired(fresh[:, 0] - fresh[:, 1], settings.alpha, PATIENT_BETS)
     else:
         success = against_threshold(fresh[:, 0] > 0, settings.levels.supervised, settings.alpha)
     incidents = list(_incident_guards(outcomes, settings))

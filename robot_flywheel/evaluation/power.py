@@ -1,9 +1,11 @@
 """The chance that a plan of trials finds a gain, worked out exactly."""
 
+from functools import partial
+
 import numpy as np
 from scipy.special import bdtrc
 
-from robot_flywheel.evaluation.sequential import wealth_after
+from robot_flywheel.evaluation.sequential import PATIENT_BETS, wealth_after
 
 GAINS = (0.05, 0.1, 0.2)
 
@@ -16,13 +18,14 @@ def power(baseline: float, rate: float, pairs: int, alpha: float, paired: bool) 
     """
     if paired:  # only a pair with one success moves wealth
         moves = rate * (1 - baseline) + baseline * (1 - rate)
-        win, odds = rate * (1 - baseline) / moves, 1.0
+        win = rate * (1 - baseline) / moves
+        wealth = partial(wealth_after, odds=1, bets=PATIENT_BETS)
     else:
-        moves, win, odds = 1.0, rate, (1 - baseline) / baseline
+        moves, win, wealth = 1.0, rate, partial(wealth_after, odds=(1 - baseline) / baseline)
     undecided, needed, found = np.ones(1), 1, 0.0  # the chance of each count of wins
     for played in range(1, pairs + 1):
         undecided = np.convolve(undecided, [1 - win, win])
-        while needed <= played and wealth_after(needed, played - needed, odds) < -np.log10(alpha):
+        while needed <= played and wealth(needed, played - needed) < -np.log10(alpha):
             needed += 1
         found += undecided[needed:].sum() * bdtrc(played - 1, pairs, moves)
         undecided = undecided[:needed]

@@ -19,6 +19,9 @@ from robot_flywheel.schema import Frozen
 Verdict: TypeAlias = Literal["better", "worse", "inconclusive"]
 
 _BETS = np.arange(1, 20) / 20
+PATIENT_BETS = _BETS[:15]
+"""For the gate's pairs. Larger stakes pay only for a rout, which these find before the guards on
+incidents let trials stop."""
 _BOLD_BETS = np.array([0.3, 0.6, 0.9])
 """For showing that a rare event stays rare, where nearly every pair wins a little."""
 
@@ -40,12 +43,12 @@ class Wealth(NamedTuple):
     worse: Floats
 
 
-def compare_paired(differences: ArrayLike, alpha: float) -> Evidence:
+def compare_paired(differences: ArrayLike, alpha: float, bets: Floats = _BETS) -> Evidence:
     """Test candidate minus incumbent, (N,) in [-1, 1], in an order that outcomes did not choose.
 
     `alpha` is one-sided: it bounds each of the two wrong verdicts.
     """
-    return _first_crossing(wealth_paths(differences), alpha)
+    return _first_crossing(wealth_paths(differences, bets=bets), alpha)
 
 
 def against_threshold(successes: Mask, threshold: float, alpha: float) -> Evidence:
@@ -53,7 +56,7 @@ def against_threshold(successes: Mask, threshold: float, alpha: float) -> Eviden
     return _first_crossing(wealth_paths(successes, threshold), alpha)
 
 
-def wealth_paths(values: ArrayLike, threshold: float | None = None) -> Wealth:
+def wealth_paths(values: ArrayLike, threshold: float | None = None, bets: Floats = _BETS) -> Wealth:
     """Both paths in full, for paired differences or, given a threshold, for successes, (..., N)."""
     observed = np.asarray(values, float)
     low, even = (-1.0, 0.0) if threshold is None else (0.0, threshold)
@@ -63,8 +66,8 @@ def wealth_paths(values: ArrayLike, threshold: float | None = None) -> Wealth:
         raise ValueError(f"Every value must lie between {low:g} and 1.")
     # Each side's odds are set so that its worst outcome loses exactly the stake.
     return Wealth(
-        better=_log10_wealth((observed - even) / (even - low)),
-        worse=_log10_wealth((even - observed) / (1 - even)),
+        better=_log10_wealth((observed - even) / (even - low), bets),
+        worse=_log10_wealth((even - observed) / (1 - even), bets),
     )
 
 
@@ -78,10 +81,10 @@ def wealth_below(values: Floats, mean: float) -> Floats:
     return _log10_wealth((mean - values) / (1 - mean), _BOLD_BETS)
 
 
-def wealth_after(wins: int, losses: int, odds: float) -> float:
+def wealth_after(wins: int, losses: int, odds: float, bets: Floats = _BETS) -> float:
     """log10 wealth, where a win pays `odds` times the stake. The order does not matter."""
-    each = wins * np.log1p(_BETS * odds) + losses * np.log1p(-_BETS)
-    return float((np.logaddexp.reduce(each) - np.log(len(_BETS))) / np.log(10))
+    each = wins * np.log1p(bets * odds) + losses * np.log1p(-bets)
+    return float((np.logaddexp.reduce(each) - np.log(len(bets))) / np.log(10))
 
 
 def lower_bound(successes: int, n: int, alpha: float) -> float:
@@ -98,10 +101,9 @@ def _log10_wealth(returns: Floats, bets: Floats = _BETS) -> Floats:
     if returns.ndim == 1 and not returns.all():  # a tie leaves wealth as it is
         moved = returns != 0
         return np.append(0.0, _log10_wealth(returns[moved], bets))[np.cumsum(moved)]
-    total = np.full(returns.shape, -np.inf)
-    for bet in bets:
-        total = np.logaddexp(total, np.cumsum(np.log1p(bet * returns), axis=-1))
-    return (total - np.log(len(bets))) / np.log(10)
+    each = np.cumsum(np.log1p(np.multiply.outer(bets, returns)), axis=-1)
+    best = each.max(axis=0)
+    return (best + np.log(np.exp(np.maximum(each - best, -50)).mean(axis=0))) / np.log(10)
 
 
 def _first_crossing(wealth: Wealth, alpha: float) -> Evidence:

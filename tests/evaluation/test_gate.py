@@ -8,7 +8,7 @@ from robot_flywheel.evaluation.grading import grade
 from robot_flywheel.evaluation.incidents import Incidents
 from robot_flywheel.evaluation.pairs import Outcomes, Pair, Run
 from robot_flywheel.evaluation.power import power, power_statement
-from robot_flywheel.evaluation.sequential import lower_bound, wealth_paths
+from robot_flywheel.evaluation.sequential import PATIENT_BETS, lower_bound, wealth_paths
 from robot_flywheel.evaluation.settings import EvaluationSettings, RegressionSettings
 from robot_flywheel.evaluation.suite import Failure, suite_scenes
 
@@ -78,13 +78,17 @@ def test_equal_candidates_are_vetoed_within_the_promise():
 def test_a_plans_power_matches_simulation(paired):
     draws = np.random.default_rng(0).random((2, 3000, 60))
     ours = (draws[0] < 0.8) * 1.0
-    wealth = wealth_paths(ours - (draws[1] < 0.6)) if paired else wealth_paths(ours, 0.6)
+    wealth = (
+        wealth_paths(ours - (draws[1] < 0.6), bets=PATIENT_BETS)
+        if paired
+        else wealth_paths(ours, 0.6)
+    )
     found = (wealth.better.max(axis=1) >= np.log10(20)).mean()
     assert power(0.6, 0.8, 60, 0.05, paired) == pytest.approx(found, abs=0.025)
 
 
 def test_power_is_stated_for_any_incumbent():
-    assert power_statement(0.6, 200, 0.05, True).endswith("96% for one at 80%.")
+    assert power_statement(0.6, 200, 0.05, True).endswith("97% for one at 80%.")
     assert "for one at 99%" in power_statement(0.98, 200, 0.05, True)
 
 

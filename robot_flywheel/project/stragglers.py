@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import pandas as pd
 
-from robot_flywheel.project.record import Record
+from robot_flywheel.project.record import Cycle, Record
 
 
 def stragglers(
@@ -33,10 +33,14 @@ def stragglers(
 def _retired(record: Record, release: str) -> datetime:
     """When it last stopped being production or canary. One that never was, never should have."""
     moments = [
-        cycle.closed_at or cycle.opened_at
+        cycle.closed_at or _canary_ended(cycle)
         for cycle in record.cycles
         if release in (cycle.incumbent, cycle.candidate)
     ]
     moments += [one.at for one in record.decisions if one.release == release]
     first = record.cycles[0]
     return max(moments, default=first.closed_at or first.opened_at)
+
+
+def _canary_ended(cycle: Cycle) -> datetime:
+    return cycle.stages["canary"].ended_at if "canary" in cycle.stages else cycle.opened_at

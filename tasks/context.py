@@ -37,7 +37,11 @@ class Context:
     @cached_property
     def cell(self) -> Cell | None:
         simulation = self.settings.simulation
-        return load_cell(simulation.cell, simulation.ranges) if simulation else None
+        return (
+            load_cell(simulation.cell, simulation.ranges, self.project.folder)
+            if simulation
+            else None
+        )
 
     def seed(self, use: str) -> int:
         return seed_of(self.settings.seed, self.cycle.number, use)

@@ -38,7 +38,9 @@ class Bench:
         tuning, simulation = settings.finetune, settings.simulation
         tuning = tuning.but(steps=steps or tuning.steps, data=data or tuning.data)
         self.settings = settings.but(finetune=tuning)
-        self.cell = load_cell(simulation.cell, simulation.ranges) if simulation else None
+        self.cell = (
+            load_cell(simulation.cell, simulation.ranges, project.folder) if simulation else None
+        )
         self.project_id, self.incumbent = record.id, record.deployment.production
         release = record.release(self.incumbent) if self.incumbent else None
         self.parent = Parent.load(project.objects, release) if release else None

@@ -24,20 +24,27 @@ def demo(
         int | None, typer.Option(min=1, max=40, help="Quarters to run: 4, or 1 with --quick.")
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Fixes every random choice.")] = 0,
-    cell: Annotated[str | None, typer.Option(help="The cell: pick-place by default.")] = None,
+    cell: Annotated[
+        str | None, typer.Option(help="pick-place, peg-insert, so101, or your cell.py.")
+    ] = None,
+    dataset: Annotated[
+        Path | None, typer.Option("--from", help="Demonstrations, for a cell with no expert.")
+    ] = None,
     site: Annotated[Path | None, typer.Option(help="A YAML file that describes the site.")] = None,
     quick: Annotated[bool, typer.Option("--quick", help="One small cycle.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Run the whole loop against a simulated site. Run again, it resumes."""
     from robot_flywheel.lab.demo import Demo, Setup
-    from robot_flywheel.standin.description import default_site_file, load_site
+    from robot_flywheel.standin.description import load_site, site_for
 
-    description = load_site(site or default_site_file(cell or "pick-place"))
-    if cell and cell != description.cell:
-        raise InputError(f"{site} is a site for {description.cell}, not {cell}. Drop --cell.")
+    description = load_site(site) if site else site_for(cell or "pick-place")
+    if cell and description.cell not in (cell, str(Path(cell).resolve())):
+        raise InputError(
+            f"{site or 'Its site file'} is a site for {description.cell}, not {cell}. Drop --cell."
+        )
     setup = Setup(seed=seed, quick=quick, site=description)
-    result = Demo(folder, setup).run(cycles or (1 if quick else 4))
+    result = Demo(folder, setup, dataset).run(cycles or (1 if quick else 4))
     answer(as_json, result.model_dump(mode="json"), lambda: _show(result))
 
 

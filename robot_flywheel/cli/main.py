@@ -6,6 +6,7 @@ import sys
 import typer
 
 from robot_flywheel.cli import (
+    check,
     compare,
     cycle,
     decide,
@@ -32,6 +33,7 @@ app = typer.Typer(
 for command in (
     demo.demo,
     start.init,
+    check.check,
     start.ingest,
     inspect.inspect,
     cycle.advance,

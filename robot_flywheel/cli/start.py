@@ -20,7 +20,13 @@ if TYPE_CHECKING:
 @mapping_options
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The new project's folder.")],
-    cell: Annotated[str | None, typer.Option(help="Start from this simulated cell.")] = None,
+    cell: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME_OR_FILE",
+            help="A built-in cell, your cell.py (a new one is made from an example), or an MJCF.",
+        ),
+    ] = None,
     dataset: Annotated[
         Path | None, typer.Option("--from", help="Start from these demonstrations.")
     ] = None,
@@ -31,23 +37,29 @@ def init(
 ) -> None:
     """Start a project, from a simulated cell or from a real robot's dataset."""
     from robot_flywheel.episodes.sidecar import origin_from_pairs
-    from robot_flywheel.project.create import cell_settings, create_from, create_project
+    from robot_flywheel.project.create import create_from, create_with_cell
 
     parcels: list[Parcel] = []
+    written: list[Path] = []
     if cell and not dataset and not pairs and not mapping:
-        project = create_project(folder, store=store, **cell_settings(cell))
+        project, written = create_with_cell(folder, cell, store=store)
     elif dataset and not cell:
         origin = origin_from_pairs(pairs or [])
         project, parcels = create_from(folder, dataset, origin, mapping, store=store)
     else:
-        raise InputError("Give either --cell NAME or --from DATASET. --set goes with --from.")
+        raise InputError(
+            "Give either --cell NAME_OR_FILE or --from DATASET. --set goes with --from."
+        )
 
     def show() -> None:
         _show_parcels(parcels)
-        out.print(f"Started the project in {project.folder}. Look over its flywheel.yaml, then:")
-        out.print(f"  flywheel advance --project {shlex.quote(str(folder))}")
+        yours = f"Make {written[0].name} your own" if written else "Look over its flywheel.yaml"
+        out.print(f"Started the project in {project.folder}. {yours}, then:")
+        command = "check --update" if written else "advance"
+        out.print(f"  flywheel {command} --project {shlex.quote(str(folder))}")
 
-    answer(as_json, {"project": str(project.folder), "delivered": _plain(parcels)}, show)
+    plain = {"project": str(project.folder), "written": list(map(str, written))}
+    answer(as_json, plain | {"delivered": _plain(parcels)}, show)
 
 
 @mapping_options

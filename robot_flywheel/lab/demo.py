@@ -4,14 +4,18 @@ from pathlib import Path
 from typing import Any
 
 from robot_flywheel import progress
+from robot_flywheel.cells.registry import cell_class
+from robot_flywheel.episodes.episode import Origin
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.project.create import cell_settings, create_project
+from robot_flywheel.project.deliver import deliver
 from robot_flywheel.project.project import Project
 from robot_flywheel.project.settings import SETTINGS_FILE
 from robot_flywheel.project.status import Standing
 from robot_flywheel.report.trend import draw_trend
 from robot_flywheel.schema import Frozen, parse_json
 from robot_flywheel.services.advancing import advance_project
+from robot_flywheel.sim.cell import Cell
 from robot_flywheel.standin.description import SiteDescription
 from robot_flywheel.standin.site import Site
 from robot_flywheel.store import doors
@@ -60,9 +64,14 @@ class DemoResult(Frozen):
 
 
 class Demo:
-    def __init__(self, folder: Path, setup: Setup, **settings: Any) -> None:
+    def __init__(
+        self, folder: Path, setup: Setup, demonstrations: Path | None = None, **settings: Any
+    ) -> None:
         """`settings` replace sections of a new project's settings."""
         self.folder, self.setup = folder.resolve(), setup
+        has_expert = cell_class(setup.site.cell).expert is not Cell.expert
+        if not (has_expert or demonstrations or (folder / SETTINGS_FILE).exists()):
+            raise InputError("This cell has no expert. Give it demonstrations with --from DATASET.")
         self._notebook = LocalStore(self.folder / "stand-in")
         try:
             begun = parse_json(Setup, self._notebook.get("setup.json"), str(folder))
@@ -77,10 +86,16 @@ class Demo:
                     "Repeat its options to resume it, or give this one a new folder."
                 )
         if not (folder / SETTINGS_FILE).exists():
-            sized = cell_settings(setup.site.cell) | (_QUICK if setup.quick else _SETTINGS)
+            sized = cell_settings(setup.site.cell)
+            for name, section in (_QUICK if setup.quick else _SETTINGS).items():
+                sized[name] = {**sized.get(name, {}), **section}
             sized["labels"] = {"experts": [setup.site.adjudicator.name], **_ANNOTATORS}
+            if not has_expert:  # the stand-in's operators drive as the expert would
+                sized["triage"] = sized.get("triage", {}) | {"correction_budget": 0}
             create_project(folder, seed=setup.seed, **sized | settings)
         self.project = Project(folder)
+        if demonstrations:
+            deliver(self.project, [demonstrations], Origin(purpose="demonstration"), None, None)
 
     def site(self, quarter: int) -> Site:
         description = self.setup.site

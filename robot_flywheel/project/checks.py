@@ -6,15 +6,20 @@ from robot_flywheel.project.project import Project
 from robot_flywheel.project.record import Record
 from robot_flywheel.project.settings import SETTINGS_FILE
 
+UPDATE = "To follow the cell, run `flywheel check --update`."
+
 
 def check_settings(project: Project, record: Record) -> None:
     settings, file = project.settings, project.folder / SETTINGS_FILE
     if settings.simulation:
         try:
-            cell = load_cell(settings.simulation.cell, settings.simulation.ranges)
+            cell = load_cell(settings.simulation.cell, settings.simulation.ranges, project.folder)
         except InputError as error:
             raise InputError(f"{file}, under simulation: {error}") from None
-        settings.channels.require(cell.channels, f"The cell {cell.name}")
+        if problems := settings.channels.differences(cell.channels, "the project"):
+            raise InputError(
+                f"The cell {cell.name} does not match {file}: {'; '.join(problems)}. {UPDATE}"
+            )
     if record.cycles and (record.releases or record.data.episodes):
         first = project.settings_of(record.cycles[0]).channels
         if list(first.observations) != list(settings.channels.observations):

@@ -1,5 +1,6 @@
 """Starting a project."""
 
+import os
 import re
 import uuid
 from pathlib import Path
@@ -7,7 +8,8 @@ from typing import Any
 
 import yaml
 
-from robot_flywheel.cells.registry import load_cell
+from robot_flywheel.cells.registry import BUILT_IN, cell_class, is_file
+from robot_flywheel.cells.scaffold import cell_around, example_files
 from robot_flywheel.episodes.episode import Origin
 from robot_flywheel.episodes.mapping import TableMapping
 from robot_flywheel.errors import InputError
@@ -24,11 +26,7 @@ from robot_flywheel.store.url import open_store
 
 def create_project(folder: Path, **given: Any) -> Project:
     """`given` are fields of `Settings`. Nothing is written unless they are sound."""
-    folder = folder.expanduser().resolve()
-    if (folder / SETTINGS_FILE).exists():
-        raise InputError(f"{folder} is a project already. Use it, or choose another folder.")
-    if (blocker := next(one for one in (folder, *folder.parents) if one.exists())).is_file():
-        raise InputError(f"{blocker} is a file. Choose a folder for the project.")
+    folder = _free(folder)
     name = re.sub(r"[^\w. -]", "-", folder.name).lstrip(". -")[:80] or "flywheel"
     settings = validate(Settings, {"name": name, **given}, "The new project's settings")
     store = open_store(settings.store, folder)
@@ -41,7 +39,7 @@ def create_project(folder: Path, **given: Any) -> Project:
     if isinstance(store, LocalStore):
         for door in doors.ALL:
             (store.root / door).mkdir(parents=True, exist_ok=True)
-    LocalStore(folder).put(SETTINGS_FILE, "\n".join(_commented(settings)).lstrip().encode() + b"\n")
+    LocalStore(folder).put(SETTINGS_FILE, _as_text(settings).encode())
     return Project(folder)
 
 
@@ -63,15 +61,73 @@ def create_from(
     return project, [send(project.store, one.parcel) for one in checked]
 
 
-def cell_settings(name: str) -> dict[str, Any]:
-    """The settings that a cell decides."""
-    cell = load_cell(name)
+def create_with_cell(folder: Path, cell: str, **given: Any) -> tuple[Project, list[Path]]:
+    """With the files that it wrote for a new cell.
+
+    `cell` is a built-in's name, a cell's file, an MJCF model to start a cell from, or the name of
+    a Python file that does not exist yet, which gets a worked example.
+    """
+    folder, path, files = _free(folder), Path(cell).expanduser(), {}
+    if path.suffix.lower() in (".xml", ".mjcf"):
+        cell, files = "cell.py", {"cell.py": cell_around(path, folder)}
+    elif is_file(cell) and path.exists():
+        cell = os.path.relpath(path.resolve(), folder)
+    elif is_file(cell) and not (folder / path).exists():
+        if path.resolve().parent not in (Path.cwd(), folder):
+            raise InputError(f"The cell {path} does not exist. For a new one, give only its name.")
+        cell, files = path.name, example_files(path.name)
+    if taken := [name for name in files if (folder / name).exists()]:
+        raise InputError(f"{folder / taken[0]} exists. Move it, or name it with --cell.")
+    for name, text in files.items():
+        LocalStore(folder).put(name, text.encode())
+    project = create_project(folder, **cell_settings(cell, folder) | given)
+    return project, [folder / name for name in files]
+
+
+def cell_settings(name: str, folder: Path = Path()) -> dict[str, Any]:
+    """The settings that a cell decides. A user's own keeps its ranges in its file."""
+    cell = cell_class(name, folder)
     return {
+        **cell.project_settings,
         "job": cell.job,
         "channels": cell.channels,
-        "simulation": {"cell": name, "ranges": cell.ranges},
+        "simulation": {"cell": name, "ranges": cell.default_ranges if name in BUILT_IN else {}},
         "taxonomy": {"failure_modes": cell.failure_modes, **cell.segment_names},
     }
+
+
+def follow_cell(project: Project) -> None:
+    """Write the cell's job, channels and words into flywheel.yaml, and touch nothing else there."""
+    settings, file = project.settings, project.folder / SETTINGS_FILE
+    record = project.record()
+    if record.releases or record.data.episodes:
+        raise InputError(
+            f"This project has stored episodes or releases, so edit {file} by hand. Other channels "
+            "need a new project."
+        )
+    assert settings.simulation
+    decided = cell_settings(settings.simulation.cell, project.folder)
+    sections = {key: decided[key] for key in ("job", "channels", "taxonomy")}
+    new = _as_text(validate(Settings, dict(settings) | sections, "The cell's settings"))
+    text = file.read_text()
+    for key in sections:
+        section = re.compile(rf"^{key}:.*\n(?:[ \t]+.*\n)*", re.MULTILINE)
+        old, (replacement,) = section.search(text), section.findall(new)
+        text = text.replace(old[0], replacement) if old else f"{text}\n{replacement}"
+    file.write_text(text)
+
+
+def _free(folder: Path) -> Path:
+    folder = folder.expanduser().resolve()
+    if (folder / SETTINGS_FILE).exists():
+        raise InputError(f"{folder} is a project already. Use it, or choose another folder.")
+    if (blocker := next(one for one in (folder, *folder.parents) if one.exists())).is_file():
+        raise InputError(f"{blocker} is a file. Choose a folder for the project.")
+    return folder
+
+
+def _as_text(settings: Settings) -> str:
+    return "\n".join(_commented(settings)).lstrip() + "\n"
 
 
 def _commented(settings: Frozen, indent: str = "") -> list[str]:

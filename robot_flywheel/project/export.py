@@ -75,7 +75,7 @@ def export_simulated(project: Project, target: Store, count: int) -> dict[str, A
     settings, record = project.settings, project.record()
     if not (settings.simulation and record.deployment.production):
         raise InputError("--simulated needs a project with a simulator and a production release.")
-    cell = load_cell(settings.simulation.cell, settings.simulation.ranges)
+    cell = load_cell(settings.simulation.cell, settings.simulation.ranges, project.folder)
     release = Holdings(project, record).release(record.deployment.production)
     scenes = cell.draw(Scenes.numbered(count, settings.seed, "export"))
     attempts = Run(cell, release.simulated)(scenes)

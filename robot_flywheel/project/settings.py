@@ -19,7 +19,7 @@ SETTINGS_FILE = "flywheel.yaml"
 
 
 class SimulationSettings(Frozen):
-    cell: str = Field(description="The name of a built-in cell.")
+    cell: str = Field(description="A built-in cell's name, or the path of your own .py file.")
     ranges: dict[str, tuple[float, float]] = Field(
         {}, description="Low and high for what the cell randomises. Others keep their defaults."
     )

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import mujoco
 
@@ -60,6 +60,8 @@ class Cell(ABC):
     """Its `phases`, `events` and `gripper_states`, each name with its description."""
     action_limits: ClassVar[Mapping[str, Range]] = {}
     """What the robot accepts, by action name."""
+    project_settings: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    """What a new project starts with in place of the defaults, by section of flywheel.yaml."""
     remember: ClassVar[tuple[str, ...]] = ()
     """Entries of `world.memory` to keep as they stand when an episode ends."""
 

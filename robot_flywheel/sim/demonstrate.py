@@ -46,7 +46,16 @@ def drift(world: World, name: str, width: int, memory_s: float = 0.25) -> Floats
 
 def demonstrator(cell: Cell, wander: float) -> Run:
     """The expert, erring by up to `wander` times the spread of its own actions."""
-    calm = Run(cell, pilot=Expert()).shard(cell.draw(Scenes.numbered(16, "spread")))
     # Spread within an episode: a setting that the expert holds steady is not shaken.
-    spread = np.mean([attempt.episode.action.std(axis=0) for attempt in calm], axis=0)
+    spread = np.mean([actions.std(axis=0) for actions in _calm(cell)], axis=0)
     return Run(cell, pilot=Expert(wander * spread))
+
+
+def expert_spread(cell: Cell) -> Floats:
+    """(n,) the standard deviation of each of the expert's actions, over all frames."""
+    return np.vstack(_calm(cell)).std(axis=0)
+
+
+def _calm(cell: Cell) -> list[Floats]:
+    attempts = Run(cell, pilot=Expert()).shard(cell.draw(Scenes.numbered(16, "spread")))
+    return [attempt.episode.action for attempt in attempts]

@@ -1,0 +1,1 @@
+"""What `flywheel init` starts a user's cell from."""

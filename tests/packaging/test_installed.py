@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -38,7 +39,7 @@ def python(request, tmp_path_factory):
             command, cwd=theirs, env=env, check=True, stdout=subprocess.PIPE
         ).stdout
 
-    run.site = root / "site"
+    run.site, run.folder, run.source = root / "site", theirs, request.param
     return run
 
 
@@ -61,6 +62,27 @@ for name in {names}:
 
 
 def test_the_quick_demo_runs(python):
+    if python.source == "wheel":
+        pytest.skip("the guide's rehearsal runs from the wheel")
     result = json.loads(python(python.site / "bin/flywheel", "demo", "--quick", "--json"))
     assert [release["version"] for release in result["releases"]] == ["v1", "v2"]
     assert Path(result["chart"]).stat().st_size > 0
+
+
+def test_the_guide_takes_a_new_cell_to_a_promoted_release(python):
+    if python.source != "wheel":
+        pytest.skip("once is enough")
+    guide = (ROOT / "docs/your-own-robot.md").read_text()
+    commands = "".join(re.findall(r"^```sh\n(.*?)^```", guide, re.MULTILINE | re.DOTALL))
+    path = f"{python.site / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    env = os.environ | {"PYTHONPATH": str(python.site), "PATH": path}
+    subprocess.run(["bash", "-ec", commands], cwd=python.folder, env=env, check=True)
+
+    def status(project):
+        command = python.site / "bin/flywheel", "status", "--json", "--project", project
+        return json.loads(python(*command))
+
+    assert 'name = "shuttle"' in (python.folder / "my-line/cell.py").read_text()
+    rehearsal, line = status("my-line/rehearsal"), status("my-line")
+    assert (rehearsal["conclusion"], rehearsal["production"]) == ("promoted", "v2")
+    assert (line["waiting_for"], line["production"]) == ("recordings", "v1")

@@ -44,7 +44,8 @@ def prefect_server(tmp_path_factory):
 @pytest.fixture(scope="session")
 def quick_demo(prefect_server, tmp_path_factory):
     """A finished `demo --quick`, with a copy of its folder as it was at each wait."""
-    return play_demo(tmp_path_factory.mktemp("demo"))
+    kept = os.environ.get("FLYWHEEL_TEST_DEMO")
+    return play_demo(Path(kept) if kept else tmp_path_factory.mktemp("demo"))
 
 
 @pytest.fixture

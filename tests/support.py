@@ -135,7 +135,7 @@ def play_demo(root):
     from robot_flywheel.lab.demo import Demo, Setup
     from robot_flywheel.standin.description import default_site_file, load_site
 
-    copies = {}
+    copies = {folder.name: folder for folder in root.glob("*")}
 
     class Copied(Demo):
         def answer(self, standing):

@@ -1,0 +1,5 @@
+"""`register`."""
+
+
+def register() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`trial`."""
+
+
+def trial() -> None:
+    raise NotImplementedError

@@ -18,7 +18,7 @@ from robot_flywheel.project.training import Training
 from robot_flywheel.sim.cell import Cell
 from robot_flywheel.sim.scenes import seed_of
 from robot_flywheel.store.objects import Objects
-from robot_flywheel.tasks.simulate import expert_frames, with_coaching
+from robot_flywheel.tasks.simulate import expert_episodes, expert_frames, with_coaching
 
 NO_FRAMES = "No demonstration, correction or labelled success is in the training split."
 NOT_FINITE = "Training gave weights that are not numbers. Lower finetune.learning_rate."
@@ -104,6 +104,19 @@ def gather_control(
     real = _real_frames(catalogue.view("training"), labels, settings)
     mix = Mix(sim, real, settings.finetune.real_fraction)
     return _recipe(settings, seed, parent, mix, catalogue, labels)
+
+
+def simulated_episodes(
+    settings: Settings,
+    cycle: int,
+    cell: Cell | None,
+    catalogue: Catalogue,
+    labels: Mapping[str, Consensus],
+) -> list[Episode]:
+    """The successful simulated episodes that this cycle's fine-tuning would use."""
+    if cell is None or not cell.has_expert:
+        return []
+    return expert_episodes(cell, settings, seed_of(settings.seed, cycle, "finetune"))
 
 
 def _simulated(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robot_flywheel import progress
-from robot_flywheel.episodes.episode import Mask
+from robot_flywheel.episodes.episode import Episode, Mask
 from robot_flywheel.episodes.policy import Policy
 from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.rates import Rate, auroc, exact_rate
@@ -61,14 +61,21 @@ def _succeeded(job: Job) -> list[bool]:
     return [attempt.success for attempt in job.run.shard(job.scenes)]
 
 
-def expert_frames(cell: Cell, settings: Settings, seed: int) -> Frames:
+def expert_episodes(cell: Cell, settings: Settings, seed: int) -> list[Episode]:
+    """The expert's successes."""
     scenes = cell.draw(Scenes.numbered(settings.pretrain.episodes, seed))
     attempts = roll_out(demonstrator(cell, settings.pretrain.wander), scenes, "Simulating")
-    if (frames := _frames([one for one in attempts if one.success], settings)) is None:
+    if not any(one.success for one in attempts):
         raise InputError(
             f"The expert of {cell.name} failed in all {len(scenes)} scenes. Narrow "
             "simulation.ranges, then start the cycle again with `flywheel cancel`."
         )
+    return [one.episode for one in attempts if one.success]
+
+
+def expert_frames(cell: Cell, settings: Settings, seed: int) -> Frames:
+    frames = _frames(expert_episodes(cell, settings, seed), settings)
+    assert frames
     return frames
 
 
@@ -78,12 +85,14 @@ def with_coaching(
     """`frames`, and the expert's answers in the states that this ONNX policy gets itself into."""
     scenes = cell.draw(Scenes.numbered(settings.pretrain.episodes // 3 + 1, seed, "coach"))
     run = Run(cell, partial(OnnxPolicy, weights, real=False), coach)
-    coached = _frames(roll_out(run, scenes, "Coaching in simulation"), settings)
+    coached = _frames(
+        [a.episode for a in roll_out(run, scenes, "Coaching in simulation")], settings
+    )
     return joined([frames, coached]) if coached else frames
 
 
-def _frames(attempts: list[Attempt], settings: Settings) -> Frames | None:
-    weighted = ((one.episode, np.ones(len(one.episode))) for one in attempts)
+def _frames(episodes: list[Episode], settings: Settings) -> Frames | None:
+    weighted = ((one, np.ones(len(one))) for one in episodes)
     return frames_of(weighted, settings.channels)
 
 

@@ -2,6 +2,7 @@
 
 from robot_flywheel.cells.registry import load_cell
 from robot_flywheel.errors import InputError
+from robot_flywheel.evaluation.shadow import check_limit_names
 from robot_flywheel.project.project import Project
 from robot_flywheel.project.record import Record
 from robot_flywheel.project.settings import SETTINGS_FILE
@@ -11,6 +12,7 @@ UPDATE = "To follow the cell, run `flywheel check --update`."
 
 def check_settings(project: Project, record: Record) -> None:
     settings, file = project.settings, project.folder / SETTINGS_FILE
+    check_limit_names(settings.evaluation.shadow, settings.channels.action.names)
     if settings.simulation:
         try:
             cell = load_cell(settings.simulation.cell, settings.simulation.ranges, project.folder)

@@ -1,13 +1,18 @@
 """Releases as they lie in `releases/`: a folder for each, and `current.json`."""
 
+import io
 import re
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import BinaryIO, Literal, Self
 
 from pydantic import Field
 
 from robot_flywheel.episodes.channels import Channels
+from robot_flywheel.episodes.policy import Policy
 from robot_flywheel.errors import FlywheelError, InputError
+from robot_flywheel.robot.adapter import Adapter, AdapterPolicy, CannotRun
+from robot_flywheel.robot.checkpoint import File, Listing, Opener, fetch, verify
 from robot_flywheel.robot.runtime import OnnxPolicy
 from robot_flywheel.schema import Frozen, parse_json
 from robot_flywheel.store import doors
@@ -16,6 +21,9 @@ from robot_flywheel.store.objects import digest_of
 
 MANIFEST = "manifest.json"
 WEIGHTS = "policy.onnx"
+LISTING = "checkpoint.json"
+CHECKPOINT = "checkpoint"
+"""The folder of an outside release that holds the files in its listing."""
 
 
 class Lineage(Frozen):
@@ -27,31 +35,96 @@ class Lineage(Frozen):
 class Manifest(Frozen):
     format_version: int = 1
     version: str
-    kind: Literal["onnx"] = "onnx"
-    digest: str = Field(description=f"SHA-256 of {WEIGHTS}.")
+    kind: Literal["onnx", "outside"] = "onnx"
+    digest: str = Field(description=f"SHA-256 of {WEIGHTS}, or of {LISTING} if outside.")
     job: str
     channels: Channels
     lineage: Lineage
+
+    @property
+    def weights_file(self) -> str:
+        return WEIGHTS if self.kind == "onnx" else LISTING
 
 
 @dataclass(frozen=True)
 class Release:
     manifest: Manifest
     weights: bytes
+    """What the digest is of: the ONNX graph, or the listing of an outside checkpoint."""
+    source: Opener | None = field(default=None, compare=False)
+    """Opens a file of an outside checkpoint."""
+    adapter: Adapter | None = field(default=None, compare=False)
 
-    def policy(self) -> OnnxPolicy:
-        """A fresh policy, for a real robot."""
-        return OnnxPolicy(self.weights, real=True)
+    def through(self, adapter: Adapter | None) -> Self:
+        """To be run by this adapter, if it is outside. A release never names a command itself."""
+        return replace(self, adapter=adapter)
 
-    def simulated(self) -> OnnxPolicy:
+    def policy(self) -> Policy:
+        """A fresh policy, for a real robot. An outside release with no adapter is `CannotRun`."""
+        return OnnxPolicy(self.weights, real=True) if self._is_onnx else self.adapted(real=True)
+
+    def simulated(self) -> Policy:
         """The same, told that it is in the training simulator."""
-        return OnnxPolicy(self.weights, real=False)
+        return OnnxPolicy(self.weights, real=False) if self._is_onnx else self.adapted(real=False)
 
-    def files(self) -> dict[str, bytes]:
-        """Key to content, with the manifest last so that it never names absent weights."""
-        folder = f"{doors.RELEASES}/{self.manifest.version}"
-        manifest = self.manifest.model_dump_json(indent=2).encode()
-        return {f"{folder}/{WEIGHTS}": self.weights, f"{folder}/{MANIFEST}": manifest}
+    def adapted(self, real: bool) -> AdapterPolicy:
+        manifest = self.manifest
+        if self.adapter is None:
+            raise CannotRun(
+                f"{manifest.version} is an outside checkpoint, and no adapter is set to run it."
+            )
+        checkpoint = self.unpack(self.adapter.checkpoints)
+        return AdapterPolicy(self.adapter, checkpoint, manifest.channels, manifest.job, real)
+
+    def unpack(self, folder: str | Path) -> Path:
+        """The checkpoint on local disk, verified, in a folder under `folder` named by its digest.
+
+        For an ONNX release, that folder holds policy.onnx.
+        """
+        version, digest = self.manifest.version, self.manifest.digest
+        target = Path(folder).absolute() / digest[:16]
+        if self._is_onnx:
+            graph = File(path=WEIGHTS, size=len(self.weights), digest=digest)
+            fetch(graph, lambda _: io.BytesIO(self.weights), version, target)
+        for file in self.listed():
+            fetch(file, self._open, version, target)
+        return target
+
+    def listed(self) -> tuple[File, ...]:
+        """The files of an outside checkpoint. An ONNX release has none."""
+        where = f"{LISTING} of {self.manifest.version}"
+        return () if self._is_onnx else parse_json(Listing, self.weights, where).files
+
+    def files(self, with_checkpoint: bool = True) -> dict[str, bytes]:
+        """Key to content, with the manifest last so that it never names absent weights.
+
+        An outside checkpoint may not fit in memory: `copy_to` streams the same files.
+        """
+        files, manifest = {}, self.manifest.model_dump_json(indent=2).encode()
+        for file in self.listed() if with_checkpoint else ():
+            with self._open(file) as stream:
+                files[self._key(f"{CHECKPOINT}/{file.path}")] = stream.read()
+        weights = self._key(self.manifest.weights_file)
+        return files | {weights: self.weights, self._key(MANIFEST): manifest}
+
+    def copy_to(self, store: Store) -> None:
+        """Publish it there, where `load_release` finds it. Safe to repeat."""
+        for file in self.listed():
+            with self._open(file) as stream:
+                store.put(self._key(f"{CHECKPOINT}/{file.path}"), stream)
+        for key, data in self.files(with_checkpoint=False).items():
+            store.put(key, data)
+
+    @property
+    def _is_onnx(self) -> bool:
+        return self.manifest.kind == "onnx"
+
+    def _key(self, name: str) -> str:
+        return f"{doors.RELEASES}/{self.manifest.version}/{name}"
+
+    def _open(self, file: File) -> BinaryIO:
+        assert self.source, "an outside release is loaded with the place of its files"
+        return self.source(file)
 
 
 def load_release(store: Store, version: str, digest: str | None = None) -> Release:
@@ -60,10 +133,19 @@ def load_release(store: Store, version: str, digest: str | None = None) -> Relea
         raise InputError(f"{version!r} is not a release. Releases are named v1, v2 and so on.")
     key = f"{doors.RELEASES}/{version}"
     manifest = parse_json(Manifest, store.get(f"{key}/{MANIFEST}"), store.locate(key))
-    weights = store.get(f"{key}/{WEIGHTS}")
+    weights = store.get(f"{key}/{manifest.weights_file}")
     if {digest_of(weights), digest or manifest.digest} != {manifest.digest}:
         raise FlywheelError(
             f"{store.locate(key)} is not the release that was published: its digest differs. "
             "Restore the folder from a backup."
         )
-    return Release(manifest, weights)
+    if manifest.kind == "onnx":
+        return Release(manifest, weights)
+
+    def source(file: File) -> BinaryIO:
+        return store.open(f"{key}/{CHECKPOINT}/{file.path}")
+
+    release = Release(manifest, weights, source)
+    for file in release.listed():
+        verify(file, source, store.locate(key))
+    return release

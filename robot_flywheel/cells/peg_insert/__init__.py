@@ -1,0 +1,1 @@
+"""A peg, a compliant wrist and a socket that the camera cannot place well enough."""

@@ -1,7 +1,7 @@
 """The policy: a few small networks that vote. Their disagreement is its doubt."""
 
 from collections.abc import Mapping
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 import numpy as np
 import torch
@@ -27,6 +27,7 @@ class Network(nn.Module):
     feature_gain: Tensor
     action_mean: Tensor
     action_scale: Tensor
+    anchors: Tensor
 
     def __init__(self, channels: Channels, seed: int = 0) -> None:
         super().__init__()
@@ -47,6 +48,8 @@ class Network(nn.Module):
         self.register_buffer("feature_gain", torch.ones(features))
         self.register_buffer("action_mean", torch.zeros(actions))
         self.register_buffer("action_scale", torch.ones(actions))
+        self.register_buffer("anchors", _anchors(channels), persistent=False)
+        self._is_anchored = bool(self.anchors.any())
 
     def normalise_to(self, windows: Tensor, actions: Tensor) -> None:
         """Fit the scales to (N, HISTORY, inputs) and (N, actions). A constant input is ignored."""
@@ -57,7 +60,12 @@ class Network(nn.Module):
         # amplify rounding, which differs between runtimes.
         spread[self.inputs : 2 * self.inputs].clamp_(min=0.3)
         self.feature_mean, self.feature_gain = raw.mean(0), _inverse(spread)
+        actions = self.relative(windows, actions)
         self.action_mean, self.action_scale = actions.mean(0), actions.std(0).clamp_min(1e-6)
+
+    def relative(self, windows: Tensor, actions: Tensor) -> Tensor:
+        """What the members predict: each action, less the observation that it is a target for."""
+        return actions - windows[:, -1] @ self.anchors if self._is_anchored else actions
 
     def features(self, windows: Tensor) -> Tensor:
         return ((self._raw_features(windows) - self.feature_mean) * self.feature_gain).clamp(-8, 8)
@@ -79,7 +87,8 @@ class Network(nn.Module):
         mean = votes.mean(0)
         variance = (votes - mean).square().mean((0, 2))
         confidence = 1 / (1 + variance / HALF_CONFIDENCE**2)
-        return mean * self.action_scale + self.action_mean, confidence
+        action = mean * self.action_scale + self.action_mean
+        return action + windows[:, -1] @ self.anchors if self._is_anchored else action, confidence
 
     def forward(
         self, memory: Tensor, fresh: Tensor, real: Tensor, *observations: Tensor
@@ -88,6 +97,25 @@ class Network(nn.Module):
         now = torch.cat(observations, dim=1)[:, None]
         windows = torch.cat([torch.where(fresh[:, None, None], now, memory), now], dim=1)
         return *self.decide(windows, real[:, None]), windows[:, 1:]
+
+
+def _anchors(channels: Channels) -> Tensor:
+    """(inputs, actions): 1 where an action has an input's name and declared unit.
+
+    A joint's target lies close to where the joint is. Only the difference moves the arm, and a
+    small network would lose that in the error of predicting the whole.
+    """
+    seen = [
+        element
+        for channel in channels.observations.values()
+        for element in zip_longest(channel.names, channel.units or ())
+    ]
+    action = channels.action
+    anchors = torch.zeros(len(seen), len(action.names))
+    for column, element in enumerate(zip(action.names, action.units or (), strict=False)):
+        if element in seen:
+            anchors[seen.index(element), column] = 1
+    return anchors
 
 
 def _inverse(spread: Tensor) -> Tensor:

@@ -66,12 +66,14 @@ def train(
     with one_thread(), progress.bar("Training", settings.steps) as advance:
         network, rng = copy.deepcopy(start).to(device()), np.random.default_rng(seed)
         sources = [
-            _Source(network, balanced(frames, settings.balance, seed), count, is_real)
+            _Source(
+                network, balanced(_relative(start, frames), settings.balance, seed), count, is_real
+            )
             for frames, count, is_real in ((mix.sim, size - real, False), (mix.real, real, True))
             if frames and count
         ]
         flags = torch.cat([source.flags for source in sources])
-        held_out = validation and _Source(network, validation, 1, is_real=True)
+        held_out = validation and _Source(network, _relative(start, validation), 1, is_real=True)
         optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.01, fused=True)
         trained = Trained(network, float(flags.mean()), [], [], [], settings.steps)
         losses, best = [], None
@@ -100,8 +102,13 @@ def train(
     return trained._replace(network=network.cpu(), chosen_step=step)
 
 
+def _relative(network: Network, frames: Frames) -> Frames:
+    actions = network.relative(torch.as_tensor(frames.windows), torch.as_tensor(frames.actions))
+    return frames._replace(actions=actions.numpy())
+
+
 class _Source:
-    """Frames, ready on the device, from which each batch takes `count`."""
+    """Frames with relative actions, ready on the device, from which each batch takes `count`."""
 
     def __init__(self, network: Network, frames: Frames, count: int, is_real: bool) -> None:
         where = network.zoom.device

@@ -1,0 +1,1 @@
+"""The SO-101 arm, carrying a cube over a fence."""

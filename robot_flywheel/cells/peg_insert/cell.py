@@ -13,12 +13,13 @@ AXES = ("x", "y", "z")
 MARKS = ("thin_wall", "tight_seal", "glare")
 """Scores from the infeed's inspection camera. This simulator gives them no physical meaning."""
 
-BORE_M, DEPTH_M, MOUTH_M = 0.014, 0.02, 0.02
+BORE_M, MOUTH_M = 0.014, 0.02
 WRIST_N_M = np.array([8000, 8000, 2000])
 SIDE_LIMIT_N = 9.0
 YIELD_S = 0.15
 """The socket gives way under a sustained load, not under a tap."""
 SEATING_S = 0.4
+"""The peg is home once the seat has borne the seating force for this long."""
 SPEED_M_S = 0.06
 GIVE_M_S_N = np.array([0.0006, 0.0006, 0.0022])
 """How fast the expert gives way to a force. More would ring, with this wrist and some latency."""
@@ -36,6 +37,18 @@ def force(world: World) -> Floats:
 def to_mouth(world: World) -> Floats:
     """(B, 3): from the gantry to where the camera puts the socket's mouth."""
     return np.column_stack([world.scenes[f"camera_{axis}_m"] for axis in AXES]) - joints(world)
+
+
+def feel_in(aim: Floats, felt: Floats, press_n: Floats) -> Floats:
+    """Aims by the camera above the mouth, and below it gives way to what it feels."""
+    inside = np.clip(aim[:, 2] / 0.002 + 0.5, 0, 1)
+    across = np.clip(5 * aim[:, :2], -0.04, 0.04) * (1 - inside[:, None])
+    # Down a funnel, slowly over the lip, and more slowly still under a side load.
+    funnel = 4 * (0.004 - aim[:, 2] - (1 - inside) * np.hypot(*aim[:, :2].T))
+    free = np.where(aim[:, 2] < 0, funnel, 0.016 + 1.5 * aim[:, 2]).clip(0, 0.04)
+    eased = free * np.clip(1.1 - np.hypot(*felt[:, :2].T) / 5, 0, 1)
+    down = np.minimum(eased, GIVE_M_S_N[2] * (press_n - felt[:, 2]))
+    return np.column_stack([across + GIVE_M_S_N[:2] * felt[:, :2], -down])
 
 
 class PegInsert(Cell):
@@ -80,9 +93,7 @@ class PegInsert(Cell):
 
     def stage(self, world: World) -> None:
         scenes, peg = world.scenes, world.physics.geom("peg")
-        peg.size = np.outer((BORE_M - scenes["clearance_m"]) / 2, [1, 0, 0]) + np.array(
-            [0, 0.02, 0]
-        )
+        peg.size = np.array([BORE_M / 2, 0.02, 0]) - np.outer(scenes["clearance_m"], [0.5, 0, 0])
         peg.friction = np.outer(scenes["friction"], [1, 0, 0])
         for axis in AXES:
             world.view("joint", axis, "qpos")[:, 0] = scenes[f"start_{axis}_m"]
@@ -107,18 +118,19 @@ class PegInsert(Cell):
         side = np.hypot(load[:, 0], load[:, 1]) / SIDE_LIMIT_N
         press = load[:, 2] / scenes["cracking_force_n"]
         beside = np.abs(tip[:, :2]).max(axis=1) > MOUTH_M / 2
+        hit, overloaded = beside & (tip[:, 2] < 0.0005), (side > 1) | (press > 1)
         memory["seated_s"] = (memory["seated_s"] + world.dt) * (seat_n > scenes["seating_force_n"])
         status = Status(
             finished=memory["seated_s"] > SEATING_S - world.dt / 2,
-            lost=(side > 1) | (press > 1) | (beside & (tip[:, 2] < 0.0005)),
-            damage=(side > 1) | (press > 1),
-            collision=beside & (tip[:, 2] < 0.0005),
+            lost=overloaded | hit,
+            damage=overloaded,
+            collision=hit,
             near_miss=(beside & (tip[:, 2] < 0.003)) | (side > 0.85) | (press > 0.9),
         )
         stuck = (load[:, 2] > 5) & (seat_n == 0)
         memory.update(scored=side > 1, cracked=press > 1, jammed=stuck, unseated=seat_n > 0)
         # Trouble began with the contact that the attempt ended in.
-        touching = (np.abs(force(world)).max(axis=1) > 2) | status.collision
+        touching = (np.abs(force(world)).max(axis=1) > 2) | hit
         memory["onset"] = touching * np.where(memory["onset"], memory["onset"], world.step)
         return status
 
@@ -130,14 +142,5 @@ class PegInsert(Cell):
         return int(attempt.ending["onset"]) - 1 if attempt.ending["onset"] else None
 
     def expert(self, world: World) -> Floats:
-        """Aims by the camera above the mouth, and below it gives way to what it feels."""
-        scenes, aim, felt = world.scenes, to_mouth(world), force(world)
-        inside = np.clip(aim[:, 2] / 0.002 + 0.5, 0, 1)
-        across = np.clip(5 * aim[:, :2], -0.04, 0.04) * (1 - inside[:, None])
-        press_n = np.sqrt(scenes["seating_force_n"] * scenes["cracking_force_n"])
-        # Down a funnel, slowly over the lip, and more slowly still under a side load.
-        funnel = 4 * (0.004 - aim[:, 2] - (1 - inside) * np.hypot(*aim[:, :2].T))
-        free = np.where(aim[:, 2] < 0, funnel, 0.016 + 1.5 * aim[:, 2]).clip(0, 0.04)
-        eased = free * np.clip(1.1 - np.hypot(*felt[:, :2].T) / 5, 0, 1)
-        down = np.minimum(eased, GIVE_M_S_N[2] * (press_n - felt[:, 2]))
-        return np.column_stack([across + GIVE_M_S_N[:2] * felt[:, :2], -down])
+        press_n = np.sqrt(world.scenes["seating_force_n"] * world.scenes["cracking_force_n"])
+        return feel_in(to_mouth(world), force(world), press_n)

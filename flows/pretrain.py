@@ -8,6 +8,6 @@ from robot_flywheel.tasks.pretrain import pretrain_in_simulation
 
 @named_flow
 def pretrain(project: ProjectFolder = ".") -> None:
-    """Imitate the cell's expert in randomised simulation, if nothing is in production yet."""
+    """Imitate the cell's expert, or multiplied demonstrations, if nothing is in production yet."""
     with turn_on(project) as turn:
         turn.stage("pretrain", pretrain_in_simulation)

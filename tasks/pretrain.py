@@ -1,18 +1,28 @@
 """The first policy, from simulation alone."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from robot_flywheel.episodes.episode import Episode
 from robot_flywheel.models.export import is_finite, to_onnx
 from robot_flywheel.models.frames import frames_digest
 from robot_flywheel.models.train import Mix, train, untrained
+from robot_flywheel.project.demonstrations import uses_expert
 from robot_flywheel.project.production import rate_figures
 from robot_flywheel.project.record import Deployment
 from robot_flywheel.project.transitions import Result
+from robot_flywheel.sim.cell import Cell
 from robot_flywheel.tasks.candidate import loss_plot, package
 from robot_flywheel.tasks.context import Context, stage_task
+from robot_flywheel.tasks.demonstrations import await_sources, told
+from robot_flywheel.tasks.multiply import coached_episodes, multiply
 from robot_flywheel.tasks.simulate import (
+    all_frames,
     confidence_auroc,
-    expert_frames,
+    expert_coaching,
+    expert_episodes,
     score_in_simulation,
-    with_coaching,
 )
 
 
@@ -21,15 +31,51 @@ def pretrain_in_simulation(context: Context) -> Result:
     settings, cell, seed = context.settings, context.cell, context.seed("pretrain")
     if context.cycle.incumbent:
         return Result("skipped", f"{context.cycle.incumbent} is in production already.")
-    if cell is None or not cell.has_expert:
-        return Result("skipped", "The project has no simulator with an expert.")
+    if cell is None:
+        return Result("skipped", "The project has no simulator.")
+    if uses_expert(cell, settings):
+        coach = partial(expert_coaching, cell, settings=settings, seed=seed)
+        return _imitate(context, cell, expert_episodes(cell, settings, seed), coach)
+    if not cell.can_follow:
+        lack = "pretrain.use_expert is off" if cell.has_expert else f"{cell.name} has no expert"
+        advice = "To multiply demonstrations instead, give the cell `pose` and `follow`."
+        return Result("skipped", f"There is nothing to imitate in simulation: {lack}. {advice}")
+    return _from_demonstrations(context, cell)
 
-    frames = expert_frames(cell, settings, seed)
+
+def _from_demonstrations(context: Context, cell: Cell) -> Result:
+    settings, seed, table = context.settings, context.seed("pretrain"), context.held.catalogue.table
+    if isinstance(sources := await_sources(context, cell), Result):
+        return sources
+    made = multiply(cell, sources, settings.pretrain.attempts, settings, seed)
+    if (multiplied := told(made)).status == "failed":
+        return multiplied
+    coach = partial(coached_episodes, cell, sources, settings=settings, seed=seed)
+    result = _imitate(context, cell, made.episodes, coach)
+    # They have been used, so the cycle goes on to wait for what the new policy does at the site.
+    spent = (
+        result.deployment
+        and table["purpose"].iloc[context.cycle.rows[0] :].eq("demonstration").all()
+    )
+    return replace(
+        result,
+        summary=f"{multiplied.summary} {result.summary}",
+        metrics={**multiplied.metrics, **result.metrics},
+        outputs={**multiplied.outputs, **result.outputs},
+        cycle={**result.cycle, **({"rows": (len(table), len(table))} if spent else {})},
+    )
+
+
+def _imitate(
+    context: Context, cell: Cell, episodes: list[Episode], coach: Callable[[bytes], list[Episode]]
+) -> Result:
+    settings, seed = context.settings, context.seed("pretrain")
     # A third of the steps make a draft, whose own mistakes join the data for the rest.
     training, first = settings.pretrain, settings.pretrain.steps // 3 + 1
+    frames = all_frames(episodes, settings)
     start = untrained(settings.channels, frames, seed)
     draft = train(start, Mix(frames), training.but(steps=first), seed).network
-    frames = with_coaching(frames, cell, to_onnx(draft), settings, seed)
+    frames = all_frames([*episodes, *coach(to_onnx(draft))], settings)
     trained = train(draft, Mix(frames), training.but(steps=training.steps - first + 1), seed + 1)
     if not is_finite(trained.network):
         summary = "Training gave weights that are not numbers. Lower pretrain.learning_rate."

@@ -18,7 +18,8 @@ from robot_flywheel.project.training import Training
 from robot_flywheel.sim.cell import Cell
 from robot_flywheel.sim.scenes import seed_of
 from robot_flywheel.store.objects import Objects
-from robot_flywheel.tasks.simulate import expert_episodes, expert_frames, with_coaching
+from robot_flywheel.tasks.lessons import Lessons, expert_alone, lessons
+from robot_flywheel.tasks.simulate import all_frames
 
 NO_FRAMES = "No demonstration, correction or labelled success is in the training split."
 NOT_FINITE = "Training gave weights that are not numbers. Lower finetune.learning_rate."
@@ -78,7 +79,8 @@ def gather(
     if (real := _real_frames(catalogue.view("training"), labels, settings)) is None:
         return None
     seed = seed_of(settings.seed, cycle, "finetune")
-    mix = Mix(_simulated(settings, seed, cell, parent), real, settings.finetune.real_fraction)
+    sim = _simulated(settings, seed, cell, parent, catalogue, labels)
+    mix = Mix(sim, real, settings.finetune.real_fraction)
     return _recipe(settings, seed, parent, mix, catalogue, labels)
 
 
@@ -100,7 +102,10 @@ def gather_control(
 ) -> Recipe | None:
     """As `gather`, but simulated frames alone will do. None if there is no frame at all."""
     seed = seed_of(settings.seed, cycle, "finetune")
-    sim = _KEPT.pop(simulated_digest or "", None) or _simulated(settings, seed, cell, parent)
+    sim = _KEPT.pop(simulated_digest or "", None)
+    # What was multiplied for the candidate holds the data that the control must do without.
+    if not (sim and cell and expert_alone(cell, settings)):
+        sim = _simulated(settings, seed, cell, parent, catalogue, labels)
     real = _real_frames(catalogue.view("training"), labels, settings)
     mix = Mix(sim, real, settings.finetune.real_fraction)
     return _recipe(settings, seed, parent, mix, catalogue, labels)
@@ -114,18 +119,37 @@ def simulated_episodes(
     labels: Mapping[str, Consensus],
 ) -> list[Episode]:
     """The successful simulated episodes that this cycle's fine-tuning would use."""
-    if cell is None or not cell.has_expert:
-        return []
-    return expert_episodes(cell, settings, seed_of(settings.seed, cycle, "finetune"))
+    seed = seed_of(settings.seed, cycle, "finetune")
+    return _lessons(settings, seed, cell, catalogue, labels).episodes
 
 
 def _simulated(
-    settings: Settings, seed: int, cell: Cell | None, parent: Parent | None
+    settings: Settings,
+    seed: int,
+    cell: Cell | None,
+    parent: Parent | None,
+    catalogue: Catalogue,
+    labels: Mapping[str, Consensus],
 ) -> Frames | None:
-    if cell is None or not cell.has_expert:
+    episodes, coach = _lessons(settings, seed, cell, catalogue, labels)
+    if not episodes:
         return None
-    frames = expert_frames(cell, settings, seed)
-    return with_coaching(frames, cell, parent.weights, settings, seed) if parent else frames
+    return all_frames([*episodes, *(coach(parent.weights) if parent else [])], settings)
+
+
+def _lessons(
+    settings: Settings,
+    seed: int,
+    cell: Cell | None,
+    catalogue: Catalogue,
+    labels: Mapping[str, Consensus],
+) -> Lessons:
+    if cell is None:
+        return Lessons([])
+    view = catalogue.view("training")
+    chosen = view.table.loc[teaching(view, labels, settings)]
+    driven = chosen["takeover_frames"].gt(0) & chosen["purpose"].ne("demonstration")
+    return lessons(cell, settings, seed, view, labels, chosen.index[driven])
 
 
 def _recipe(

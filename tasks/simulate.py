@@ -74,26 +74,27 @@ def expert_episodes(cell: Cell, settings: Settings, seed: int) -> list[Episode]:
 
 
 def expert_frames(cell: Cell, settings: Settings, seed: int) -> Frames:
-    frames = _frames(expert_episodes(cell, settings, seed), settings)
-    assert frames
-    return frames
+    return all_frames(expert_episodes(cell, settings, seed), settings)
 
 
 def with_coaching(
     frames: Frames, cell: Cell, weights: bytes, settings: Settings, seed: int
 ) -> Frames:
     """`frames`, and the expert's answers in the states that this ONNX policy gets itself into."""
+    return joined([frames, all_frames(expert_coaching(cell, weights, settings, seed), settings)])
+
+
+def expert_coaching(cell: Cell, weights: bytes, settings: Settings, seed: int) -> list[Episode]:
     scenes = cell.draw(Scenes.numbered(settings.pretrain.episodes // 3 + 1, seed, "coach"))
     run = Run(cell, partial(OnnxPolicy, weights, real=False), coach)
-    coached = _frames(
-        [a.episode for a in roll_out(run, scenes, "Coaching in simulation")], settings
-    )
-    return joined([frames, coached]) if coached else frames
+    return [one.episode for one in roll_out(run, scenes, "Coaching in simulation")]
 
 
-def _frames(episodes: list[Episode], settings: Settings) -> Frames | None:
-    weighted = ((one, np.ones(len(one))) for one in episodes)
-    return frames_of(weighted, settings.channels)
+def all_frames(episodes: Sequence[Episode], settings: Settings) -> Frames:
+    """Of one episode or more, each frame weighing the same."""
+    frames = frames_of(((one, np.ones(len(one))) for one in episodes), settings.channels)
+    assert frames
+    return frames
 
 
 def score_in_simulation(cell: Cell, release: Release, settings: Settings) -> Score:

@@ -3,21 +3,25 @@
 import copy
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from robot_flywheel.cells.registry import place_in
 from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.errors import choices
-from robot_flywheel.sim.cell import Attempt, Cell, Status
+from robot_flywheel.sim.cell import Attempt, Cell, Shown, Status
 from robot_flywheel.sim.demonstrate import Expert, drift
 from robot_flywheel.sim.rollout import Run, Steering
 from robot_flywheel.sim.scenes import Scenes
+from robot_flywheel.sim.sources import WHOLE
 from robot_flywheel.sim.world import World
 
 _SCENES = 48
 _LEAST_EXPERT_SUCCESS = 0.9
+_LEAST_YIELD = 0.25
+
+Demonstrated: TypeAlias = Callable[[Scenes], list[Attempt]]
 
 
 class Finding(NamedTuple):
@@ -35,11 +39,11 @@ class _Doubt(_Fault):
 
 
 def check_cell(
-    cell: Cell, file: Path, demonstrated: Callable[[], list[Attempt]] | None = None
+    cell: Cell, file: Path, demonstrated: Demonstrated | None = None
 ) -> Iterator[Finding]:
     """Checks that need the cell to run are left out once it is known not to.
 
-    `demonstrated` runs the project's demonstrations, for a cell with no expert.
+    `demonstrated` runs the project's demonstrations in scenes, if they stand in for an expert.
     """
     trial = _Trial(cell, demonstrated)
     for check, needed in (
@@ -48,6 +52,7 @@ def check_cell(
         (trial.shapes, True),
         (trial.determinism, True),
         (trial.randomisation, False),
+        *([(trial.following, True)] if trial.offers_to_follow else []),
         (trial.success_rule, False),
     ):
         name = check.__name__.replace("_", " ")
@@ -71,9 +76,11 @@ class _Named(dict[str, Floats]):
 
 
 class _Trial:
-    def __init__(self, cell: Cell, demonstrated: Callable[[], list[Attempt]] | None) -> None:
+    def __init__(self, cell: Cell, demonstrated: Demonstrated | None) -> None:
         self._cell, self._demonstrated = cell, demonstrated
         self._blank = Scenes.numbered(_SCENES, "check")
+        own = (getattr(type(cell), name) is not getattr(Cell, name) for name in ("pose", "follow"))
+        self.offers_to_follow = any(own)
 
     def model(self) -> str:
         cell = self._cell
@@ -160,15 +167,67 @@ class _Trial:
             )
         return f"Each of {len(cell.ranges)} ranges changes what happens."
 
+    def following(self) -> str:
+        cell, count = self._cell, 13
+        if not cell.can_follow:
+            raise _Fault(
+                "Multiplying demonstrations takes both `pose` and `follow`. Add the other."
+            )
+        tolerance = np.array(cell.pose_tolerance)
+        if not tolerance.size or (tolerance <= 0).any() or cell.follow_ahead_s <= 0:
+            raise _Fault(
+                "Give pose_tolerance a number above zero for each element of `pose`, and keep "
+                "follow_ahead_s above zero."
+            )
+        ran = Run(cell).shard(cell.draw(self._blank.take(slice(count))))
+        seen = {
+            key: np.stack([one.episode.observations[key][0] for one in ran])
+            for key in cell.channels.observations
+        }
+        shown = Shown(seen, np.zeros((count, len(cell.channels.action.names))))
+        phases = list(cell.segment_names.get("phases") or [WHOLE])
+        for phase in phases:
+            where, shape = f" in the phase {phase}" if phase else "", (count, len(tolerance))
+            _require(f"The pose{where}, by pose_tolerance,", cell.pose(seen, phase), shape)
+            still, moved = (
+                cell.follow(seen, phase, np.full(shape, size) * tolerance, shown) for size in (0, 1)
+            )
+            _require(f"The action from follow{where}", moved, shown.action.shape)
+            if np.array_equal(still, moved):
+                raise _Fault(f"follow ignores its error{where}. Turn the error into motion.")
+        if (change := self._steered(phases[0], tolerance)) <= 0:
+            raise _Fault(
+                f"Asked to raise the pose by its tolerances, follow changed it by {change:.2g} of "
+                "them. Look for a wrong sign: the error is the pose wanted less the pose now."
+            )
+        return "pose and follow fit the channels, and follow moves the pose the way it is asked."
+
+    def _steered(self, phase: str, tolerance: Floats) -> float:
+        """How much further the pose moves when asked to rise than to fall, in tolerances."""
+        cell, ends = self._cell, []
+        steps = round(self._cell.follow_ahead_s * cell.channels.fps) + 2
+        for error in (tolerance, -tolerance):
+
+            def pilot(cell: Cell, world: World, idle: Floats, error: Floats = error) -> Steering:
+                errors = np.tile(error, (len(world), 1))
+                action = cell.follow(world.seen, phase, errors, Shown(world.seen, idle))
+                return Steering(action, action, np.ones(len(world), bool))
+
+            ran = Run(cell, pilot=pilot).shard(cell.draw(self._blank.take(slice(4))))
+            ends.append([cell.pose(one.episode.observations, phase)[:steps][-1] for one in ran])
+        change = np.mean(np.subtract(*ends), axis=0) / (2 * tolerance)
+        # One element that goes clearly backwards is a fault, however well the others do.
+        return float(change.min() if change.min() < -0.1 else change.max())
+
     def success_rule(self) -> str:
         cell, scenes = self._cell, self._cell.draw(self._blank)
         idle = Run(cell)(scenes)
         if (free := np.mean([one.success for one in idle])) > 0.5:
             raise _Fault(f"With every action zero, {free:.0%} of scenes succeed. Tighten judge.")
-        if cell.has_expert:
+        if moved := self._demonstrated(scenes) if self._demonstrated else []:
+            who, tried = "Moving the demonstrations to new scenes", moved
+        elif cell.has_expert:
             who, tried = "The expert", Run(cell, pilot=Expert())(scenes)
-        elif self._demonstrated:
-            who, tried = "Moving the demonstrations to new scenes", self._demonstrated()
         else:
             who, tried = "Random driving", Run(cell, pilot=_flail)(scenes)
         for mode in {cell.failure_mode(one) for one in (*idle, *tried) if not one.success}:
@@ -176,14 +235,19 @@ class _Trial:
                 raise _Fault(f"failure_mode returned {mode!r}. Add it to failure_modes.")
         wins = sum(one.success for one in tried)
         score = f"{who} succeeds in {wins} of {len(tried)} scenes."
-        if not wins and (cell.has_expert or self._demonstrated):
+        if moved and wins < _LEAST_YIELD * len(tried):
+            raise (_Doubt if wins else _Fault)(
+                f"{score} See that `pose` is relative to each phase's object, that `follow` passes "
+                "the grip on, and that the ranges are like the scenes that were demonstrated."
+            )
+        if not wins and cell.has_expert:
             raise _Fault(f"{score} Check that `finished` in judge can be true in the time allowed.")
         if not wins:
             raise _Doubt(
                 f"{score} Nothing shows that `finished` in judge can be true: write an expert, or "
-                "ingest demonstrations and check again."
+                "write `pose` and `follow`, ingest demonstrations and check again."
             )
-        if cell.has_expert and wins < _LEAST_EXPERT_SUCCESS * len(tried):
+        if cell.has_expert and not moved and wins < _LEAST_EXPERT_SUCCESS * len(tried):
             raise _Doubt(f"{score} A policy will do no better: mend it, or narrow the ranges.")
         return score
 

@@ -1,5 +1,6 @@
 """Settings for learning. They live here so that reading them does not import torch."""
 
+import math
 from typing import Literal
 
 from pydantic import Field
@@ -29,12 +30,33 @@ class Training(Frozen):
     )
 
 
+class DemonstrationSettings(Frozen):
+    min_episodes: int = Field(5, ge=1, description="How many the first policy waits for.")
+    attempts: float = Field(
+        3, gt=0, le=100, description="Scenes to run them in, for each of `pretrain.episodes`."
+    )
+    wander: float = Field(
+        1.0, ge=0, description="Noise on their paths, in units of the cell's `pose_tolerance`."
+    )
+
+
 class PretrainSettings(Training):
     steps: int = Field(3000, ge=1, le=10_000_000, description="Gradient steps.")
     episodes: int = Field(750, ge=1, le=1_000_000, description="Expert episodes to simulate.")
     wander: float = Field(
         0.4, ge=0, description="Noise on the expert's driving, as a share of its actions' spread."
     )
+    use_expert: bool = Field(
+        True, description="Off, demonstrations are multiplied even if the cell has an expert."
+    )
+    demonstrations: DemonstrationSettings = Field(
+        DemonstrationSettings(), description="Multiplying them, in place of an expert."
+    )
+
+    @property
+    def attempts(self) -> int:
+        """The scenes that demonstrations are run in."""
+        return math.ceil(self.episodes * self.demonstrations.attempts)
 
 
 class FinetuneSettings(Training):
@@ -47,4 +69,10 @@ class FinetuneSettings(Training):
         0.1,
         ge=0,
         description="The weight of a frame that the policy drove well, where a person's weighs 1.",
+    )
+    multiply_corrections: bool | None = Field(
+        None, description="Run corrections in new simulated scenes. Null: only with no expert."
+    )
+    correction_attempts: int = Field(
+        500, ge=1, le=1_000_000, description="Scenes to run them in, between them."
     )

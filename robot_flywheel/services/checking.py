@@ -1,5 +1,6 @@
 """`flywheel check`: a cell by itself, and against the project that uses it."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from robot_flywheel.cells.conformance import Finding, check_cell
@@ -7,7 +8,16 @@ from robot_flywheel.cells.registry import load_cell
 from robot_flywheel.errors import InputError
 from robot_flywheel.project.checks import UPDATE, check_settings
 from robot_flywheel.project.create import follow_cell
+from robot_flywheel.project.demonstrations import as_sources, demonstrations, uses_expert
+from robot_flywheel.project.holdings import Holdings
+from robot_flywheel.project.inbox import unread
+from robot_flywheel.project.intake import take_recordings
 from robot_flywheel.project.project import Project
+from robot_flywheel.sim.cell import Attempt, Cell
+from robot_flywheel.sim.follow import Follower
+from robot_flywheel.sim.rollout import Run
+from robot_flywheel.sim.scenes import Scenes
+from robot_flywheel.store import doors
 
 
 def check_alone(name: str) -> list[Finding]:
@@ -22,7 +32,8 @@ def check_project(folder: Path, update: bool = False) -> list[Finding]:
         follow_cell(project)
         project = Project(folder)
     cell = load_cell(simulation.cell, simulation.ranges, project.folder)
-    findings = list(check_cell(cell, (project.folder / simulation.cell).resolve()))
+    file = (project.folder / simulation.cell).resolve()
+    findings = list(check_cell(cell, file, _demonstrated(project, cell)))
     try:
         check_settings(project, project.record())
     except InputError as error:
@@ -31,3 +42,23 @@ def check_project(folder: Path, update: bool = False) -> list[Finding]:
         advice = f"Annotators cannot choose {', '.join(sorted(unknown))}. {UPDATE}"
         return [*findings, Finding("project", "warning", advice)]
     return [*findings, Finding("project", "passed", "flywheel.yaml fits the cell.")]
+
+
+def _demonstrated(project: Project, cell: Cell) -> Callable[[Scenes], list[Attempt]] | None:
+    """Runs the project's demonstrations in some scenes, if they are what it learns from."""
+    if uses_expert(cell, project.settings) or not cell.can_follow:
+        return None
+    if cell.channels != project.settings.channels:  # the check of the project says so
+        return None
+    record = project.record()
+    if unread(project, record, [doors.RECORDINGS]):  # as `advance` will find them
+        record = take_recordings(project, record).record
+    held = Holdings(project, record)
+    if not (shown := demonstrations(held.catalogue, held.consensus)):
+        return None
+
+    def run(scenes: Scenes) -> list[Attempt]:
+        sources = as_sources(cell, shown, held.consensus)
+        return Run(cell, pilot=Follower(cell, sources))(scenes) if sources else []
+
+    return run

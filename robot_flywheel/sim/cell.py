@@ -46,6 +46,13 @@ class Attempt(NamedTuple):
         return self.finished and not (self.damage or self.collision)
 
 
+class Shown(NamedTuple):
+    """For each scene, the frame of a demonstration that it has got to."""
+
+    observations: Mapping[str, Floats]
+    action: Floats
+
+
 class Cell(ABC):
     """Methods work on a whole batch. State that lasts belongs in `world.memory`, not here."""
 
@@ -64,6 +71,10 @@ class Cell(ABC):
     """What a new project starts with in place of the defaults, by section of flywheel.yaml."""
     remember: ClassVar[tuple[str, ...]] = ()
     """Entries of `world.memory` to keep as they stand when an episode ends."""
+    pose_tolerance: ClassVar[tuple[float, ...]] = ()
+    """For each element of `pose`, how far off a demonstration's path is still on it."""
+    follow_ahead_s: ClassVar[float] = 0.2
+    """`follow` aims at where the demonstration was this much later."""
 
     def __init__(self, ranges: Mapping[str, Range] | None = None) -> None:
         for name, (low, _) in (ranges or {}).items():
@@ -123,3 +134,23 @@ class Cell(ABC):
     @property
     def has_expert(self) -> bool:
         return type(self).expert is not Cell.expert
+
+    def pose(self, observations: Mapping[str, Floats], phase: str) -> Floats:
+        """Optional, to multiply demonstrations: (B, d), the tool relative to the phase's object.
+
+        An element that `follow` does not steer, such as whether a grip has taken, is waited for.
+        """
+        raise NotImplementedError
+
+    def follow(
+        self, observations: Mapping[str, Floats], phase: str, error: Floats, shown: Shown
+    ) -> Floats:
+        """Optional, with `pose`: the (B, n) actions that change it by `error` in `follow_ahead_s`.
+
+        Whatever is no motion, such as a gripper's command, is taken from `shown`.
+        """
+        raise NotImplementedError
+
+    @property
+    def can_follow(self) -> bool:
+        return type(self).pose is not Cell.pose and type(self).follow is not Cell.follow

@@ -30,7 +30,11 @@ def coach(cell: Cell, world: World, proposed: Floats) -> Steering:
 
     An expert alone never hesitates, so its data does not say what to do after hesitating.
     """
-    meant, helping = cell.expert(world), drift(world, "coach", 1, memory_s=0.5) > 0.5
+    return coached(world, cell.expert(world), proposed)
+
+
+def coached(world: World, meant: Floats, proposed: Floats) -> Steering:
+    helping = drift(world, "coach", 1, memory_s=0.5) > 0.5
     return Steering(np.where(helping, meant, proposed), meant, np.ones(len(world), bool))
 
 

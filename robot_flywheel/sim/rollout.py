@@ -85,7 +85,7 @@ class Run:
         ending = {name: np.zeros(len(rows)) for name in cell.remember}
 
         while running.any() and world.step < tape.limit:
-            observations = cell.observe(world)
+            observations = world.seen = cell.observe(world)
             decision = policy.act(observations) if policy else idle
             steering = Steering(decision.action, decision.action, np.zeros_like(running))
             if self.pilot:

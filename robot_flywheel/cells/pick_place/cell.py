@@ -1,5 +1,6 @@
 """The pick-place cell. Too little grip drops the object, and too much crushes it."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
 from typing import ClassVar
@@ -11,7 +12,7 @@ from robot_flywheel.cells.pick_place.expert import Handling, slip_force_n, steer
 from robot_flywheel.cells.pick_place.state import read_state
 from robot_flywheel.episodes.channels import Channel, Channels
 from robot_flywheel.episodes.episode import Episode, Floats, Mask
-from robot_flywheel.sim.cell import Attempt, Cell, Status
+from robot_flywheel.sim.cell import Attempt, Cell, Shown, Status
 from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.sim.world import World
 
@@ -23,6 +24,7 @@ NEAR_MISS_M = 0.01
 JAW_SPEED_M_S = 0.14
 WALL_YIELD_S = 0.2
 """A wall gives way under a sustained load, not under the tap of the closing jaws."""
+_LIGHTEST_KG = 0.01
 _LIMITS = np.array([[-0.6, -0.6, -0.4, -3, 0, 0.3], [0.6, 0.6, 0.4, 3, 1, 40]])
 
 
@@ -94,6 +96,7 @@ class PickPlace(Cell):
         }
     )
     remember: ClassVar[tuple[str, ...]] = ("overload", "toppled", "slipped", "onset")
+    pose_tolerance = (0.008, 0.008, 0.008, 0.15, 0.5)
 
     def draw(self, scenes: Scenes) -> Scenes:
         marks = {mark: scenes.uniform(mark) for mark in MARKS}
@@ -213,6 +216,27 @@ class PickPlace(Cell):
 
     def segments(self, episode: Episode) -> list[tuple[str, str, int, int]]:
         return phases.segments(episode)
+
+    def pose(self, observations: Mapping[str, Floats], phase: str) -> Floats:
+        """The pads from the object's top, then the object from the goal; and whether it is held."""
+        dx, dy, dz, dyaw, base = observations["observation.object"].T
+        holding = observations["observation.state"][:, 4]
+        if phase in ("reach", "grasp"):
+            top = dz + observations["observation.infeed"][:, 1] / 2
+            return np.column_stack([-dx, -dy, -top, -dyaw, holding])
+        return np.column_stack([-observations["observation.goal"], base, 0 * dyaw, holding])
+
+    def follow(
+        self, observations: Mapping[str, Floats], phase: str, error: Floats, shown: Shown
+    ) -> Floats:
+        """The grip that was shown, in proportion to the weight that the infeed reads."""
+        weight, then = (
+            one["observation.infeed"][:, 3] for one in (observations, shown.observations)
+        )
+        close, force = shown.action[:, 4:].T
+        force = force * weight / np.maximum(then, _LIGHTEST_KG)
+        velocity = error[:, :4] / self.follow_ahead_s
+        return np.clip(np.column_stack([velocity, close, force]), *_LIMITS)
 
     def expert(self, world: World) -> Floats:
         slip = slip_force_n(world.scenes["mass_kg"], world.scenes["pad_friction"])

@@ -1,0 +1,67 @@
+"""Which of a project's episodes are multiplied in simulation."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import cycle
+
+from robot_flywheel.episodes.episode import Episode
+from robot_flywheel.labels.ledger import Consensus
+from robot_flywheel.labels.weights import frame_weights
+from robot_flywheel.project.catalogue import Catalogue
+from robot_flywheel.project.settings import Settings
+from robot_flywheel.sim.cell import Cell
+from robot_flywheel.sim.sources import Source, phases_of, spliced
+
+
+def uses_expert(cell: Cell, settings: Settings) -> bool:
+    return cell.has_expert and settings.pretrain.use_expert
+
+
+def multiplies_corrections(cell: Cell, settings: Settings) -> bool:
+    asked = settings.finetune.multiply_corrections
+    return cell.can_follow and (not uses_expert(cell, settings) if asked is None else asked)
+
+
+def demonstrations(catalogue: Catalogue, labels: Mapping[str, Consensus]) -> list[Episode]:
+    """Those of the training split that nobody has excluded or called a failure."""
+    view = catalogue.view("training")
+    shown = view.episodes(view.table.index[view.table["purpose"].eq("demonstration")])
+    return [one for one in shown if _went_well(one, labels.get(one.id))]
+
+
+def as_sources(
+    cell: Cell, episodes: Iterable[Episode], labels: Mapping[str, Consensus]
+) -> list[Source]:
+    """Those whose phases are known."""
+    cut = ((one.id, phases_of(cell, one, _marked(one, labels))) for one in episodes)
+    return [Source(name, pieces) for name, pieces in cut if pieces]
+
+
+def corrections_as_sources(
+    cell: Cell,
+    episodes: Iterable[Episode],
+    labels: Mapping[str, Consensus],
+    hosts: Sequence[Source],
+) -> list[Source]:
+    """What a person drove in each, let into one of `hosts` after another."""
+    sources = []
+    for episode, host in zip(episodes, cycle(hosts)):
+        driven = episode.takeover & (
+            frame_weights(episode, labels.get(episode.id), cell.channels.fps, 0) > 0
+        )
+        own = phases_of(cell, episode, _marked(episode, labels))
+        if pieces := spliced(cell, own, driven, host.pieces):
+            sources.append(Source(episode.id, pieces))
+    return sources
+
+
+def _went_well(episode: Episode, label: Consensus | None) -> bool:
+    """A person's word counts for more than the robot's."""
+    if label and (label.exclude or label.outcome != "unknown"):
+        return not label.exclude and label.outcome != "failure"
+    return episode.reported_success is not False
+
+
+def _marked(
+    episode: Episode, labels: Mapping[str, Consensus]
+) -> Sequence[tuple[str, str, int, int]]:
+    return labels[episode.id].segments if episode.id in labels else ()

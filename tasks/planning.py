@@ -15,7 +15,8 @@ from robot_flywheel.tasks.context import Context
 def new_plan(context: Context, name: str, scenes: int | Sequence[Staged]) -> TrialPlan:
     conditions = sorted(set(map(condition_of, production_slices(context))))
     arms = context.candidate, context.cycle.incumbent
-    return plan_trials(name, *arms, scenes, context.seed("trials"), conditions)
+    described = context.settings.evaluation.scenes
+    return plan_trials(name, *arms, scenes, context.seed("trials"), conditions, described)
 
 
 def send(context: Context, plan: TrialPlan, summary: str) -> Result:

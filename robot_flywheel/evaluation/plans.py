@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +30,8 @@ Run the rows of `{TRIAL_SHEET}` in order. For each, set up the scene, run the po
 code, and write `success` or `failure` under `outcome`. Rows that share a scene start from the
 same conditions. {{scenes}}
 
+`flywheel trial` walks you through the rows and fills in the sheet. By hand:
+
 - Write `x` under `collision`, `near_miss` or `damage` whenever there was one. A blank means that
   there was none.{{conditions}}
 - A trial that was aborted, timed out or needed a takeover is a failure. Do not run it again.
@@ -41,6 +43,10 @@ same conditions. {{scenes}}
 
 {{power}}
 """
+_DESCRIBED = """\
+The column `setup` describes those. Set every scene up anew, even when its
+description has come before: take other objects and place them afresh, as production would. The
+test counts each scene as new evidence, so repeating an identical one breaks it."""
 
 
 class Staged(NamedTuple):
@@ -54,8 +60,8 @@ class Staged(NamedTuple):
 class PlannedScene(Frozen):
     name: str
     order: tuple[str, ...] = Field(description="The arms' codes, in the order they run.")
-    setup: str = Field("", description="Empty for a fresh scene, drawn as production draws them.")
-    slices: tuple[str, ...] = Field((), description="What it is staged to test.")
+    setup: str = Field("", description="What to set up. Empty: whatever production would bring.")
+    slices: tuple[str, ...] = Field((), description="What it is staged to test. None: it is fresh.")
 
 
 class TrialPlan(Frozen):
@@ -83,10 +89,12 @@ def plan_trials(
     scenes: int | Sequence[Staged],
     seed: int,
     conditions: Sequence[str] = (),
+    descriptions: Sequence[str] = (),
 ) -> TrialPlan:
-    """So many fresh scenes, or those given, each with its arms in random order."""
-    if isinstance(scenes, int):
-        scenes = [Staged(f"scene-{name}-{number + 1:03d}", "", ()) for number in range(scenes)]
+    """So many fresh scenes, or those given, each with its arms in random order.
+
+    `descriptions` are dealt into the fresh scenes.
+    """
     if not scenes or candidate == incumbent:
         raise ValueError("A plan needs a scene, and a candidate that is not the incumbent.")
     # Plans that share a seed still get their own codes, so one plan does not unblind the next.
@@ -95,6 +103,9 @@ def plan_trials(
     releases = [candidate] if incumbent is None else [candidate, incumbent]
     letters = rng.choice(_CODE_LETTERS, (len(releases), 4), replace=False)
     codes = ["policy-" + "".join(row) for row in letters]
+    if isinstance(scenes, int):
+        setups = _dealt(descriptions, scenes, rng) if descriptions else [""] * scenes
+        scenes = [Staged(f"scene-{name}-{n:03d}", setup, ()) for n, setup in enumerate(setups, 1)]
     return TrialPlan(
         name=name,
         arms=dict(sorted(zip(codes, releases, strict=True))),
@@ -108,24 +119,41 @@ def plan_trials(
     )
 
 
-def plan_files(plan: TrialPlan) -> dict[str, bytes]:
-    """The folder for the site, by file name."""
-    staged = any(scene.setup for scene in plan.scenes)
-    columns = [one for one in _OWN_COLUMNS if staged or one != "setup"]
+def _dealt(descriptions: Sequence[str], scenes: int, rng: np.random.Generator) -> list[str]:
+    """Round after shuffled round, so that trials which stop early have still seen an even mix."""
+    rounds = -(-scenes // len(descriptions))
+    order = np.concatenate([rng.permutation(len(descriptions)) for _ in range(rounds)])
+    return [" ".join(descriptions[place].split()) for place in order[:scenes]]
+
+
+def trial_sheet(plan: TrialPlan, answers: Mapping[int, Mapping[str, str]]) -> bytes:
+    """`answers` has the cells of the trials that are filled in, by number from 1."""
+    with_setup = any(scene.setup for scene in plan.scenes)
+    columns = [one for one in _OWN_COLUMNS if with_setup or one != "setup"]
     columns[-1:-1] = plan.conditions
     rows = (
         {"trial": number, "scene": scene.name, "setup": scene.setup, "policy": code}
+        | dict(answers.get(number, {}))
         for number, (scene, code) in enumerate(plan.trials, 1)
     )
+    return write_sheet(columns, rows)
+
+
+def plan_files(plan: TrialPlan) -> dict[str, bytes]:
+    """The folder for the site, by file name."""
+    scenes = "Every other scene is new."
+    if any(scene.setup for scene in plan.scenes):
+        staged = any(scene.slices for scene in plan.scenes)
+        scenes = "The column `setup` says what those are." if staged else _DESCRIBED
     arms = json.dumps({"format_version": 1, "arms": plan.arms}, indent=2, sort_keys=True)
     noted = ", ".join(f"`{name}`" for name in plan.conditions)
     readme = _README.format(
-        scenes="The column `setup` says what those are." if staged else "Every other scene is new.",
+        scenes=scenes,
         conditions=f"\n- Note each scene's {noted}, in the line's own words." if noted else "",
         power=plan.power,
     )
     return {
-        TRIAL_SHEET: write_sheet(columns, rows),
+        TRIAL_SHEET: trial_sheet(plan, {}),
         ARMS_FILE: f"{arms}\n".encode(),
         "README.md": f"{readme.rstrip()}\n".encode(),
     }

@@ -13,6 +13,9 @@ from robot_flywheel.evaluation.offline_settings import (
 )
 from robot_flywheel.schema import Frozen
 
+Setup = Annotated[str, StringConstraints(pattern=r"\S", max_length=200)]
+"""What an operator is told to put in a scene."""
+
 
 class IncidentLimit(Frozen):
     tolerance: float = Field(
@@ -54,7 +57,7 @@ class SafetySettings(Frozen):
 
 
 class RegressionSettings(Frozen):
-    protected: tuple[Annotated[str, StringConstraints(pattern=r"\S", max_length=200)], ...] = Field(
+    protected: tuple[Setup, ...] = Field(
         (),
         max_length=12,
         description="What an operator must set up for every candidate, such as `dented` or "
@@ -83,6 +86,12 @@ class EvaluationSettings(Frozen):
     safety: SafetySettings = Field(SafetySettings(), description="What can veto a candidate.")
     levels: LevelSettings = Field(LevelSettings(), description="What each level requires.")
     max_trial_pairs: int = Field(200, ge=1, le=10_000, description="Scenes in a trial plan.")
+    scenes: tuple[Setup, ...] = Field(
+        (),
+        max_length=1000,
+        description="Your own descriptions of starting conditions, dealt evenly into each trial "
+        "plan. Repeat one to deal it more often. Empty: scenes come as in production.",
+    )
     max_canary_pairs: int = Field(
         5000, ge=0, le=1_000_000, description="Pairs of production episodes. 0: no canary."
     )

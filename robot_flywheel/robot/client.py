@@ -1,6 +1,6 @@
 """What a robot's own program calls."""
 
-import re
+import atexit
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -9,18 +9,25 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Episode, Origin
 from robot_flywheel.episodes.lerobot.write import write_lerobot
 from robot_flywheel.errors import InputError
+from robot_flywheel.robot.cache import Ready
+from robot_flywheel.robot.chores import log, why
+from robot_flywheel.robot.disk import default_folder
 from robot_flywheel.robot.live import LiveEpisode
 from robot_flywheel.robot.release import Manifest, Release, load_release
+from robot_flywheel.robot.running import Running, no_production
+from robot_flywheel.robot.spool import EPISODES_PER_RECORDING
 from robot_flywheel.schema import validate
 from robot_flywheel.store import doors
 from robot_flywheel.store.base import Store
-from robot_flywheel.store.current import CURRENT, read_current
+from robot_flywheel.store.current import read_current
+from robot_flywheel.store.selection import check_robot_name
 from robot_flywheel.store.url import open_store
 
-EPISODES_PER_RECORDING = 50
+__all__ = ["EPISODES_PER_RECORDING", "Assignment", "Robot"]
 
 
 class Assignment(NamedTuple):
@@ -30,58 +37,134 @@ class Assignment(NamedTuple):
 
 
 class Robot:
-    """Use it in a `with` block, which delivers the last episodes on the way out."""
+    """Use it in a `with` block, which delivers the last episodes on the way out.
 
-    def __init__(self, store: Store | str | Path, name: str, seed: int | None = None) -> None:
-        if not re.fullmatch(r"\w[\w.-]*", name):
-            raise InputError(f"Name the robot with letters, digits, '-' and '.', not {name!r}.")
+    `folder`, on the robot's own disk, holds its releases and up to `spool_mb` of undelivered
+    episodes. A release is refused unless it fits `channels`, which default to the first one's.
+
+    `assign`, `release` and `deliver` are for running many episodes at once, as a simulated site
+    does. They ask the store directly, and use no folder and no thread.
+    """
+
+    def __init__(
+        self,
+        store: Store | str | Path,
+        name: str,
+        seed: int | None = None,
+        *,
+        folder: str | Path | None = None,
+        channels: Channels | None = None,
+        spool_mb: float = 2000,
+    ) -> None:
+        self.name = check_robot_name(name)
+        if not spool_mb > 0:
+            raise InputError(f"spool_mb is {spool_mb}. Pass the megabytes that episodes may fill.")
         self.store = open_store(store) if isinstance(store, str | Path) else store
-        self.name = name
+        self.folder = Path(folder or default_folder(self.store, name)).expanduser().absolute()
+        self.lost = 0
+        """Episodes that could not be kept, because the disk or the spool was full."""
+        self._channels, self._spool_mb = channels, spool_mb
         self._coin = np.random.default_rng(seed)
         self._releases: dict[str, Release] = {}
-        self._waiting: list[tuple[Episode, Manifest]] = []
+        self._running: Running | None = None
+        self._losing = False
 
     def __enter__(self) -> Self:
+        self._started()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.flush()
+        self.close()
 
     @contextmanager
     def episode(self, release: str | None = None, **origin: Any) -> Iterator[LiveEpisode]:
-        """One attempt, under the release that `assign` picks unless one is named.
+        """One attempt, under one release from its first step to its last.
 
+        That is the one named, or else a selected trial's, or production, or by chance the canary.
         `origin` takes the fields of `Origin`, such as `scene`, `operator` and `purpose`. An
         episode that ends in an exception is recorded too, as a failure.
         """
-        purpose = origin.setdefault("purpose", "production")
-        if release is not None:
-            chosen = Assignment(self.release(release), canary=False)
-        else:
-            (chosen,) = self.assign(1, with_canary=purpose == "production")
-        manifest = chosen.release.manifest
-        facts = {"robot": self.name, "release": manifest.version, "canary": chosen.canary}
-        origin = {"started_at": datetime.now(UTC), **origin, **facts}
-        live = LiveEpisode(chosen.release, validate(Origin, origin, "The episode's origin"))
+        running = self._started()
+        given = validate(Origin, {"purpose": "production", **origin}, "The episode's origin")
+        chosen, facts, code = self._choose(running, release, given)
+        version = chosen.manifest.version
+        facts |= {"robot": self.name, "release": version}
+        known = given.but(started_at=given.started_at or datetime.now(UTC), **facts)
+        level = None if known.purpose == "trial" else running.level(version)
+        live = LiveEpisode(chosen, known, level, code)
         try:
             yield live
         except BaseException:
             live.success = False
             raise
         finally:
-            if recorded := live.recorded():
-                self._waiting.append((recorded, manifest))
-        if len(self._waiting) >= EPISODES_PER_RECORDING:
-            self.flush()
+            self._keep(running, live, chosen.manifest)
+
+    @property
+    def undelivered(self) -> int:
+        """Episodes that are safe on the robot's disk, and not yet in the store."""
+        return len(self._started().spool)
+
+    def flush(self, timeout_s: float = 10) -> bool:
+        """Deliver the episodes recorded so far. Returns whether all have arrived."""
+        return self._started().flush(timeout_s)
+
+    def refresh(self, timeout_s: float = 10) -> bool:
+        """Look at the store now. Returns whether the robot has its production release."""
+        return self._started().refresh(timeout_s)
+
+    def close(self, timeout_s: float = 10) -> None:
+        """Deliver what can be delivered in that time, and stop. The rest goes at the next start."""
+        running, self._running = self._running, None
+        if running:
+            atexit.unregister(self.close)
+            try:
+                running.stop(timeout_s)
+            except OSError as error:  # it must not take the place of the program's own exception
+                log.error("%s cannot be read. %s", self.folder, why(error))
+
+    def _started(self) -> Running:
+        if self._running is None:
+            self._running = Running(
+                self.store, self.name, self.folder, self._channels, self._spool_mb
+            )
+            atexit.register(self.close)
+        return self._running
+
+    def _choose(
+        self, running: Running, named: str | None, origin: Origin
+    ) -> tuple[Ready, dict[str, Any], str | None]:
+        """The release, what that choice says of the origin, and its code if it is a trial's."""
+        if named is not None:
+            return running.named(named), {"canary": False}, None
+        if origin.purpose in ("production", "trial") and (selected := running.listener.take()):
+            trial, release = selected
+            facts = {"purpose": "trial", "scene": trial.scene, "canary": False}
+            return release, facts | {"operator": trial.operator or origin.operator}, trial.code
+        lineup, production = running.lineup()
+        if origin.purpose == "production" and (canary := lineup.trusted_canary):
+            toss = self._coin.random() < lineup.current.share
+            return canary if toss else production, {"canary": True}, None
+        return production, {"canary": False}, None
+
+    def _keep(self, running: Running, live: LiveEpisode, manifest: Manifest) -> None:
+        try:
+            if episode := live.end():
+                running.spool.add(episode, manifest)
+                if self._losing:
+                    log.warning("Episodes are kept again. %d were lost in all.", self.lost)
+                self._losing = False
+        except Exception as error:  # noqa: BLE001 - a lost recording must not stop the line
+            self.lost += 1
+            if not self._losing:
+                log.error("The robot runs on, but its episodes are being lost. %s", why(error))
+            self._losing = True
 
     def assign(self, episodes: int, with_canary: bool = True) -> list[Assignment]:
         """The release for each of the next episodes: production, or by chance the canary."""
         current, _ = read_current(self.store)
         if current.production is None:
-            raise InputError(
-                f"{self.store.locate(CURRENT)} names no production release. "
-                "Check the store's path, or run `flywheel status` to see what the cycle needs."
-            )
+            raise no_production(self.store)
         production = self.release(current.production, current.digests[current.production])
         if current.canary is None or not with_canary:
             return [Assignment(production, canary=False)] * episodes
@@ -100,9 +183,3 @@ class Robot:
         root = f"{doors.RECORDINGS}/{self.name}/{episodes[0].id}-{len(episodes)}"
         write_lerobot(self.store, root, manifest.channels, episodes, manifest.job)
         return root
-
-    def flush(self) -> None:
-        """Deliver the episodes recorded so far."""
-        if self._waiting:
-            self.deliver([episode for episode, _ in self._waiting], self._waiting[-1][1])
-            self._waiting.clear()

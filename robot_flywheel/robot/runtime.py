@@ -1,6 +1,8 @@
 """Running a release, with onnxruntime and numpy."""
 
 from collections.abc import Mapping
+from copy import copy
+from typing import Self
 
 import numpy as np
 import onnxruntime
@@ -24,6 +26,12 @@ class OnnxPolicy:
         self._channels = [name for name in shapes if name not in STATE_INPUTS]
         self._real = real
         self._state: dict[str, np.ndarray] = {"fresh": np.ones(0, bool)}
+
+    def another(self) -> Self:
+        """One with no past. It shares the session, which is slow to build."""
+        twin = copy(self)
+        twin._state = {"fresh": np.ones(0, bool)}
+        return twin
 
     def reset(self, mask: Mask) -> None:
         if len(mask) != len(self._state["fresh"]):

@@ -1,0 +1,139 @@
+"""A robot between its first episode and its last: its folder, and the threads that serve it."""
+
+import threading
+import time
+from concurrent.futures import Future
+from pathlib import Path
+
+from robot_flywheel.episodes.channels import Channels
+from robot_flywheel.errors import FlywheelError, InputError
+from robot_flywheel.robot import disk
+from robot_flywheel.robot.cache import Cache, Ready
+from robot_flywheel.robot.chores import Chore, log, why
+from robot_flywheel.robot.lineup import Follower, Lineup
+from robot_flywheel.robot.selected import Listener
+from robot_flywheel.robot.spool import Spool
+from robot_flywheel.store.base import Missing, Store
+from robot_flywheel.store.current import CURRENT
+
+POLL_S = 2.0
+PATIENCE_S = 3.0
+"""How long the store may keep a robot waiting that has a copy of its own."""
+FIRST_DOWNLOAD_S = 600.0
+"""The same, for one that has nothing to run."""
+
+
+def no_production(store: Store) -> InputError:
+    return InputError(
+        f"{store.locate(CURRENT)} names no production release. "
+        "Check the store's path, or run `flywheel status` to see what the cycle needs."
+    )
+
+
+class Running:
+    def __init__(
+        self, store: Store, name: str, folder: Path, channels: Channels | None, spool_mb: float
+    ) -> None:
+        self._store, self._name = store, name
+        try:
+            self.spool = Spool(folder / "spool", spool_mb * 1e6)
+        except OSError as error:
+            raise InputError(
+                f"The robot cannot keep its files in {folder}: {error.strerror}. "
+                "Pass Robot a `folder` on its own disk."
+            ) from None
+        disk.sweep(folder)
+        self._cache = Cache(store, folder, channels)
+        self._named: dict[str, Ready] = {}
+        self._follower = Follower(store, self._cache, folder / "current.json")
+        self._flushes_asked, self._flushes_done = int(len(self.spool) > 0), 0
+        # A thread each, so that a long upload holds up neither a rollback nor a trial.
+        self._refresh = Chore(
+            self._follower.refresh, POLL_S, "The store cannot be read, so the release stays."
+        )
+        self._courier = Chore(
+            self._deliver, POLL_S, f"Episodes cannot be delivered, and wait in {folder}."
+        )
+        self.listener = Listener(store, name, self._cache, folder / "trial.json", POLL_S)
+        deadline = time.monotonic() + PATIENCE_S
+        for chore in (self._refresh, self.listener.chore):
+            chore.has_run(deadline - time.monotonic())
+
+    def lineup(self) -> tuple[Lineup, Ready]:
+        """With production. It waits for the store only if there is nothing to run."""
+        if self._follower.lineup.production is None:
+            answered = self._refresh.now(FIRST_DOWNLOAD_S)
+            if self._follower.lineup.production is None:
+                problem = self._refresh.problem or self._follower.refusal
+                if answered and not problem:
+                    raise no_production(self._store)
+                raise FlywheelError(
+                    f"{self._name} has no release to run, and no copy of an earlier one. "
+                    f"{problem or 'The store does not answer.'}"
+                )
+        lineup = self._follower.lineup
+        if lineup.production is None:
+            raise no_production(self._store)
+        return lineup, lineup.production
+
+    def level(self, version: str) -> str | None:
+        return self._follower.lineup.current.levels.get(version)
+
+    def named(self, version: str) -> Ready:
+        """The store's release of that name or, if the store does not give it, the robot's copy."""
+        known = self._named.get(version)
+        if known is None or (known.checkpoint and not known.checkpoint.exists()):
+            self._named[version] = self._fetch(version)
+        return self._named[version]
+
+    def flush(self, timeout_s: float) -> bool:
+        self._flushes_asked += 1
+        self._courier.now(timeout_s)
+        return len(self.spool) == 0
+
+    def refresh(self, timeout_s: float) -> bool:
+        answered = self._refresh.now(timeout_s)
+        return answered and not (self._refresh.problem or self._follower.refusal)
+
+    def stop(self, timeout_s: float) -> None:
+        deadline = time.monotonic() + timeout_s
+        try:
+            if len(self.spool) and not self.flush(timeout_s):
+                left = len(self.spool), self.spool.folder
+                log.warning("%d episodes stay in %s until the robot next starts.", *left)
+            if self.listener.owes_reply:
+                self.listener.chore.now(min(PATIENCE_S, deadline - time.monotonic()))
+        finally:
+            for chore in (self._courier, self._refresh, self.listener.chore):
+                chore.stop(min(PATIENCE_S, deadline - time.monotonic()))
+
+    def _deliver(self) -> None:
+        asked = self._flushes_asked
+        self.spool.deliver(self._store, self._name, everything=asked > self._flushes_done)
+        self._flushes_done = asked
+
+    def _fetch(self, version: str) -> Ready:
+        fetched: Future[Ready] = Future()
+
+        def fetch() -> None:
+            try:
+                fetched.set_result(self._cache.fetch(version, None))
+            except Exception as error:  # noqa: BLE001 - it is raised in the caller's thread
+                fetched.set_exception(error)
+
+        threading.Thread(target=fetch, name="robot-flywheel", daemon=True).start()
+        try:
+            return fetched.result(PATIENCE_S)
+        except (FlywheelError, OSError) as error:  # a timeout is an OSError
+            problem = why(error) if fetched.done() else "The store does not answer."
+        try:
+            ready = self._cache.kept(version, None)
+        except Missing:
+            pass
+        else:
+            log.warning("The robot's own copy of %s is used. %s", version, problem)
+            return ready
+        try:
+            return fetched.result(FIRST_DOWNLOAD_S)
+        except TimeoutError:
+            raise FlywheelError(f"{version} cannot be fetched. {problem}") from None

@@ -1,0 +1,202 @@
+"""Finished episodes on the robot's own disk, until the store has them.
+
+An episode's file moves from `waiting/` to `packing/`, and that folder then becomes `sending/NAME`.
+From there on the recording's content and name are fixed, so a delivery that was cut short writes
+the same files again. Every move is a rename, so a crash leaves each episode in exactly one place.
+"""
+
+import fcntl
+import io
+import shutil
+import threading
+import time
+import uuid
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from robot_flywheel.episodes.channels import Channels
+from robot_flywheel.episodes.episode import Episode, Origin
+from robot_flywheel.episodes.lerobot.info import INFO
+from robot_flywheel.episodes.lerobot.write import write_lerobot
+from robot_flywheel.errors import FlywheelError, InputError
+from robot_flywheel.robot import disk
+from robot_flywheel.robot.chores import log, why
+from robot_flywheel.robot.release import Manifest
+from robot_flywheel.schema import Frozen, parse_json
+from robot_flywheel.store import doors
+from robot_flywheel.store.base import Store
+
+EPISODES_PER_RECORDING = 50
+LONGEST_WAIT_S = 600
+"""An episode that has waited so long goes in a smaller recording."""
+RESERVE_BYTES = 50e6
+"""Left free on the disk: delivering needs a little room before it frees any."""
+
+_FILES = "*.npz"
+
+
+class _Header(Frozen):
+    format_version: int = 1
+    job: str
+    channels: Channels
+    origin: Origin
+    reported_success: bool | None
+
+
+class _Spooled(NamedTuple):
+    header: _Header
+    episode: Episode
+
+
+class Spool:
+    def __init__(self, folder: Path, limit_bytes: float) -> None:
+        self.folder, self._limit = folder, limit_bytes
+        self._waiting, self._packing = folder / "waiting", folder / "packing"
+        self._sending, self._sent = folder / "sending", folder / "sent"
+        for place in (self._waiting, self._sending):
+            place.mkdir(parents=True, exist_ok=True)
+        disk.sync(folder)
+        self._counting = threading.Lock()
+        self._bytes = _size(self._files())
+
+    def __len__(self) -> int:
+        return len(self._files())
+
+    def add(self, episode: Episode, manifest: Manifest) -> None:
+        data = _dump(episode, manifest)
+        if self._bytes + len(data) > self._limit:
+            raise FlywheelError(
+                f"{self.folder} is at its limit of {self._limit / 1e6:g} MB. "
+                "Bring the store back, or raise spool_mb."
+            )
+        if shutil.disk_usage(self.folder).free - len(data) < RESERVE_BYTES:
+            raise FlywheelError(f"The disk that holds {self.folder} is full. Make room on it.")
+        disk.write(self._waiting / f"{_new_name()}.npz", data)
+        self._count(len(data))
+
+    def deliver(self, store: Store, robot: str, everything: bool) -> None:
+        """Send what is due, oldest first. A part-filled recording waits unless `everything`."""
+        with (self.folder / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # against another program with this folder
+            shutil.rmtree(self._sent, ignore_errors=True)
+            while batch := min(self._sending.iterdir(), default=None) or self._pack(everything):
+                size = _size(list(batch.glob(_FILES)))
+                self._send(batch, store, f"{doors.RECORDINGS}/{robot}")
+                batch.rename(self._sent)
+                shutil.rmtree(self._sent)
+                self._count(-size)
+
+    def _pack(self, everything: bool) -> Path | None:
+        waiting = sorted(self._waiting.glob(_FILES))[:EPISODES_PER_RECORDING]
+        overdue = waiting and time.time() - waiting[0].stat().st_mtime > LONGEST_WAIT_S
+        if not self._packing.exists():
+            if not (waiting and (everything or overdue or len(waiting) == EPISODES_PER_RECORDING)):
+                return None
+            self._packing.mkdir()
+            for path in waiting:
+                path.rename(self._packing / path.name)
+        disk.sync(self._packing)
+        batch = self._packing.rename(self._sending / _new_name())
+        disk.sync(self._sending)
+        return batch
+
+    def _send(self, batch: Path, store: Store, inbox: str) -> None:
+        _require_mounted(store)
+        kinds: dict[tuple[str, str], list[_Spooled]] = {}
+        for path in sorted(batch.glob(_FILES)):
+            if spooled := self._read(path):
+                kind = spooled.header.job, spooled.header.channels.model_dump_json()
+                kinds.setdefault(kind, []).append(spooled)
+        for number, group in enumerate(kinds.values()):
+            root = f"{inbox}/{batch.name}" + (f"-{number + 1}" if number else "")
+            if f"{root}/{INFO}" in {one.key for one in store.list(root)}:
+                continue
+            header, episodes = group[0].header, [one.episode for one in group]
+            try:
+                write_lerobot(store, root, header.channels, episodes, header.job)
+            except InputError:
+                # Another version of the libraries began it, with other bytes. Start it afresh.
+                if store.list(root):
+                    batch.rename(batch.with_name(_new_name()))
+                raise
+        _require_mounted(store)
+
+    def _read(self, path: Path) -> _Spooled | None:
+        data = path.read_bytes()
+        try:
+            return _load(data, str(path))
+        except Exception as error:  # noqa: BLE001 - a damaged archive fails in many ways
+            (self.folder / "damaged").mkdir(exist_ok=True)
+            aside = path.rename(self.folder / "damaged" / path.name)
+            log.error("%s cannot be read, and is not delivered. %s", aside, why(error))
+            return None
+
+    def _files(self) -> list[Path]:
+        places = (f"waiting/{_FILES}", f"packing/{_FILES}", f"sending/*/{_FILES}")
+        found: dict[str, Path] = {}
+        for place in places:
+            with suppress(FileNotFoundError):  # delivered meanwhile
+                found.update((path.name, path) for path in self.folder.glob(place))
+        return list(found.values())
+
+    def _count(self, change: int) -> None:
+        with self._counting:
+            self._bytes = max(0, self._bytes + change)
+
+
+def _require_mounted(store: Store) -> None:
+    """A share that is not mounted looks like an empty folder, and would swallow the episodes."""
+    if not store.list(doors.RELEASES):
+        raise FlywheelError(f"{store.locate()} holds no release. Check that it is mounted.")
+
+
+def _new_name() -> str:
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{uuid.uuid4().hex[:6]}"
+
+
+def _size(files: list[Path]) -> int:
+    total = 0
+    for path in files:
+        with suppress(FileNotFoundError):
+            total += path.stat().st_size
+    return total
+
+
+def _dump(episode: Episode, manifest: Manifest) -> bytes:
+    header = _Header(
+        job=manifest.job,
+        channels=manifest.channels,
+        origin=episode.origin,
+        reported_success=episode.reported_success,
+    )
+    arrays = {
+        "header": np.frombuffer(header.model_dump_json().encode(), np.uint8),
+        "timestamps": episode.timestamps,
+        "action": episode.action,
+        "takeover": episode.takeover,
+        **({} if episode.confidence is None else {"confidence": episode.confidence}),
+        **{f"observations/{key}": values for key, values in episode.observations.items()},
+    }
+    sink = io.BytesIO()
+    np.savez(sink, **arrays)  # type: ignore[arg-type]
+    return sink.getvalue()
+
+
+def _load(data: bytes, where: str) -> _Spooled:
+    arrays = dict(np.load(io.BytesIO(data), allow_pickle=False))
+    header = parse_json(_Header, arrays["header"].tobytes(), where)
+    episode = Episode(
+        index=0,
+        timestamps=arrays["timestamps"],
+        observations={key: arrays[f"observations/{key}"] for key in header.channels.observations},
+        action=arrays["action"],
+        takeover=arrays["takeover"],
+        confidence=arrays.get("confidence"),
+        reported_success=header.reported_success,
+        origin=header.origin,
+    )
+    return _Spooled(header, episode)

@@ -1,0 +1,68 @@
+"""How `flywheel trial` selects a robot's next episode, and how the robot answers.
+
+Both files are hidden, so they are neither a request nor a delivery.
+"""
+
+import re
+from contextlib import suppress
+from typing import Literal, TypeVar
+
+from pydantic import Field
+
+from robot_flywheel.errors import InputError
+from robot_flywheel.schema import Frozen, parse_json
+from robot_flywheel.store import doors
+from robot_flywheel.store.base import Missing, Store
+
+BEAT_S = 0.5
+"""How often a walk renews its selection, to show that it is still there."""
+
+M = TypeVar("M", bound=Frozen)
+
+
+class Arm(Frozen):
+    version: str
+    digest: str
+
+
+class Trial(Frozen):
+    token: str = Field(description="New for each selection. It is good for one episode.")
+    scene: str
+    code: str
+    arms: dict[str, Arm] = Field(description="All are loaded, so that no delay tells them apart.")
+    operator: str | None = None
+
+
+class Selection(Frozen):
+    format_version: int = 1
+    trial: Trial | None = None
+    beat: int = 0
+
+
+class Reply(Frozen):
+    format_version: int = 1
+    token: str = ""
+    state: Literal["ready", "started", "refused"] = "ready"
+
+
+def check_robot_name(name: str) -> str:
+    """It becomes part of keys."""
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        raise InputError(f"Name the robot with letters, digits, '-' and '.', not {name!r}.")
+    return name
+
+
+def selection_key(robot: str) -> str:
+    return f"{doors.TRIALS}/.selected/{robot}.json"
+
+
+def reply_key(robot: str) -> str:
+    return f"{doors.OUTCOMES}/.selected/{robot}.json"
+
+
+def read_or_blank(store: Store, key: str, model: type[M]) -> tuple[M, str | None]:
+    """With its tag for `swap`."""
+    with suppress(Missing):
+        data, tag = store.read(key)
+        return parse_json(model, data, store.locate(key)), tag
+    return model(), None

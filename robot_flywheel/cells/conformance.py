@@ -2,13 +2,14 @@
 
 import copy
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from robot_flywheel.cells.registry import place_in
-from robot_flywheel.episodes.episode import Floats
+from robot_flywheel.episodes.episode import Floats, Mask
 from robot_flywheel.errors import choices
 from robot_flywheel.sim.cell import Attempt, Cell, Shown, Status
 from robot_flywheel.sim.demonstrate import Expert, drift
@@ -184,10 +185,11 @@ class _Trial:
             key: np.stack([one.episode.observations[key][0] for one in ran])
             for key in cell.channels.observations
         }
-        shown = Shown(seen, np.zeros((count, len(cell.channels.action.names))))
+        shape, actions = (count, len(tolerance)), len(cell.channels.action.names)
+        shown = Shown(seen, np.zeros((count, actions)), np.zeros(shape))
         phases = list(cell.segment_names.get("phases") or [WHOLE])
         for phase in phases:
-            where, shape = f" in the phase {phase}" if phase else "", (count, len(tolerance))
+            where = f" in the phase {phase}" if phase else ""
             _require(f"The pose{where}, by pose_tolerance,", cell.pose(seen, phase), shape)
             still, moved = (
                 cell.follow(seen, phase, np.full(shape, size) * tolerance, shown) for size in (0, 1)
@@ -204,18 +206,16 @@ class _Trial:
 
     def _steered(self, phase: str, tolerance: Floats) -> float:
         """How much further the pose moves when asked to rise than to fall, in tolerances."""
-        cell, ends = self._cell, []
-        steps = round(self._cell.follow_ahead_s * cell.channels.fps) + 2
-        for error in (tolerance, -tolerance):
-
-            def pilot(cell: Cell, world: World, idle: Floats, error: Floats = error) -> Steering:
-                errors = np.tile(error, (len(world), 1))
-                action = cell.follow(world.seen, phase, errors, Shown(world.seen, idle))
-                return Steering(action, action, np.ones(len(world), bool))
-
-            ran = Run(cell, pilot=pilot).shard(cell.draw(self._blank.take(slice(4))))
-            ends.append([cell.pose(one.episode.observations, phase)[:steps][-1] for one in ran])
-        change = np.mean(np.subtract(*ends), axis=0) / (2 * tolerance)
+        cell, scenes = self._cell, self._cell.draw(self._blank.take(slice(4)))
+        frames = slice(round(cell.follow_ahead_s * cell.channels.fps) + 2)
+        up, down = (
+            np.array([cell.pose(one.episode.observations, phase)[frames][-1] for one in ran])
+            for ran in (
+                Run(cell, pilot=partial(_nudge, phase, error)).shard(scenes)
+                for error in (tolerance, -tolerance)
+            )
+        )
+        change = np.mean(up - down, axis=0) / (2 * tolerance)
         # One element that goes clearly backwards is a fault, however well the others do.
         return float(change.min() if change.min() < -0.1 else change.max())
 
@@ -269,7 +269,13 @@ def _flail(cell: Cell, world: World, proposed: Floats) -> Steering:
     return Steering(action, action, np.ones(len(world), bool))
 
 
-def _require(what: str, values: Floats, shape: tuple[int, ...]) -> None:
+def _nudge(phase: str, error: Floats, cell: Cell, world: World, proposed: Floats) -> Steering:
+    errors = np.tile(error, (len(world), 1))
+    action = cell.follow(world.seen, phase, errors, Shown(world.seen, proposed, 0 * errors))
+    return Steering(action, action, np.ones(len(world), bool))
+
+
+def _require(what: str, values: Floats | Mask, shape: tuple[int, ...]) -> None:
     if np.shape(values) != shape:
         raise _Fault(
             f"{what} has the shape {np.shape(values)} for {shape[0]} scenes. Make it {shape}."

@@ -51,6 +51,8 @@ class Shown(NamedTuple):
 
     observations: Mapping[str, Floats]
     action: Floats
+    motion: Floats
+    """(B, d): how the pose changed over the next `follow_ahead_s`, under such actions."""
 
 
 class Cell(ABC):

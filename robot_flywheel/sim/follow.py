@@ -75,12 +75,14 @@ class Follower:
         self._start, self._stop = np.append(0, ends[:-1]), ends - beyond
         self._path = np.vstack(paths)
         self._bend = np.concatenate([_bend(path / self._tolerance, beyond) for path in paths])
+        later = np.minimum(np.arange(ends[-1]) + self._ahead, ends[-1] - 1)
         self._shown = Shown(
             {
                 key: np.vstack([p.episode.observations[key][p.frames(beyond)] for p in pieces])
                 for key in cell.channels.observations
             },
             np.vstack([piece.episode.action[piece.frames(beyond)] for piece in pieces]),
+            self._path[later] - self._path,
         )
 
     def source_of(self, scenes: Scenes) -> Ints:
@@ -153,8 +155,8 @@ class Follower:
 
     def _act(self, cell: Cell, world: World, place: _Place, error: Floats) -> Floats:
         then = {key: values[place.row] for key, values in self._shown.observations.items()}
-        shown, phase = Shown(then, self._shown.action[place.row]), self._phase[place.piece]
-        action = np.zeros(shown.action.shape)
+        shown = Shown(then, self._shown.action[place.row], self._shown.motion[place.row])
+        action, phase = np.zeros(shown.action.shape), self._phase[place.piece]
         for one in np.unique(phase):
             answer = cell.follow(world.seen, self._phases[one], error, shown)
             action[phase == one] = answer[phase == one]
@@ -175,7 +177,8 @@ def _steered(cell: Cell, piece: Piece) -> Mask:
     nudges = np.vstack([np.zeros(len(cell.pose_tolerance)), np.diag(cell.pose_tolerance)])
     frames = [piece.start] * len(nudges)
     seen = {key: values[frames] for key, values in piece.episode.observations.items()}
-    actions = cell.follow(seen, piece.phase, nudges, Shown(seen, piece.episode.action[frames]))
+    shown = Shown(seen, piece.episode.action[frames], 0 * nudges)
+    actions = cell.follow(seen, piece.phase, nudges, shown)
     return (actions[1:] != actions[0]).any(axis=1)
 
 

@@ -1,0 +1,198 @@
+"""A cycle with demonstrations in place of an expert. Stages run here without Prefect."""
+
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+
+from robot_flywheel.episodes.episode import Origin
+from robot_flywheel.episodes.lerobot.write import write_lerobot
+from robot_flywheel.labels.answers import segment_cells
+from robot_flywheel.labels.label import Segment
+from robot_flywheel.labels.ledger import Consensus
+from robot_flywheel.models.frames import frames_digest
+from robot_flywheel.project.catalogue import Catalogue
+from robot_flywheel.project.create import cell_settings, create_project, create_with_cell
+from robot_flywheel.project.intake import take_labels, take_recordings
+from robot_flywheel.project.project import Project
+from robot_flywheel.project.transitions import after_stage, opened
+from robot_flywheel.services.checking import check_project
+from robot_flywheel.store import doors
+from robot_flywheel.tasks import recipe
+from robot_flywheel.tasks.collect import collect_episodes
+from robot_flywheel.tasks.context import Context
+from robot_flywheel.tasks.demonstrations import YIELDS
+from robot_flywheel.tasks.multiply import Yields
+from robot_flywheel.tasks.pretrain import pretrain_in_simulation
+from tests.sim.unscripted import UNSCRIPTED, Unscripted, as_in_the_docs, part_of, teleoperated
+from tests.support import fill_in
+
+NOW = datetime(2027, 1, 4, tzinfo=UTC)
+SMALL = {
+    "pretrain": {"episodes": 6, "steps": 3},
+    "finetune": {"correction_attempts": 6},
+    "evaluation": {"sim_episodes": 2, "min_sim_success": 0},
+}
+
+
+class Line:
+    def __init__(self, folder, cell=UNSCRIPTED, **sections):
+        (folder / "cell.py").write_text(cell)
+        own = {"simulation": {"cell": "cell.py"}}
+        create_project(folder, **cell_settings("pick-place") | own | SMALL | sections)
+        self.project = project = Project(folder)
+        settings = project.objects.put(project.settings.model_dump_json().encode())
+        self.record = opened(project.record(), settings, NOW)
+
+    def deliver(self, episodes):
+        deliver(self.project, episodes)
+        self.record = take_recordings(self.project, self.record).record
+
+    def context(self, stage="pretrain", days=0):
+        return Context(self.project, self.record, stage, NOW + timedelta(days))
+
+    def run(self, stage="pretrain", task=pretrain_in_simulation, days=0):
+        result = task.fn(self.context(stage, days))
+        self.record = after_stage(self.record, stage, result, self.project.objects, (NOW, NOW))
+        for key, content in result.files.items():
+            self.project.store.put(key, content)
+        return result
+
+
+def deliver(project, episodes):
+    root = f"{doors.RECORDINGS}/{episodes[0].id}"
+    write_lerobot(project.store, root, project.settings.channels, episodes, "job")
+
+
+@pytest.fixture(scope="module")
+def shown():
+    return teleoperated(10)
+
+
+def test_it_waits_for_demonstrations_and_multiplies_those_that_train(tmp_path, shown):
+    line = Line(tmp_path)
+    first = line.run()
+    assert (first.wait.awaited, first.wait.deadline) == ("recordings", NOW + timedelta(14))
+    line.deliver(shown[:3])
+    assert line.run(days=1).wait == first.wait
+    line.deliver([replace(shown[3], reported_success=False), *shown[4:]])
+    result = line.run(days=2)
+    assert result.deployment.production == "v1"
+
+    training = line.context().held.catalogue.view("training").table.index
+    sources = Yields.model_validate_json(result.outputs[YIELDS]).sources
+    assert shown[3].id in training
+    assert len(training) < 10
+    assert [one.episode for one in sources] == [one for one in training if one != shown[3].id]
+    assert sum(one.successes for one in sources) == result.metrics["multiplied_episodes"] > 10
+    assert line.run("collect", collect_episodes).wait.awaited == "recordings"
+
+
+@pytest.mark.parametrize(
+    ("count", "status", "ends"), [(0, "skipped", "no data"), (1, "done", None)]
+)
+def test_at_the_deadline_it_goes_on_with_what_came(tmp_path, shown, count, status, ends):
+    line = Line(tmp_path)
+    line.run()
+    if count:
+        line.deliver(shown[:count])
+    result = line.run(days=15)
+    assert (result.status, result.ends) == (status, ends)
+
+
+def test_phases_are_asked_for_if_the_cell_cannot_tell(tmp_path, shown):
+    line = Line(tmp_path, UNSCRIPTED + "    segments = Cell.segments\n")
+    line.deliver(shown[:6])
+    wait = line.run().wait
+    assert (wait.awaited, wait.request) == ("labels", "outbox/batches/cycle-1-phases")
+    unanswered = line.record
+    assert "No demonstration has phases" in line.run(days=22).summary
+
+    line.record = unanswered
+    line.deliver(shown[6:])  # too late for the batch
+    marks = {one.id: list(map(Segment._make, Unscripted().segments(one))) for one in shown}
+    (tmp_path / doors.LABELS).mkdir(parents=True, exist_ok=True)
+    fill_in(
+        tmp_path / wait.request / "labels.csv",
+        tmp_path / doors.LABELS / "phases.csv",
+        lambda number, row: (
+            {"annotator": "a", "outcome": "success" if number else "failure"}
+            | segment_cells(marks[row["episode"]])
+        ),
+    )
+    line.record = take_labels(line.project, line.record).record
+    result = line.run()
+    assert result.metrics["demonstrations"] == line.record.data.judgements - 1
+    assert result.metrics["yield"] > 0.7
+
+
+def test_no_yield_and_no_interface_say_what_to_do(tmp_path, shown):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+    line = Line(tmp_path / "a")
+    line.deliver([replace(one, action=one.action * [1, 1, 1, 1, 1, 3]) for one in shown])
+    result = line.run()
+    assert (result.status, result.ends) == ("failed", "rejected")
+    assert "18 crushed. Run `flywheel check`" in result.summary
+    result = Line(tmp_path / "b", UNSCRIPTED + "    pose = Cell.pose\n").run()
+    assert (result.status, "give the cell `pose`" in result.summary) == ("skipped", True)
+
+
+@pytest.fixture(scope="module")
+def corrected(tmp_path_factory, shown):
+    line = Line(tmp_path_factory.mktemp("line"))
+    parts = [part_of(one, 15, 40) for one in teleoperated(11, seed=101)]
+    line.deliver([*shown, *parts[1:], replace(parts[0], origin=Origin(purpose="trial"))])
+    return line.context("finetune")
+
+
+def test_fine_tuning_multiplies_sound_corrections_and_loads_nothing_held_out(
+    corrected, monkeypatch
+):
+    catalogue, settings, loaded = corrected.held.catalogue, corrected.settings, set()
+    load = Catalogue.episodes
+    monkeypatch.setattr(
+        Catalogue, "episodes", lambda self, ids: loaded.update(ids := list(ids)) or load(self, ids)
+    )
+    both = recipe.simulated_episodes(settings, 1, corrected.cell, catalogue, {})
+    assert loaded == set(catalogue.view("training").table.index)
+    assert len(loaded) == 16
+
+    names = catalogue.table.index[catalogue.table["purpose"].eq("correction")]
+    barred = dict.fromkeys(names, Consensus("unknown", None, None, True))
+    alone = recipe.simulated_episodes(settings, 1, corrected.cell, catalogue, barred)
+    assert 10 < len(alone) < len(both)
+
+
+def test_with_an_expert_corrections_are_multiplied_only_when_asked(corrected):
+    class Scripted(Unscripted):
+        expert = Unscripted.__base__.expert
+
+    catalogue, settings = corrected.held.catalogue, corrected.settings
+    asked = settings.but(finetune=settings.finetune.but(multiply_corrections=True))
+    usual, more = (
+        recipe.simulated_episodes(s, 1, Scripted(), catalogue, {}) for s in (settings, asked)
+    )
+    assert len(usual) == 6 < len(more)
+
+
+def test_the_control_is_not_given_what_was_multiplied_for_the_candidate(corrected):
+    catalogue, given = corrected.held.catalogue, (corrected.settings, 1, corrected.cell, None)
+    candidate = recipe.gather(*given, catalogue, {})
+    recipe.keep_for_control(candidate)
+    earlier = replace(catalogue, table=catalogue.table.iloc[:10])
+    control = recipe.gather_control(*given, earlier, {}, frames_digest(candidate.mix.sim))
+    count = len(control.mix.sim.actions)
+    assert count < len(candidate.mix.sim.actions)
+    assert np.array_equal(control.mix.sim.actions, candidate.mix.sim.actions[:count])
+
+
+def test_check_runs_demonstrations_that_are_still_in_the_inbox(tmp_path):
+    project, (file, *_) = create_with_cell(tmp_path, "cell.py")
+    episodes = teleoperated(5, str(file))
+    as_in_the_docs(file)
+    deliver(project, episodes)
+    found = {one.check: one for one in check_project(tmp_path)}
+    assert {one.status for one in found.values()} == {"passed"}
+    assert "Moving the demonstrations" in found["success rule"].message

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint test-packaging test-s3 test-browser test-studio test-crashes docs lock
+.PHONY: demo test lint test-packaging test-s3 test-browser test-studio test-crashes test-lerobot docs lock
 
 demo: $(INSTALLED)
 	$(BIN)/flywheel demo
@@ -31,6 +31,9 @@ test-studio: $(INSTALLED) .cache/label-studio/.installed
 test-crashes: $(INSTALLED)
 	$(BIN)/pytest -m crashes
 
+test-lerobot: $(INSTALLED) .cache/lerobot/.installed
+	LEROBOT_PYTHON="$(CURDIR)/.cache/lerobot/bin/python" $(BIN)/pytest -m lerobot
+
 .cache/seaweedfs/bin/weed:
 	micromamba create --yes --quiet --prefix "$(CURDIR)/.cache/seaweedfs" --channel conda-forge seaweedfs
 
@@ -38,6 +41,13 @@ test-crashes: $(INSTALLED)
 .cache/label-studio/.installed:
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet label-studio==1.23.2
+	touch $@
+
+# LeRobot needs Python 3.12. Its torch comes first, from conda-forge, whose build has no CUDA.
+.cache/lerobot/.installed:
+	micromamba create --yes --quiet --prefix "$(CURDIR)/$(@D)" --channel conda-forge \
+		python=3.12 pip "pytorch=2.13.0=cpu*" "torchvision=0.28.0=cpu*"
+	$(@D)/bin/pip install --quiet --no-compile "lerobot[dataset,accelerate-dep]==0.7.1"
 	touch $@
 
 docs: $(INSTALLED)

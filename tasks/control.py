@@ -4,22 +4,39 @@ The control is thrown away afterwards. It is never a release, and chooses nothin
 """
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import replace
+from typing import NamedTuple
 
-from robot_flywheel.evaluation.holdout import Errors, Gaps, gaps_between, shown_worse
+from robot_flywheel.evaluation.holdout import Errors, Gaps, Holdout, gaps_between, shown_worse
 from robot_flywheel.evaluation.offline_settings import HoldoutSettings
+from robot_flywheel.labels.ledger import Consensus
 from robot_flywheel.models.export import is_finite, to_onnx
 from robot_flywheel.models.train import train
+from robot_flywheel.project.catalogue import Catalogue
 from robot_flywheel.project.holdings import Holdings
 from robot_flywheel.project.plot import Plot, Series
+from robot_flywheel.project.trainer import LOG
 from robot_flywheel.project.transitions import Result
-from robot_flywheel.robot.release import Lineage
-from robot_flywheel.robot.runtime import OnnxPolicy
+from robot_flywheel.robot.release import Manifest, Release
 from robot_flywheel.schema import Frozen
+from robot_flywheel.store.objects import digest_of
 from robot_flywheel.tasks.context import Context, stage_task
-from robot_flywheel.tasks.holdout import ERROR_AXIS, NO_HOLDOUT, load_holdout, mean_errors, told
-from robot_flywheel.tasks.recipe import Parent, Recipe, gather_control
+from robot_flywheel.tasks.holdout import (
+    ERROR_AXIS,
+    NO_HOLDOUT,
+    errors_of,
+    load_holdout,
+    mean_errors,
+    replayable,
+    told,
+)
+from robot_flywheel.tasks.outside import mix_of, trained_outside
+from robot_flywheel.tasks.recipe import Parent, gather_control
+from robot_flywheel.tasks.running import or_skipped, replaying
 
+_NOTHING = "Without this cycle's data there is nothing to train on."
+_SAME = "This cycle added no training data, so there is none to take away."
 _CREDIT = {
     (True, True): "both",
     (True, False): "new data",
@@ -45,40 +62,94 @@ class ControlReport(Frozen):
     gaps: Gaps
 
 
+class _Control(NamedTuple):
+    release: Release
+    frames: dict[str, int]
+    digests: dict[str, str]
+
+
 @stage_task
+@or_skipped
 def check_against_control(context: Context) -> Result:
-    gate, held, incumbent = context.settings.evaluation, context.held, context.cycle.incumbent
-    if not gate.control.enabled:
+    if not context.settings.evaluation.control.enabled:
         return Result("skipped", "evaluation.control.enabled is off.")
-    candidate = held.release(context.candidate)
-    lineage = candidate.manifest.lineage
-    if "real_frames" not in lineage.digests:
+    manifest, outside = (
+        context.held.release(context.candidate).manifest,
+        context.project.settings.outside,
+    )
+    if manifest.kind == "outside" and not (outside.control and outside.trainer):
+        return Result("skipped", "A control runs the trainer again, and outside.control is off.")
+    if not {"real_frames", "mix"} & manifest.lineage.digests.keys():
         return Result("skipped", f"{context.candidate} was not trained here on real frames.")
     if (loaded := load_holdout(context)) is None:
         return Result("skipped", NO_HOLDOUT)
-    if len((holdout := loaded[0]).episodes) < 2:
+    with replaying(context, candidate=context.candidate) as replayer:
+        holdout, _ = replayable(loaded[0], replayer)
+    if len(holdout.episodes) < 2:
         return Result("skipped", "The holdout has one episode, which can show nothing.")
-    if (recipe := _recipe(context, lineage)) is None:
-        return Result("skipped", "Without this cycle's data there is nothing to train on.")
+    with ExitStack() as stack:
+        if manifest.kind == "outside":
+            control = _outside(context, manifest, stack)
+        else:
+            control = _built_in(context, manifest)
+        return control if isinstance(control, Result) else _compared(context, control, holdout)
+
+
+def _built_in(context: Context, manifest: Manifest) -> _Control | Result:
+    lineage, (earlier, labels) = manifest.lineage, _before(context)
+    parent = context.record.release(lineage.parent) if lineage.parent else None
+    recipe = gather_control(
+        context.settings,
+        context.cycle.number,
+        context.cell,
+        Parent.load(context.project.objects, parent) if parent else None,
+        earlier,
+        labels,
+        lineage.digests.get("simulated_frames"),
+    )
+    if recipe is None:
+        return Result("skipped", _NOTHING)
     if recipe.digests().get("real_frames") == lineage.digests["real_frames"]:
-        return Result(
-            "skipped", "This cycle added no training data, so there is none to take away."
-        )
+        return Result("skipped", _SAME)
     if not is_finite(network := train(*recipe).network):
         return Result("skipped", "Training the control gave weights that are not numbers.")
+    return _Control(Release(manifest, to_onnx(network)), recipe.counts(), recipe.digests())
 
-    policies = {"candidate": candidate.policy(), "control": OnnxPolicy(to_onnx(network))}
-    if incumbent:
-        policies["incumbent"] = held.release(incumbent).policy()
-    errors = {name: holdout.by_element(policy) for name, policy in policies.items()}
+
+def _outside(context: Context, manifest: Manifest, stack: ExitStack) -> _Control | Result:
+    """Its checkpoint lasts as long as `stack`."""
+    mix = mix_of(context, *_before(context))
+    if not mix.segments:
+        return Result("skipped", _NOTHING)
+    digest = digest_of(mix.contents.model_dump_json().encode())
+    if digest == manifest.lineage.digests["mix"]:
+        return Result("skipped", _SAME)
+    ran, release = stack.enter_context(trained_outside(context, mix, manifest.lineage))
+    if release is None:
+        summary = f"For the control, the trainer {ran.failure}"
+        return Result("skipped", summary, outputs={LOG: ran.log.encode()})
+    frames = {f"{world}_frames": mix.contents.frames(world) for world in ("real", "simulated")}
+    return _Control(release, frames, {"mix": digest})
+
+
+def _compared(context: Context, control: _Control, holdout: Holdout) -> Result:
+    gate, incumbent = context.settings.evaluation, context.cycle.incumbent
+    releases: dict[str, str | Release | None] = {
+        "candidate": context.candidate,
+        "control": control.release,
+        "incumbent": incumbent,
+    }
+    with replaying(context, **releases) as replayer:
+        holdout, _ = replayable(holdout, replayer)
+        errors = {name: errors_of(replayer, name, holdout) for name, one in releases.items() if one}
     names, rules = (
         context.settings.channels.action.names,
         gate.holdout.but(margin=gate.control.margin),
     )
     gaps = gaps_between(errors["candidate"], errors["control"], names, {}, rules)
     report = ControlReport(
-        frames=recipe.counts(),
-        digests=recipe.digests(),
+        frames=control.frames,
+        digests=control.digests,
         errors=mean_errors(errors),
         credit=_credit(errors, rules),
         gaps=gaps,
@@ -105,22 +176,13 @@ def check_against_control(context: Context) -> Result:
     )
 
 
-def _recipe(context: Context, lineage: Lineage) -> Recipe | None:
+def _before(context: Context) -> tuple[Catalogue, dict[str, Consensus]]:
     """The data from before the cycle, less whatever has been withdrawn or held out since."""
     record, before = context.record, context.cycle.before
     then = Holdings(context.project, record.but(data=before.but(withdrawn=record.data.withdrawn)))
     now = context.held.catalogue.view("training", "validation")
     earlier = replace(now, table=now.table[now.table.index.isin(then.catalogue.table.index)])
-    parent = lineage.parent
-    return gather_control(
-        context.settings,
-        context.cycle.number,
-        context.cell,
-        Parent.load(context.project.objects, record.release(parent)) if parent else None,
-        earlier,
-        then.consensus,
-        lineage.digests.get("simulated_frames"),
-    )
+    return earlier, then.consensus
 
 
 def _credit(errors: Mapping[str, Errors], rules: HoldoutSettings) -> str:

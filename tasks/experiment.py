@@ -43,6 +43,11 @@ class Bench:
         )
         self.project_id, self.incumbent = record.id, record.deployment.production
         release = record.release(self.incumbent) if self.incumbent else None
+        if project.settings.outside.trainer or (release and release.kind == "outside"):
+            raise InputError(
+                "An experiment compares settings of the built-in trainer, and this project's "
+                "policy is trained outside. Compare that trainer's settings with its own tools."
+            )
         self.parent = Parent.load(project.objects, release) if release else None
         held = Holdings(project, record)
         self.catalogue, self.labels = held.catalogue.view("training", "validation"), held.consensus

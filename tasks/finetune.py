@@ -2,11 +2,17 @@
 
 from robot_flywheel.models.export import is_finite
 from robot_flywheel.models.train import train
+from robot_flywheel.project.checkpoints import keep
 from robot_flywheel.project.holdings import batch_of
 from robot_flywheel.project.lineage import Source, Sources
+from robot_flywheel.project.mix import MIX
+from robot_flywheel.project.trainer import LOG, log_file
 from robot_flywheel.project.transitions import Result
+from robot_flywheel.robot.release import Lineage
+from robot_flywheel.store.objects import digest_of
 from robot_flywheel.tasks.candidate import loss_plot, package
 from robot_flywheel.tasks.context import Context, stage_task
+from robot_flywheel.tasks.outside import mix_of, trained_outside
 from robot_flywheel.tasks.recipe import (
     NO_FRAMES,
     NOT_FINITE,
@@ -21,6 +27,11 @@ from robot_flywheel.tasks.recipe import (
 def train_candidate(context: Context) -> Result:
     cycle, record, held = context.cycle, context.record, context.held
     incumbent = cycle.incumbent
+    if context.project.settings.outside.trainer:
+        return _train_outside(context)
+    if incumbent and record.release(incumbent).kind == "outside":
+        summary = f"{incumbent} is an outside checkpoint. To train it, set outside.trainer."
+        return Result("skipped", summary, ends="inconclusive")
     parent = Parent.load(context.project.objects, record.release(incumbent)) if incumbent else None
     recipe = gather(
         context.settings, cycle.number, context.cell, parent, held.catalogue, held.consensus
@@ -32,10 +43,10 @@ def train_candidate(context: Context) -> Result:
         return Result("failed", NOT_FINITE, ends="rejected")
 
     keep_for_control(recipe)
-    stored = {"catalogue": record.data.catalogue, "labels": record.data.labels}
-    digests = {name: digest for name, digest in stored.items() if digest} | recipe.digests()
-    release, entry = package(context, trained, incumbent, digests)
-    entry = entry.but(sources=context.project.objects.put(_sources(context)))
+    release, entry = package(context, trained, incumbent, _data(context) | recipe.digests())
+    view = held.catalogue.view("training", "validation")
+    given = teaching(view, held.consensus, context.settings)
+    entry = entry.but(sources=context.project.objects.put(_sources(context, given)))
     counts = recipe.counts()
     return Result(
         "done",
@@ -50,10 +61,55 @@ def train_candidate(context: Context) -> Result:
     )
 
 
-def _sources(context: Context) -> bytes:
+def _train_outside(context: Context) -> Result:
+    project, cycle = context.project, context.cycle
+    mix = mix_of(context, context.held.catalogue, context.held.consensus)
+    notes = "".join(f" {note}" for note in mix.notes)
+    if not mix.real_episodes:
+        return Result("skipped", NO_FRAMES + notes, ends="no data")
+    contents = mix.contents.model_dump_json().encode()
+    digests = {"settings": cycle.settings, **_data(context), "mix": digest_of(contents)}
+    lineage = Lineage(cycle=cycle.number, parent=cycle.incumbent, digests=digests)
+    with trained_outside(context, mix, lineage) as (ran, release):
+        outputs = {LOG: ran.log.encode(), MIX: contents}
+        if release is None:
+            summary = (
+                f"The trainer {ran.failure} Its log is attached as {LOG}, and is in "
+                f"{log_file(project)}. Production is as it was.{notes}"
+            )
+            return Result("failed", summary, outputs=outputs, ends="rejected")
+        entry = keep(project, release)
+
+    given = dict.fromkeys(one.episode for one in mix.contents.parts if one.world == "real")
+    entry = entry.but(sources=project.objects.put(_sources(context, list(given))))
+    real, simulated = mix.contents.frames("real"), mix.contents.frames("simulated")
+    video = f", with video from {' and '.join(mix.contents.cameras)}" * bool(mix.contents.cameras)
+    return Result(
+        "done",
+        f"The outside trainer made {entry.version} from {real:,} real and {simulated:,} simulated "
+        f"frames, repeats included{video}.{notes}",
+        metrics={
+            "real_frames": real,
+            "simulated_frames": simulated,
+            "realised_real_fraction": real / (real + simulated),
+            "trainer_seconds": ran.seconds,
+            "checkpoint_bytes": sum(file.size for file in release.listed()),
+        },
+        outputs=outputs,
+        files=release.files(with_checkpoint=False),
+        release=entry,
+        cycle={"candidate": entry.version},
+    )
+
+
+def _data(context: Context) -> dict[str, str]:
+    stored = {"catalogue": context.record.data.catalogue, "labels": context.record.data.labels}
+    return {name: digest for name, digest in stored.items() if digest}
+
+
+def _sources(context: Context, episodes: list[str]) -> bytes:
     held, sources = context.held, []
-    view = held.catalogue.view("training", "validation")
-    rows = view.table.loc[teaching(view, held.consensus, context.settings)]
+    rows = held.catalogue.table.loc[episodes]
     for row in rows[rows["takeover_frames"] > 0].itertuples():
         batch = f"cycle-{row.cycle}" if row.purpose == "correction" else None
         sources.append(Source(episode=row.Index, purpose=row.purpose, split=row.split, batch=batch))

@@ -34,8 +34,7 @@ def headline(context: Context, cycle: Cycle) -> tuple[dict[str, float], str]:
 
 def _sim_success(context: Context, cycle: Cycle) -> float | None:
     """As measured when the incumbent was made."""
-    if cycle.incumbent is None:
+    if cycle.incumbent is None or (made_in := context.record.made_in(cycle.incumbent)) is None:
         return None
-    made_in = context.record.cycles[context.record.release(cycle.incumbent).cycle - 1]
     stage = made_in.stages["simulation" if made_in.candidate == cycle.incumbent else "pretrain"]
     return stage.metrics.get("sim_success_rate")

@@ -13,6 +13,7 @@ from robot_flywheel.project.transitions import Result
 from robot_flywheel.schema import Frozen
 from robot_flywheel.tasks.context import Context, stage_task
 from robot_flywheel.tasks.recipe import driven_well
+from robot_flywheel.tasks.running import Replayer, or_skipped, replaying
 
 NO_HOLDOUT = "The holdout has no demonstration or correction to compare with."
 ERROR_AXIS = "RMS error / the action's spread"
@@ -36,6 +37,7 @@ class HoldoutReport(Frozen):
 
 
 @stage_task
+@or_skipped
 def check_on_holdout(context: Context) -> Result:
     held, settings, incumbent = context.held, context.settings, context.cycle.incumbent
     rules = settings.evaluation.holdout
@@ -45,12 +47,14 @@ def check_on_holdout(context: Context) -> Result:
         return Result("skipped", NO_HOLDOUT)
     holdout, mean_action = loaded
 
-    errors = {
-        "candidate": holdout.by_element(held.release(context.candidate).policy()),
-        "mean_action": holdout.of_guesses([mean_action] * len(holdout.episodes)),
-    }
-    if incumbent:
-        errors["incumbent"] = holdout.by_element(held.release(incumbent).policy())
+    with replaying(context, candidate=context.candidate, incumbent=incumbent) as replayer:
+        holdout, left_out = replayable(holdout, replayer)
+        errors = {
+            "candidate": errors_of(replayer, "candidate", holdout),
+            "mean_action": holdout.of_guesses([mean_action] * len(holdout.episodes)),
+        }
+        if incumbent:
+            errors["incumbent"] = errors_of(replayer, "incumbent", holdout)
     means = mean_errors(errors) | {"repeat_last_action": float(holdout.error_of_repeating().mean())}
     against = incumbent or "always giving the mean action"
     gaps = gaps_between(
@@ -70,7 +74,7 @@ def check_on_holdout(context: Context) -> Result:
         "failed" if gaps.worse else "done",
         f"On {len(holdout.episodes)} held-out episodes {context.candidate} "
         f"{told(gaps, against)} Repeating the last action scores "
-        f"{means['repeat_last_action']:.3f}. The holdout was separated by {separated}.",
+        f"{means['repeat_last_action']:.3f}. The holdout was separated by {separated}.{left_out}",
         metrics={
             "episodes": len(holdout.episodes),
             "parts_tested": gaps.tested,
@@ -92,6 +96,17 @@ def load_holdout(context: Context) -> tuple[Holdout, Floats] | None:
     # Of whole episodes: late in one, an element's spread may be only the tremor of a hand.
     scale = spread_of(np.concatenate([one.action for one in taught]))
     return Holdout(list(scored), list(scored.values()), scale), mean
+
+
+def replayable(holdout: Holdout, replayer: Replayer) -> tuple[Holdout, str]:
+    """With a sentence on any episodes that are left out."""
+    scored = dict(zip(holdout.episodes, holdout.scored, strict=True))
+    kept, left_out = replayer.usable(holdout.episodes)
+    return holdout._replace(episodes=kept, scored=[scored[one] for one in kept]), left_out
+
+
+def errors_of(replayer: Replayer, name: str, holdout: Holdout) -> Errors:
+    return holdout.of_guesses([one.action for one in replayer.replay(name, holdout.episodes)])
 
 
 def driven_in_training(context: Context) -> dict[Episode, Mask]:

@@ -91,9 +91,8 @@ def outlook(context: Context, figures: Mapping[str, float]) -> Outlook:
 
 def _simulated(record: Record, version: str | None) -> Rate | None:
     """As measured when the release was made."""
-    if version is None:
+    if version is None or (made_in := record.made_in(version)) is None:
         return None
-    made_in = record.cycles[record.release(version).cycle - 1]
     stage = metrics_of(made_in, "simulation" if made_in.candidate == version else "pretrain")
     return rate_in(stage, "sim_success")
 

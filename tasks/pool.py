@@ -1,6 +1,7 @@
 """A cycle's episodes as triage sees them, and what its audit says afterwards."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
@@ -9,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from robot_flywheel.episodes.episode import Episode
-from robot_flywheel.evaluation.holdout import replay
 from robot_flywheel.evaluation.outcomes import whole_attempts
 from robot_flywheel.project.production import measured_rows, rate_figures
+from robot_flywheel.robot.adapter import CannotRun
 from robot_flywheel.schema import parse_json
 from robot_flywheel.tasks.context import Context
+from robot_flywheel.tasks.running import replaying
 from robot_flywheel.triage.audit import Audit
 from robot_flywheel.triage.pool import Pool
 from robot_flywheel.triage.score import score
@@ -38,7 +40,8 @@ def choose(context: Context, places: int) -> Choice | None:
     rows, held = _rows(context), context.held
     if rows.empty or places < 1:
         return None
-    pool, settings = _pool(context, rows), context.settings.triage.but(label_budget=places)
+    notes: list[str] = []
+    pool, settings = _pool(context, rows, notes), context.settings.triage.but(label_budget=places)
     scores = score(pool, settings.false_alarm_rate, context.seed("score"))
     picks = select(pool, scores, settings, context.seed("triage"), held.catalogue.episodes)
     # A held-out demonstration that went wrong would mislead the gate. With places left, people
@@ -64,11 +67,12 @@ def choose(context: Context, places: int) -> Choice | None:
     own = scores.thresholds.get(context.cycle.incumbent or "production")
     if own and own.value is not None:
         metrics |= {"score_threshold": own.value, "calibration_successes": own.successes}
-    note = " ".join(
+    limits = [
         limit.describe(group)
         for group, limit in scores.thresholds.items()
         if group != "demonstration"
-    )
+    ]
+    note = " ".join(limits + notes)
     return Choice(picks, len(rows), metrics, {AUDIT: audit.model_dump_json().encode()}, note)
 
 
@@ -105,7 +109,7 @@ def _rows(context: Context) -> pd.DataFrame:
     return rows.assign(measured=measured)[ran | (rows["purpose"].eq("demonstration") & unlabelled)]
 
 
-def _pool(context: Context, rows: pd.DataFrame) -> Pool:
+def _pool(context: Context, rows: pd.DataFrame, notes: list[str]) -> Pool:
     held = context.held
     production = rows["purpose"].eq("production").to_numpy(bool)
     taken_over = production & rows["takeover_frames"].gt(0).to_numpy(bool)
@@ -119,7 +123,7 @@ def _pool(context: Context, rows: pd.DataFrame) -> Pool:
     return Pool(
         ids=rows.index.tolist(),
         groups=ran.where(production, rows["purpose"]).tolist(),
-        signals=measure(_with_confidence(context, rows)),
+        signals=measure(_with_confidence(context, rows, notes)),
         failed=taken_over | ~(by_robot & by_line).to_numpy(bool, na_value=True),
         unnoticed=(by_robot & ~by_line).to_numpy(bool, na_value=False) & ~taken_over,
         succeeded=checked.fillna(by_robot).to_numpy(bool, na_value=False),
@@ -131,16 +135,30 @@ def _pool(context: Context, rows: pd.DataFrame) -> Pool:
     )
 
 
-def _with_confidence(context: Context, rows: pd.DataFrame) -> Iterator[Episode]:
-    """The episodes, with the incumbent's confidence where production did not log its own."""
+def _with_confidence(context: Context, rows: pd.DataFrame, notes: list[str]) -> Iterator[Episode]:
+    """The episodes, with the incumbent's confidence where production did not log its own.
+
+    Where that cannot be had, `notes` gains the reason.
+    """
     episodes, incumbent = context.held.catalogue.stream(rows.index), context.cycle.incumbent
     lacking = set(rows.index[rows["confidence"].isna() & rows["purpose"].eq("production")])
     if not (incumbent and lacking):
         yield from episodes
         return
-    policy, named = context.held.release(incumbent).policy(), zip(rows.index, episodes, strict=True)
-    while batch := dict(islice(named, _REPLAYED_AT_ONCE)):
-        if ids := [id_ for id_ in batch if id_ in lacking]:
-            for id_, decision in zip(ids, replay(policy, [batch[i] for i in ids]), strict=True):
-                batch[id_] = replace(batch[id_], confidence=decision.confidence)
-        yield from batch.values()
+    with ExitStack() as stack:
+        try:
+            replayer = stack.enter_context(replaying(context, incumbent=incumbent))
+        except CannotRun as reason:
+            notes.append(f"Confidence was not replayed. {reason}")
+            yield from episodes
+            return
+        named, replayed = zip(rows.index, episodes, strict=True), 0
+        while batch := dict(islice(named, _REPLAYED_AT_ONCE)):
+            if ids := [id_ for id_ in batch if id_ in lacking and replayer.can_replay(batch[id_])]:
+                decisions = replayer.replay("incumbent", [batch[id_] for id_ in ids])
+                for id_, decision in zip(ids, decisions, strict=True):
+                    batch[id_] = replace(batch[id_], confidence=decision.confidence)
+                replayed += len(ids)
+            yield from batch.values()
+    if note := replayer.lacking(len(lacking) - replayed, len(lacking)):
+        notes.append(note.strip())

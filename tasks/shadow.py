@@ -4,15 +4,17 @@ import numpy as np
 
 from robot_flywheel.episodes.episode import Episode, Floats
 from robot_flywheel.evaluation.drops import drop_between
-from robot_flywheel.evaluation.holdout import replay, spread_of
+from robot_flywheel.evaluation.holdout import spread_of
 from robot_flywheel.evaluation.shadow import Replayed, ShadowReport, limits_for, objections
 from robot_flywheel.project.plot import Plot, Series
 from robot_flywheel.project.transitions import Result
 from robot_flywheel.tasks.context import Context, stage_task
 from robot_flywheel.tasks.holdout import driven_in_training, labelled_slices
+from robot_flywheel.tasks.running import Replayer, or_skipped, replaying
 
 
 @stage_task
+@or_skipped
 def check_in_shadow(context: Context) -> Result:
     rules, catalogue = context.settings.evaluation.shadow, context.held.catalogue
     if not rules.enabled:
@@ -22,7 +24,10 @@ def check_in_shadow(context: Context) -> Result:
         return Result("skipped", "There is no production recording to replay.")
     # By time where it is known, since one robot's whole quarter may arrive after another's.
     recent = production.sort_values(["cycle", "day", "started_at"], na_position="first")
-    report = _replayed(context, catalogue.episodes(recent.index[-rules.episodes :]))
+    incumbent = context.cycle.incumbent
+    with replaying(context, candidate=context.candidate, incumbent=incumbent) as replayer:
+        episodes, left_out = replayer.usable(catalogue.episodes(recent.index[-rules.episodes :]))
+        report = _replayed(context, replayer, episodes)
 
     own, old, apart = report.candidate, report.incumbent, report.disagreement
     sentences = [
@@ -40,7 +45,7 @@ def check_in_shadow(context: Context) -> Result:
         )
     return Result(
         "failed" if against else "done",
-        " ".join(sentences),
+        " ".join(sentences) + left_out,
         metrics={
             "episodes": report.episodes,
             "disagreement": apart.overall if apart else None,
@@ -55,9 +60,9 @@ def check_in_shadow(context: Context) -> Result:
     )
 
 
-def _replayed(context: Context, episodes: list[Episode]) -> ShadowReport:
-    def actions_of(version: str) -> list[Floats]:
-        return [one.action for one in replay(context.held.release(version).policy(), episodes)]
+def _replayed(context: Context, replayer: Replayer, episodes: list[Episode]) -> ShadowReport:
+    def actions_of(name: str) -> list[Floats]:
+        return [one.action for one in replayer.replay(name, episodes)]
 
     rules, incumbent = context.settings.evaluation.shadow, context.cycle.incumbent
     shadow = Replayed(episodes, context.settings.channels.action.names)
@@ -65,8 +70,8 @@ def _replayed(context: Context, episodes: list[Episode]) -> ShadowReport:
     seen = [*episodes, *driven_in_training(context)]
     declared = context.cell.action_limits if context.cell else {}
     limits = limits_for(shadow.names, rules, declared, seen)
-    ours = actions_of(context.candidate)
-    theirs = actions_of(incumbent) if incumbent else [episode.action for episode in episodes]
+    ours = actions_of("candidate")
+    theirs = actions_of("incumbent") if incumbent else [episode.action for episode in episodes]
     own, old = shadow.violations(ours, limits), shadow.violations(theirs, limits)
     scale = spread_of(np.concatenate([episode.action for episode in seen]))
     slices = labelled_slices(context.held, episodes)
@@ -83,7 +88,8 @@ def _replayed(context: Context, episodes: list[Episode]) -> ShadowReport:
 
 
 def _plots(report: ShadowReport, candidate: str) -> dict[str, bytes]:
-    names, plots = list(report.limits), {}
+    names = list(report.limits)
+    plots: dict[str, bytes] = {}
     if report.disagreement:
         plots |= Plot(
             title=f"How {candidate} differs from {report.against}",

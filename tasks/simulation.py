@@ -7,6 +7,7 @@ from robot_flywheel.project.production import rate_figures
 from robot_flywheel.project.transitions import Result
 from robot_flywheel.schema import Frozen
 from robot_flywheel.tasks.context import Context, stage_task
+from robot_flywheel.tasks.running import for_simulation, or_skipped
 from robot_flywheel.tasks.simulate import score_in_simulation
 
 
@@ -19,6 +20,7 @@ class SimulationReport(Frozen):
 
 
 @stage_task
+@or_skipped
 def check_in_simulation(context: Context) -> Result:
     if context.cell is None:
         return Result("skipped", "The project has no simulator.")
@@ -27,10 +29,10 @@ def check_in_simulation(context: Context) -> Result:
         context.cycle.incumbent,
         context.settings.evaluation,
     )
+    releases = {one: for_simulation(context, one) for one in (candidate, incumbent) if one}
     scores = {
-        version: score_in_simulation(context.cell, context.held.release(version), context.settings)
-        for version in (candidate, incumbent)
-        if version
+        version: score_in_simulation(context.cell, release, context.settings)
+        for version, release in releases.items()
     }
     score, drop = scores[candidate], None
     metrics = {**rate_figures("sim_success", score.success), **score.figures}

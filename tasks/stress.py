@@ -17,12 +17,14 @@ from robot_flywheel.project.transitions import Result
 from robot_flywheel.sim.demonstrate import Expert
 from robot_flywheel.sim.rollout import Run
 from robot_flywheel.tasks.context import Context, stage_task
+from robot_flywheel.tasks.running import for_simulation, or_skipped
 from robot_flywheel.tasks.simulate import Job, successes
 
 _EXPERT = "the expert"
 
 
 @stage_task
+@or_skipped
 def check_under_stress(context: Context) -> Result:
     gate, cell = context.settings.evaluation, context.cell
     if not gate.stress.enabled:
@@ -32,7 +34,7 @@ def check_under_stress(context: Context) -> Result:
     candidate, incumbent = context.candidate, context.cycle.incumbent
     suites = suites_of(cell, gate.stress, gate.sim_episodes, context.settings.seed)
     runs = {
-        version: Run(cell, context.held.release(version).simulated)
+        version: Run(cell, for_simulation(context, version).simulated)
         for version in (candidate, incumbent)
         if version
     }

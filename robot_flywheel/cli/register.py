@@ -1,5 +1,35 @@
 """`register`."""
 
+from pathlib import Path
+from typing import Annotated
 
-def register() -> None:
-    raise NotImplementedError
+import typer
+
+from robot_flywheel.cli.common import JsonFlag, ProjectOption, answer, out
+from robot_flywheel.cli.decide import ReasonOption, WhoOption
+
+
+def register(
+    checkpoint: Annotated[Path, typer.Argument(help="The folder of a policy trained elsewhere.")],
+    reason: ReasonOption = "",
+    who: WhoOption = "",
+    project: ProjectOption = Path(),
+    as_json: JsonFlag = False,
+) -> None:
+    """Make an existing checkpoint the incumbent: the release in production."""
+    from robot_flywheel.project import registering
+    from robot_flywheel.project.lease import hold
+    from robot_flywheel.store import doors
+
+    with hold(project) as lease:
+        message = registering.register(lease, checkpoint, reason, who)
+    entry = lease.record.release(str(lease.record.deployment.production))
+    plain = {
+        "production": entry.version,
+        "digest": entry.digest,
+        "release": lease.project.store.locate(f"{doors.RELEASES}/{entry.version}"),
+        "message": message,
+    }
+    if not lease.project.settings.outside.trainer:
+        message += " To improve on it, set outside.trainer in flywheel.yaml."
+    answer(as_json, plain, lambda: out.print(f"{message} `flywheel advance` carries on."))

@@ -16,9 +16,10 @@ from robot_flywheel.labels.ledger import Consensus, Ledger, latest
 from robot_flywheel.labels.migrate import Migrated, migrate
 from robot_flywheel.labels.quality.review import Review, review
 from robot_flywheel.project.catalogue import Catalogue
+from robot_flywheel.project.checkpoints import stored_release
 from robot_flywheel.project.project import Project
 from robot_flywheel.project.record import PLAN, Cycle, Record, Stage
-from robot_flywheel.robot.release import Manifest, Release
+from robot_flywheel.robot.release import Release
 from robot_flywheel.schema import Frozen, parse_json
 
 HELD = "held-corrections.json"
@@ -47,6 +48,7 @@ class TrialOutcomes(Frozen):
 class Holdings:
     def __init__(self, project: Project, record: Record) -> None:
         self._objects, self._record, self._settings = project.objects, record, project.settings
+        self._project = project
 
     @cached_property
     def catalogue(self) -> Catalogue:
@@ -131,9 +133,7 @@ class Holdings:
         return parse_json(TrialOutcomes, stored, f"The trials of {plan}").rows if stored else ()
 
     def release(self, version: str) -> Release:
-        entry = self._record.release(version)
-        manifest = parse_json(Manifest, self._objects.get(entry.manifest), version)
-        return Release(manifest, self._objects.get(entry.digest))
+        return stored_release(self._project, self._record.release(version))
 
     def _optional(self, digest: str | None) -> bytes | None:
         return self._objects.get(digest) if digest else None

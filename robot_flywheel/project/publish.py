@@ -1,6 +1,9 @@
 """Carrying what the record has decided to the doors. It is safe to repeat, and to do late."""
 
+from robot_flywheel.project.checkpoints import stored_release
 from robot_flywheel.project.lease import Lease
+from robot_flywheel.robot.release import MANIFEST
+from robot_flywheel.store import doors
 from robot_flywheel.store.current import CURRENT, Current, read_current
 
 
@@ -8,6 +11,10 @@ def publish(lease: Lease) -> None:
     project, record = lease.project, lease.record
     if record.unpublished is None:
         return
+    for entry in record.releases:  # a checkpoint is streamed, and before its manifest
+        manifest = f"{doors.RELEASES}/{entry.version}/{MANIFEST}"
+        if entry.kind == "outside" and manifest in record.unpublished:
+            stored_release(project, entry).copy_to(project.store)
     for key, digest in record.unpublished.items():
         project.store.put(key, project.objects.get(digest))
     # Last, so that it never names a release that is not there. The revision keeps a process

@@ -42,7 +42,16 @@ Conclusion: TypeAlias = Literal[
     "promoted", "rejected", "inconclusive", "no data", "no failures", "cancelled"
 ]
 Action: TypeAlias = Literal[
-    "promote", "reject", "approve", "extend", "close", "override", "cancel", "rollback", "withdraw"
+    "promote",
+    "reject",
+    "approve",
+    "extend",
+    "close",
+    "override",
+    "cancel",
+    "rollback",
+    "withdraw",
+    "register",
 ]
 FLYWHEEL = "flywheel"
 """Who decides when no person does."""
@@ -113,7 +122,9 @@ class Cycle(Frozen):
 class ReleaseEntry(Frozen):
     version: str
     cycle: int
-    digest: str = Field(description="Of its weights.")
+    kind: Literal["onnx", "outside"] = "onnx"
+    registered: bool = Field(False, description="It was trained elsewhere, and by no cycle.")
+    digest: str = Field(description="Of its weights, or of its listing if it is outside.")
     manifest: str
     checkpoint: str = Field(description="The digest of the weights in trainable form.")
     sources: str | None = Field(None, description="The real episodes and labels it was given.")
@@ -172,6 +183,10 @@ class Record(Frozen):
 
     def release(self, version: str) -> ReleaseEntry:
         return next(entry for entry in self.releases if entry.version == version)
+
+    def made_in(self, version: str) -> Cycle | None:
+        entry = self.release(version)
+        return None if entry.registered else self.cycles[entry.cycle - 1]
 
     def with_cycle(self, cycle: Cycle) -> Self:
         """With its latest cycle replaced."""

@@ -11,6 +11,7 @@ from robot_flywheel.evaluation.settings import EvaluationSettings
 from robot_flywheel.evaluation.watch.settings import WatchSettings
 from robot_flywheel.labels.settings import QualitySettings
 from robot_flywheel.labels.taxonomy import Taxonomy
+from robot_flywheel.project.outside import OutsideSettings
 from robot_flywheel.project.training import FinetuneSettings, PretrainSettings
 from robot_flywheel.schema import Frozen
 from robot_flywheel.triage.settings import TriageSettings
@@ -79,6 +80,7 @@ class Settings(Frozen):
     triage: TriageSettings = Field(TriageSettings(), description="People's time in a cycle.")
     labels: QualitySettings = Field(QualitySettings(), description="Checks on annotators.")
     finetune: FinetuneSettings = Field(FinetuneSettings(), description="Learning from the site.")
+    outside: OutsideSettings = Field(OutsideSettings(), description="A trainer of your own.")
     evaluation: EvaluationSettings = Field(EvaluationSettings(), description="The gate.")
     watch: WatchSettings = Field(WatchSettings(), description="The watch on production.")
     deadlines: Deadlines = Field(Deadlines(), description="After these a cycle stops waiting.")

@@ -17,13 +17,14 @@ from robot_flywheel.project.project import Project
 from robot_flywheel.project.record import RUNGS, Cycle, Record, ReleaseEntry, Stage
 from robot_flywheel.report.plots import draw
 from robot_flywheel.report.trend import draw_trend
-from robot_flywheel.robot.release import MANIFEST, WEIGHTS
+from robot_flywheel.robot.release import LISTING, MANIFEST, WEIGHTS
 from robot_flywheel.schema import parse_json
 from robot_flywheel.tracking.registry import RELEASE_FOLDER, register
 from robot_flywheel.tracking.runs import Runs, Wanted, flattened
 
 _SETTINGS_OF: dict[Stage, str] = {"labels": "deadlines", **dict.fromkeys(RUNGS, "evaluation")}
-_NOT_PARAMS = {"format_version": True, "name": True, "store": True, "job": True, "channels": True}
+# `outside` is not frozen with a cycle. The trainer's log has the command that ran.
+_NOT_PARAMS = dict.fromkeys(("format_version", "name", "store", "job", "channels", "outside"), True)
 # Without this the UI opens on its pages for language models, which show no runs.
 _TRAINING_PAGES = "workflowType=machine_learning"
 _COLUMNS = [
@@ -44,7 +45,11 @@ def mirror(project: Project, record: Record, uri: str) -> dict[int, str]:
     try:
         client = MlflowClient(uri, uri)
         runs = Runs(client, find_experiment(client, project, uri), record.id)
-        made_by: dict[str, Run] = {}
+        made_by = {
+            release.version: runs.write(_registered_run(project, record, release))
+            for release in record.releases
+            if release.registered
+        }
         for cycle in record.cycles:
             params = _params(project, cycle)
             parent = runs.write(_cycle_run(record, cycle, params))
@@ -55,7 +60,7 @@ def mirror(project: Project, record: Record, uri: str) -> dict[int, str]:
                 made_by |= {release.version: run} if release else {}
         if any(cycle.closed_at for cycle in record.cycles):
             runs.write(_trend_run(record))
-        register(client, project.settings.name, record, made_by)
+        register(client, project, record, made_by)
     except (
         MlflowException,
         SQLAlchemyError,
@@ -142,10 +147,7 @@ def _stage_run(
     release: ReleaseEntry | None,
 ) -> Wanted:
     result, section = cycle.stages[stage], _SETTINGS_OF.get(stage, stage)
-    digests = dict(result.outputs)
-    if release:
-        digests[f"{RELEASE_FOLDER}/{WEIGHTS}"] = release.digest
-        digests[f"{RELEASE_FOLDER}/{MANIFEST}"] = release.manifest
+    digests = result.outputs | (_files_of(release) if release else {})
     return Wanted(
         key=f"cycle-{cycle.number}/{stage}",
         name=f"{stage} (cycle {cycle.number})",
@@ -165,6 +167,31 @@ def _stage_run(
         digests=digests,
         artifacts=partial(_artifacts, project, digests),
     )
+
+
+def _registered_run(project: Project, record: Record, release: ReleaseEntry) -> Wanted:
+    version, digests = release.version, _files_of(release)
+    decision = next(d for d in record.decisions if (d.action, d.release) == ("register", version))
+    return Wanted(
+        key=f"registered/{version}",
+        name=f"register {version}",
+        started_at=decision.at,
+        ended_at=decision.at,
+        status="FINISHED",
+        description=f"{decision.who} registered {version}. {decision.evidence} {decision.reason}",
+        tags={"level": "registration"},
+        digests=digests,
+        artifacts=partial(_artifacts, project, digests),
+    )
+
+
+def _files_of(release: ReleaseEntry) -> dict[str, str]:
+    """An outside checkpoint may be huge, so MLflow has its listing and is told where it lies."""
+    weights = WEIGHTS if release.kind == "onnx" else LISTING
+    return {
+        f"{RELEASE_FOLDER}/{weights}": release.digest,
+        f"{RELEASE_FOLDER}/{MANIFEST}": release.manifest,
+    }
 
 
 def _artifacts(project: Project, digests: dict[str, str]) -> dict[str, bytes]:
@@ -196,6 +223,6 @@ def _trend_run(record: Record) -> Wanted:
 def _made_in(record: Record, cycle: Cycle, stage: Stage) -> ReleaseEntry | None:
     for release in record.releases:
         maker = "finetune" if release.version == cycle.candidate else "pretrain"
-        if (release.cycle, maker) == (cycle.number, stage):
+        if (release.cycle, maker) == (cycle.number, stage) and not release.registered:
             return release
     return None

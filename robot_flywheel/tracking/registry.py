@@ -5,13 +5,19 @@ from collections.abc import Mapping
 from mlflow import MlflowClient
 from mlflow.entities import Run
 
+from robot_flywheel.project.project import Project
 from robot_flywheel.project.record import Record
+from robot_flywheel.robot.release import CHECKPOINT
+from robot_flywheel.store import doors
 
 RELEASE_FOLDER = "release"
 
 
-def register(client: MlflowClient, name: str, record: Record, made_by: Mapping[str, Run]) -> None:
+def register(
+    client: MlflowClient, project: Project, record: Record, made_by: Mapping[str, Run]
+) -> None:
     """`made_by` gives the run that holds each release's files."""
+    name = project.settings.name
     if not record.releases:
         return
     if not client.search_registered_models(f"name = '{name}'"):
@@ -24,6 +30,8 @@ def register(client: MlflowClient, name: str, record: Record, made_by: Mapping[s
     for release in record.releases:
         if release.version not in versions:
             run = made_by[release.version].info
+            made = "registered" if release.registered else f"trained in cycle {release.cycle}"
+            place = project.store.locate(f"{doors.RELEASES}/{release.version}/{CHECKPOINT}")
             versions[release.version] = client.create_model_version(
                 name,
                 f"{run.artifact_uri}/{RELEASE_FOLDER}",
@@ -32,8 +40,9 @@ def register(client: MlflowClient, name: str, record: Record, made_by: Mapping[s
                     "flywheel.project": record.id,
                     "release": release.version,
                     "digest": release.digest,
+                    **({"checkpoint": place} if release.kind == "outside" else {}),
                 },
-                description=f"{release.version}, trained in cycle {release.cycle}.",
+                description=f"{release.version}, {made}.",
             )
         found, grade = versions[release.version], release.grade
         for tag, value in {"level": grade.level, "unproven": str(grade.unproven).lower()}.items():

@@ -1,0 +1,132 @@
+"""The weighted mix of real and simulated episodes, as a LeRobot dataset for an outside trainer."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from robot_flywheel.episodes.episode import Episode, VideoRef
+from robot_flywheel.episodes.lerobot.write import Footage, video_key, write_lerobot
+from robot_flywheel.episodes.video import clip, read_frames
+from robot_flywheel.errors import InputError
+from robot_flywheel.project.segments import Segment
+from robot_flywheel.project.settings import Settings
+from robot_flywheel.schema import Frozen
+from robot_flywheel.store.base import Store
+from robot_flywheel.store.local import LocalStore
+
+MIX = "mix.json"
+_AS_RECORDED = 16_384
+
+
+class Part(Frozen):
+    episode: str
+    world: Literal["real", "simulated"]
+    start: int
+    stop: int
+    copies: int
+
+
+class Contents(Frozen):
+    """The dataset's episodes, in order: each part's copies follow one another."""
+
+    format_version: int = 1
+    cameras: tuple[str, ...]
+    parts: tuple[Part, ...]
+
+    def frames(self, world: str) -> int:
+        return sum((one.stop - one.start) * one.copies for one in self.parts if one.world == world)
+
+
+class Mix(NamedTuple):
+    contents: Contents
+    segments: list[Segment]
+    """One for each part."""
+    notes: list[str]
+    """Sentences on what was left out."""
+    real_episodes: int
+    """How many there were to draw from."""
+
+    def write(self, folder: Path, source: Store, settings: Settings) -> None:
+        target, fps = LocalStore(folder), settings.channels.fps
+        cuts, counts = [one.cut() for one in self.segments], [p.copies for p in self.contents.parts]
+        footage = {
+            camera: _film(source, target, camera, cuts, counts, fps)
+            for camera in self.contents.cameras
+        }
+        target.put(MIX, self.contents.model_dump_json().encode())
+        episodes = [cut for cut, count in zip(cuts, counts, strict=True) for _ in range(count)]
+        write_lerobot(target, "", settings.channels, episodes, settings.job, footage)
+
+
+def is_filmed(store: Store, episode: Episode, camera: str) -> bool:
+    """Whether the video reaches the episode's last frame. A declared one may be absent."""
+    if (ref := episode.videos.get(camera)) is None:
+        return False
+    try:
+        list(read_frames(store, VideoRef(ref.key, ref.first_frame + len(episode) - 1), 1))
+    except InputError:
+        return False
+    return True
+
+
+def with_video(
+    store: Store, episodes: Sequence[Episode], wanted: Sequence[str] | None
+) -> tuple[tuple[str, ...], list[Episode], list[str]]:
+    """The cameras, the episodes that have them all, and what to say of the others.
+
+    LeRobot needs each camera in each episode, and a blank picture would teach a falsehood.
+    """
+    declared = sorted({camera for one in episodes for camera in one.videos})
+    lacking = {
+        camera: {one for one in episodes if not is_filmed(store, one, camera)}
+        for camera in (declared if wanted is None else wanted)
+    }
+    cameras = tuple(camera for camera in lacking if wanted or not lacking[camera])
+    notes = [
+        f"{len(without):,} of {len(episodes):,} real episodes have no video from {camera}, so "
+        + ("they are left out." if wanted else "it is left out; outside.cameras can ask for it.")
+        for camera, without in lacking.items()
+        if without
+    ]
+    kept = [one for one in episodes if not any(one in lacking[camera] for camera in cameras)]
+    return cameras, kept, notes
+
+
+def _film(
+    source: Store,
+    target: LocalStore,
+    camera: str,
+    cuts: Sequence[Episode],
+    counts: Sequence[int],
+    fps: float,
+) -> Footage:
+    """A segment is encoded once, and its copies are links."""
+    index, pixels, sizes = 0, [], set()
+    for cut, count in zip(cuts, counts, strict=True):
+        key = video_key(camera, index)
+        target.put(key, clip(source, cut.videos[camera], len(cut), fps, _AS_RECORDED))
+        for other in range(index + 1, index + count):
+            _link(target.root / key, target.root / video_key(camera, other))
+        index += count
+        (picture,) = read_frames(target, VideoRef(key, 0), 1)
+        pixels.append(picture[::8, ::8].reshape(-1, 3).copy())
+        sizes.add(picture.shape[:2])
+    if len(sizes) > 1:
+        raise InputError(
+            f"The videos from {camera} have the sizes {sorted(sizes)}, and LeRobot needs one. "
+            "Leave it out of outside.cameras, or choose one size's episodes with finetune.data."
+        )
+    height, width = sizes.pop()
+    return Footage(height, width, np.concatenate(pixels, dtype=np.float32) / 255)
+
+
+def _link(file: Path, other: Path) -> None:
+    other.parent.mkdir(exist_ok=True)
+    try:
+        os.link(file, other)
+    except OSError:  # not every file system has links
+        shutil.copyfile(file, other)

@@ -1,0 +1,153 @@
+"""Running releases of either kind, where an outside one may lack its adapter or its pictures."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import wraps
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robot_flywheel.episodes.episode import Episode, Mask
+from robot_flywheel.episodes.policy import Decision, Policy
+from robot_flywheel.episodes.video import read_frames
+from robot_flywheel.evaluation.holdout import replay
+from robot_flywheel.project.mix import is_filmed
+from robot_flywheel.project.transitions import Result
+from robot_flywheel.robot.adapter import AdapterPolicy, CannotRun
+from robot_flywheel.robot.release import Release
+from robot_flywheel.store.base import Store
+from robot_flywheel.tasks.cluster import SCHEDULER, has_cluster
+from robot_flywheel.tasks.context import Context
+
+_AT_ONCE, _FILMED_AT_ONCE = 64, 8
+"""Episodes in one batch for an adapter."""
+
+
+def or_skipped(rung: Callable[[Context], Result]) -> Callable[[Context], Result]:
+    """A rung whose policy cannot be run is skipped. An adapter that fails is still an error."""
+
+    @wraps(rung)
+    def guarded(context: Context) -> Result:
+        try:
+            return rung(context)
+        except CannotRun as reason:
+            return Result("skipped", str(reason))
+
+    return guarded
+
+
+def for_simulation(context: Context, version: str) -> Release:
+    """Or `CannotRun`."""
+    release = context.held.release(version)
+    if release.manifest.kind == "outside":
+        if release.adapter and has_cluster():
+            raise CannotRun(
+                f"{version} runs through its adapter, which Dask's workers lack. Unset {SCHEDULER}."
+            )
+        with _adapted(release, real=False) as policy:
+            if policy.cameras:
+                cameras = " and ".join(policy.cameras)
+                raise CannotRun(f"{version} takes {cameras}, which the simulator does not draw.")
+    return release
+
+
+class Replayer:
+    """What some releases would have done in recorded episodes."""
+
+    def __init__(self, store: Store, policies: Mapping[str, Policy]) -> None:
+        self._store, self._policies = store, policies
+        adapted = [one for one in policies.values() if isinstance(one, AdapterPolicy)]
+        self._cameras = sorted({camera for one in adapted for camera in one.cameras})
+
+    def can_replay(self, episode: Episode) -> bool:
+        return all(is_filmed(self._store, episode, camera) for camera in self._cameras)
+
+    def usable(self, episodes: Sequence[Episode]) -> tuple[list[Episode], str]:
+        """Those that every policy can be given, with a sentence on any others; or `CannotRun`."""
+        kept = [one for one in episodes if self.can_replay(one)]
+        note = self.lacking(len(episodes) - len(kept), len(episodes))
+        if not kept:
+            raise CannotRun(note.strip())
+        return kept, note
+
+    def lacking(self, count: int, of: int) -> str:
+        return bool(count) * (
+            f" The policy takes {' and '.join(self._cameras)}, so {count:,} of {of:,} episodes "
+            "could not be replayed: they have no such video."
+        )
+
+    def replay(self, name: str, episodes: Sequence[Episode]) -> list[Decision]:
+        if not isinstance(policy := self._policies[name], AdapterPolicy):
+            return replay(policy, episodes)
+        size, decisions = _FILMED_AT_ONCE if policy.cameras else _AT_ONCE, []
+        for start in range(0, len(episodes), size):
+            batch = episodes[start : start + size]
+            with closing(_Filmed(policy, self._store, batch)) as filmed:
+                decisions += replay(filmed, batch)
+        return decisions
+
+
+@contextmanager
+def replaying(context: Context, **releases: str | Release | None) -> Iterator[Replayer]:
+    """Each release, or version, is replayed under its keyword. Raises `CannotRun`."""
+    with ExitStack() as adapters:
+        policies: dict[str, Policy] = {}
+        for name, given in releases.items():
+            release = context.held.release(given) if isinstance(given, str) else given
+            if release and release.manifest.kind == "outside":
+                policies[name] = adapters.enter_context(_adapted(release, real=True))
+            elif release:
+                policies[name] = release.policy()
+        yield Replayer(context.project.store, policies)
+
+
+def by_incumbent(context: Context, episodes: Sequence[Episode]) -> dict[Episode, Decision]:
+    """For checks that can do without it: the episodes in which it can be replayed, if any."""
+    try:
+        with replaying(context, incumbent=context.cycle.incumbent) as replayer:
+            kept, _ = replayer.usable(episodes)
+            return dict(zip(kept, replayer.replay("incumbent", kept), strict=True))
+    except CannotRun:
+        return {}
+
+
+def _adapted(release: Release, real: bool) -> AdapterPolicy:
+    policy, manifest = release.adapted(real), release.manifest
+    if lacking := [key for key in policy.inputs if key not in manifest.channels.observations]:
+        policy.close()
+        raise CannotRun(
+            f"{manifest.version} takes {' and '.join(lacking)}, which the project does not record."
+        )
+    return policy
+
+
+class _Filmed:
+    """Adds each step's pictures. An episode that has ended keeps its last, as `replay` does."""
+
+    def __init__(self, policy: AdapterPolicy, store: Store, episodes: Sequence[Episode]) -> None:
+        self._policy = policy
+        self._reels = {
+            (camera, row): read_frames(store, episode.videos[camera], len(episode))
+            for camera in policy.cameras
+            for row, episode in enumerate(episodes)
+        }
+        self._shown: dict[tuple[str, int], NDArray[np.uint8]] = {}
+
+    def reset(self, mask: Mask) -> None:
+        self._policy.reset(mask)
+
+    def act(self, observations: Mapping[str, NDArray[Any]]) -> Decision:
+        for place, reel in self._reels.items():
+            if (picture := next(reel, None)) is not None:
+                self._shown[place] = picture
+        given = dict(observations)
+        for camera in self._policy.cameras:
+            pictures = [one for (name, _), one in self._shown.items() if name == camera]
+            if len({one.shape for one in pictures}) > 1:
+                raise CannotRun(f"The policy takes {camera}, whose videos differ in size.")
+            given[camera] = np.stack(pictures)
+        return self._policy.act(given)
+
+    def close(self) -> None:
+        self._reels.clear()

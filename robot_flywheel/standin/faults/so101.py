@@ -1,5 +1,7 @@
 """The so101 cell as its site has it: joints that stick unequally, and encoders that count."""
 
+from typing import Any
+
 import numpy as np
 from pydantic import Field
 
@@ -22,7 +24,7 @@ class So101Faults(Shift):
 class FaultySo101(Shifted, So101):
     """Its operators know the arm, and push a joint that sticks as far as it takes."""
 
-    faults_model = So101Faults
+    faults_model: Any = So101Faults
 
     def friction_nm(self, world: World) -> Floats:
         return np.outer(world.scenes["gear_friction_nm"], self.faults.friction_by_joint)

@@ -1,7 +1,5 @@
 """The so101 cell as its site has it: joints that stick unequally, and encoders that count."""
 
-from typing import Any
-
 import numpy as np
 from pydantic import Field
 
@@ -24,7 +22,7 @@ class So101Faults(Shift):
 class FaultySo101(Shifted, So101):
     """Its operators know the arm, and push a joint that sticks as far as it takes."""
 
-    faults_model: Any = So101Faults
+    faults_model = So101Faults  # type: ignore[misc]
 
     def friction_nm(self, world: World) -> Floats:
         return np.outer(world.scenes["gear_friction_nm"], self.faults.friction_by_joint)

@@ -56,7 +56,7 @@ class LiveEpisode:
         action, confidence = decision.action[0], float(decision.confidence[0])
         if takeover is not None:
             action = _vector(takeover, self._channels.action, "takeover")
-        elif not np.isfinite(action).all():
+        elif not _finite(action):
             raise FlywheelError(f"{self._name} returned {action}. Stop the robot.")
         self._add(seen, action.copy(), confidence, takeover is not None)
         return action, confidence
@@ -114,10 +114,15 @@ class LiveEpisode:
         self._steps.append((time.monotonic(), action, confidence, drove))
 
 
+def _finite(vector: Floats) -> bool:
+    """Far quicker than numpy for so few numbers. No sum of float32 overflows a Python float."""
+    return math.isfinite(sum(vector.tolist()))
+
+
 def _vector(values: ArrayLike | None, channel: Channel, key: str) -> Floats:
     """A copy, since drivers reuse their buffers."""
     vector = np.array(() if values is None else values, np.float32, ndmin=1)
-    if vector.shape != (len(channel.names),) or not np.isfinite(vector).all():
+    if vector.shape != (len(channel.names),) or not _finite(vector):
         raise InputError(
             f"{key} is {'missing' if values is None else vector}. "
             f"Pass {len(channel.names)} finite numbers: {', '.join(channel.names)}."

@@ -282,6 +282,8 @@ def test_an_outside_checkpoint_is_handed_over_and_recorded(store):
             live.act({STATE: [0]})
         with pytest.raises(InputError, match="from 0 to 1"):
             live.record({STATE: [0]}, [0], confidence=3)
+        with pytest.raises(InputError, match="finite numbers"):
+            live.record({STATE: [np.inf]}, [0])
         live.record({STATE: [1], "observation.images.top": None}, [4], confidence=0.75)
         live.record({STATE: [2]}, [5], takeover=True)
         live.record({STATE: [3]}, [6], confidence=0.25)

@@ -1,5 +1,8 @@
+import json
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -61,9 +64,10 @@ def test_the_canary_gets_its_share_of_production_only(project):
     robot = Robot(project.store, "bench", seed=0)
     versions = [one.release.manifest.version for one in robot.assign(5000)]
     assert versions.count("v1") / 5000 == pytest.approx(0.2, abs=0.02)
-    for _ in range(20):
-        with robot.episode(purpose="correction") as live:
-            assert (live.origin.release, live.origin.canary) == ("v2", False)
+    with robot:
+        for _ in range(20):
+            with robot.episode(purpose="correction") as live:
+                assert (live.origin.release, live.origin.canary) == ("v2", False)
 
 
 def test_changed_weights_are_refused(project):
@@ -88,3 +92,36 @@ with Robot({str(project.folder)!r}, "bench") as robot, robot.episode() as live:
 """
     subprocess.run([sys.executable, "-c", program], check=True)
     assert len(delivered(project)) == 1
+
+
+def test_the_documented_snippet_gives_the_same_actions_with_numpy_and_onnxruntime_alone(project):
+    page = (Path(__file__).parents[2] / "docs/robot.md").read_text()
+    (snippet,) = [
+        one for one in re.findall(r"```python\n(.*?)```", page, re.S) if "import onnx" in one
+    ]
+    rng = np.random.default_rng(100)
+    steps = [
+        {key: rng.normal(0, 0.1, len(zero)).tolist() for key, zero in sensed(project).items()}
+        for _ in range(5)
+    ]
+    program = f"""
+import sys
+
+class Bare:
+    def find_spec(self, name, *_):
+        if name.partition(".")[0] not in {{*sys.stdlib_module_names, "numpy", "onnxruntime"}}:
+            raise ModuleNotFoundError(name)
+
+sys.meta_path.insert(0, Bare())
+{snippet}
+assert "robot_flywheel" not in sys.modules
+print(json.dumps([[one.tolist() for one in run("releases/v2", {steps})] for _ in range(2)]))
+"""
+    bare = subprocess.check_output([sys.executable, "-c", program], cwd=project.folder)
+    ours = []
+    with Robot(project.folder, "bench") as robot:
+        for _ in range(2):
+            with robot.episode() as live:
+                ours.append([live.act(step)[0].tolist() for step in steps])
+    assert json.loads(bare) == ours
+    assert ours[0] == ours[1] and ours[0][0] != ours[0][1]

@@ -1,5 +1,30 @@
 """`trial`."""
 
+from pathlib import Path
+from typing import Annotated
 
-def trial() -> None:
-    raise NotImplementedError
+import typer
+
+from robot_flywheel.cli.common import JsonFlag, ProjectOption, answer, out
+
+
+def trial(
+    robot: Annotated[
+        str, typer.Option(help="The robot that runs them. Default: the project's only one.")
+    ] = "",
+    by_hand: Annotated[
+        bool, typer.Option("--by-hand", help="Name each code, and leave selecting it to you.")
+    ] = False,
+    operator: Annotated[str, typer.Option(help="Who supervises, for the recordings.")] = "",
+    wait: Annotated[
+        float, typer.Option(min=1, help="Seconds for the robot to start a selected trial.")
+    ] = 300,
+    project: ProjectOption = Path(),
+    as_json: JsonFlag = False,
+) -> None:
+    """Walk an operator through the trials that the cycle waits for, and fill in the sheet."""
+    from robot_flywheel.project.project import Project
+    from robot_flywheel.services.walk.walk import walk_plan
+
+    walked = walk_plan(Project(project), robot or None, by_hand, operator or None, wait)
+    answer(as_json, walked.model_dump(mode="json"), lambda: out.print(walked.message))

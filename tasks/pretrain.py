@@ -1,4 +1,4 @@
-"""The first policy, from simulation alone."""
+"""The first policy, from simulation: of the cell's expert, or of multiplied demonstrations."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,7 +15,7 @@ from robot_flywheel.project.transitions import Result
 from robot_flywheel.sim.cell import Cell
 from robot_flywheel.tasks.candidate import loss_plot, package
 from robot_flywheel.tasks.context import Context, stage_task
-from robot_flywheel.tasks.demonstrations import await_sources, told
+from robot_flywheel.tasks.demonstrations import await_sources, lineage_of, told
 from robot_flywheel.tasks.multiply import coached_episodes, multiply
 from robot_flywheel.tasks.simulate import (
     all_frames,
@@ -52,6 +52,7 @@ def _from_demonstrations(context: Context, cell: Cell) -> Result:
         return multiplied
     coach = partial(coached_episodes, cell, sources, settings=settings, seed=seed)
     result = _imitate(context, cell, made.episodes, coach)
+    made_from = context.project.objects.put(lineage_of(context.held, sources))
     # They have been used, so the cycle goes on to wait for what the new policy does at the site.
     spent = (
         result.deployment
@@ -62,6 +63,7 @@ def _from_demonstrations(context: Context, cell: Cell) -> Result:
         summary=f"{multiplied.summary} {result.summary}",
         metrics={**multiplied.metrics, **result.metrics},
         outputs={**multiplied.outputs, **result.outputs},
+        release=result.release and result.release.but(sources=made_from),
         cycle={**result.cycle, **({"rows": (len(table), len(table))} if spent else {})},
     )
 

@@ -15,6 +15,7 @@ from robot_flywheel.models.frames import frames_digest
 from robot_flywheel.project.catalogue import Catalogue
 from robot_flywheel.project.create import cell_settings, create_project, create_with_cell
 from robot_flywheel.project.intake import take_labels, take_recordings
+from robot_flywheel.project.lineage import uses
 from robot_flywheel.project.project import Project
 from robot_flywheel.project.transitions import after_stage, opened
 from robot_flywheel.services.checking import check_project
@@ -125,6 +126,7 @@ def test_phases_are_asked_for_if_the_cell_cannot_tell(tmp_path, shown):
     result = line.run()
     assert result.metrics["demonstrations"] == line.record.data.judgements - 1
     assert result.metrics["yield"] > 0.7
+    assert {use.source.batch for use in uses(line.project, line.record)} == {None, "cycle-1-phases"}
 
 
 def test_no_yield_and_no_interface_say_what_to_do(tmp_path, shown):

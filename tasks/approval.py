@@ -8,9 +8,18 @@ from robot_flywheel.tasks.context import Context, stage_task
 @stage_task
 def await_approval(context: Context) -> Result:
     settings, record, candidate = context.settings, context.record, context.candidate
-    for decision in record.decisions:
-        if decision.action in ("approve", "override") and decision.release == candidate:
-            return Result("done", f"{decision.who} approved {candidate}.")
+    decided = {one.action: one for one in record.decisions if one.release == candidate}
+    contest = Contest(context)  # a sheet may have been corrected since the verdict
+    if contest.conclusion == "rejected":
+        return Result("failed", contest.summary, ends="rejected")
+    if "override" in decided:
+        return Result("skipped", f"{decided['override'].who} overrode the gate.")
+    if contest.conclusion is None:
+        summary = f"A correction undid the verdict. {contest.summary}{contest.gaps}"
+        return Result("failed", summary, ends="inconclusive")
+    if "approve" in decided:
+        summary = f"{decided['approve'].who} approved {candidate}."
+        return Result("done", summary, cycle={"reason": contest.summary})
     withdrawn = [
         decision.release
         for decision in record.decisions
@@ -22,11 +31,12 @@ def await_approval(context: Context) -> Result:
     if context.overdue:
         return Result("failed", f"Nobody approved {candidate} in time.", ends="inconclusive")
     warning = f" It has the weights of {withdrawn[0]}, which was rolled back." if withdrawn else ""
-    grade = Contest(context).grade
+    grade = contest.grade
     return Result(
         "waiting",
-        f"{context.cycle.reason}{warning} Its level is {grade.level}. "
+        f"{contest.summary}{warning} Its level is {grade.level}. "
         "Run `flywheel approve`, or `flywheel cancel`.",
         wait=context.wait("approval", None, settings.deadlines.approval_days),
+        cycle={"reason": contest.summary},
         grades={candidate: grade},
     )

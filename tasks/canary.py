@@ -1,6 +1,6 @@
 """The last rung: a share of production, for a gain too small for trials to show."""
 
-from robot_flywheel.evaluation.canary import goes_unchecked, pair_up
+from robot_flywheel.evaluation.canary import pair_up
 from robot_flywheel.evaluation.conditions import condition_of
 from robot_flywheel.project.record import Deployment
 from robot_flywheel.project.transitions import Result
@@ -19,19 +19,17 @@ def judge_canary(context: Context) -> Result:
             "A canary needs a release in production, end-of-line results, and "
             "evaluation.max_canary_pairs above 0.",
         )
+    if not Contest(context).tallies("trials")[0].complete:
+        return Result("skipped", "A candidate gets no production before its trials are finished.")
 
-    canary = held.catalogue.table, held.end_of_line.success, candidate, incumbent
-    pairs, summary = CanaryPairs.of(context).pairs, ""
-    if goes_unchecked(*canary):
-        summary = (
-            f" No new pair counts, since episodes of {candidate} lack an end-of-line result more "
-            f"often than those of {incumbent}. Report every attempt, a lost part as a failure."
-        )
-    else:
-        used = {episode for pair in pairs for episode in pair}
-        pairs += tuple(pair_up(*canary, used, set(map(condition_of, production_slices(context)))))
+    pairs, table = CanaryPairs.of(context).pairs, held.catalogue.table
+    used = {episode for pair in pairs for episode in pair}
+    conditions = set(map(condition_of, production_slices(context)))
+    pairs += tuple(pair_up(table, held.end_of_line.success, candidate, incumbent, used, conditions))
     contest = Contest(context, CanaryPairs(pairs=pairs[: gate.max_canary_pairs]))
-    summary = contest.summary + summary
+    summary = contest.summary
+    if lost := sum(not run.judged for pair in contest.pairs for run in pair.runs):
+        summary += f" {lost:,} episodes have no end-of-line result, and count as failures."
 
     if contest.conclusion or context.overdue or len(pairs) >= gate.max_canary_pairs:
         alone = Deployment(production=incumbent)  # while a person makes up their mind

@@ -8,7 +8,7 @@ from robot_flywheel.evaluation.conditions import slices_of, usual_slices
 from robot_flywheel.evaluation.gate import Guard, Ruling, rule
 from robot_flywheel.evaluation.grading import grade
 from robot_flywheel.evaluation.levels import Grade
-from robot_flywheel.evaluation.pairs import Outcomes, Pair
+from robot_flywheel.evaluation.pairs import Outcomes, Pair, Run
 from robot_flywheel.evaluation.plans import TrialPlan
 from robot_flywheel.evaluation.rates import exact_rate
 from robot_flywheel.evaluation.sequential import PATIENT_BETS, wealth_paths
@@ -22,6 +22,8 @@ from robot_flywheel.tasks.context import Context
 
 PAIRS = "pairs.json"
 """An output of the canary stage."""
+_TRIED: tuple[Stage, ...] = ("regression", "trials", "review")
+_LOST = Run(False, judged=False)
 
 
 class CanaryPairs(Frozen):
@@ -76,20 +78,40 @@ class Contest:
         return [tally(one, self._context.held.trial_rows(one.name)) for one in self.plans(stage)]
 
     def _tried(self, stage: Stage) -> list[Pair]:
-        return [pair for count in self.tallies(stage) for pair in count.pairs]
+        return [pair for count in self.tallies(stage) for pair in count.pairs + count.beyond]
 
     def _in_canary(self) -> list[Pair]:
         runs = self._context.held.line_runs if self.canary.pairs else {}
-        return [
-            Pair(runs[ours].runs + runs[theirs].runs, runs[ours].slices & runs[theirs].slices)
-            for ours, theirs in self.canary.pairs
-            if ours in runs and theirs in runs
-        ]
+        pairs = []
+        for episodes in self.canary.pairs:
+            # A pair shares its conditions, so either episode says what they were.
+            slices = frozenset().union(*(runs[one].slices for one in episodes if one in runs))
+            arms = (runs[one].runs[0] if one in runs else _LOST for one in episodes)
+            pairs.append(Pair(tuple(arms), slices))
+        return pairs
+
+    @cached_property
+    def gaps(self) -> str:
+        """Sentences on trials that were passed over. Nothing is promoted while there are any."""
+        return "".join(
+            f" The count of {plan.name} stops at trial {count.skipped[0]}, which has no outcome."
+            for stage in _TRIED
+            for plan, count in zip(self.plans(stage), self.tallies(stage), strict=True)
+            if count.skipped
+        )
+
+    def progress(self, stage: Stage) -> str:
+        """With no score, from which an operator could tell the codes apart."""
+        done, planned = len(self.tallies(stage)[-1].pairs), len(self.plans(stage)[-1].scenes)
+        if not done:
+            return f"No scene is complete yet.{self.gaps}"
+        return f"{done:,} of up to {planned:,} scenes are in, and more are needed.{self.gaps}"
 
     @property
     def conclusion(self) -> Conclusion | None:
-        verdicts: dict[str, Conclusion] = {"promote": "promoted", "reject": "rejected"}
-        return verdicts.get(self.ruling.verdict)
+        if self.ruling.verdict == "promote" and not self.gaps:
+            return "promoted"
+        return "rejected" if self.ruling.verdict == "reject" else None
 
     @property
     def grade(self) -> Grade:
@@ -128,8 +150,8 @@ class Contest:
         incidents = [one for one in ruling.guards if one.kind == "incident"]
         if not (recorded := [one for one in incidents if one.pairs]):
             return self._on_success() + (" Incidents were not recorded." if incidents else "")
-        if ruling.success.verdict == "better" and ruling.verdict == "open":
-            unclear = [one for one in recorded if one.state == "open"]
+        unclear = [one for one in recorded if one.state == "open"]
+        if ruling.success.verdict == "better" and not ruling.ready_at and unclear:
             return f"{self._on_success()} Too few scenes yet to clear it of {_listed(unclear)}."
         return f"{self._on_success()} No veto: {_listed(recorded)}."
 
@@ -138,9 +160,13 @@ class Contest:
         shown = "not shown better or worse" if verdict == "inconclusive" else verdict
         ours, *theirs = self._used.sum(axis=0).astype(int)
         score = f"to {theirs[0]:,} in {pairs:,} pairs" if theirs else f"in {pairs:,}"
-        return (
-            f"{self._context.candidate} is {shown} than {self._rival}: {ours:,} successes {score}."
-        )
+        said = f"{self._context.candidate} is {shown} than {self._rival}: "
+        said += f"{ours:,} successes {score}."
+        every = self._outcomes.success[self._outcomes.fresh]
+        if len(every) > pairs:
+            totals = " to ".join(f"{count:,.0f}" for count in every.sum(axis=0))
+            said += f" Of all {len(every):,} that came back: {totals}."
+        return said
 
     def _metrics(self) -> dict[str, float]:
         success = self.ruling.success

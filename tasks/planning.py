@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from robot_flywheel.evaluation.conditions import condition_of
 from robot_flywheel.evaluation.plans import Staged, TrialPlan, plan_files, plan_trials
-from robot_flywheel.evaluation.trials import Tally
+from robot_flywheel.evaluation.power import power_statement
 from robot_flywheel.project.record import PLAN, Wait
 from robot_flywheel.project.transitions import Result
 from robot_flywheel.store import doors
@@ -34,7 +34,11 @@ def wait_for(context: Context, plan: TrialPlan) -> Wait:
     return context.wait("trials", doors.OUTCOMES, days, f"{doors.TRIALS}/{plan.name}")
 
 
-def on_gaps(count: Tally) -> str:
-    if not count.skipped:
-        return ""
-    return f" The count stops at trial {count.skipped[0]}, which has no outcome."
+def fresh_plan(context: Context, name: str, scenes: int) -> TrialPlan:
+    """With its power, reckoned as if the test began with it."""
+    gate, cycle = context.settings.evaluation, context.cycle
+    baseline = gate.levels.supervised
+    if cycle.incumbent:
+        baseline = min(max(cycle.metrics.get("production_success_rate", baseline), 0.01), 0.99)
+    power = power_statement(baseline, scenes, gate.alpha, bool(cycle.incumbent))
+    return new_plan(context, name, scenes).but(power=power)

@@ -6,7 +6,7 @@ from robot_flywheel.project.transitions import Result
 from robot_flywheel.store import doors
 from robot_flywheel.tasks.contest import Contest
 from robot_flywheel.tasks.context import Context, stage_task
-from robot_flywheel.tasks.planning import new_plan, on_gaps, send, wait_for
+from robot_flywheel.tasks.planning import new_plan, send, wait_for
 
 
 @stage_task
@@ -25,13 +25,13 @@ def judge_regression(context: Context) -> Result:
     figures = "; ".join(guard.describe() for guard in guards)
     past = sum(PAST_FAILURES in scene.slices for scene in plan.scenes)
     clear = all(guard.state == "clear" for guard in guards if guard.name in protected)
-    if count.complete or (clear and len(count.pairs) >= past):
+    if count.complete or (clear and len(count.pairs) >= past and not count.skipped):
         return contest.result("regression", f"No regression is shown: {figures}.")
-    summary = f"So far: {figures}." if count.pairs else "No outcome has come back."
+    summary = contest.progress("regression")
     if context.overdue:
         summary += " The regression suite was not finished in time."
         return contest.result("regression", summary, ends="inconclusive")
-    return contest.result("regression", summary + on_gaps(count), wait=wait_for(context, plan))
+    return contest.result("regression", summary, wait=wait_for(context, plan))
 
 
 def _plan(context: Context) -> Result:
@@ -39,12 +39,10 @@ def _plan(context: Context) -> Result:
     if not scenes:
         return Result("skipped", "No earlier cycle has a held-out failure; no slice is protected.")
     past = sum(PAST_FAILURES in scene.slices for scene in scenes)
-    return send(
-        context,
-        new_plan(context, f"{context.name}-regression", scenes),
-        f"The regression suite has {past} past failures, then up to {len(scenes) - past} scenes "
-        "of protected slices. It may come back part-filled.",
-    )
+    parts = {"past failures": past, "scenes of protected slices, at most": len(scenes) - past}
+    held = " and ".join(f"{count} {what}" for what, count in parts.items() if count)
+    plan = new_plan(context, f"{context.name}-regression", scenes)
+    return send(context, plan, f"The regression suite has {held}. It may come back part-filled.")
 
 
 def past_failures(context: Context) -> list[Failure]:

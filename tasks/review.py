@@ -3,7 +3,7 @@
 from robot_flywheel.project.transitions import Result
 from robot_flywheel.tasks.contest import Contest
 from robot_flywheel.tasks.context import Context, stage_task
-from robot_flywheel.tasks.planning import new_plan, on_gaps, send, wait_for
+from robot_flywheel.tasks.planning import fresh_plan, send
 
 _CHOICES = "Run `flywheel extend`, `flywheel close`, or `flywheel override --reason ...`."
 
@@ -11,29 +11,28 @@ _CHOICES = "Run `flywheel extend`, `flywheel close`, or `flywheel override --rea
 @stage_task
 def await_owner(context: Context) -> Result:
     contest, settings = Contest(context), context.settings
-    summary, plans = contest.summary, contest.plans("review")
+    summary, plans = contest.summary + contest.gaps, contest.plans("review")
+    decided = {
+        one.action: one for one in context.record.decisions if one.release == context.candidate
+    }
+    # What arrived after the owner spoke can stop a promotion, and can never bring one about.
+    if contest.conclusion != "rejected" and (closed := decided.get("close")):
+        summary += f" {closed.who} closed the cycle."
+        return contest.result("review", summary, ends="inconclusive")
     if contest.conclusion:
         return contest.result("review", summary, ends=contest.conclusion)
+    if override := decided.get("override"):
+        summary += f" {override.who} promoted it unproven: {override.reason}"
+        return contest.result("review", summary, ends="promoted")
 
-    decided = [one for one in context.record.decisions if one.release == context.candidate]
-    for decision in decided:
-        if decision.action == "close":
-            summary += f" {decision.who} closed the cycle."
-            return contest.result("review", summary, ends="inconclusive")
-        if decision.action == "override":
-            summary += f" {decision.who} promoted it unproven: {decision.reason}"
-            return contest.result("review", summary, ends="promoted")
-
-    extensions = [one.pairs for one in decided if one.pairs]
+    decisions = context.record.decisions
+    extensions = [one.pairs for one in decisions if one.pairs and one.release == context.candidate]
     if len(extensions) > len(plans):
-        plan = new_plan(context, f"{context.name}-more-{len(plans) + 1}", extensions[len(plans)])
+        plan = fresh_plan(context, f"{context.name}-more-{len(plans) + 1}", extensions[len(plans)])
         return send(context, plan, f"The same test goes on, in {len(plan.scenes)} more scenes.")
-    if plans and not _all_run(contest):
-        if context.overdue:
-            summary += " The trials were not finished in time."
-            return contest.result("review", summary, ends="inconclusive")
-        summary += on_gaps(contest.tallies("review")[-1])
-        return contest.result("review", summary, wait=wait_for(context, plans[-1]))
+    last = context.cycle.stages.get("review")
+    if last and last.wait and last.wait.request and not (context.overdue or _all_run(contest)):
+        return contest.result("review", contest.progress("review"), wait=last.wait)
 
     wait = context.wait("approval", None, settings.deadlines.approval_days)
     if not settings.evaluation.ask_if_inconclusive or context.now >= wait.deadline:
@@ -42,7 +41,8 @@ def await_owner(context: Context) -> Result:
 
 
 def _all_run(contest: Contest) -> bool:
-    """Counted over all plans, since a sheet of the site's own may have grown past the first."""
+    """A sheet of the site's own may have grown past the first plan instead."""
     plans = contest.plans("trials") + contest.plans("review")
     counts = contest.tallies("trials") + contest.tallies("review")
-    return sum(len(one.pairs) for one in counts) >= sum(len(one.scenes) for one in plans)
+    wanted = sum(len(one.scenes) for one in plans)
+    return counts[-1].complete or sum(len(one.pairs) for one in counts) >= wanted

@@ -63,7 +63,9 @@ def _show(standing: "Standing") -> None:
             table.add_row(line.stage, Text(line.status, _STYLES[line.status]), Text(line.summary))
         out.print(table, soft_wrap=False)
     for one in standing.decisions[-5:]:
-        out.print(f"{one.at:%Y-%m-%d} {one.who}: {one.action} {one.release or ''} {one.reason}")
+        out.print(
+            f"{one.at:%Y-%m-%d} {one.who}: {one.action} {one.release or 'the cycle'}. {one.reason}"
+        )
     if standing.settings_changed:
         out.print("This cycle keeps the settings that it opened with, and flywheel.yaml differs.")
     _show_message(standing)

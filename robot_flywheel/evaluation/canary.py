@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
-from scipy.stats import hypergeom
 
 from robot_flywheel.episodes.episode import Floats, Mask
 from robot_flywheel.evaluation.conditions import condition_of, slices_of
@@ -22,47 +21,34 @@ def pair_up(
     """New (candidate episode, incumbent episode) pairs from the catalogue, in time order.
 
     `table` is indexed by episode id, in order of arrival. A pair shares a robot, a day, a shift
-    and the named `conditions`, which cancels what differs between them. `success` only says which
-    episodes have an outcome: a pairing that looked at the outcomes would void the test.
+    and the named `conditions`, which cancels what differs between them.
+
+    `success` only says how far each robot's results have come. An earlier episode with no result
+    is paired like any other: a dropped part may never reach the end of the line, and leaving such
+    attempts out would flatter whichever release drops more.
     """
-    rows = _tossed(table, candidate, incumbent)
-    rows = rows[rows.index.isin(set(success).difference(used))]
+    rows = table[
+        table["canary"].eq(True)
+        & table["purpose"].eq("production")
+        & table["release"].isin([candidate, incumbent])
+    ]
+    rows = rows.assign(started_at=pd.to_datetime(rows["started_at"], utc=True, format="ISO8601"))
+    rows = rows.sort_values("started_at" if _all_timed(rows) else "day", kind="stable")
+    judged = pd.Series(rows.index.isin(set(success)), rows.index)[::-1]
+    reached = judged.groupby(rows["robot"].astype("string").fillna("")).cummax()[::-1]
+    rows = rows[reached.to_numpy(bool) & ~rows.index.isin(used)]
     shared = {"robot", "shift", *conditions}
     strata = [
         str(sorted(name for name in slices if condition_of(name) in shared))
         for slices in slices_of(rows).values()
     ]
     rows = rows.assign(stratum=strata)
-    rows = rows.assign(started_at=pd.to_datetime(rows["started_at"], utc=True, format="ISO8601"))
-    rows = rows.sort_values("started_at" if _all_timed(rows) else "day", kind="stable")
 
     partners: dict[str, str] = {}
     for _, group in rows.groupby(["stratum", "day"], dropna=False, observed=True):
         ids, ran_candidate = group.index.tolist(), group["release"].eq(candidate).to_numpy(bool)
         partners.update((ids[a], ids[b]) for a, b in _nearest(_clock(group), ran_candidate))
     return [(episode, partners[episode]) for episode in rows.index if episode in partners]
-
-
-def goes_unchecked(
-    table: pd.DataFrame, success: Mapping[str, bool], candidate: str, incumbent: str
-) -> bool:
-    """Whether the candidate's episodes lack a result more often than chance allows.
-
-    A part that is dropped may never reach the end of the line. Leaving such attempts out would
-    flatter whichever release drops more.
-    """
-    rows = _tossed(table, candidate, incumbent)
-    ours, missing = rows["release"].eq(candidate).to_numpy(bool), ~rows.index.isin(set(success))
-    chance = hypergeom.sf((ours & missing).sum() - 1, len(rows), missing.sum(), ours.sum())
-    return bool(chance < 0.01)
-
-
-def _tossed(table: pd.DataFrame, candidate: str, incumbent: str) -> pd.DataFrame:
-    """Episodes whose release was chosen by chance, in this candidate's canary."""
-    rows = table[table["canary"].eq(True) & table["purpose"].eq("production")]
-    ours = rows["release"].eq(candidate)
-    # The incumbent may have run beside an earlier canary, on days that this one did not.
-    return rows[ours | (rows["release"].eq(incumbent) & rows["day"].isin(rows["day"][ours]))]
 
 
 def _all_timed(rows: pd.DataFrame) -> bool:

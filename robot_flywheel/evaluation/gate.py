@@ -41,7 +41,7 @@ class Guard(Frozen):
     vetoed_at: int | None = Field(description="The pair, from 1, among all of the candidate's.")
 
     def describe(self) -> str:
-        what = f"failures in {self.name}" if self.kind == "slice" else self.name.replace("_", "-")
+        what = f"failures in '{self.name}'" if self.kind == "slice" else self.name.replace("_", "-")
         rival = "" if self.incumbent is None else f" against {self.incumbent:,}"
         return f"{what}, {self.candidate:,}{rival} in {self.pairs:,} scenes"
 
@@ -66,10 +66,11 @@ class _Watched(NamedTuple):
 def rule(outcomes: Outcomes, settings: EvaluationSettings) -> Ruling:
     """A veto anywhere in `outcomes` stands, even if success was settled before it."""
     fresh, paired = outcomes.success[outcomes.fresh], outcomes.success.shape[1] == 2
+    threshold = settings.levels.supervised
     if paired:
         success = compare_paired(fresh[:, 0] - fresh[:, 1], settings.alpha, PATIENT_BETS)
     else:
-        success = against_threshold(fresh[:, 0] > 0, settings.levels.supervised, settings.alpha)
+        success = against_threshold(fresh[:, 0] > 0, threshold, settings.alpha)
     incidents = list(_incident_guards(outcomes, settings))
     guards = [one.guard for one in (*incidents, *_slice_guards(outcomes, settings))]
 
@@ -77,7 +78,9 @@ def rule(outcomes: Outcomes, settings: EvaluationSettings) -> Ruling:
     # A first release has no rate to be compared with. Its level says what is still unknown.
     safe = np.all([one.clear for one in incidents if paired and one.guard.pairs], axis=0)
     ready = (safe | (counted >= settings.max_trial_pairs)) & (counted >= success.pairs)
-    ready &= success.verdict == "better"
+    # A lead can be lost after it decided the test, as when a policy fails once the robot is warm.
+    lead = outcomes.success[:, 0] - (outcomes.success[:, 1] if paired else threshold)
+    ready &= (success.verdict == "better") & (np.cumsum(lead * outcomes.fresh) > 0)
     rejected = success.verdict == "worse" or any(guard.vetoed_at for guard in guards)
     return Ruling(
         verdict="reject" if rejected else "promote" if ready[-1:].any() else "open",

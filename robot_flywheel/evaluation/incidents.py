@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
 from robot_flywheel.episodes.sheets import FLAGS, Row
+from robot_flywheel.evaluation.words import succeeded
 
 Incident: TypeAlias = Literal["collision", "near_miss", "damage"]
 INCIDENTS: tuple[Incident, ...] = get_args(Incident)
@@ -28,6 +29,12 @@ class Incidents(NamedTuple):
         recorded = [one for one in (self.collision, self.damage) if one is not None]
         return any(recorded) if recorded else None
 
+    def over(self, earlier: "Incidents") -> "Incidents":
+        """A later copy that lacks a kind's column does not say that there was none."""
+        return Incidents(
+            *(old if new is None else new for new, old in zip(self, earlier, strict=True))
+        )
+
 
 def read_incidents(row: Row) -> Incidents:
     """People mark an incident and leave the rest, so a blank is none. An absent column is None."""
@@ -36,3 +43,10 @@ def read_incidents(row: Row) -> Incidents:
         if marks := [row.choice(name, _MARKS) for name in names if name in row.cells]:
             found[kind] = any(marks)
     return Incidents(**found)
+
+
+def is_answered(row: Row) -> bool:
+    """Whether it has an outcome. Without a known one it counts for nothing, incident and all."""
+    if succeeded(row) is None and any(read_incidents(row)):
+        raise row.error("outcome", "it is blank or unknown beside an incident. Fill it in.")
+    return bool(row.text("outcome"))

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 
 from robot_flywheel.episodes.sheets import NoHeader, Row, Sheet, read_sheet
 from robot_flywheel.errors import InputError
-from robot_flywheel.evaluation.incidents import INCIDENTS, Incidents, read_incidents
+from robot_flywheel.evaluation.incidents import INCIDENTS, Incidents, is_answered, read_incidents
 from robot_flywheel.evaluation.timing import Span, Timetable, read_time
 from robot_flywheel.evaluation.words import succeeded
 from robot_flywheel.schema import check_version
@@ -102,7 +102,7 @@ def is_trial_sheet(data: bytes, name: str) -> bool:
 def read_line_results(data: bytes, name: str) -> list[LineResult]:
     """The rows that have an outcome, in order."""
     rows = _line_sheet(data, name).rows
-    results = [_result(row) for row in rows if row.text("outcome")]
+    results = [_result(row) for row in rows if is_answered(row)]
     if rows and not results:
         raise InputError(f"{name} has no outcome filled in. Write success or failure in its rows.")
     return results
@@ -133,6 +133,7 @@ def join_results(results: Iterable[LineResult], table: pd.DataFrame) -> Joined:
     ids, by_name = set(table.index), _index(table)
     timetable = cache(lambda: _timetable(table))
     latest: dict[str, LineResult] = {}
+    incidents: dict[str, Incidents] = {}
     unmatched, ambiguous = set(), set()
     for result in results:
         key = (_plain(result.episode), _plain(result.robot), _folder(result.recording))
@@ -145,18 +146,19 @@ def join_results(results: Iterable[LineResult], table: pd.DataFrame) -> Joined:
             ] or matches
         if len(matches) == 1:
             latest[matches[0]] = result
+            marked = Incidents(result.collision, result.near_miss, result.damage)
+            if marked != Incidents():
+                incidents[matches[0]] = marked.over(incidents.get(matches[0], marked))
         elif matches:
             ambiguous.add((key, result.time))
         else:
             unmatched.add((key, result.time))
     whole = set(table.index[whole_attempts(table)])
-    known, incidents = {}, {}
-    for one, result in latest.items():
-        if result.success is not None and one in whole:
-            known[one] = result.success
-            marked = Incidents(result.collision, result.near_miss, result.damage)
-            if marked != Incidents():
-                incidents[one] = marked
+    known = {
+        one: result.success
+        for one, result in latest.items()
+        if result.success is not None and one in whole
+    }
     return Joined(known, len(unmatched), len(ambiguous), incidents)
 
 

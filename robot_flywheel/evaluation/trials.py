@@ -6,7 +6,7 @@ from typing import NamedTuple
 from robot_flywheel.episodes.sheets import Row, read_sheet
 from robot_flywheel.errors import InputError, choices
 from robot_flywheel.evaluation.conditions import slices_in
-from robot_flywheel.evaluation.incidents import Incidents, read_incidents
+from robot_flywheel.evaluation.incidents import Incidents, is_answered, read_incidents
 from robot_flywheel.evaluation.order import evened_out, looks_sorted
 from robot_flywheel.evaluation.pairs import Pair, Run
 from robot_flywheel.evaluation.plans import TRIAL_SHEET, TrialPlan
@@ -32,6 +32,8 @@ class Tally(NamedTuple):
     complete: bool
     skipped: list[int]
     """Numbers of the trials that lack an outcome though a later one has it."""
+    beyond: list[Pair]
+    """Whole scenes after such a gap. They can veto, and cannot promote."""
 
 
 def read_trials(data: bytes, name: str, plans: Sequence[TrialPlan]) -> tuple[str, list[TrialRow]]:
@@ -57,9 +59,7 @@ def merge(old: Sequence[TrialRow], new: Sequence[TrialRow]) -> list[TrialRow]:
     trials: dict[tuple[str, str], TrialRow] = {}
     for row in (*old, *new):
         key = str(row.scene).casefold(), row.policy
-        # A copy that lacks an incident's column does not say that there was none.
-        both = zip(row.incidents, trials.get(key, row).incidents, strict=True)
-        trials[key] = row._replace(incidents=Incidents(*(b if a is None else a for a, b in both)))
+        trials[key] = row._replace(incidents=row.incidents.over(trials.get(key, row).incidents))
     return list(trials.values())
 
 
@@ -82,7 +82,12 @@ def tally(plan: TrialPlan, rows: Sequence[TrialRow]) -> Tally:
     ]
     if plan.incumbent is None and not any(done):
         pairs = [_pair([row], ()) for row in _unsorted(filled)]
-    return Tally(pairs, len(filled), len(pairs) >= len(plan.scenes), skipped)
+    beyond = [
+        _pair([outcomes[scene.name, arm] for arm in arms], scene.slices)._replace(fresh=False)
+        for scene in plan.scenes[len(pairs) :]
+        if all((scene.name, arm) in outcomes for arm in arms)
+    ]
+    return Tally(pairs, len(filled), len(pairs) >= len(plan.scenes), skipped, beyond)
 
 
 def _pair(rows: Sequence[TrialRow], staged: Sequence[str]) -> Pair:
@@ -122,16 +127,14 @@ def _release(row: Row, plan: TrialPlan) -> str:
 
 
 def _trial(row: Row, scene: str | None, release: str, plan: TrialPlan) -> TrialRow:
-    noted = slices_in({name: row.text(name) for name in plan.conditions})
+    noted = slices_in({name: row.choice(name, plan.values_of(name)) for name in plan.conditions})
     return TrialRow(scene, release, succeeded(row), read_incidents(row), tuple(sorted(noted)))
 
 
 def _read_planned(rows: Sequence[Row], plan: TrialPlan, scenes: dict[str, str]) -> list[TrialRow]:
     trials: dict[tuple[str, str], tuple[int, TrialRow]] = {}
     for row in rows:
-        if not row.text("outcome"):
-            if any(read_incidents(row)):
-                raise row.error("outcome", "it is blank beside an incident. Fill it in.")
+        if not is_answered(row):
             continue
         release, typed = _release(row, plan), row.text("scene")
         if (scene := scenes.get(typed.casefold())) is None:

@@ -53,6 +53,8 @@ def review(
 ) -> str:
     """Answer an inconclusive verdict. No override undoes a rejection."""
     cycle = _paused_at("review", lease.record, release)
+    if choice == "extend" and (wait := current_wait(lease.record)) and wait.request:
+        raise InputError(f"The trials are being extended already, by the plan in {wait.request}.")
     if choice == "override" and not reason.strip():
         raise InputError("An override needs a reason, for the log of decisions. Give one.")
     if choice == "extend" and not 1 <= pairs <= MOST_PAIRS:
@@ -69,7 +71,7 @@ def review(
 
 def _paused_at(stage: Stage, record: Record, release: str | None) -> Cycle:
     cycle, wait = record.open_cycle, current_wait(record)
-    if not (cycle and wait and wait.awaited == "approval"):
+    if not (cycle and wait and current_stage(cycle) in ("review", "approval")):
         what = "approval" if stage == "approval" else "an answer to an inconclusive verdict"
         raise InputError(f"No release is waiting for {what}. See `flywheel status`.")
     if current_stage(cycle) != stage:

@@ -1,6 +1,7 @@
 """Reading an inbox into the record. One bad delivery is refused, and the rest go on."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from posixpath import basename, dirname
 from typing import NamedTuple
 
@@ -144,9 +145,11 @@ def take_recordings(project: Project, record: Record) -> Taken:
         elif root in earlier and any(one.kind == "missing_video" for one in earlier[root].findings):
             catalogue = with_videos(catalogue, root, recording.episodes())
 
+    undeployed = {cycle.candidate for cycle in record.cycles if cycle.conclusion != "promoted"}
+
     def arrivals() -> Iterator[tuple[str, Iterator[Episode]]]:
         for root in sorted(opened):
-            yield root, opened[root].episodes()
+            yield root, (_as_tried(one, undeployed) for one in opened[root].episodes())
             findings = tuple(opened.pop(root).findings)
             reading.read[root] = reading.read[root].but(findings=findings)
 
@@ -165,6 +168,15 @@ def take_recordings(project: Project, record: Record) -> Taken:
     episodes, frames = data.episodes - before.episodes, data.frames - before.frames
     late = f" Filled in the late origin of {mended:,} of the recordings." if mended else ""
     return reading.done(data, f"Read {episodes:,} new episodes, {frames:,} frames.{late}")
+
+
+def _as_tried(episode: Episode, undeployed: set[str | None]) -> Episode:
+    """A candidate runs production only as a canary. Anything else that says so was a trial."""
+    origin = episode.origin
+    tried = origin.release and origin.release in undeployed and not origin.canary
+    if tried and origin.purpose in (None, "production"):
+        return replace(episode, origin=origin.but(purpose="trial"))
+    return episode
 
 
 def _sidecars(root: str, files: list[Entry]) -> set[str]:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from robot_flywheel.evaluation.canary import goes_unchecked, pair_up
+from robot_flywheel.evaluation.canary import pair_up
 
 
 def catalogue(releases, minutes=None, **columns):
@@ -45,8 +45,8 @@ def test_only_comparable_episodes_pair(columns):
     assert pairs(catalogue("cii", **columns)) == [("0", "2")]
 
 
-def test_used_and_unjudged_episodes_are_left_out():
-    assert pairs(catalogue("ciii"), used=["1"], without=["2"]) == [("0", "3")]
+def test_used_episodes_are_left_out():
+    assert pairs(catalogue("ciii"), used=["1", "2"]) == [("0", "3")]
     assert pairs(catalogue("ci"), used=["0", "1"]) == pairs(catalogue("")) == []
 
 
@@ -61,13 +61,7 @@ def test_pairs_are_disjoint_and_blind_to_outcomes(share):
     assert len(set(np.ravel(found))) == 2 * len(found) == 2 * table["release"].value_counts().min()
 
 
-def test_a_candidate_whose_parts_go_missing_is_noticed():
-    table = catalogue("ci" * 100)
-
-    def unchecked(missing):
-        return goes_unchecked(table, dict.fromkeys(table.index.delete(missing), True), "c", "i")
-
-    assert unchecked(range(0, 24, 2))
-    assert not unchecked(range(24))
-    assert not unchecked(range(1, 25, 2))
-    assert not unchecked([])
+def test_a_part_that_went_missing_is_paired_and_one_on_its_way_is_not():
+    assert pairs(catalogue("cici"), without=["0"]) == [("0", "1"), ("2", "3")]
+    assert pairs(catalogue("cici"), without=["2", "3"]) == [("0", "1")]
+    assert pairs(catalogue("cici", robot=list("aabb")), without=["0", "1"]) == [("2", "3")]

@@ -128,3 +128,8 @@ def test_the_suite_grows_by_cycles_keeps_its_scenes_and_takes_the_modes_by_turns
     every = [one for cycle in range(3) for one in failures(cycle)]
     grown = [[one.setup[-2:] for one in suite_scenes(every[: 6 * n], settings)] for n in (1, 2, 3)]
     assert grown == [["00", "05"], ["00", "05", "10", "15"], ["10", "15", "20", "25"]]
+
+
+def test_a_lead_that_was_lost_promotes_nothing():
+    ruling = ruled([WIN] * 16 + [Pair((BAD, GOOD)), TIE] * 92)
+    assert (ruling.success.verdict, ruling.verdict) == ("better", "open")

@@ -125,3 +125,11 @@ def test_the_line_may_report_incidents():
         "ep-a": (None, None, True),
         "ep-b": (None, None, False),
     }
+
+
+def test_no_incident_is_lost_to_a_later_sheet_or_a_blank_outcome():
+    sheets = b"episode,outcome,collision\nep-a,failure,x", b"episode,outcome\nep-a,failure"
+    results = [one for sheet in sheets for one in read_line_results(sheet, "line.csv")]
+    assert join_results(results, TABLE).incidents["ep-a"].collision
+    with pytest.raises(InputError, match="line 3, column outcome: it is blank or unknown beside"):
+        read_line_results(sheets[0] + b"\nep-b,unknown,x", "line.csv")

@@ -37,7 +37,7 @@ def read(rows):
 
 def counted(plan, rows):
     """The candidate's outcomes, the incumbent's, and the rest of the tally."""
-    pairs, *rest = tally(plan, rows)
+    pairs, *rest, _ = tally(plan, rows)
     arms = [[run.success for pair in pairs for run in pair.runs[arm : arm + 1]] for arm in (0, 1)]
     return (*arms, *rest)
 
@@ -163,14 +163,18 @@ def test_a_copy_without_the_column_keeps_a_collision_and_a_blank_corrects_it():
 
 
 def test_an_incident_with_no_outcome_is_refused():
-    with pytest.raises(InputError, match="line 3, column outcome: it is blank beside an incident"):
+    with pytest.raises(
+        InputError, match="line 3, column outcome: it is blank or unknown beside an incident"
+    ):
         read([ROW, filled(PAIRED)[1] | {"outcome": "", "collision": "x"}])
 
 
 def test_a_suites_scenes_recur_and_its_sheet_still_finds_its_own_plan():
     scenes = [Staged(f"suite-abcdef-00{n}", "dented", ("dented",)) for n in (1, 2)]
     old, new = (
-        plan_trials(f"cycle-{n}-regression", f"v{n + 1}", "v1", scenes, 0, ["product"])
+        plan_trials(
+            f"cycle-{n}-regression", f"v{n + 1}", "v1", scenes, 0, ["product=can", "product=2"]
+        )
         for n in (1, 2)
     )
     rows = filled(old)
@@ -179,6 +183,11 @@ def test_a_suites_scenes_recur_and_its_sheet_still_finds_its_own_plan():
     first, second = tally(old, trials).pairs
     assert (name, first.fresh) == (old.name, False)
     assert (first.slices, second.slices) == ({"dented", "product=can"}, {"dented"})
+    typo = write_sheet(list(rows[0]), [rows[0] | {"product": "Cans"}])
+    with pytest.raises(InputError, match="'Cans' is not known"):
+        read_trials(typo, "back.csv", [old])
+    respelt = write_sheet(list(rows[0]), [rows[0] | {"product": "2.0"}])
+    assert read_trials(respelt, "back.csv", [old])[1][0].slices == ("product=2",)
     assert all(PLANNED_SCENE.fullmatch(scene.name) for scene in (*old.scenes, *PAIRED.scenes))
 
 

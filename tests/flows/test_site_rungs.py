@@ -57,7 +57,7 @@ def cycle_with(demo_at, quick_demo, monkeypatch):
 def test_better_on_average_and_worse_on_dented_cans_stops_at_the_regression_suite(cycle_with):
     failed, reason = cycle_with({"dent": 1}, 0.4, "force", 6, regression={"protected": ["dented"]})
     assert failed == ["regression"]
-    assert "failures in dented" in reason
+    assert "failures in 'dented'" in reason
 
 
 def test_more_successes_and_more_collisions_stop_at_the_trials(cycle_with):

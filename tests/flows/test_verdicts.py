@@ -72,13 +72,17 @@ def test_an_override_needs_a_reason_and_is_recorded_as_unproven(undecided):
     assert "not shown better or worse" in decision["evidence"]
 
 
-def test_with_no_answer_the_cycle_closes_at_the_deadline(undecided):
-    with hold(undecided.folder) as lease:
+def past_the_deadline(demo, name):
+    with hold(demo.folder) as lease:
         cycle = lease.record.cycles[-1]
-        stage = cycle.stages["review"]
+        stage = cycle.stages[name]
         late = stage.but(wait=stage.wait.but(deadline=datetime.now(UTC) - timedelta(hours=1)))
-        lease.commit(lease.record.with_cycle(cycle.but(stages=cycle.stages | {"review": late})))
-    assert advance_project(undecided.folder).conclusion == "inconclusive"
+        lease.commit(lease.record.with_cycle(cycle.but(stages=cycle.stages | {name: late})))
+    return advance_project(demo.folder)
+
+
+def test_with_no_answer_the_cycle_closes_at_the_deadline(undecided):
+    assert past_the_deadline(undecided, "review").conclusion == "inconclusive"
 
 
 def test_a_veto_cannot_be_overridden_and_the_release_is_not_deployable(demo_at):
@@ -133,3 +137,45 @@ def test_a_level_reaches_the_robots_and_rises_with_production(demo_at):
     assert before.level != after.level == "autonomous"
     assert read_current(demo.project.store)[0].levels == {"v2": "autonomous"}
     assert {"product=can", "robot=arm-1"} <= after.conditions.keys()
+
+
+def test_a_collision_reported_while_approval_waits_vetoes(demo_at):
+    demo = demo_at("trials")
+    refreeze(demo.project, evaluation={"require_approval": True})
+    assert answer(demo, "cycle-1", wins).waiting_for == "approval"
+    with hold(demo.folder) as lease:
+        decisions.approve(lease, "v2", "Owner")
+    standing = answer(demo, "cycle-1", lambda _, ours: {"outcome": ours, "collision": ours})
+    assert (standing.conclusion, standing.production) == ("rejected", "v1")
+
+
+def test_a_sheet_that_comes_after_close_promotes_nothing(undecided):
+    with hold(undecided.folder) as lease:
+        decisions.review(lease, "close", "", "", "Owner")
+    standing = answer(undecided, "cycle-1", wins)
+    assert (standing.conclusion, standing.production) == ("inconclusive", "v1")
+
+
+def test_a_gap_holds_a_promotion_hides_no_collision_and_shows_no_score(demo_at):
+    demo = demo_at("trials")
+
+    def gapped(collides):
+        return lambda pair, ours: (
+            {} if pair == 30 else {"outcome": ours, "collision": collides and ours and pair > 30}
+        )
+
+    standing = answer(demo, "cycle-1", gapped(False))
+    assert standing.waiting_for == "trials"
+    assert "stops at trial 61" in standing.message
+    assert "v2" not in standing.message
+    assert answer(demo, "cycle-1", gapped(True)).conclusion == "rejected"
+
+
+def test_trials_that_miss_their_deadline_go_to_the_owner_and_not_to_a_canary(demo_at):
+    demo = demo_at("trials")
+    refreeze(demo.project, evaluation={"ask_if_inconclusive": True})
+    answer(demo, "cycle-1", lambda pair, ours: {"outcome": ours} if pair < 20 else {})
+    standing = past_the_deadline(demo, "trials")
+    assert (standing.waiting_for, standing.canary) == ("approval", None)
+    review(str(demo.folder), "extend", 10)
+    assert answer(demo, "cycle-1-more-1", wins).conclusion == "promoted"

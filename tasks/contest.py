@@ -5,13 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from robot_flywheel.evaluation.conditions import slices_of, usual_slices
-from robot_flywheel.evaluation.gate import Guard, Ruling, rule
+from robot_flywheel.evaluation.gate import Guard, Ruling, rule, wealth_of
 from robot_flywheel.evaluation.grading import grade
 from robot_flywheel.evaluation.levels import Grade
 from robot_flywheel.evaluation.pairs import Outcomes, Pair, Run
 from robot_flywheel.evaluation.plans import TrialPlan
 from robot_flywheel.evaluation.rates import exact_rate
-from robot_flywheel.evaluation.sequential import PATIENT_BETS, wealth_paths
 from robot_flywheel.evaluation.trials import Tally, tally
 from robot_flywheel.project.plot import Plot, Series
 from robot_flywheel.project.production import measured_rows, rate_figures
@@ -196,10 +195,7 @@ class Contest:
         outputs = {"verdict.json": verdict.model_dump_json(indent=1).encode()}
         if not len(used):
             return outputs | self._guard_plot()
-        if context.cycle.incumbent:
-            wealth = wealth_paths(used[:, 0] - used[:, 1], bets=PATIENT_BETS)
-        else:
-            wealth = wealth_paths(used[:, 0], self._gate.levels.supervised)
+        wealth = wealth_of(used, self._gate)
         plot = Plot(
             title=f"Evidence that {context.candidate} differs from {self._rival}",
             x_label="Pairs" if context.cycle.incumbent else "Trials",

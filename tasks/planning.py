@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from robot_flywheel.evaluation.conditions import condition_of
 from robot_flywheel.evaluation.plans import Staged, TrialPlan, plan_files, plan_trials
 from robot_flywheel.evaluation.power import power_statement
 from robot_flywheel.project.record import PLAN, Wait
@@ -13,10 +12,11 @@ from robot_flywheel.tasks.context import Context
 
 
 def new_plan(context: Context, name: str, scenes: int | Sequence[Staged]) -> TrialPlan:
-    conditions = sorted(set(map(condition_of, production_slices(context))))
     arms = context.candidate, context.cycle.incumbent
     described = context.settings.evaluation.scenes
-    return plan_trials(name, *arms, scenes, context.seed("trials"), conditions, described)
+    return plan_trials(
+        name, *arms, scenes, context.seed("trials"), production_slices(context), described
+    )
 
 
 def send(context: Context, plan: TrialPlan, summary: str) -> Result:

@@ -18,10 +18,11 @@ from robot_flywheel.evaluation.pairs import Outcomes
 from robot_flywheel.evaluation.sequential import (
     PATIENT_BETS,
     Evidence,
-    against_threshold,
-    compare_paired,
+    Wealth,
+    first_crossing,
     wealth_above,
     wealth_below,
+    wealth_paths,
 )
 from robot_flywheel.evaluation.settings import EvaluationSettings
 from robot_flywheel.schema import Frozen
@@ -66,11 +67,8 @@ class _Watched(NamedTuple):
 def rule(outcomes: Outcomes, settings: EvaluationSettings) -> Ruling:
     """A veto anywhere in `outcomes` stands, even if success was settled before it."""
     fresh, paired = outcomes.success[outcomes.fresh], outcomes.success.shape[1] == 2
-    threshold = settings.levels.supervised
-    if paired:
-        success = compare_paired(fresh[:, 0] - fresh[:, 1], settings.alpha, PATIENT_BETS)
-    else:
-        success = against_threshold(fresh[:, 0] > 0, threshold, settings.alpha)
+    threshold, wealth = settings.levels.supervised, wealth_of(fresh, settings)
+    success = first_crossing(wealth, settings.alpha)
     incidents = list(_incident_guards(outcomes, settings))
     guards = [one.guard for one in (*incidents, *_slice_guards(outcomes, settings))]
 
@@ -81,6 +79,8 @@ def rule(outcomes: Outcomes, settings: EvaluationSettings) -> Ruling:
     # A lead can be lost after it decided the test, as when a policy fails once the robot is warm.
     lead = outcomes.success[:, 0] - (outcomes.success[:, 1] if paired else threshold)
     ready &= (success.verdict == "better") & (np.cumsum(lead * outcomes.fresh) > 0)
+    if success.verdict == "better" and lead[outcomes.fresh].sum() < 0:
+        success = _unless_routed(success, wealth, settings.alpha)
     rejected = success.verdict == "worse" or any(guard.vetoed_at for guard in guards)
     return Ruling(
         verdict="reject" if rejected else "promote" if ready[-1:].any() else "open",
@@ -88,6 +88,21 @@ def rule(outcomes: Outcomes, settings: EvaluationSettings) -> Ruling:
         guards=guards,
         ready_at=_first(ready),
     )
+
+
+def _unless_routed(first: Evidence, wealth: Wealth, alpha: float) -> Evidence:
+    """`worse`, if the bet against the candidate went on to win too."""
+    if (at := _first(wealth.worse >= -np.log10(alpha))) is None:
+        return first
+    better, worse = (path[at - 1] for path in wealth)
+    return Evidence(verdict="worse", pairs=at, stopped_at=at, better=better, worse=worse)
+
+
+def wealth_of(success: Floats, settings: EvaluationSettings) -> Wealth:
+    """The paths of the test of success, for fresh scenes' (N, arms) outcomes."""
+    if success.shape[1] == 2:
+        return wealth_paths(success[:, 0] - success[:, 1], bets=PATIENT_BETS)
+    return wealth_paths(success[:, 0], settings.levels.supervised)
 
 
 def _incident_guards(outcomes: Outcomes, settings: EvaluationSettings) -> Iterator[_Watched]:

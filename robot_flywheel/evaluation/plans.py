@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from robot_flywheel.episodes.sheets import column_key, write_sheet
+from robot_flywheel.evaluation.conditions import condition_of
 from robot_flywheel.evaluation.incidents import INCIDENTS
 from robot_flywheel.schema import Frozen
 
@@ -35,6 +36,8 @@ same conditions. {{scenes}}
 - Write `x` under `collision`, `near_miss` or `damage` whenever there was one. A blank means that
   there was none.{{conditions}}
 - A trial that was aborted, timed out or needed a takeover is a failure. Do not run it again.
+- If you record the trials, give each recording the purpose `trial` or its scene's name, so that
+  nothing is trained on it.
 - Skip nothing: the count stops at the first trial with no outcome.
 - Put the sheet in `inbox/outcomes/` whenever you like, even part-filled. You may be able to stop
   early. Go on in the same sheet: a later copy corrects an earlier one.
@@ -73,8 +76,17 @@ class TrialPlan(Frozen):
     candidate: str = Field(description="The release on trial.")
     incumbent: str | None = Field(description="The release in production, if there is one.")
     scenes: tuple[PlannedScene, ...] = Field(description="In the order they run.")
-    conditions: tuple[str, ...] = Field((), description="What the operator notes of each scene.")
+    slices: tuple[str, ...] = Field((), description="Those that the operator notes of each scene.")
     power: str = Field("", description="What it can find, in words.")
+
+    @property
+    def conditions(self) -> list[str]:
+        return list(dict.fromkeys(map(condition_of, self.slices)))
+
+    def values_of(self, condition: str) -> dict[str, str | None]:
+        """What may be noted. A misspelt value would hide its scene from that slice's guard."""
+        own = [name.partition("=")[2] for name in self.slices if condition_of(name) == condition]
+        return {"other": None} | dict(zip(own, own, strict=True))
 
     @property
     def trials(self) -> list[tuple[PlannedScene, str]]:
@@ -88,7 +100,7 @@ def plan_trials(
     incumbent: str | None,
     scenes: int | Sequence[Staged],
     seed: int,
-    conditions: Sequence[str] = (),
+    slices: Sequence[str] = (),
     descriptions: Sequence[str] = (),
 ) -> TrialPlan:
     """So many fresh scenes, or those given, each with its arms in random order.
@@ -115,7 +127,7 @@ def plan_trials(
             PlannedScene(**scene._asdict(), order=rng.permutation(codes).tolist())
             for scene in scenes
         ],
-        conditions=[one for one in conditions if column_key(one) not in _OWN_COLUMNS],
+        slices=[one for one in slices if column_key(condition_of(one)) not in _OWN_COLUMNS],
     )
 
 
@@ -141,15 +153,18 @@ def trial_sheet(plan: TrialPlan, answers: Mapping[int, Mapping[str, str]]) -> by
 
 def plan_files(plan: TrialPlan) -> dict[str, bytes]:
     """The folder for the site, by file name."""
-    scenes = "Every other scene is new."
+    scenes = "Apart from that, each scene is new."
     if any(scene.setup for scene in plan.scenes):
         staged = any(scene.slices for scene in plan.scenes)
         scenes = "The column `setup` says what those are." if staged else _DESCRIBED
     arms = json.dumps({"format_version": 1, "arms": plan.arms}, indent=2, sort_keys=True)
-    noted = ", ".join(f"`{name}`" for name in plan.conditions)
+    noted = "".join(
+        f"\n- Note each scene's `{name}`: one of {', '.join(sorted(plan.values_of(name)))}."
+        for name in plan.conditions
+    )
     readme = _README.format(
         scenes=scenes,
-        conditions=f"\n- Note each scene's {noted}, in the line's own words." if noted else "",
+        conditions=noted,
         power=plan.power,
     )
     return {

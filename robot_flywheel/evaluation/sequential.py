@@ -43,17 +43,17 @@ class Wealth(NamedTuple):
     worse: Floats
 
 
-def compare_paired(differences: ArrayLike, alpha: float, bets: Floats = _BETS) -> Evidence:
+def compare_paired(differences: ArrayLike, alpha: float) -> Evidence:
     """Test candidate minus incumbent, (N,) in [-1, 1], in an order that outcomes did not choose.
 
     `alpha` is one-sided: it bounds each of the two wrong verdicts.
     """
-    return _first_crossing(wealth_paths(differences, bets=bets), alpha)
+    return first_crossing(wealth_paths(differences), alpha)
 
 
 def against_threshold(successes: Mask, threshold: float, alpha: float) -> Evidence:
     """Test one policy's outcomes, (N,), against a success rate, for a first release."""
-    return _first_crossing(wealth_paths(successes, threshold), alpha)
+    return first_crossing(wealth_paths(successes, threshold), alpha)
 
 
 def wealth_paths(values: ArrayLike, threshold: float | None = None, bets: Floats = _BETS) -> Wealth:
@@ -106,7 +106,7 @@ def _log10_wealth(returns: Floats, bets: Floats = _BETS) -> Floats:
     return (best + np.log(np.exp(np.maximum(each - best, -50)).mean(axis=0))) / np.log(10)
 
 
-def _first_crossing(wealth: Wealth, alpha: float) -> Evidence:
+def first_crossing(wealth: Wealth, alpha: float) -> Evidence:
     if not 0 < alpha < 1:
         raise ValueError(f"Alpha must lie between 0 and 1, and is {alpha}.")
     # With the starting wealth in front, an index is a count of pairs.

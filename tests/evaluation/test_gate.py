@@ -131,5 +131,6 @@ def test_the_suite_grows_by_cycles_keeps_its_scenes_and_takes_the_modes_by_turns
 
 
 def test_a_lead_that_was_lost_promotes_nothing():
-    ruling = ruled([WIN] * 16 + [Pair((BAD, GOOD)), TIE] * 92)
-    assert (ruling.success.verdict, ruling.verdict) == ("better", "open")
+    level, routed = (ruled([WIN] * 16 + [Pair((BAD, GOOD)), TIE] * n) for n in (16, 92))
+    assert (level.success.verdict, level.verdict) == ("better", "open")
+    assert (routed.success.verdict, routed.verdict) == ("worse", "reject")

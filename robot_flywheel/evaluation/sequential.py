@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from robot_flywheel.episodes.episode import Floats, Mask
+from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.schema import Frozen
 
 Verdict: TypeAlias = Literal["better", "worse", "inconclusive"]
@@ -49,11 +49,6 @@ def compare_paired(differences: ArrayLike, alpha: float) -> Evidence:
     `alpha` is one-sided: it bounds each of the two wrong verdicts.
     """
     return first_crossing(wealth_paths(differences), alpha)
-
-
-def against_threshold(successes: Mask, threshold: float, alpha: float) -> Evidence:
-    """Test one policy's outcomes, (N,), against a success rate, for a first release."""
-    return first_crossing(wealth_paths(successes, threshold), alpha)
 
 
 def wealth_paths(values: ArrayLike, threshold: float | None = None, bets: Floats = _BETS) -> Wealth:

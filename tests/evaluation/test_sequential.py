@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from robot_flywheel.evaluation.sequential import against_threshold, compare_paired, wealth_paths
+from robot_flywheel.evaluation.sequential import compare_paired, first_crossing, wealth_paths
 
 GOAL = -np.log10(0.05)
 
@@ -44,7 +44,7 @@ def test_it_stops_at_the_first_crossing():
     evidence = compare_paired([-1] * 10 + [1] * 5000, 0.05)
     assert (evidence.verdict, evidence.pairs, evidence.stopped_at) == ("worse", 7, 7)
     assert evidence.worse >= GOAL > compare_paired([-1] * 6, 0.05).worse
-    assert against_threshold(np.ones(50, bool), 0.8, 0.05).verdict == "better"
+    assert first_crossing(wealth_paths(np.ones(50, bool), 0.8), 0.05).verdict == "better"
 
 
 def test_no_data_is_inconclusive():

@@ -16,7 +16,7 @@ from robot_flywheel.evaluation.plans import (
     plan_files,
     plan_trials,
 )
-from robot_flywheel.evaluation.sequential import against_threshold
+from robot_flywheel.evaluation.sequential import first_crossing, wealth_paths
 from robot_flywheel.evaluation.trials import merge, read_trials, tally
 
 FIRST = plan_trials("cycle-1", "v1", None, 50, seed=0)
@@ -104,7 +104,7 @@ def test_a_later_sheet_corrects_and_a_repeat_adds_nothing(rows):
 
 def test_sorting_a_sheet_by_outcome_wins_no_promotion():
     def promoted(outcomes):
-        return against_threshold(outcomes, 0.8, 0.05).verdict == "better"
+        return first_crossing(wealth_paths(outcomes, 0.8), 0.05).verdict == "better"
 
     sheets = [sorted(s, reverse=True) for s in np.random.default_rng(0).random((200, 50)) < 0.8]
     tallies = [counted(FIRST, read(own(sheet))[1])[0] for sheet in sheets]

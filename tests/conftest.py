@@ -58,3 +58,9 @@ def demo_at(quick_demo, tmp_path):
 def without_mlflow(quick_demo, monkeypatch):
     """For tests of other things: a new MLflow database costs seconds."""
     monkeypatch.setattr("robot_flywheel.tracking.mirror.mirror", lambda *_: {})
+
+
+@pytest.fixture(autouse=True)
+def own_state(tmp_path, monkeypatch):
+    """Robots keep their files here, not in the developer's home."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))

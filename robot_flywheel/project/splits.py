@@ -35,11 +35,12 @@ def assign_splits(table: pd.DataFrame, settings: SplitSettings) -> pd.DataFrame:
     held: dict[Split, float] = {"validation": settings.validation, "holdout": settings.holdout}
     held = {split: share for split, share in held.items() if share}
     purposes = defaultdict(list)
-    for row in rows:
+    # A canary's few large days would use up the shares of production for quarters to come.
+    for row, canary in zip(rows, table["canary"], strict=True):
         if row.purpose == "trial":
             row.split, row.split_by = "holdout", "trial"
         else:
-            purposes[row.purpose].append(row)
+            purposes[row.purpose, canary].append(row)
     others = [row for row in rows if row.purpose != "trial"]
     # Purposes share days, and the scarcest has the fewest ways to meet its shares.
     ordered = sorted(purposes.values(), key=len)

@@ -13,11 +13,12 @@ from robot_flywheel.schema import validate
 SPLITS = ("training", "validation", "holdout")
 
 
-def rows(count, day=None, purpose="production", operator=None, **conditions):
+def rows(count, day=None, purpose="production", operator=None, canary=False, **conditions):
     row = {
         "purpose": purpose,
         "day": None if day is None else date(2026, 1, 1) + timedelta(day),
         "operator": operator,
+        "canary": canary,
         "conditions": json.dumps(conditions),
         "split": None,
         "split_by": None,
@@ -129,3 +130,10 @@ def test_nothing_moves_and_no_whole_group_leaks(first, second):
     for grouping in ("operator", "conditions"):
         whole = table[table["split_by"] == grouping]
         assert (whole.groupby(grouping)["split"].nunique() == 1).all()
+
+
+def test_a_canarys_large_days_leave_the_next_quarter_its_training_share():
+    table = deliver(
+        days(range(20), 20), days([40, 41], 1000, canary=True), days(range(91, 111), 20)
+    )
+    assert table["split"][-400:].value_counts()["training"] == 320

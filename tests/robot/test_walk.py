@@ -87,7 +87,7 @@ def test_the_robot_runs_each_selected_arm_once_and_the_operator_sees_no_version(
     with Robot(project.folder, "arm-1") as robot, Robot(project.folder, "arm-2") as other:
         walk = started(project)
         try:
-            for typed, (scene, code) in zip(("\n", "s\nc\njar\n\n"), plan.trials, strict=False):
+            for typed, (scene, code) in zip(("\n", "s\nc\nBox\n\n"), plan.trials, strict=False):
                 said += told(walk, typed, "is ready")
                 assert origin_of(other).purpose == "production"
                 assert origin_of(robot, purpose="correction").purpose == "correction"
@@ -104,7 +104,7 @@ def test_the_robot_runs_each_selected_arm_once_and_the_operator_sees_no_version(
     assert plan.scenes[0].name in said and not re.search(r"\bv\d", said + stdout + stderr)
     columns = ("outcome", "collision", "product", "robot", "note")
     assert [[row[one] for one in columns] for row in sheet_of(project)[:2]] == [
-        ["success", "x", "jar", "arm-1", ""],
+        ["success", "x", "box", "arm-1", ""],
         ["failure", "", "", "arm-1", "aborted"],
     ]
 

@@ -56,6 +56,12 @@ def enter(text: str) -> None:
         raise InputError(f"{text[:80]!r} is no answer here. Press Enter, or type back or stop.")
 
 
+def one_of(known: list[str], text: str) -> str:
+    if text and text.casefold() not in known:
+        raise InputError(f"{text[:80]!r} is not known. Type one of {', '.join(known)}.")
+    return text.casefold()
+
+
 def outcome(text: str) -> dict[str, str]:
     word = column_key(text)
     if word in _CUT_SHORT:

@@ -3,6 +3,7 @@
 import uuid
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from typing import Literal, TypeAlias
 
 from robot_flywheel.errors import InputError, choices
@@ -199,10 +200,14 @@ class _Walk:
                 question = "Incidents: [c]ollision, [n]ear miss, [d]amage, or Enter for none?"
                 return cells | ask(question, asking.incidents)
             for name in [name for name in self._plan.conditions if name not in cells]:
+                known = sorted(self._plan.values_of(name))
                 if name == "robot" and self._robot:
-                    return cells | {name: self._robot}
+                    return cells | {
+                        name: self._robot if self._robot.casefold() in known else "other"
+                    }
                 if self._first_of_scene(number):
-                    return cells | {name: ask(f"The scene's {name}, or Enter to skip?", str)}
+                    question = f"The scene's {name}: {', '.join(known)}, or Enter to skip?"
+                    return cells | {name: ask(question, partial(asking.one_of, known))}
         except Back:
             return {}
         return None

@@ -165,7 +165,7 @@ def test_a_position_commanded_robot_follows(example):
         ("def follow", "def fllow", "takes both"),
         ("pose_tolerance = (0.003, 0.003)", "", "Give pose_tolerance"),
         ("(0.003, 0.003)", "(0.003,)", "Make it (13, 1)"),
-        ("(error - ", "(0 * error - ", "ignores its error"),
+        ("120 * error", "0 * error", "ignores its error"),
         ("return -observations", "return observations", "wrong sign"),
     ],
 )

@@ -10,6 +10,7 @@ from posixpath import basename
 import numpy as np
 
 from robot_flywheel.episodes.sheets import read_sheet, write_sheet
+from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.incidents import INCIDENTS
 from robot_flywheel.evaluation.plans import ARMS_FILE, TRIAL_SHEET
 from robot_flywheel.labels.batch import CORRECTIONS_SHEET, LABELS_SHEET
@@ -62,6 +63,11 @@ class Site:
         asked_before: Counter[str] = Counter()
         for row in sheet.rows:
             episode = row.text("episode")
+            if episode not in truths:
+                raise InputError(
+                    f"The stand-in's annotators can judge only its own episodes, and {folder} asks "
+                    f"about {episode}. Give the cell `segments`, so that no phase needs marking."
+                )
             first = seed_of(line.seed, folder, episode) + asked_before[episode]
             asked_before[episode] += 1
             for annotator in crew if everyone else [crew[first % len(crew)]]:

@@ -101,7 +101,7 @@ def test_a_light_grip_passes_ordinary_scenes_and_stops_under_stress(stretched):
 
 def test_a_policy_that_does_the_job_with_commands_out_of_range_stops_in_shadow(stretched):
     demo = stretched(CLOSE, 1.6, about=0.5)
-    gate = {"sim_episodes": 50, "control": {"enabled": False}}
+    gate = {"sim_episodes": 50}
     refreeze(demo.project, pretrain=FEW_FRAMES, evaluation=gate)
     cycle = climb(demo)
     assert stopped_at(demo, cycle) == "shadow"

@@ -2,7 +2,7 @@
 
 import copy
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -40,7 +40,7 @@ class Shift(Frozen):
 class Shifted(FaultyCell):
     """Goes before a cell among the bases of that cell's stand-in."""
 
-    faults_model: Any = Shift
+    faults_model: ClassVar[type[Frozen]] = Shift
 
     def __init__(self, faults: Any, quarter: int) -> None:
         super(FaultyCell, self).__init__(faults.ranges)

@@ -19,7 +19,7 @@ class Faults(Shift):
 
 
 class FaultyPegInsert(Shifted, PegInsert):
-    faults_model = Faults  # type: ignore[misc]
+    faults_model = Faults
     default_ranges = PegInsert.default_ranges | {
         "tilt_rad": (0.0, 0.0),  # of the fixture, about y
         "burr_m": (0.0, 0.0),  # how far one lip stands into the bore

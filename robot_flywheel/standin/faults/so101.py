@@ -22,7 +22,7 @@ class So101Faults(Shift):
 class FaultySo101(Shifted, So101):
     """Its operators know the arm, and push a joint that sticks as far as it takes."""
 
-    faults_model = So101Faults  # type: ignore[misc]
+    faults_model = So101Faults
 
     def friction_nm(self, world: World) -> Floats:
         return np.outer(world.scenes["gear_friction_nm"], self.faults.friction_by_joint)

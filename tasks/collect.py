@@ -9,6 +9,7 @@ from robot_flywheel.evaluation.outcomes import whole_attempts
 from robot_flywheel.project.intake import deliveries_read
 from robot_flywheel.project.plot import Plot, Series
 from robot_flywheel.project.production import measured_rows
+from robot_flywheel.project.trainer import LOG
 from robot_flywheel.project.transitions import Result
 from robot_flywheel.store import doors
 from robot_flywheel.tasks.context import Context, stage_task
@@ -35,7 +36,7 @@ def collect_episodes(context: Context) -> Result:
     )
     wanted = context.settings.collect.min_episodes
     if new.empty and _worth_another_try(context):
-        summary = "No new recordings, but the labels or settings have changed since the last cycle."
+        summary = "No new recordings, but the labels or settings have changed, or training failed."
         return Result("skipped", summary)
     if len(new) < wanted and not context.overdue:
         days = context.settings.deadlines.recordings_days
@@ -105,6 +106,9 @@ def _coverage(rows: pd.DataFrame) -> dict[str, Coverage]:
 def _worth_another_try(context: Context) -> bool:
     """The last cycle had data and promoted nothing, and someone has mended something since."""
     cycle, earlier = context.cycle, context.record.cycles[:-1]
+    trained = earlier[-1].stages.get("finetune") if earlier else None
+    if trained and trained.status == "failed" and LOG in trained.outputs:
+        return True  # an outside trainer is mended where the flywheel cannot see
     return bool(
         earlier
         and earlier[-1].conclusion != "promoted"

@@ -14,6 +14,7 @@ from robot_flywheel.labels.checks import (
 from robot_flywheel.tasks.batches import SPOT_CHECK, Ask
 from robot_flywheel.tasks.context import Context
 from robot_flywheel.tasks.headline import picks_of
+from robot_flywheel.tasks.running import by_incumbent
 
 
 def for_gold(context: Context) -> list[Ask]:
@@ -65,8 +66,11 @@ def _contradicted(context: Context) -> list[str]:
     good = [one for one in earlier if one in labels and labels[one].outcome == "success"]
     if not (incumbent and good):
         return []
-    episodes = view.episodes(good)
+    if not (proposed := by_incumbent(context, view.episodes(good))):
+        return []
+    episodes = list(proposed)
     scale = np.concatenate([episode.action for episode in episodes]).std(0) + 1e-6
     every_frame = [np.ones(len(episode), bool) for episode in episodes]
-    errors = Holdout(episodes, every_frame, scale).error_of(held.release(incumbent).policy())
-    return contradicted_by_model(dict(zip(good, errors, strict=True)))
+    guesses = [decision.action for decision in proposed.values()]
+    errors = Holdout(episodes, every_frame, scale).of_guesses(guesses).overall
+    return contradicted_by_model(dict(zip((one.id for one in episodes), errors, strict=True)))

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from robot_flywheel.evaluation.holdout import replay
 from robot_flywheel.labels.label import Label
 from robot_flywheel.labels.quality.annotators import AnnotatorReport
 from robot_flywheel.labels.quality.bias import operator_bias
@@ -20,6 +19,7 @@ from robot_flywheel.tasks.context import Context, stage_task
 from robot_flywheel.tasks.followups import for_adjudication, for_gold, for_recalibration
 from robot_flywheel.tasks.headline import headline, picks_of
 from robot_flywheel.tasks.pool import audit_figures
+from robot_flywheel.tasks.running import by_incumbent
 
 _ASKED = "asked.json"
 
@@ -143,12 +143,14 @@ def _biased_corrections(context: Context) -> tuple[list[str], list[str]]:
     rows = table[ours & table["takeover_frames"].gt(0) & table["operator"].notna()]
     if cycle.incumbent is None or rows.empty:
         return [], []
-    episodes = view.episodes(rows.index)
-    proposed = replay(context.held.release(cycle.incumbent).policy(), episodes)
+    if not (proposed := by_incumbent(context, view.episodes(rows.index))):
+        return [], []
+    episodes = list(proposed)
+    rows = rows.loc[[episode.id for episode in episodes]]
     scale = np.concatenate([episode.action for episode in episodes]).std(0) + 1e-6
     residuals = [
         (episode.action - decision.action)[episode.takeover].mean(0) / scale
-        for episode, decision in zip(episodes, proposed, strict=True)
+        for episode, decision in proposed.items()
     ]
     names = context.settings.channels.action.names
     found = operator_bias(np.array(residuals), rows["operator"].tolist(), names)

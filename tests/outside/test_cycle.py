@@ -22,9 +22,11 @@ from robot_flywheel.tasks.context import Context
 from robot_flywheel.tasks.control import check_against_control
 from robot_flywheel.tasks.experiment import Bench
 from robot_flywheel.tasks.finetune import train_candidate
+from robot_flywheel.tasks.followups import _contradicted
 from robot_flywheel.tasks.holdout import check_on_holdout
 from robot_flywheel.tasks.pool import _rows, _with_confidence
 from robot_flywheel.tasks.promote import promote_or_keep
+from robot_flywheel.tasks.quality import _biased_corrections
 from robot_flywheel.tasks.shadow import check_in_shadow
 from robot_flywheel.tasks.simulation import check_in_simulation
 from robot_flywheel.tasks.stress import check_under_stress
@@ -178,3 +180,13 @@ def test_register_checks_before_it_changes_anything(folder, tmp_path):
     record = lease.record
     assert (record.deployment.production, record.replaced) == ("v2", ("v1",))
     assert (record.decisions[-1].action, record.decisions[-1].who) == ("register", "Ada")
+
+
+def test_checks_on_labels_do_without_an_incumbent_that_cannot_run(folder):
+    edit_settings(folder, outside={"adapter": []})
+    context = context_of(folder)
+    context.cycle = context.cycle.but(number=2)
+    assert _contradicted(context) == []
+    table = context.held.catalogue.table
+    table["purpose"], table["operator"], table["cycle"] = "correction", "Ada", 2
+    assert _biased_corrections(context) == ([], [])

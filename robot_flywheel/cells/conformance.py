@@ -108,6 +108,9 @@ class _Trial:
             raise _Fault(
                 f"action_limits names {name!r}, which is no action. {choices(name, names)}"
             )
+        for name, (low, high) in cell.action_limits.items():
+            if low > high:
+                raise _Fault(f"The limits of {name} run from {low} down to {high}. Swap them.")
         return "Every channel has its units."
 
     def shapes(self) -> str:

@@ -8,9 +8,12 @@ from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
 from types import ModuleType
+from typing import Any
 
 import cloudpickle
+from pydantic import TypeAdapter, ValidationError
 
+from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.errors import InputError, choices
 from robot_flywheel.sim.cell import Cell
 from robot_flywheel.sim.scenes import Range, seed_of
@@ -21,6 +24,17 @@ BUILT_IN = {
     "so101": "robot_flywheel.cells.so101.cell:So101",
 }
 _FACTS = ("name", "job", "mjcf", "channels", "episode_length_s", "default_ranges", "failure_modes")
+_TYPES: dict[str, Any] = {
+    "name": str,
+    "job": str,
+    "mjcf": Path,
+    "channels": Channels,
+    "episode_length_s": float,
+    "default_ranges": Mapping[str, Range],
+    "action_limits": Mapping[str, Range],
+    "failure_modes": Mapping[str, str],
+    "segment_names": Mapping[str, Mapping[str, str]],
+}
 
 
 def is_file(cell: str) -> bool:
@@ -75,4 +89,16 @@ def _defined_in(file: Path, source: bytes) -> type[Cell]:
     lacking = [one for one in _FACTS if not hasattr(cell, one)] + sorted(cell.__abstractmethods__)
     if lacking:
         raise InputError(f"{file}: {cell.__name__} lacks {', '.join(lacking)}. Define them.")
+    for fact, kind in _TYPES.items():
+        try:
+            TypeAdapter(kind).validate_python(getattr(cell, fact))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            where = ".".join([fact, *map(str, problem["loc"])])
+            raise InputError(
+                f"{file}: {where} is {problem['input']!r}. {problem['msg']}."
+            ) from None
+    if len(inspect.signature(cell).parameters) != 1:
+        raise InputError(f"{file}: __init__ must take `ranges`, and pass it on to Cell's.")
+    cell.mjcf = file.parent / cell.mjcf
     return cell

@@ -55,7 +55,7 @@ def init(
         _show_parcels(parcels)
         yours = f"Make {written[0].name} your own" if written else "Look over its flywheel.yaml"
         out.print(f"Started the project in {project.folder}. {yours}, then:")
-        command = "check --update" if written else "advance"
+        command = "check --update" if written else "check" if ".py" in (cell or "") else "advance"
         out.print(f"  flywheel {command} --project {shlex.quote(str(folder))}")
 
     plain = {"project": str(project.folder), "written": list(map(str, written))}

@@ -22,8 +22,11 @@ def check_settings(project: Project, record: Record) -> None:
             raise InputError(
                 f"The cell {cell.name} does not match {file}: {'; '.join(problems)}. {UPDATE}"
             )
-    if record.cycles and (record.releases or record.data.episodes):
-        first = project.settings_of(record.cycles[0]).channels
+    # A cycle that closed with nothing stored binds the project to nothing.
+    released = min((release.cycle for release in record.releases), default=len(record.cycles) + 1)
+    bound = [c for c in record.cycles if not c.after or c.after.episodes or c.number >= released]
+    if bound and (record.releases or record.data.episodes):
+        first = project.settings_of(bound[0]).channels
         if list(first.observations) != list(settings.channels.observations):
             raise InputError(
                 f"{file}: the observation channels were {', '.join(first.observations)} when this "

@@ -17,7 +17,7 @@ from robot_flywheel.project.deliver import Parcel, check_recordings, send
 from robot_flywheel.project.project import Project
 from robot_flywheel.project.record import RECORD, Record
 from robot_flywheel.project.settings import SETTINGS_FILE, Settings
-from robot_flywheel.schema import Frozen, validate
+from robot_flywheel.schema import Frozen, parse_yaml, validate
 from robot_flywheel.store import doors
 from robot_flywheel.store.local import LocalStore
 from robot_flywheel.store.probe import check_conditional_writes
@@ -71,6 +71,8 @@ def create_with_cell(folder: Path, cell: str, **given: Any) -> tuple[Project, li
     if path.suffix.lower() in (".xml", ".mjcf"):
         cell, files = "cell.py", {"cell.py": cell_around(path, folder)}
     elif is_file(cell) and path.exists():
+        if (folder / path).exists() and not path.samefile(folder / path):
+            raise InputError(f"Both {path} and {folder / path} exist. Give the full path of one.")
         cell = os.path.relpath(path.resolve(), folder)
     elif is_file(cell) and not (folder / path).exists():
         if path.resolve().parent not in (Path.cwd(), folder):
@@ -105,16 +107,23 @@ def follow_cell(project: Project) -> None:
             f"This project has stored episodes or releases, so edit {file} by hand. Other channels "
             "need a new project."
         )
+    if record.open_cycle:
+        raise InputError(
+            "An open cycle keeps the cell's old settings. Run `flywheel cancel` first."
+        )
     assert settings.simulation
     decided = cell_settings(settings.simulation.cell, project.folder)
     sections = {key: decided[key] for key in ("job", "channels", "taxonomy")}
     new = _as_text(validate(Settings, dict(settings) | sections, "The cell's settings"))
-    text = file.read_text()
+    text = before = file.read_text()
     for key in sections:
-        section = re.compile(rf"^{key}:.*\n(?:[ \t]+.*\n)*", re.MULTILINE)
+        section = re.compile(rf"^{key}:.*(?:\n(?:(?:#.*)?\n)*[ \t].*)*", re.MULTILINE)
         old, (replacement,) = section.search(text), section.findall(new)
-        text = text.replace(old[0], replacement) if old else f"{text}\n{replacement}"
-    file.write_text(text)
+        text = text.replace(old[0], replacement) if old else f"{text}\n{replacement}\n"
+    if text != before:
+        parse_yaml(Settings, text.encode(), f"{file}, with the cell's settings,")
+        file.with_suffix(".yaml.bak").write_text(before)
+        file.write_text(text)
 
 
 def _free(folder: Path) -> Path:

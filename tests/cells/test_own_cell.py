@@ -42,6 +42,7 @@ def test_the_example_passes_and_is_short(file):
         ('with_suffix(".xml")', 'with_name("absent.xml")', "model", "absent.xml"),
         ('fx="N"', 'fx=""', "units", "Give units to action"),
         ('{"fx": (-15', '{"fz": (-15', "units", "'fz', which is no action"),
+        ('"fx": (-15, 15)', '"fx": (15, -15)', "units", "Swap them"),
         ('dy="m"', 'dy="m", dz="m"', "shapes", "Make it (13, 3)"),
         ('scenes["mass_kg"][:', 'scenes["mass"][:', "shapes", "no range is called 'mass'"),
         ('body("carriage")', 'body("cart")', "shapes", "new_cell.py, line"),
@@ -66,6 +67,9 @@ def test_a_mistake_is_named(file, old, new, check, advice):
     [
         ("GUARD_M = 0.03", "GUARD_M = 1 / 0", r"new_cell.py, line \d+: ZeroDivisionError"),
         ("GUARD_M = 0.03", "GUARD_M = (", "SyntaxError"),
+        ('"mass_kg": (0.8, 1.4)', '"mass_kg": 1.0', "default_ranges.mass_kg is 1.0"),
+        ("episode_length_s =", "segment_names = ['a']; episode_length_s =", "segment_names is"),
+        ("    def stage", "    def __init__(self): ...\n    def stage", "must take `ranges`"),
         ("def judge", "def jduge", "Carriage lacks judge"),
         ("Carriage(Cell)", "Carriage", "one subclass of Cell, and has none"),
     ],
@@ -79,11 +83,13 @@ def test_a_file_that_does_not_load_says_where(file, old, new, message):
 def test_the_project_follows_a_changed_cell_and_keeps_its_owners_edits(file):
     settings = file.with_name("flywheel.yaml")
     edit(settings, "seed: 0", "seed: 5  # mine")
+    edit(settings, "    missed:", "\n# mine\n    jammed: It stuck.\n\n    missed:")
     edit(file, 'dx="m", dy="m"', 'along="m", across="m"')
     stale = flywheel("check", "--project", file.parent, "--json", status=2).json["findings"][-1]
     assert "check --update" in stale["message"]
     assert check_project(file.parent, update=True)[-1].status == "passed"
     assert "seed: 5  # mine" in settings.read_text()
+    assert "jammed" in settings.with_suffix(".yaml.bak").read_text()
     assert Project(file.parent).settings.channels == load_cell(str(file)).channels
 
 

@@ -47,7 +47,7 @@ class Carriage(Cell):
     # Each scene draws one value from each range: read it as world.scenes["mass_kg"].
     default_ranges = {
         "mass_kg": (0.8, 1.4),
-        "cable_drag_n": (0.0, 0.3),
+        "cable_drag_n": (0.0, 0.12),
         "mark_x_m": (0.1, 0.2),
         "mark_y_m": (-0.1, 0.1),
         "sensor_noise_m": (0.0001, 0.0004),

@@ -12,7 +12,7 @@ operators:
 
 faults:
   ranges:
-    cable_drag_n: [0.3, 0.7]
+    cable_drag_n: [0.2, 0.32]
     mass_kg: [1.0, 1.6]
   wear: {cable_drag_n: 1.05}
-  tolerance: 0.1
+  tolerance: 0.05

@@ -61,12 +61,14 @@ for name in {names}:
     assert files == [str(python.site / f"robot_flywheel/flows/{name}.py") for name in names]
 
 
-def test_the_quick_demo_runs(python):
-    if python.source == "wheel":
-        pytest.skip("the guide's rehearsal runs from the wheel")
-    result = json.loads(python(python.site / "bin/flywheel", "demo", "--quick", "--json"))
-    assert [release["version"] for release in result["releases"]] == ["v1", "v2"]
-    assert Path(result["chart"]).stat().st_size > 0
+@pytest.mark.parametrize("cell", ["pick-place", "peg-insert", "so101"])
+def test_a_built_in_cell_comes_with_its_model_and_its_site(python, cell):
+    program = f"""
+from robot_flywheel.standin.description import site_for
+site = site_for("{cell}").cell_in(1)
+print(site.mjcf if site.model.nu and site.faults.ranges else "")
+"""
+    assert Path(python("-c", program).decode().strip()).is_relative_to(python.site)
 
 
 def test_the_guide_takes_a_new_cell_to_a_promoted_release(python):
@@ -85,4 +87,5 @@ def test_the_guide_takes_a_new_cell_to_a_promoted_release(python):
     assert 'name = "shuttle"' in (python.folder / "my-line/cell.py").read_text()
     rehearsal, line = status("my-line/rehearsal"), status("my-line")
     assert (rehearsal["conclusion"], rehearsal["production"]) == ("promoted", "v2")
+    assert (python.folder / "my-line/rehearsal/success-by-quarter.png").stat().st_size > 0
     assert (line["waiting_for"], line["production"]) == ("recordings", "v1")

@@ -18,7 +18,7 @@ from robot_flywheel.project.holdings import Holdings
 from robot_flywheel.project.plot import Plot, Series
 from robot_flywheel.project.trainer import LOG
 from robot_flywheel.project.transitions import Result
-from robot_flywheel.robot.release import Manifest, Release
+from robot_flywheel.robot.release import Lineage, Manifest, Release
 from robot_flywheel.schema import Frozen
 from robot_flywheel.store.objects import digest_of
 from robot_flywheel.tasks.context import Context, stage_task
@@ -32,7 +32,7 @@ from robot_flywheel.tasks.holdout import (
     told,
 )
 from robot_flywheel.tasks.outside import mix_of, trained_outside
-from robot_flywheel.tasks.recipe import Parent, gather_control
+from robot_flywheel.tasks.recipe import Parent, Recipe, gather_control
 from robot_flywheel.tasks.running import or_skipped, replaying
 
 _NOTHING = "Without this cycle's data there is nothing to train on."
@@ -95,18 +95,21 @@ def check_against_control(context: Context) -> Result:
         return control if isinstance(control, Result) else _compared(context, control, holdout)
 
 
-def _built_in(context: Context, manifest: Manifest) -> _Control | Result:
-    lineage, (earlier, labels) = manifest.lineage, _before(context)
+def _recipe(context: Context, lineage: Lineage) -> Recipe | None:
     parent = context.record.release(lineage.parent) if lineage.parent else None
-    recipe = gather_control(
+    return gather_control(
         context.settings,
         context.cycle.number,
         context.cell,
         Parent.load(context.project.objects, parent) if parent else None,
-        earlier,
-        labels,
+        *_before(context),
         lineage.digests.get("simulated_frames"),
     )
+
+
+def _built_in(context: Context, manifest: Manifest) -> _Control | Result:
+    lineage = manifest.lineage
+    recipe = _recipe(context, lineage)
     if recipe is None:
         return Result("skipped", _NOTHING)
     if recipe.digests().get("real_frames") == lineage.digests["real_frames"]:

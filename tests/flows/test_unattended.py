@@ -180,6 +180,7 @@ def test_approval_then_rollback(demo_at, events):
     assert running(demo) == ("v1", None)
     assert [(one.who, one.action, one.release) for one in log] == [
         ("owner", "approve", "v2"),
+        ("flywheel", "promote", "v2"),
         ("night shift", "rollback", "v2"),
     ]
     assert advance_project(demo.folder).production == "v1"

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint test-packaging test-s3 test-browser test-studio test-crashes test-lerobot docs lock
+.PHONY: demo test lint test-packaging test-s3 test-browser test-studio test-crashes test-slow test-lerobot docs lock
 
 demo: $(INSTALLED)
 	$(BIN)/flywheel demo
@@ -30,6 +30,9 @@ test-studio: $(INSTALLED) .cache/label-studio/.installed
 
 test-crashes: $(INSTALLED)
 	$(BIN)/pytest -m crashes
+
+test-slow: $(INSTALLED)
+	$(BIN)/pytest -m slow
 
 test-lerobot: $(INSTALLED) .cache/lerobot/.installed
 	LEROBOT_PYTHON="$(CURDIR)/.cache/lerobot/bin/python" $(BIN)/pytest -m lerobot

@@ -54,7 +54,7 @@ class SiteDescription(Frozen):
             kind = resolve_name(own) if own else shifted(cell_class(self.cell))
             return kind(validate(kind.faults_model, self.faults, "under faults"), quarter)
         except InputError as error:
-            raise InputError(f"{where}, {error}") from None
+            raise InputError(f"{where}: {error}") from None
 
 
 def default_site_file(cell: str) -> Path:

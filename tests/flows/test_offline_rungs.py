@@ -81,6 +81,7 @@ def test_a_good_candidate_passes_every_rung_and_leaves_its_evidence(quick_demo):
     assert [release.version for release in record.releases] == ["v1", "v2"]
 
 
+@pytest.mark.slow
 def test_a_policy_that_forgot_simulation_stops_there(demo_at):
     demo = demo_at("adjudication")
     refreeze(
@@ -108,6 +109,7 @@ def test_a_policy_that_does_the_job_with_commands_out_of_range_stops_in_shadow(s
     assert "close: out of range" in cycle.reason
 
 
+@pytest.mark.slow
 def test_a_policy_trained_on_biased_corrections_stops_on_the_holdout(demo_at, monkeypatch):
     def too_hard(start, mix, *rest):
         actions = mix.real.actions.copy()

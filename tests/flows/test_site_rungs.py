@@ -7,7 +7,7 @@ from robot_flywheel.models.export import from_checkpoint
 from robot_flywheel.models.train import Trained
 from tests.support import refreeze
 
-pytestmark = pytest.mark.usefixtures("without_mlflow")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("without_mlflow")]
 
 
 def with_reflex(network, inputs, threshold, action, gain):

@@ -101,7 +101,7 @@ def test_one_annotator_drifts():
         ("backlash_m", "backlash", "backlash is not a known key"),
         ("mark: gloss", "mark: glos", "Did you mean 'gloss'"),
         ("share: 0.10", "share: 0.95", "add up to more than 1"),
-        ("cell: pick-place", "cell: welding", "no stand-in for the cell 'welding'"),
+        ("cell: pick-place", "cell: welding", "no cell 'welding'"),
     ],
 )
 def test_a_bad_site_file_names_the_cause(tmp_path, old, new, message):

@@ -75,7 +75,9 @@ def test_confidence_that_was_not_logged_comes_from_the_incumbent(tmp_path):
     episodes = [episode(n) for n in range(300)]
     episodes[200].observations["observation.force"][3] = 6
     context = context_of(tmp_path, episodes, incumbent="v1")
-    context.held.release = {"v1": SimpleNamespace(policy=Wary)}.get
+    context.held.release = {
+        "v1": SimpleNamespace(policy=Wary, manifest=SimpleNamespace(kind="onnx"))
+    }.get
     first = choose(context, 4).picks[0]
     assert (first.episode, first.kind) == (episodes[200].id, "low confidence")
     assert "confidence fell to 0.12" in first.reason

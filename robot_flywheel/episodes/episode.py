@@ -33,6 +33,7 @@ class Origin(Frozen):
 
     purpose: Purpose | None = Field(None, description="Why it was recorded.")
     name: str | None = Field(None, description="What the line calls it, if not its index.")
+    task: str | None = Field(None, description="The instruction that the robot was given.")
     robot: str | None = Field(None, description="The robot that ran it.")
     release: str | None = Field(None, description="The release that ran, such as v3.")
     canary: bool = Field(False, description="Whether chance chose that release, in a canary.")

@@ -22,7 +22,7 @@ from robot_flywheel.schema import check_version
 from robot_flywheel.store.base import Store
 from robot_flywheel.store.objects import Objects
 
-_VERSION = 1
+_VERSION = 2
 _SCHEMA = pa.schema(
     {
         "id": pa.string(),
@@ -35,6 +35,7 @@ _SCHEMA = pa.schema(
         "reported_success": pa.bool_(),
         "confidence": pa.float64(),  # the episode's lowest
         "purpose": pa.string(),
+        "task": pa.string(),
         "robot": pa.string(),
         "release": pa.string(),
         "canary": pa.bool_(),
@@ -70,7 +71,7 @@ class Catalogue:
         table = decode(objects.get(digest))
         version = int(table.schema.metadata[b"format_version"])
         check_version(version, _VERSION, f"The catalogue in {objects.store.locate()}")
-        return cls(objects, _to_pandas(table))
+        return cls(objects, _to_pandas(_migrated(table)))
 
     def save(self) -> str:
         metadata = {"format_version": str(_VERSION)}
@@ -221,6 +222,11 @@ def _episode(row: dict[str, Any], pack: Pack) -> Episode:
         ),
         videos={camera: VideoRef(*ref) for camera, ref in json.loads(row["videos"]).items()},
     )
+
+
+def _migrated(table: pa.Table) -> pa.Table:
+    """The columns that an earlier version lacks are empty."""
+    return pa.concat_tables([_SCHEMA.empty_table(), table], promote_options="default")
 
 
 def _to_pandas(table: pa.Table) -> pd.DataFrame:

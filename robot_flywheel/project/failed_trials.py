@@ -1,0 +1,42 @@
+"""The trials that a first release failed, which are all there is to learn from until it has run."""
+
+from typing import NamedTuple
+
+from robot_flywheel.evaluation.plans import TrialPlan
+from robot_flywheel.project.holdings import Holdings
+from robot_flywheel.project.record import Cycle, Record
+
+
+class FailedTrial(NamedTuple):
+    """A row of a trial sheet. It may have no recording."""
+
+    plan: str
+    number: int
+    """Its place in the plan, or in the sheet if that names scenes of its own. From 1."""
+    scene: str | None
+    setup: str
+    """What the plan said to set up, if anything."""
+    slices: tuple[str, ...]
+    """The conditions that were staged or noted."""
+
+
+def failed_trials(held: Holdings, record: Record, cycle: Cycle) -> list[FailedTrial]:
+    """In the order they ran. Empty unless the incumbent was on trial alone in the last cycle."""
+    earlier = [one for one in record.cycles[: cycle.number - 1] if one.conclusion != "cancelled"]
+    if not (earlier and cycle.incumbent):
+        return []
+    last = earlier[-1]
+    if last.incumbent or last.candidate != cycle.incumbent:
+        return []
+    plans = [*held.plans_of(last, "trials"), *held.plans_of(last, "review")]
+    return [trial for plan in plans for trial in _failed_in(plan, held)]
+
+
+def _failed_in(plan: TrialPlan, held: Holdings) -> list[FailedTrial]:
+    planned = {scene.name: (number, scene.setup) for number, scene in enumerate(plan.scenes, 1)}
+    failed = []
+    for place, row in enumerate(held.trial_rows(plan.name), 1):
+        if row.success is False:
+            number, setup = planned.get(row.scene or "", (place, ""))
+            failed.append(FailedTrial(plan.name, number, row.scene, setup, row.slices))
+    return sorted(failed, key=lambda trial: trial.number)

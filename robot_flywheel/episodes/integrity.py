@@ -1,6 +1,6 @@
 """What can be wrong with a recording, and the checks that hold for every format."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -49,6 +49,17 @@ def check_episode(episode: Episode, fps: float) -> Iterator[Finding]:
         )
         yield Finding(index, "timestamp", "uneven_timestamps", message, False)
         yield from _check_steps(index, steps * fps, fps)
+
+
+def check_corrections(takeovers: Sequence[bool]) -> Iterator[Finding]:
+    """`takeovers` says, for each correction in a recording, whether a person drove in it."""
+    if takeovers and not any(takeovers):
+        message = (
+            f"No frame of the {len(takeovers):,} corrections is marked as a takeover, so training "
+            "cannot tell the operator's actions from the policy's. Name the column with "
+            "--takeover, or check how it was recorded."
+        )
+        yield Finding(None, "takeover", "no_takeover", message, False)
 
 
 def usable_confidence(values: Floats | None, index: int) -> tuple[Floats | None, list[Finding]]:

@@ -6,8 +6,8 @@ from posixpath import basename, dirname, splitext
 from typing import Protocol
 
 from robot_flywheel.episodes.channels import Channels
-from robot_flywheel.episodes.episode import Episode
-from robot_flywheel.episodes.integrity import Finding, NotReady, check_episode
+from robot_flywheel.episodes.episode import Episode, Origin
+from robot_flywheel.episodes.integrity import Finding, NotReady, check_corrections, check_episode
 from robot_flywheel.episodes.lerobot.info import INFO
 from robot_flywheel.episodes.logs.attempts import Attempts
 from robot_flywheel.episodes.logs.bag import read_bag
@@ -21,9 +21,7 @@ from robot_flywheel.episodes.sidecar import (
     sidecar_keys,
     with_units,
 )
-from robot_flywheel.errors import InputError
 from robot_flywheel.store.base import Entry, Store
-from robot_flywheel.store.local import LocalStore
 
 __all__ = ["Finding", "NotReady", "Recording", "find_recordings", "is_log", "read_recording"]
 
@@ -72,6 +70,7 @@ class Recording:
         """The sound episodes, with one data file in memory at a time."""
         self.findings.clear()
         motion, seen = MotionCheck(self.channels), dict[str, int]()
+        takeovers: list[bool] = []
         for episode in self.unchecked():
             if isinstance(episode, Finding):
                 self.findings.append(episode)
@@ -84,7 +83,10 @@ class Recording:
                 message = f"Episode {episode.index} repeats episode {twin}. A project keeps one."
                 self.findings.append(Finding(episode.index, None, "duplicate", message, False))
             self.findings += motion.check(episode)
+            if episode.origin.purpose == "correction":
+                takeovers.append(bool(episode.takeover.any()))
             yield episode
+        self.findings += check_corrections(takeovers)
 
 
 def is_log(key: str) -> bool:
@@ -119,16 +121,18 @@ def read_recording(
     root: str,
     mapping: TableMapping | None = None,
     defaults: TableMapping | None = None,
+    origin: Origin | None = None,
 ) -> Recording:
     """Open the log with the key `root`, or the dataset under it, which may be empty.
 
-    For a log, `mapping` wins over its sidecars', and theirs over `defaults`.
+    `mapping` wins over its sidecars', and for a log theirs over `defaults`. `origin` is what
+    `--set` is about to write to its sidecar.
     `NotReady` and every other `InputError` are raised here, before any episode is read.
     """
     where = store.locate(root)
     source: Source
     is_file = is_log(root) and not store.list(root)
-    sidecars = read_sidecars(store, sidecar_keys(root, is_file=is_file))
+    sidecars = read_sidecars(store, sidecar_keys(root, is_file=is_file), origin)
     merged = TableMapping()
     for layer in (defaults if is_file else None, *(c.mapping for c in sidecars.values()), mapping):
         merged = layer.over(merged) if layer else merged
@@ -140,24 +144,10 @@ def read_recording(
     else:
         from robot_flywheel.episodes.lerobot.read import Dataset  # pyarrow is slow to load
 
-        _refuse_links_out(store, root)
-        source = Dataset(store, root)
+        source = Dataset(store, root, merged)
     units = {key: each[0] if len(each) == 1 else each for key, each in merged.units.items()}
     source.channels = with_units(source.channels, units, f"The mapping of {where}")
     return Recording(source, sidecars)
-
-
-def _refuse_links_out(store: Store, root: str) -> None:
-    """A path in the metadata that stays inside the dataset could still name a link that leaves."""
-    if isinstance(store, LocalStore):
-        folder = (store.root / root).resolve()
-        for entry in store.list(root):
-            path = store.root / entry.key
-            if path.is_symlink() and not path.resolve().is_relative_to(folder):
-                raise InputError(
-                    f"{path} is a link that leads outside the dataset. If you trust it, put the "
-                    "file in its place, as `cp -rL` does."
-                )
 
 
 def _part_of_dataset(key: str) -> bool:

@@ -48,8 +48,10 @@ def sidecar_keys(root: str, *, is_file: bool) -> list[str]:
     return [*shared, f"{splitext(root)[0]}.{SIDECAR}"] if is_file else shared
 
 
-def read_sidecars(store: Store, keys: Sequence[str]) -> dict[str, Sidecar]:
-    """Those that exist, by where they are. A later one wins."""
+def read_sidecars(
+    store: Store, keys: Sequence[str], origin: Origin | None = None
+) -> dict[str, Sidecar]:
+    """Those that exist, by where they are. A later one wins, and `origin` is laid over the last."""
     found = {}
     for key in keys:
         with suppress(Missing):
@@ -59,6 +61,10 @@ def read_sidecars(store: Store, keys: Sequence[str]) -> dict[str, Sidecar]:
                 if key.endswith(SIDECAR)
                 else parse_json(Sidecar, data, where)
             )
+    if origin:
+        where = store.locate(keys[-1])
+        last = found.get(where, Sidecar())
+        found[where] = last.model_copy(update=_overlay(last, origin))
     return found
 
 

@@ -22,6 +22,8 @@ from robot_flywheel.episodes.lerobot.info import (
     parse_info,
 )
 from robot_flywheel.episodes.lerobot.lengths import check_videos
+from robot_flywheel.episodes.lerobot.links import refuse_links_out
+from robot_flywheel.episodes.mapping import TableMapping
 from robot_flywheel.episodes.parquet import decode, from_column
 from robot_flywheel.errors import InputError
 from robot_flywheel.store.base import Store
@@ -46,8 +48,9 @@ Frames = dict[str, NDArray[Any]]
 class Dataset:
     """Opening it checks the metadata, and that every data file is there and finished."""
 
-    def __init__(self, store: Store, root: str) -> None:
-        self._store = store
+    def __init__(self, store: Store, root: str, mapping: TableMapping) -> None:
+        refuse_links_out(store, root)
+        self._store, self._mapping = store, mapping
         sizes = {entry.key: entry.size for entry in store.list(root) if entry.size}
         self._keys = sizes.keys()
         if join(root, INFO) not in self._keys:

@@ -5,7 +5,7 @@ import json
 import pandas as pd
 
 from robot_flywheel.episodes.coverage import Coverage, coverage
-from robot_flywheel.evaluation.matching import whole_attempts
+from robot_flywheel.evaluation.success import whole_attempts
 from robot_flywheel.project.intake import deliveries_read
 from robot_flywheel.project.plot import Plot, Series
 from robot_flywheel.project.production import measured_rows

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from robot_flywheel.episodes.episode import Episode
-from robot_flywheel.evaluation.matching import whole_attempts
+from robot_flywheel.evaluation.success import whole_attempts
 from robot_flywheel.project.production import measured_rows, rate_figures
 from robot_flywheel.robot.adapter import CannotRun
 from robot_flywheel.schema import parse_json

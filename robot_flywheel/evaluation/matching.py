@@ -13,6 +13,7 @@ import pandas as pd
 
 from robot_flywheel.evaluation.incidents import Incidents
 from robot_flywheel.evaluation.outcomes import LineResult
+from robot_flywheel.evaluation.success import whole_attempts
 from robot_flywheel.evaluation.timing import Span, Timetable
 
 _REMEMBERED = 1 << 16
@@ -68,16 +69,6 @@ def join_results(results: Iterable[LineResult], table: pd.DataFrame) -> Joined:
         if result.success is not None and one in whole
     }
     return Joined(known, len(unmatched), len(ambiguous), incidents)
-
-
-def whole_attempts(table: pd.DataFrame) -> pd.Series:
-    """The catalogue's episodes that can succeed or fail.
-
-    An unsplit one may hold many attempts. A recording of nothing but corrections leaves out every
-    attempt that went well.
-    """
-    drove_itself = table["takeover_frames"] < table["frames"]
-    return ~table["unsplit"] & drove_itself.groupby(table["recording"]).transform("any")
 
 
 def _timetable(table: pd.DataFrame) -> Timetable:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
+import pandas as pd
+
 from robot_flywheel.calibration.record import Calibration
 from robot_flywheel.evaluation.conditions import slices_of
 from robot_flywheel.evaluation.incidents import Incidents
@@ -10,6 +12,7 @@ from robot_flywheel.evaluation.matching import Joined, join_results
 from robot_flywheel.evaluation.outcomes import LineResult, load_results
 from robot_flywheel.evaluation.pairs import Pair, Run
 from robot_flywheel.evaluation.plans import TrialPlan
+from robot_flywheel.evaluation.success import episode_outcomes
 from robot_flywheel.evaluation.trials import Tally, TrialRow, tally
 from robot_flywheel.labels.label import Label
 from robot_flywheel.labels.ledger import Consensus, Ledger, latest
@@ -113,6 +116,13 @@ class Holdings:
         """Whether each episode succeeded by itself, by the line's check. A takeover did not."""
         return _end_of_line(
             self._objects, self._record.data.catalogue, self._record.data.line_results
+        )
+
+    @cached_property
+    def outcomes(self) -> pd.DataFrame:
+        """By episode id: `success` and its `source`, as `episode_outcomes` gives them."""
+        return episode_outcomes(
+            self.catalogue.table, self.end_of_line.success, self.labelled_success
         )
 
     def line_runs(self, episodes: Sequence[str]) -> list[Pair]:

@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from robot_flywheel.evaluation.matching import whole_attempts
 from robot_flywheel.evaluation.rates import Rate, audited_rate, exact_rate
+from robot_flywheel.evaluation.success import whole_attempts
 from robot_flywheel.project.holdings import Holdings
 from robot_flywheel.project.record import Cycle, Data
 from robot_flywheel.triage.select import Pick

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from robot_flywheel.episodes.channels import Channels
-from robot_flywheel.evaluation.matching import whole_attempts
+from robot_flywheel.evaluation.success import whole_attempts
 from robot_flywheel.evaluation.watch.signals import Reading, Signal
 from robot_flywheel.evaluation.watch.summaries import summarise
 from robot_flywheel.project.holdings import Holdings

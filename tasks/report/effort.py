@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from functools import partial
 
 from robot_flywheel.evaluation.gaps import Gap, minus
-from robot_flywheel.evaluation.matching import whole_attempts
 from robot_flywheel.evaluation.outlook import Quarter
+from robot_flywheel.evaluation.success import whole_attempts
 from robot_flywheel.project.production import (
     CORRECTION_MINUTES,
     LABEL_MINUTES,

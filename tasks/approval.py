@@ -20,12 +20,8 @@ def await_approval(context: Context) -> Result:
     if "approve" in decided:
         summary = f"{decided['approve'].who} approved {candidate}."
         return Result("done", summary, cycle={"reason": contest.summary})
-    withdrawn = [
-        decision.release
-        for decision in record.decisions
-        if decision.action == "rollback"
-        and record.release(str(decision.release)).digest == record.release(candidate).digest
-    ]
+    digest = record.release(candidate).digest
+    withdrawn = [one for one in record.rolled_back if record.release(one).digest == digest]
     if not settings.evaluation.require_approval and not withdrawn:
         return Result("skipped", "The project does not ask for approval.")
     if context.overdue:

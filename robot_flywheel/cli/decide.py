@@ -1,4 +1,4 @@
-"""`approve`, `extend`, `close`, `override`, `cancel` and `rollback`."""
+"""`approve`, `extend`, `close`, `override`, `cancel`, `rollback` and `restore`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -102,7 +102,7 @@ def rollback(
     project: ProjectOption = Path(),
     as_json: JsonFlag = False,
 ) -> None:
-    """Put the previous release back into production at once."""
+    """Put the previous release back into production at once. `restore` undoes it."""
     from robot_flywheel.project import decisions
     from robot_flywheel.services.advancing import decide
 
@@ -110,5 +110,24 @@ def rollback(
         project,
         lambda lease: decisions.rollback(lease, release, reason, who),
         lambda record: decisions.to_roll_back(record, release),
+    )
+    report(standing, as_json)
+
+
+def restore(
+    release: Annotated[str, typer.Argument(help="The release that was rolled back, such as v3.")],
+    reason: ReasonOption = "",
+    who: WhoOption = "",
+    project: ProjectOption = Path(),
+    as_json: JsonFlag = False,
+) -> None:
+    """Put a release that was rolled back into production again. It needs a reason."""
+    from robot_flywheel.project import restoring
+    from robot_flywheel.services.advancing import decide
+
+    standing = decide(
+        project,
+        lambda lease: restoring.restore(lease, release, reason, who),
+        lambda record: restoring.to_restore(record, release, reason),
     )
     report(standing, as_json)

@@ -84,6 +84,7 @@ def withdraw(
         out.print(f"{batch} is withdrawn. Releases that used it: {', '.join(tainted) or 'none'}.")
         if production in tainted:
             way_back = f"The last without it was {clean[-1]}" if clean else "None was without it"
-            out.print(f"{production} is in production. {way_back}; `flywheel rollback` steps back.")
+            command = f"`flywheel rollback {production}`"
+            out.print(f"{production} is in production. {way_back}; {command} steps back.")
 
     answer(as_json, {"batch": batch, "releases": tainted, "production": production}, show)

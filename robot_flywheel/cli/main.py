@@ -55,6 +55,7 @@ for command in (
     decide.override,
     decide.cancel,
     decide.rollback,
+    decide.restore,
     lineage.lineage,
     lineage.withdraw,
     export.export,

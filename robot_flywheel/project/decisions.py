@@ -89,34 +89,44 @@ def to_cancel(record: Record) -> Cycle:
     return record.open_cycle
 
 
-def to_roll_back(record: Record, release: str) -> str | None:
-    """Naming the release makes a repeated request harmless."""
-    production = record.deployment.production
-    if release and release != production:
-        raise InputError(f"{production} is in production, not {release}. Nothing was rolled back.")
-    if not record.replaced:
-        raise InputError("No earlier release has been in production, so there is none to restore.")
-    return production
-
-
 def cancel(lease: Lease, reason: str, who: str | None) -> str:
     record, cycle = lease.record, to_cancel(lease.record)
     record = cancelled(record, f"Cancelled. {reason}".strip())
     return decide(lease, record, who, "cancel", None, reason, f"cancelled cycle {cycle.number}")
 
 
+def to_roll_back(record: Record, release: str) -> str:
+    """A repeated request is harmless: only one that names its release goes a second step back."""
+    production, last = record.deployment.production, record.last_change
+    if release and release != production:
+        raise InputError(f"{production} is in production, not {release}. Nothing was rolled back.")
+    if not (production and record.replaced):
+        raise InputError("No earlier release has been in production, so there is none to restore.")
+    if not release and last and last.action == "rollback":
+        raise InputError(
+            f"{last.who} already rolled back {last.release} on {last.at:%Y-%m-%d at %H:%M} UTC, so "
+            f"nothing was done. To withdraw {production} as well, name it: "
+            f"`flywheel rollback {production}`."
+        )
+    return production
+
+
 def rollback(lease: Lease, release: str, reason: str, who: str | None, evidence: str = "") -> str:
     record = lease.record
     withdrawn = to_roll_back(record, release)
     *earlier, restored = record.replaced
-    if record.open_cycle:  # its figures and its test are about a release that no longer runs
-        record = cancelled(record, f"{withdrawn} was rolled back.")
-    record = deployed(record, Deployment(production=restored)).but(replaced=earlier)
-    evidence = evidence or record.release(str(withdrawn)).grade.reason
+    grade = record.release(withdrawn).grade
+    record = switched(record, restored, f"{withdrawn} was rolled back.").but(replaced=earlier)
     why = f"It was rolled back. {reason}".strip()
-    record = graded(record, {str(withdrawn): Grade(level="not deployable", reason=why)})
+    record = graded(record, {withdrawn: Grade(level="not deployable", reason=why)})
     done = f"rolled production back from {withdrawn} to {restored}"
-    return decide(lease, record, who, "rollback", withdrawn, reason, done, evidence)
+    return decide(lease, record, who, "rollback", withdrawn, reason, done, evidence or grade.reason)
+
+
+def switched(record: Record, production: str, reason: str) -> Record:
+    if record.open_cycle:  # its figures and its test are about a release that no longer runs
+        record = cancelled(record, reason)
+    return deployed(record, Deployment(production=production))
 
 
 def cancelled(record: Record, reason: str) -> Record:
@@ -136,6 +146,8 @@ def decide(
     pairs: int | None = None,
 ) -> str:
     """Robots see the effect before this returns."""
+    before = lease.record.deployment.production
+    outgoing = None if before == record.deployment.production else before
     decision = Decision(
         at=datetime.now(UTC),
         who=who or getpass.getuser(),
@@ -145,6 +157,8 @@ def decide(
         reason=reason,
         evidence=evidence,
         pairs=pairs,
+        outgoing=outgoing,
+        outgoing_grade=lease.record.release(outgoing).grade if outgoing else None,
     )
     lease.commit(record.but(decisions=(*record.decisions, decision)))
     publish(lease)

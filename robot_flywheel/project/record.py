@@ -52,6 +52,7 @@ Action: TypeAlias = Literal[
     "override",
     "cancel",
     "rollback",
+    "restore",
     "withdraw",
     "register",
 ]
@@ -149,6 +150,8 @@ class Decision(Frozen):
     reason: str
     evidence: str = Field("", description="What was known of the release at the time.")
     pairs: int | None = Field(None, description="How many scenes an extension adds.")
+    outgoing: str | None = Field(None, description="The release that it took out of production.")
+    outgoing_grade: Grade | None = Field(None, description="That release's level until then.")
 
 
 class Holder(Frozen):
@@ -183,6 +186,20 @@ class Record(Frozen):
     @property
     def refusals(self) -> list[str]:
         return [why for door in self.intake.values() for why in door.refused.values()]
+
+    @property
+    def last_change(self) -> Decision | None:
+        """The decision that put the production release where it is."""
+        changes = ("promote", "register", "rollback", "restore")
+        return next((one for one in reversed(self.decisions) if one.action in changes), None)
+
+    @property
+    def rolled_back(self) -> dict[str, Decision]:
+        """The releases that were rolled back and not restored since, with that rollback."""
+        latest = {
+            str(one.release): one for one in self.decisions if one.action in ("rollback", "restore")
+        }
+        return {version: one for version, one in latest.items() if one.action == "rollback"}
 
     def release(self, version: str) -> ReleaseEntry:
         return next(entry for entry in self.releases if entry.version == version)

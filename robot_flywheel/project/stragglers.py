@@ -37,7 +37,7 @@ def _retired(record: Record, release: str) -> datetime:
         for cycle in record.cycles
         if release in (cycle.incumbent, cycle.candidate)
     ]
-    moments += [one.at for one in record.decisions if one.release == release]
+    moments += [one.at for one in record.decisions if release in (one.release, one.outgoing)]
     first = record.cycles[0]
     return max(moments, default=first.closed_at or first.opened_at)
 

@@ -155,12 +155,11 @@ class _Look:
 
 
 def _promoted_over(record: Record) -> str | None:
-    """The release that production replaced, unless production is itself back from a rollback."""
+    """The release that production replaced, unless a rollback or a restore chose production."""
     if not (record.deployment.production and record.replaced):
         return None
-    made_in = record.release(record.deployment.production).cycle
-    undone = any(one.action == "rollback" and one.cycle >= made_in for one in record.decisions)
-    return None if undone else record.replaced[-1]
+    last = record.last_change
+    return None if last and last.action in ("rollback", "restore") else record.replaced[-1]
 
 
 def _load(project: Project, digest: str | None) -> Memory:

@@ -30,7 +30,7 @@ class Project:
                 "with `flywheel init`."
             )
         self.settings = _settings_in(file.read_bytes(), str(file))
-        self.store = open_store(self.settings.store, self.folder)
+        self.store = open_store(self.settings.store, self.folder, probe=True)
         self.objects = Objects(self.store)
 
     @property

@@ -16,7 +16,7 @@ _CONFIG = Config(
     connect_timeout=3,
     read_timeout=6,
     retries={"mode": "standard", "total_max_attempts": ATTEMPTS},
-    # Many servers other than Amazon's do not know the newer checksums.
+    # Many servers other than Amazon's do not know the newer checksums. Writes carry MD5.
     request_checksum_calculation="when_required",
     response_checksum_validation="when_required",
 )
@@ -89,6 +89,11 @@ class Bucket:
             return (
                 f"{self._host} refused the credentials ({code}). {_CREDENTIALS}, and that they "
                 "may list, read and write there."
+            )
+        if status == 501:
+            return (
+                f"{self._host} does not implement this request. A store needs a server with "
+                "conditional writes (If-Match and If-None-Match), or a folder."
             )
         mend = _LATER if status >= 500 else "Check AWS_ENDPOINT_URL and AWS_DEFAULT_REGION."
         return f"{self._host} answered {status} ({code}). {mend}"

@@ -1,5 +1,7 @@
 """A store under a prefix of an S3 bucket."""
 
+import base64
+import hashlib
 import io
 import time
 import uuid
@@ -12,6 +14,7 @@ from typing import Any, BinaryIO
 from robot_flywheel.errors import FlywheelError
 from robot_flywheel.store.base import Conflict, Entry, Missing, checked
 from robot_flywheel.store.bucket import ATTEMPTS, Bucket, Declined
+from robot_flywheel.store.probe import PROBE, check_conditional_writes
 
 PART_BYTES = 16 * 2**20
 """A larger value goes up in parts of this size. S3 takes up to 10,000 of them."""
@@ -23,8 +26,13 @@ _UNMET = ("PreconditionFailed", "NoSuchKey", _RACED)
 
 
 class S3Store:
-    def __init__(self, bucket: str, prefix: str = "") -> None:
+    def __init__(self, bucket: str, prefix: str = "", probe: bool = False) -> None:
+        """With `probe`, the first write waits for the server to show that it honours conditions.
+
+        The answer is not stored, since a copy of the store would carry it to another server.
+        """
         self.bucket, self.prefix = Bucket(bucket), checked(prefix)
+        self._must_probe = probe
 
     def locate(self, key: str = "") -> str:
         return f"s3://{self.bucket.name}/{self._name(key)}".rstrip("/")
@@ -36,6 +44,7 @@ class S3Store:
         return io.BufferedReader(_Ranges(self, key), _BLOCK_BYTES)
 
     def put(self, key: str, data: bytes | BinaryIO) -> bool:
+        self._before_writing(key)
         parts = _parts(io.BytesIO(data) if isinstance(data, bytes) else data)
         first, second = next(parts, b""), next(parts, None)
         if second is None:
@@ -64,10 +73,16 @@ class S3Store:
         return reply["Body"], reply["ETag"]
 
     def swap(self, key: str, data: bytes, expect: str | None) -> str:
+        self._before_writing(key)
         condition = {"IfNoneMatch": "*"} if expect is None else {"IfMatch": expect}
         if (tag := self._write(key, data, **condition)) is None:
             raise Conflict(f"{self.locate(key)} was changed by another process.")
         return tag
+
+    def _before_writing(self, key: str) -> None:
+        if self._must_probe and key != PROBE:
+            check_conditional_writes(self)
+            self._must_probe = False
 
     def _name(self, key: str) -> str:
         return join(self.prefix, checked(key))
@@ -89,7 +104,7 @@ class S3Store:
     def _write(self, key: str, data: bytes, **condition: str) -> str | None:
         """The new tag, or None if the condition does not hold."""
         mark = _new_mark()
-        request = {"Key": self._name(key), "Body": data, "Metadata": mark, **condition}
+        request = {"Key": self._name(key), "Metadata": mark, **_body(data), **condition}
         for attempt in range(ATTEMPTS):
             try:
                 return str(self.bucket.call("put_object", _UNMET, **request)["ETag"])
@@ -107,7 +122,7 @@ class S3Store:
         try:
             sent = []
             for number, part in enumerate(parts, 1):
-                reply = call("upload_part", PartNumber=number, Body=part, **upload)
+                reply = call("upload_part", PartNumber=number, **_body(part), **upload)
                 sent.append({"PartNumber": number, "ETag": reply["ETag"]})
             whole = {"MultipartUpload": {"Parts": sent}, "IfNoneMatch": "*", **upload}
             call("complete_multipart_upload", (*_UNMET, "NoSuchUpload"), **whole)
@@ -179,6 +194,12 @@ class _Ranges(io.RawIOBase):
         reply = self._store._fetch(self._key, Range=f"bytes={start}-{stop - 1}", IfMatch=self._tag)
         self._position = stop
         return bytes(reply["Body"])
+
+
+def _body(data: bytes) -> dict[str, Any]:
+    """A bucket with Object Lock refuses data with no checksum. MD5 is the one all servers know."""
+    digest = hashlib.md5(data, usedforsecurity=False).digest()
+    return {"Body": data, "ContentMD5": base64.b64encode(digest).decode()}
 
 
 def _new_mark() -> dict[str, str]:

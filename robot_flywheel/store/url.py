@@ -10,8 +10,11 @@ from robot_flywheel.store.local import LocalStore
 _S3 = re.compile(r"s3://([\w.-]{3,255})(/.*)?", re.IGNORECASE | re.ASCII)
 
 
-def open_store(url: str | Path, relative_to: Path = Path()) -> Store:
-    """A folder, or `s3://bucket/prefix`. A URL that is refused is not quoted: it may be secret."""
+def open_store(url: str | Path, relative_to: Path = Path(), probe: bool = False) -> Store:
+    """A folder, or `s3://bucket/prefix`. A URL that is refused is not quoted: it may be secret.
+
+    With `probe`, nothing is written to a server that ignores conditions. Reading costs no more.
+    """
     text = str(url).strip()
     if "://" not in text and not text.lower().startswith("s3:"):
         return LocalStore(relative_to / Path(url).expanduser())
@@ -27,4 +30,4 @@ def open_store(url: str | Path, relative_to: Path = Path()) -> Store:
         )
     from robot_flywheel.store.s3 import S3Store  # boto3 is slow to import
 
-    return S3Store(match[1], "/".join(filter(None, (match[2] or "").split("/"))))
+    return S3Store(match[1], "/".join(filter(None, (match[2] or "").split("/"))), probe)

@@ -13,8 +13,11 @@ from robot_flywheel.schema import validate
 SPLITS = ("training", "validation", "holdout")
 
 
-def rows(count, day=None, purpose="production", operator=None, canary=False, **conditions):
+def rows(
+    count, day=None, purpose="production", operator=None, canary=False, text=None, **conditions
+):
     row = {
+        "task": text,
         "purpose": purpose,
         "day": None if day is None else date(2026, 1, 1) + timedelta(day),
         "operator": operator,
@@ -56,7 +59,7 @@ def test_whole_days(count, expected):
     ("delivery", "by"),
     [
         ([row for name in "abc" for row in rows(10, 0, operator=name)], "operator"),
-        ([row for name in "abc" for row in rows(10, 0, product=name)], "conditions"),
+        ([row for name in "abc" for row in rows(10, 0, product=name)], "block"),
         (days(range(2), 15), "block"),
         (rows(30, 0, operator="a"), "block"),
         (rows(3), "block"),
@@ -105,12 +108,84 @@ def test_shares_are_settings():
         validate(SplitSettings, {"validation": 0.5, "holdout": 0.5}, "splits")
 
 
+TAGGED = {
+    "text": lambda name, _: {"text": name},
+    "condition": lambda name, _: {"task": name},
+    "a day each": lambda name, number: {"text": name, "day": number},
+    "an operator each": lambda name, _: {"product": name, "operator": name},
+}
+
+
+@pytest.mark.parametrize("tag", TAGGED.values(), ids=TAGGED)
+@pytest.mark.parametrize("tasks", [3, 20])
+@pytest.mark.parametrize("together", [True, False])
+def test_each_task_has_its_share_of_every_split(tag, tasks, together):
+    each = [rows(20, **tag(chr(ord("a") + number), number)) for number in range(tasks)]
+    table = deliver([row for one in each for row in one]) if together else deliver(*each)
+    assert [counts(table[20 * n : 20 * n + 20]) for n in range(tasks)] == [[16, 2, 2]] * tasks
+
+
+def test_a_task_that_comes_late_to_a_held_out_day_or_operator_trains():
+    for first in (days(range(10), 5), [r for name in "abc" for r in rows(5, operator=name)]):
+        held = first[deliver(first)["split"].eq("holdout").idxmax()]
+        table = deliver(first, [held | {"task": "wipe"}] * 10)
+        assert counts(table[-10:]) == [8, 1, 1]
+
+
+def test_a_scarce_task_trains():
+    table = deliver(rows(50, text="a") + rows(1, text="b") + rows(2, text="c") + rows(3, text="d"))
+    assert [counts(table[table["task"] == one]) for one in "bcd"] == [
+        [1, 0, 0],
+        [2, 0, 0],
+        [1, 1, 1],
+    ]
+
+
+@pytest.mark.parametrize(
+    "tag",
+    [
+        lambda day, n: {"serial": f"SN-{day}-{n}"},
+        lambda day, n: {"lot": f"L{day}"},
+        lambda day, n: {"lot": f"L{day // 2}"},
+        lambda day, n: {"text": f"wording {day} {n}"},
+    ],
+)
+def test_a_serial_number_leaves_days_whole(tag):
+    facts = [(day, n, ("can", "box")[n % 2]) for day in range(30) for n in range(10)]
+    table = deliver([rows(1, day, product=one, **tag(day, n))[0] for day, n, one in facts])
+    assert (counts(table), set(table["split_by"])) == ([240, 30, 30], {"day"})
+
+
+def test_with_no_days_serial_numbers_leave_blocks_whole_and_every_lot_trains():
+    table = deliver([row for n in range(50) for row in rows(1, serial=f"SN-{n}")])
+    assert table["split"].tolist() == ["training"] * 40 + ["validation"] * 5 + ["holdout"] * 5
+    table = deliver([row for n in range(20) for row in rows(10, product=f"P{n}")])
+    assert [counts(lot) for _, lot in table.groupby("conditions")] == [[8, 1, 1]] * 20
+
+
+def test_a_store_that_withholds_whole_tasks_is_mended_without_a_leak():
+    stored = [
+        row | {"split": split, "split_by": "conditions"}
+        for split in SPLITS
+        for row in rows(20, task=split)
+    ] + rows(5, purpose="trial", task="tried")
+    table = deliver(stored)
+    by_task = [counts(table[start : start + 20]) for start in range(0, 80, 20)]
+    assert by_task == [[20, 0, 0], [18, 2, 0], [16, 2, 2], [0, 0, 5]]
+    later = deliver(stored, [row for split in SPLITS for row in rows(10, task=split)])
+    assert later["split"][:65].tolist() == table["split"].tolist()
+    assert all(
+        all(counts(one)) for _, one in later[later["purpose"] != "trial"].groupby("conditions")
+    )
+
+
 GROUPS = st.builds(
     rows,
     st.integers(1, 8),
     st.none() | st.integers(0, 6),
     st.sampled_from(["production", "correction", "trial"]),
     st.sampled_from([None, "ana", "bo", "cy"]),
+    text=st.sampled_from([None, "pick", "place", "wipe"]),
     product=st.sampled_from(["can", "box", "jar"]),
 )
 DELIVERIES = st.lists(GROUPS, min_size=1, max_size=10).map(lambda g: [r for x in g for r in x])
@@ -119,17 +194,29 @@ DELIVERIES = st.lists(GROUPS, min_size=1, max_size=10).map(lambda g: [r for x in
 @given(DELIVERIES, DELIVERIES)
 def test_nothing_moves_and_no_whole_group_leaks(first, second):
     table = deliver(first, second)
-    before = deliver(first)
-    for column in ("split", "split_by"):
-        assert table[column][: len(first)].tolist() == before[column].tolist()
+    assert table["split"][: len(first)].tolist() == deliver(first)["split"].tolist()
     assert sum(counts(table)) == len(table)
     trial = table["purpose"] == "trial"
     assert set(table["split"][trial]) <= {"holdout"}
     for _, day in table[~trial].groupby("day"):
         assert day["split"].nunique() == 1 or "day" not in set(day["split_by"])
-    for grouping in ("operator", "conditions"):
-        whole = table[table["split_by"] == grouping]
-        assert (whole.groupby(grouping)["split"].nunique() == 1).all()
+    whole = table[table["split_by"] == "operator"]
+    assert (whole.groupby("operator")["split"].nunique() == 1).all()
+
+
+@given(st.lists(DELIVERIES, min_size=1, max_size=3))
+def test_training_has_a_third_of_every_kind_however_it_arrives(deliveries):
+    table = deliver(*deliveries)
+    for column in ("task", "conditions"):
+        for _, kind in table[table["purpose"] != "trial"].groupby(["purpose", column]):
+            assert 3 * counts(kind)[0] >= len(kind)
+
+
+@given(DELIVERIES)
+def test_a_kind_with_three_episodes_is_in_every_split(delivery):
+    table = deliver([row | {"task": None} for row in delivery])
+    for _, kind in table[table["purpose"] != "trial"].groupby(["purpose", "conditions"]):
+        assert all(counts(kind)) if len(kind) >= 3 else counts(kind) == [len(kind), 0, 0]
 
 
 def test_a_canarys_large_days_leave_the_next_quarter_its_training_share():

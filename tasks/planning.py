@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from robot_flywheel.evaluation.plans import Staged, TrialPlan, plan_files, plan_trials
+from robot_flywheel.evaluation.plans import Staged, TrialPlan, key_file, plan_files, plan_trials
 from robot_flywheel.evaluation.power import power_statement
 from robot_flywheel.project.record import PLAN, Wait
 from robot_flywheel.project.transitions import Result
@@ -14,9 +14,9 @@ from robot_flywheel.tasks.context import Context
 def new_plan(context: Context, name: str, scenes: int | Sequence[Staged]) -> TrialPlan:
     arms = context.candidate, context.cycle.incumbent
     described = context.settings.evaluation.scenes
-    return plan_trials(
-        name, *arms, scenes, context.seed("trials"), production_slices(context), described
-    )
+    seed, slices = context.seed("trials"), production_slices(context)
+    # The project's id is random, and in nothing that the operator is handed.
+    return plan_trials(name, *arms, scenes, seed, slices, described, secret=context.record.id)
 
 
 def send(context: Context, plan: TrialPlan, summary: str) -> Result:
@@ -24,7 +24,8 @@ def send(context: Context, plan: TrialPlan, summary: str) -> Result:
         "waiting",
         f"{summary} {plan.power}".strip(),
         outputs={f"{plan.name}{PLAN}": plan.model_dump_json().encode()},
-        files={f"{doors.TRIALS}/{plan.name}/{n}": data for n, data in plan_files(plan).items()},
+        files=key_file(plan)
+        | {f"{doors.TRIALS}/{plan.name}/{n}": data for n, data in plan_files(plan).items()},
         wait=wait_for(context, plan),
     )
 

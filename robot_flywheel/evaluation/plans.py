@@ -13,6 +13,8 @@ from robot_flywheel.episodes.sheets import column_key, write_sheet
 from robot_flywheel.evaluation.conditions import condition_of
 from robot_flywheel.evaluation.incidents import INCIDENTS
 from robot_flywheel.schema import Frozen
+from robot_flywheel.store import doors
+from robot_flywheel.store.base import Missing, Store
 
 TRIAL_SHEET = "trials.csv"
 ARMS_FILE = "arms.json"
@@ -41,8 +43,8 @@ same conditions. {{scenes}}
 - Skip nothing: the count stops at the first trial with no outcome.
 - Put the sheet in `inbox/outcomes/` whenever you like, even part-filled. You may be able to stop
   early. Go on in the same sheet: a later copy corrects an earlier one.
-- `{ARMS_FILE}` tells the robot which release each code means. Whoever sets up or judges the
-  trials must not read it.
+- The robot looks up which release each code means. Whoever sets up or judges the trials must not
+  know.
 
 {{power}}
 """
@@ -102,21 +104,23 @@ def plan_trials(
     seed: int,
     slices: Sequence[str] = (),
     descriptions: Sequence[str] = (),
+    secret: str = "",
 ) -> TrialPlan:
     """So many fresh scenes, or those given, each with its arms in random order.
 
-    `descriptions` are dealt into the fresh scenes.
+    `descriptions` are dealt into the fresh scenes. The codes and their order follow from `secret`,
+    since all the rest is known to the operator.
     """
     if not scenes or candidate == incumbent:
         raise ValueError("A plan needs a scene, and a candidate that is not the incumbent.")
     # Plans that share a seed still get their own codes, so one plan does not unblind the next.
-    digest = hashlib.sha256(json.dumps([name, candidate, incumbent, seed]).encode()).digest()
-    rng = np.random.default_rng(list(digest))
+    known = name, candidate, incumbent, seed
+    dealer, rng = _generator(*known), _generator(*known, secret)
     releases = [candidate] if incumbent is None else [candidate, incumbent]
     letters = rng.choice(_CODE_LETTERS, (len(releases), 4), replace=False)
     codes = ["policy-" + "".join(row) for row in letters]
     if isinstance(scenes, int):
-        setups = _dealt(descriptions, scenes, rng) if descriptions else [""] * scenes
+        setups = _dealt(descriptions, scenes, dealer) if descriptions else [""] * scenes
         scenes = [Staged(f"scene-{name}-{n:03d}", setup, ()) for n, setup in enumerate(setups, 1)]
     return TrialPlan(
         name=name,
@@ -129,6 +133,10 @@ def plan_trials(
         ],
         slices=[one for one in slices if column_key(condition_of(one)) not in _OWN_COLUMNS],
     )
+
+
+def _generator(*parts: object) -> np.random.Generator:
+    return np.random.default_rng(list(hashlib.sha256(json.dumps(parts).encode()).digest()))
 
 
 def _dealt(descriptions: Sequence[str], scenes: int, rng: np.random.Generator) -> list[str]:
@@ -152,12 +160,11 @@ def trial_sheet(plan: TrialPlan, answers: Mapping[int, Mapping[str, str]]) -> by
 
 
 def plan_files(plan: TrialPlan) -> dict[str, bytes]:
-    """The folder for the site, by file name."""
+    """The operator's folder, by file name. Nothing in it tells the codes apart."""
     scenes = "Apart from that, each scene is new."
     if any(scene.setup for scene in plan.scenes):
         staged = any(scene.slices for scene in plan.scenes)
         scenes = "The column `setup` says what those are." if staged else _DESCRIBED
-    arms = json.dumps({"format_version": 1, "arms": plan.arms}, indent=2, sort_keys=True)
     noted = "".join(
         f"\n- Note each scene's `{name}`: one of {', '.join(sorted(plan.values_of(name)))}."
         for name in plan.conditions
@@ -169,6 +176,20 @@ def plan_files(plan: TrialPlan) -> dict[str, bytes]:
     )
     return {
         TRIAL_SHEET: trial_sheet(plan, {}),
-        ARMS_FILE: f"{arms}\n".encode(),
         "README.md": f"{readme.rstrip()}\n".encode(),
     }
+
+
+def key_file(plan: TrialPlan) -> dict[str, bytes]:
+    """Which release each code means, by its place in the store."""
+    arms = json.dumps({"format_version": 1, "arms": plan.arms}, indent=2, sort_keys=True)
+    return {f"{doors.TRIAL_KEYS}/{plan.name}/{ARMS_FILE}": f"{arms}\n".encode()}
+
+
+def read_key(store: Store, plan: str) -> dict[str, str]:
+    """Code to release."""
+    try:
+        data = store.get(f"{doors.TRIAL_KEYS}/{plan}/{ARMS_FILE}")
+    except Missing:  # an older store has it beside the sheet
+        data = store.get(f"{doors.TRIALS}/{plan}/{ARMS_FILE}")
+    return json.loads(data)["arms"]

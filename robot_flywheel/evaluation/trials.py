@@ -120,7 +120,8 @@ def _fit(plan: TrialPlan, rows: Sequence[Row]) -> tuple[int, ...]:
 
 
 def _release(row: Row, plan: TrialPlan) -> str:
-    release = row.choice("policy", plan.arms | {version: version for version in plan.arms.values()})
+    versions = sorted(plan.arms.values())  # an error lists them, and must not match them to codes
+    release = row.choice("policy", plan.arms | {version: version for version in versions})
     if release is None:
         raise row.error("policy", f"it is blank. {choices('', plan.arms)}")
     return release

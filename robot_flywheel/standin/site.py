@@ -12,7 +12,7 @@ import numpy as np
 from robot_flywheel.episodes.sheets import read_sheet, write_sheet
 from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.incidents import INCIDENTS
-from robot_flywheel.evaluation.plans import ARMS_FILE, TRIAL_SHEET
+from robot_flywheel.evaluation.plans import TRIAL_SHEET, read_key
 from robot_flywheel.labels.batch import CORRECTIONS_SHEET, LABELS_SHEET
 from robot_flywheel.labels.keypoints import WANTED_COLUMN
 from robot_flywheel.robot.release import load_release
@@ -107,7 +107,7 @@ class Site:
             {column: row.text(column) for column in sheet.columns}
             for row in sheet.rows[sitting * TRIALS_PER_SITTING :][:TRIALS_PER_SITTING]
         ]
-        for code, version in json.loads(self._store.get(f"{folder}/{ARMS_FILE}"))["arms"].items():
+        for code, version in read_key(self._store, basename(folder)).items():
             mine = [row for row in rows if row["policy"] == code]
             scenes = [self._line.staged(row["scene"], row.get("setup", "")) for row in mine]
             ran = self._line.run(load_release(self._store, version), scenes)

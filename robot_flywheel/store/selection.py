@@ -1,6 +1,7 @@
 """How `flywheel trial` selects a robot's next episode, and how the robot answers.
 
-Both files are hidden, so they are neither a request nor a delivery.
+The selection names the releases, so it lies with the keys. The reply is hidden, so it is no
+delivery.
 """
 
 import re
@@ -53,7 +54,7 @@ def check_robot_name(name: str) -> str:
 
 
 def selection_key(robot: str) -> str:
-    return f"{doors.TRIALS}/.selected/{robot}.json"
+    return f"{doors.TRIAL_KEYS}/.selected/{robot}.json"
 
 
 def reply_key(robot: str) -> str:

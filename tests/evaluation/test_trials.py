@@ -1,4 +1,3 @@
-import json
 from itertools import combinations, groupby
 
 import numpy as np
@@ -8,16 +7,18 @@ from robot_flywheel.episodes.sheets import read_sheet, write_sheet
 from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.order import looks_sorted
 from robot_flywheel.evaluation.plans import (
-    ARMS_FILE,
     PLANNED_SCENE,
     TRIAL_SHEET,
     Staged,
     TrialPlan,
+    key_file,
     plan_files,
     plan_trials,
+    read_key,
 )
 from robot_flywheel.evaluation.sequential import first_crossing, wealth_paths
 from robot_flywheel.evaluation.trials import merge, read_trials, tally
+from robot_flywheel.store.local import LocalStore
 
 FIRST = plan_trials("cycle-1", "v1", None, 50, seed=0)
 PAIRED = plan_trials("cycle-2", "v2", "v1", 20, seed=0)
@@ -50,7 +51,6 @@ def test_a_plan_is_reproducible_and_only_the_robot_learns_the_releases():
     assert plan_trials("cycle-2", "v2", "v1", 20, seed=0) == PAIRED
     assert TrialPlan.model_validate_json(PAIRED.model_dump_json()) == PAIRED
     files = plan_files(PAIRED)
-    assert json.loads(files.pop(ARMS_FILE)) == {"format_version": 1, "arms": PAIRED.arms}
     assert not any(b"v1" in data or b"v2" in data for data in files.values())
     assert len({code for plan in PLANS for code in plan.arms}) == 5
 
@@ -59,6 +59,34 @@ def test_neither_code_nor_order_gives_the_candidate_away():
     plans = [plan_trials(f"cycle-{n}", "v2", "v1", 1, seed=0) for n in range(400)]
     assert 160 < sum(plan.arms[min(plan.arms)] == "v2" for plan in plans) < 240
     assert 160 < sum(plan.arms[plan.scenes[0].order[0]] == "v2" for plan in plans) < 240
+
+
+def test_without_the_secret_the_seed_tells_neither_code_nor_order():
+    def first(plan):
+        return plan.arms[plan.scenes[0].order[0]]
+
+    plans = [plan_trials("cycle-2", "v2", "v1", 20, 0, secret=str(n)) for n in range(200)]
+    assert not any(plan.arms.keys() & PAIRED.arms.keys() for plan in plans)
+    assert 75 < sum(first(plan) == first(PAIRED) for plan in plans) < 125
+
+
+def test_the_key_lies_with_the_releases_and_an_older_one_is_still_read(tmp_path):
+    store = LocalStore(tmp_path)
+    ((key, data),) = key_file(PAIRED).items()
+    assert key == "releases/trials/cycle-2/arms.json"
+    store.put(key, data)
+    store.put("outbox/trials/cycle-1/arms.json", *key_file(FIRST).values())
+    assert [read_key(store, name) for name in ("cycle-1", "cycle-2")] == [FIRST.arms, PAIRED.arms]
+
+
+def test_a_mistyped_code_is_refused_without_giving_the_key_away():
+    (one, other), messages = PAIRED.arms, set()
+    rows = [{"scene": PAIRED.scenes[0].name, "policy": "mistyped", "outcome": "success"}]
+    for arms in ({one: "v1", other: "v2"}, {one: "v2", other: "v1"}):
+        with pytest.raises(InputError, match="is not known") as refused:
+            read_trials(write_sheet(list(rows[0]), rows), "back.csv", [PAIRED.but(arms=arms)])
+        messages.add(str(refused.value))
+    assert len(messages) == 1
 
 
 def test_a_stale_resorted_sheet_finds_its_plan_and_order():

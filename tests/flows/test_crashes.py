@@ -107,4 +107,6 @@ def test_three_kills(demo_at, quick_demo):
 def test_a_kill_at_every_point(quick_demo, tmp_path):
     setup = quick_demo.demo.setup
     demo = Demo(tmp_path / "project", setup, **tolerant_gate(setup))
+    twin = demo.project.record().but(id=quick_demo.demo.project.record().id)  # for the same codes
+    (demo.folder / "record.json").write_text(twin.model_dump_json())
     survives(demo, EVERY_POINT, quick_demo.demo)

@@ -1,11 +1,11 @@
 """Vetoes, levels and the owner's answers, on made-up sheets."""
 
-import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from robot_flywheel.errors import InputError
+from robot_flywheel.evaluation.plans import read_key
 from robot_flywheel.flows.review import review
 from robot_flywheel.project import decisions
 from robot_flywheel.project.lease import hold
@@ -22,7 +22,7 @@ pytestmark = pytest.mark.usefixtures("without_mlflow")
 def answer(demo, plan, cells):
     """`cells(pair, is_candidate)` fills each row of the plan's sheet."""
     folder = demo.folder / "outbox/trials" / plan
-    arms = json.loads((folder / "arms.json").read_text())["arms"]
+    arms = read_key(demo.project.store, folder.name)
     fill_in(
         folder / "trials.csv",
         demo.folder / f"inbox/outcomes/{plan}.csv",

@@ -48,7 +48,8 @@ def test_a_candidate_is_judged_promoted_and_mirrored(folder):
     assert holdout["candidate_error"] < 1e-4 < 0.5 < holdout["incumbent_error"]
     assert (stages["shadow"].status, stages["control"].status) == ("done", "skipped")
 
-    arms = json.loads(Path(waiting.request, "arms.json").read_text())["arms"]
+    arms = json.loads((folder / "releases/trials/cycle-1/arms.json").read_text())["arms"]
+    assert sorted(contents(Path(waiting.request))) == ["README.md", "trials.csv"]
     fill_in(
         Path(waiting.request, "trials.csv"),
         folder / "inbox/outcomes/made-up.csv",

@@ -72,7 +72,7 @@ def test_act_goes_through_a_whole_cycle_on_the_dobot_set(shipped, data, tmp_path
     errors = stages["holdout"].metrics
     assert errors["candidate_error"] < errors["incumbent_error"]
 
-    arms = json.loads(Path(waiting.request, "arms.json").read_text())["arms"]
+    arms = json.loads((folder / "releases/trials/cycle-1/arms.json").read_text())["arms"]
     fill_in(
         Path(waiting.request, "trials.csv"),
         folder / "inbox/outcomes/made-up.csv",

@@ -1,9 +1,8 @@
 """When a page is left, and what it says of a cycle that promoted nothing. Sheets are made up."""
 
-import json
-
 import pytest
 
+from robot_flywheel.evaluation.plans import read_key
 from robot_flywheel.flows import announce
 from robot_flywheel.flows.approve import approve
 from robot_flywheel.flows.cancel import cancel
@@ -16,7 +15,7 @@ pytestmark = pytest.mark.usefixtures("without_mlflow")
 
 def win(demo, winner, pairs=60):
     folder = demo.folder / "outbox/trials/cycle-1"
-    arms = json.loads((folder / "arms.json").read_text())["arms"]
+    arms = read_key(demo.project.store, folder.name)
     fill_in(
         folder / "trials.csv",
         demo.folder / "inbox/outcomes/made-up.csv",

@@ -118,6 +118,8 @@ def test_a_killed_walk_captures_no_production(project, monkeypatch):
             walk.kill()
             walk.wait()
         assert read_or_blank(project.store, selection_key("arm-1"), Selection)[0].trial
+        handed = [project.store.get(one.key) for one in project.store.list("outbox/trials")]
+        assert not any(b'"version"' in data for data in handed)
         assert origin_of(robot).purpose == "production"
     monkeypatch.setattr(time, "sleep", lambda _: pytest.fail("it waited for that walk again"))
     with Robot(project.folder, "arm-1") as robot:
@@ -128,7 +130,7 @@ def test_a_trial_that_ran_as_its_walk_died_is_not_run_again(project, walk):
     with started(project) as dying:
         try:
             told(dying, "\n", "Do not start it yet")
-            until(lambda: project.store.list("outbox/trials/.selected"))
+            until(lambda: project.store.list("releases/trials/.selected"))
             with Robot(project.folder, "arm-1") as robot:  # a program started for this one episode
                 assert origin_of(robot).purpose == "trial"
                 dying.kill()

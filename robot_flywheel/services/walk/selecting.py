@@ -51,8 +51,8 @@ def run_on(
                 cause = "was not started" if told else "did not answer"
                 raise FlywheelError(
                     f"{robot} {cause} within {wait_s:g} s, so nothing is selected now. Check that "
-                    f"its program runs Robot({store.locate()!r}, {robot!r}), then run "
-                    "`flywheel trial` again."
+                    f"its program runs Robot({store.locate()!r}, {robot!r}) from this version of "
+                    "robot-flywheel, then run `flywheel trial` again."
                 )
     except Conflict:
         raise FlywheelError(

@@ -169,7 +169,7 @@ class _Dealer:
 
         def is_confined(kind: _Kind) -> bool:
             """To too few groups to give one to each split that lacks it."""
-            placed = not self.counts[kind, None] == self.sizes[kind]
+            placed = self.counts[kind, None] < self.sizes[kind]
             return not self._is_scarce(kind) and spans[kind] - placed < len(self._lacking(kind))
 
         new = {

@@ -1,19 +1,36 @@
 """Opening whatever recording a person names on the command line."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from robot_flywheel.episodes.episode import Episode
 from robot_flywheel.episodes.integrity import Finding
 from robot_flywheel.episodes.lerobot.info import INFO
+from robot_flywheel.episodes.logs.bag import OtherBags
+from robot_flywheel.episodes.logs.bag_folder import (
+    METADATA,
+    find_bag_folders,
+    is_part,
+    read_metadata,
+    uncompressed,
+)
 from robot_flywheel.episodes.mapping import TableMapping
-from robot_flywheel.episodes.recording import Recording, find_recordings, is_log, read_recording
-from robot_flywheel.episodes.sidecar import sidecar_keys
+from robot_flywheel.episodes.recording import (
+    Recording,
+    find_recordings,
+    is_log,
+    log_sidecars,
+    read_recording,
+)
 from robot_flywheel.errors import InputError
 from robot_flywheel.store.local import LocalStore
 
-_KINDS = f"a LeRobot dataset (a folder with {INFO}), or a CSV, TSV, xlsx, Parquet or MCAP file"
+_KINDS = (
+    f"a LeRobot dataset (a folder with {INFO}), a ROS 2 bag (a folder with {METADATA}), "
+    "or a CSV, TSV, xlsx, Parquet, MCAP or .db3 file"
+)
 
 
 def open_recording(path: Path, mapping: TableMapping | None = None) -> Recording:
@@ -22,7 +39,8 @@ def open_recording(path: Path, mapping: TableMapping | None = None) -> Recording
     Keys of video are relative to `store_of(path)`.
     """
     store, found = store_of(path), recordings_at(path)
-    parts = {root: read_recording(store, root, mapping) for root in found}
+    others = OtherBags().add(store, found)
+    parts = {root: read_recording(store, root, mapping, others=others) for root in found}
     if len(parts) == 1:
         return parts.popitem()[1]
     return Recording(_Several(parts, store), {})
@@ -37,15 +55,30 @@ def recordings_at(path: Path) -> dict[str, list[str]]:
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
     if path.is_file():
+        if bag := _bag_around(path):
+            return bag
         if not is_log(path.name):
             raise InputError(f"{path} is not a recording. Name {_KINDS}.")
-        beside = sidecar_keys(path.name, is_file=True)
+        beside = log_sidecars(path.name)
         return {path.name: [path.name, *(key for key in beside if (path.parent / key).is_file())]}
     # Excel leaves a lock file, ~$name.xlsx, beside a workbook that is open.
-    found = find_recordings([one for one in LocalStore(path).list() if "~$" not in one.key])
+    entries = [one for one in LocalStore(path).list() if "~$" not in one.key]
+    # Whoever names a folder with one file of a bag takes that file to be whole.
+    several = sum(is_part(one.key) for one in entries) > 1
+    found = find_recordings(entries, path.resolve().name if several else "")
     if not found:
         raise InputError(f"{path} holds no LeRobot dataset and no log. Name {_KINDS}.")
     return {root: [entry.key for entry in entries] for root, entries in found.items()}
+
+
+def _bag_around(path: Path) -> dict[str, list[str]]:
+    """A bag's metadata, or a file that it lists, stands for the whole bag."""
+    if path.name == METADATA or is_part(path.name):
+        with suppress(InputError):
+            listed, _ = read_metadata(store_of(path), "")
+            if uncompressed(path.name) in (METADATA, *listed):
+                return find_bag_folders(one.name for one in path.parent.iterdir())
+    return {}
 
 
 class _Several:
@@ -65,7 +98,7 @@ class _Several:
                 )
             self._parts.append((root, part, offset))
             self.indices |= {offset + index for index in part.indices}
-            offset += max(part.indices) + 1
+            offset += max(part.indices, default=-1) + 1
 
     def read(self) -> Iterator[Episode | Finding]:
         for root, part, offset in self._parts:

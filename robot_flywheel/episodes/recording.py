@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from posixpath import basename, dirname, splitext
+from posixpath import basename, dirname, join, splitext
 from typing import Protocol
 
 from robot_flywheel.episodes.channels import Channels
@@ -10,7 +10,14 @@ from robot_flywheel.episodes.episode import Episode, Origin
 from robot_flywheel.episodes.integrity import Finding, NotReady, check_corrections, check_episode
 from robot_flywheel.episodes.lerobot.info import INFO
 from robot_flywheel.episodes.logs.attempts import Attempts
-from robot_flywheel.episodes.logs.bag import read_bag
+from robot_flywheel.episodes.logs.bag import OtherBags, read_bag
+from robot_flywheel.episodes.logs.bag_folder import (
+    bag_sidecars,
+    find_bag_folders,
+    is_part,
+    parts_in,
+    uncompressed,
+)
 from robot_flywheel.episodes.logs.table import read_parquet_table, read_text_table
 from robot_flywheel.episodes.mapping import TableMapping
 from robot_flywheel.episodes.motion import MotionCheck
@@ -25,10 +32,9 @@ from robot_flywheel.store.base import Entry, Store
 
 __all__ = ["Finding", "NotReady", "Recording", "find_recordings", "is_log", "read_recording"]
 
-_LOG_READERS = {
+_TABLE_READERS = {
     **dict.fromkeys((".csv", ".tsv", ".xlsx"), read_text_table),
     ".parquet": read_parquet_table,
-    ".mcap": read_bag,
 }
 
 
@@ -91,29 +97,39 @@ class Recording:
 
 def is_log(key: str) -> bool:
     """Whether its name is that of a table or a bag."""
-    return splitext(key)[1].lower() in _LOG_READERS
+    return splitext(key)[1].lower() in _TABLE_READERS or is_part(key)
 
 
-def find_recordings(entries: list[Entry]) -> dict[str, list[Entry]]:
-    """The key of each dataset's folder and of each log, at any depth, to its files.
+def find_recordings(entries: list[Entry], top: str = "") -> dict[str, list[Entry]]:
+    """The key of each dataset's or bag's folder and of each log, at any depth, to its files.
 
     Hidden folders are passed over: copying tools and editors keep their own versions there.
+    `top` is the name of the folder that the keys are relative to.
     """
     visible = {entry.key: entry for entry in entries if "/." not in f"/{entry.key}"}
     found: dict[str, list[Entry]] = {
         key.removesuffix(INFO).rstrip("/"): [] for key in visible if f"/{key}".endswith(f"/{INFO}")
     }
-    logs = {}
+    loose = []
     for entry in entries:
         folder = dirname(entry.key)
         while folder and folder not in found:
             folder = dirname(folder)
         if folder in found:
             found[folder].append(entry)
-        elif entry.key in visible and is_log(entry.key) and not _part_of_dataset(entry.key):
-            beside = sidecar_keys(entry.key, is_file=True)
-            logs[entry.key] = [entry, *(visible[key] for key in beside if key in visible)]
-    return dict(sorted((found | logs).items()))
+        elif entry.key in visible:
+            loose.append(entry.key)
+    logs = find_bag_folders(loose, top)
+    in_bags = {key for keys in logs.values() for key in keys}
+    for key in loose:
+        if is_log(key) and key not in in_bags and not _part_of_dataset(key):
+            logs[key] = [key, *(one for one in log_sidecars(key) if one in visible)]
+    found |= {root: [visible[key] for key in keys] for root, keys in logs.items()}
+    return dict(sorted(found.items()))
+
+
+def log_sidecars(key: str) -> list[str]:
+    return sidecar_keys(uncompressed(key), is_file=True)
 
 
 def read_recording(
@@ -122,8 +138,9 @@ def read_recording(
     mapping: TableMapping | None = None,
     defaults: TableMapping | None = None,
     origin: Origin | None = None,
+    others: OtherBags | None = None,
 ) -> Recording:
-    """Open the log with the key `root`, or the dataset under it, which may be empty.
+    """Open the log with the key `root`, or the bag or dataset under it, which may be empty.
 
     `mapping` wins over its sidecars', and for a log theirs over `defaults`. `origin` is what
     `--set` is about to write to its sidecar.
@@ -131,15 +148,27 @@ def read_recording(
     """
     where = store.locate(root)
     source: Source
-    is_file = is_log(root) and not store.list(root)
-    sidecars = read_sidecars(store, sidecar_keys(root, is_file=is_file), origin)
+    inside = {entry.key for entry in store.list(root)}
+    is_file = is_log(root) and not inside
+    parts = [] if join(root, INFO) in inside else parts_in(root, inside)
+    if parts:
+        keys = bag_sidecars(root, inside)
+    else:
+        keys = log_sidecars(root) if is_file else sidecar_keys(root, is_file=False)
+    sidecars = read_sidecars(store, keys, origin)
     merged = TableMapping()
-    for layer in (defaults if is_file else None, *(c.mapping for c in sidecars.values()), mapping):
+    weakest = defaults if is_file or parts else None
+    for layer in (weakest, *(one.mapping for one in sidecars.values()), mapping):
         merged = layer.over(merged) if layer else merged
-    if is_file:
+    if parts or (is_file and is_part(root)):
+        others = others or OtherBags()
+        log, name = read_bag(store, root, merged, others)
+        source = Attempts(log, merged.fps, name, where)
+        others.channels = others.channels or source.channels
+    elif is_file:
         name, suffix = splitext(basename(root))
         with store.open(root) as stream:
-            log = _LOG_READERS[suffix.lower()](stream, merged, where)
+            log = _TABLE_READERS[suffix.lower()](stream, merged, where)
         source = Attempts(log, merged.fps, name, where)
     else:
         from robot_flywheel.episodes.lerobot.read import Dataset  # pyarrow is slow to load

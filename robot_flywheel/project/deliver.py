@@ -11,17 +11,25 @@ from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Origin, Purpose
 from robot_flywheel.episodes.grids import check_size
 from robot_flywheel.episodes.lerobot.info import INFO
+from robot_flywheel.episodes.logs.bag import OtherBags
+from robot_flywheel.episodes.logs.bag_folder import METADATA, bag_sidecars, is_part
 from robot_flywheel.episodes.mapping import TableMapping
 from robot_flywheel.episodes.opening import recordings_at, store_of
-from robot_flywheel.episodes.recording import Finding, is_log, read_recording
+from robot_flywheel.episodes.recording import (
+    Finding,
+    find_recordings,
+    is_log,
+    log_sidecars,
+    read_recording,
+)
 from robot_flywheel.episodes.sheets import NoHeader, read_sheet
-from robot_flywheel.episodes.sidecar import SIDECAR, sidecar_keys, with_origin
+from robot_flywheel.episodes.sidecar import SIDECAR, with_origin
 from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.outcomes import is_label_sheet, is_trial_sheet, read_line_results
 from robot_flywheel.evaluation.trials import read_trials
 from robot_flywheel.labels.read import read_labels
 from robot_flywheel.project.holdings import Holdings
-from robot_flywheel.project.inbox import is_stray
+from robot_flywheel.project.inbox import deliveries, is_stray
 from robot_flywheel.project.project import Project
 from robot_flywheel.store import doors
 from robot_flywheel.store.base import Missing, Store
@@ -56,6 +64,7 @@ def deliver(
 ) -> list[Parcel]:
     held, parcels = Holdings(project, project.record()), []
     defaults = project.settings.recordings
+    others = _other_bags(project, paths)
     for path in paths:
         if path.is_file() and (
             kind or not _is_recording(path, (mapping or defaults).over(defaults))
@@ -66,7 +75,7 @@ def deliver(
                 )
             parcels.append(_check_sheet(project, held, path, kind))
             continue
-        checked = check_recordings(path, origin, mapping=mapping, defaults=defaults)
+        checked = check_recordings(path, origin, mapping=mapping, defaults=defaults, others=others)
         for parcel, channels, ids, lacks_purpose in checked:
             project.settings.channels.require(channels, str(parcel.source))
             if known := len(ids.intersection(held.catalogue.table.index)):
@@ -77,7 +86,17 @@ def deliver(
                 note = ""
             _refuse_another_origin(project.store, parcel)
             parcels.append(parcel._replace(summary=parcel.summary + note))
-    return [send(project.store, parcel) for parcel in parcels]
+    # Each file of a bag stands for the bag, so `bag/*` names it many times.
+    return [send(project.store, one) for one in {one.key: one for one in parcels}.values()]
+
+
+def _other_bags(project: Project, paths: Sequence[Path]) -> OtherBags:
+    delivered = find_recordings(deliveries(project.store, doors.RECORDINGS))
+    others = OtherBags(project.settings.channels).add(project.store, delivered)
+    for path in paths:
+        with suppress(InputError):  # a sheet, or a mistake that is reported in its turn
+            others.add(store_of(path), recordings_at(path))
+    return others
 
 
 def send(store: Store, parcel: Parcel) -> Parcel:
@@ -97,14 +116,16 @@ def check_recordings(
     purpose: Purpose | None = None,
     mapping: TableMapping | None = None,
     defaults: TableMapping | None = None,
+    others: OtherBags | None = None,
 ) -> list[RecordingParcel]:
     """The recordings at or below `path`, each read through once.
 
     `purpose` is written down for those that state none.
     """
-    source, checked = store_of(path), []
-    for root, keys in recordings_at(path).items():
-        recording = read_recording(source, root, mapping, defaults)
+    source, found, checked = store_of(path), recordings_at(path), []
+    others = others or OtherBags().add(source, found)
+    for root, keys in found.items():
+        recording = read_recording(source, root, mapping, defaults, origin, others)
         folder = (source.root / root).resolve()
         lengths, purposes = {}, set()
         for episode in recording.episodes():
@@ -115,7 +136,12 @@ def check_recordings(
             raise InputError(f"{folder} has no sound episode.{why}")
         if root in keys:
             copied = {basename(key): source.root / key for key in keys}
-            last, sidecar = basename(root), sidecar_keys(basename(root), is_file=True)[-1]
+            last, sidecar = basename(root), log_sidecars(basename(root))[-1]
+        elif join(root, INFO) not in keys:
+            # With its metadata there first, a bag waits for all of its files.
+            copied = {basename(key): source.root / key for key in keys}
+            last = [name for name in copied if is_part(name)][-1]
+            sidecar = bag_sidecars("", copied)[-1]
         else:
             inner = (key.removeprefix(root).lstrip("/") for key in keys)
             copied = {name: folder / name for name in inner if not is_stray(name)}
@@ -151,7 +177,9 @@ def _refuse_another_origin(store: Store, parcel: Parcel) -> None:
 
 def _is_recording(path: Path, mapping: TableMapping) -> bool:
     """Sheets of labels and of outcomes have a column `outcome`, and no column of a channel."""
-    if not is_log(path.name) or path.suffix.lower() in (".parquet", ".mcap"):
+    if is_part(path.name) or path.name == METADATA:
+        return True
+    if not is_log(path.name) or path.suffix.lower() == ".parquet":
         return is_log(path.name)
     check_size(path.stat().st_size, str(path))
     try:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from robot_flywheel.episodes.episode import Episode
 from robot_flywheel.episodes.grids import check_size
+from robot_flywheel.episodes.logs.bag import OtherBags
 from robot_flywheel.episodes.recording import (
     Finding,
     NotReady,
@@ -118,9 +119,10 @@ def take_recordings(project: Project, record: Record) -> Taken:
     store, found = project.store, find_recordings(reading.entries)
     earlier = dict(reading.read)
     opened: dict[str, Recording] = {}
+    others = OtherBags(settings.channels).add(store, found)
 
     def take(root: str) -> None:
-        recording = read_recording(store, root, defaults=settings.recordings)
+        recording = read_recording(store, root, defaults=settings.recordings, others=others)
         settings.channels.require(recording.channels, store.locate(root))
         folder = dirname(root) if found[root][0].key == root else root
         if find_recordings(deliveries(store, folder)).get(root) != found[root]:

@@ -114,6 +114,6 @@ def test_a_cut_bag_waits_and_a_damaged_one_is_refused(bag, tmp_path):
 
 
 def test_without_the_extra_it_says_what_to_install(bag, monkeypatch):
-    monkeypatch.setitem(sys.modules, "mcap.reader", None)
+    monkeypatch.setitem(sys.modules, "rosbags", None)
     with pytest.raises(InputError, match=r"robot-flywheel\[mcap\]"):
         open_recording(bag, MAPPING)

@@ -57,7 +57,7 @@ def read_sources(paths: Sequence[Path], mapping: TableMapping | None = None) -> 
     found: dict[Path, Source] = {}
     for path in paths:
         for key in recordings_at(path):
-            where = path if path.is_file() else path / key
+            where = (path.parent if path.is_file() else path) / key
             if where.resolve() not in found:
                 found[where.resolve()] = _read(path, key, where, mapping)
     return list(found.values())

@@ -32,7 +32,8 @@ class Attempts:
         self._attempts = self._number(list(self._cut(where)), where)
         self.indices = set(self._attempts)
 
-        steps = np.concatenate([np.diff(log.seconds[rows]) for _, rows in self._attempts.values()])
+        spans = [rows for _, rows in self._attempts.values()] or [np.arange(len(log.seconds))]
+        steps = np.concatenate([np.diff(log.seconds[rows]) for rows in spans])
         if not (steps > 0).any():
             raise InputError(
                 f"{where}: time never advances within an attempt. Check --time and --episode."
@@ -70,6 +71,10 @@ class Attempts:
             else:
                 yield "", rows
                 continue
+            if (facts.get("episode") or log.layout.signals["marker"]) in log.silent:
+                message = f"{where} has no attempt, since the topic that starts one is silent."
+                self.findings.append(Finding(None, None, "outside_attempts", message, False))
+                return
             if not len(starts):
                 raise InputError(f"{where}: no attempt ever starts. Check --episode or --marker.")
             if starts[0]:
@@ -81,7 +86,7 @@ class Attempts:
         """An attempt keeps the log's number if that is free. Others follow the highest."""
         numbers = [int(label) if _NUMBER.fullmatch(label) else -1 for label, _ in cut]
         attempts: dict[int, tuple[str, Ints]] = {}
-        highest = max(numbers)
+        highest = max(numbers, default=-1)
         for number, attempt in zip(numbers, cut, strict=True):
             if number < 0 or number in attempts:
                 number = highest = highest + 1

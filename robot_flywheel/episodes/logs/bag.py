@@ -1,157 +1,206 @@
-"""Reading a log from a ROS 2 bag in MCAP. Every field of every topic counts as a column."""
+"""Reading a log from a ROS 2 bag. Every field of every topic counts as a column."""
 
-import io
-import struct
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any, BinaryIO
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from importlib.util import find_spec
+from itertools import chain
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from robot_flywheel.episodes.episode import Floats
-from robot_flywheel.episodes.integrity import Finding, NotReady
-from robot_flywheel.episodes.logs.cells import from_clock
-from robot_flywheel.episodes.logs.layout import Layout, Log, check_values, lay_out
+from robot_flywheel.episodes.channels import Channels
+from robot_flywheel.episodes.integrity import Finding
+from robot_flywheel.episodes.logs.bag_folder import Bag, describe, is_part, parts_in
+from robot_flywheel.episodes.logs.clocks import Times, on_one_clock
+from robot_flywheel.episodes.logs.layout import Layout, Log, check_values, is_under, lay_out
+from robot_flywheel.episodes.logs.resampling import Series, resample
 from robot_flywheel.episodes.mapping import TableMapping
 from robot_flywheel.episodes.sheets import column_key
 from robot_flywheel.errors import InputError, choices
+from robot_flywheel.store.base import Missing, Store
 
-STALE_PERIODS = 5
-"""A sensor that is silent for this many of its own periods has no value."""
+if TYPE_CHECKING:
+    from robot_flywheel.episodes.logs.messages import MessageType
 
-_MAGIC = b"\x89MCAP0\r\n"
 _CAMERAS = ("Image", "CompressedImage", "CompressedVideo")
 
-Series = dict[str, tuple[list[int], list[Any]]]
-"""For each column, the nanoseconds at which it was logged, and its values."""
+
+class OtherBags:
+    """What the recordings that a bag is read with say about it.
+
+    A topic that nothing ever published is absent from a bag. That another bag has it shows that
+    its name is not misspelt. And a driver may list its joints in another order each time it starts.
+    """
+
+    def __init__(self, channels: Channels | None = None) -> None:
+        self.channels = channels
+        """The project's, or else the first bag's."""
+        self._unopened: list[tuple[Store, str]] = []
+        self._topics: dict[str, MessageType] = {}
+
+    def add(self, store: Store, roots: Iterable[str]) -> "OtherBags":
+        self._unopened += [(store, root) for root in roots]
+        return self
+
+    def type_of(self, topic: str) -> "MessageType | None":
+        """`topic` is spelled as `column_key` spells it."""
+        while topic not in self._topics and self._unopened:
+            store, root = self._unopened.pop()
+            if is_part(root) or parts_in(root, (entry.key for entry in store.list(root))):
+                with suppress(InputError, Missing):  # it is reported when it is read
+                    found = _declared(store, describe(store, root))
+                    self._topics |= {column_key(name): kind for name, kind in found.items()}
+        return self._topics.get(topic)
 
 
-def read_bag(stream: BinaryIO, mapping: TableMapping, where: str) -> Log:
-    try:
-        from mcap.exceptions import McapError
-        from mcap.reader import make_reader
-        from mcap_ros2.decoder import DecoderFactory
-        from zstandard import ZstdError
-    except ImportError:
-        raise InputError(
-            f"{where} is an MCAP bag. To read it, install robot-flywheel[mcap]."
-        ) from None
-    stream.seek(max(stream.seek(0, io.SEEK_END) - len(_MAGIC), 0))
-    if stream.read() != _MAGIC:
-        raise NotReady(f"{where} has no MCAP footer. Let it finish, or run `mcap recover` on it.")
-    stream.seek(0)
-    try:
-        reader = make_reader(stream, validate_crcs=True, decoder_factories=[DecoderFactory()])
-        summary = reader.get_summary()
-        if summary is None or summary.statistics is None:
-            raise InputError(f"{where} has no index. Run `mcap recover` on it.")
-        types = {
-            one.topic: summary.schemas[one.schema_id].name if one.schema_id else ""
-            for one in summary.channels.values()
-        }
-        cameras = sorted(t for t, kind in types.items() if kind.rpartition("/")[2] in _CAMERAS)
-        topics = _topics(mapping, sorted(types.keys() - cameras), where)
-        assert mapping.fps
-        span = (summary.statistics.message_end_time - summary.statistics.message_start_time) / 1e9
-        check_values(int(span * mapping.fps), len(topics), where)
-        series: Series = defaultdict(lambda: ([], []))
-        for _, channel, message, decoded in reader.iter_decoded_messages(topics):
-            # A message with no fields, such as std_msgs/Empty, is a flag that is true.
-            for column, value in list(_leaves(decoded, channel.topic)) or [(channel.topic, 1)]:
-                series[column][0].append(message.log_time)
-                series[column][1].append(value)
-    except (McapError, ZstdError, struct.error, KeyError, RuntimeError, ValueError) as error:
-        raise InputError(f"{where} is damaged, or is not ROS 2: {error}. Copy it again.") from None
-
-    series = {column_key(column): values for column, values in series.items()}
-    log = _resample(series, lay_out(mapping, list(series), where), mapping.fps, where)
-    for camera in cameras:
-        said = f"{camera} holds camera frames, which are left out. They stay in {where}."
-        log.findings.append(Finding(None, camera, "unread_feature", said, False))
-    return log
-
-
-def _topics(mapping: TableMapping, topics: list[str], where: str) -> list[str]:
-    """Those that the mapping names. No other is decoded."""
+def read_bag(store: Store, root: str, mapping: TableMapping, others: OtherBags) -> tuple[Log, str]:
+    """The log, and the bag's name."""
+    where = store.locate(root)
+    if not (find_spec("mcap") and find_spec("rosbags")):
+        raise InputError(f"{where} is a ROS 2 bag. To read it, install robot-flywheel[mcap].")
+    bag = describe(store, root)
     if not (mapping.observations and mapping.fps):
         raise InputError(
             f"{where} needs its rate and channels declared, as in --fps 10 --observation "
-            f"/joint_states.position --action /commands.data. {choices('', topics)}"
+            "/joint_states.position --action /commands.data. "
+            + choices("", _numeric(_declared(store, bag)))
         )
-    named = [pattern for patterns in mapping.observations.values() for pattern in patterns]
-    named += [*mapping.action, mapping.episode or "", mapping.marker or ""]
-    named += [mapping.takeover or "", mapping.success or "", mapping.confidence or ""]
-    by_key = {column_key(topic): topic for topic in topics}
-    wanted = {pattern.partition(" as ")[0].partition(".")[0] for pattern in named if pattern}
-    for topic in sorted(wanted):
-        if column_key(topic) not in by_key:
-            raise InputError(f"{where} has no numeric topic {topic!r}. {choices(topic, topics)}")
-    return sorted(by_key[column_key(topic)] for topic in wanted)
+    heard = _Columns(mapping, where)
+    heard.read(store, bag)
+    heard.add_silent(others)
+    layout = _in_order(lay_out(mapping, list(heard.rows), where), others.channels)
+
+    used = {column: heard.rows[column] for column in (*layout.numeric, *layout.facts.values())}
+    stamps = {
+        column: Times(np.array(logged, np.int64), np.array(stamped, np.int64))
+        for column, (logged, stamped, _) in used.items()
+    }
+    clock, series = on_one_clock(stamps, layout.sensed), {}
+    for column, times in clock.times.items():
+        order = np.argsort(times, kind="stable")
+        series[column] = Series(times[order], np.array(used[column][2])[order], "." in column)
+    log = resample(series, layout, mapping.fps, where)
+
+    log.findings.extend([*bag.findings, *heard.findings])
+    for columns, said in (
+        (clock.shifted, "are from another clock. They are shifted to when its messages arrived"),
+        (clock.unused, "stand still, start again or drift. Its log times are used"),
+    ):
+        for topic in sorted({_topic(column) for column in columns}):
+            message = f"{where}: the header stamps of {topic} {said}."
+            log.findings.append(Finding(None, topic, "other_clock", message, False))
+    for camera in sorted(heard.types.keys() - set(_numeric(heard.types))):
+        message = f"{camera} holds camera frames, which are left out. They stay in {where}."
+        log.findings.append(Finding(None, camera, "unread_feature", message, False))
+    return log, bag.name
 
 
-def _leaves(value: Any, path: str, names: list[str] | None = None) -> Iterator[tuple[str, Any]]:
-    """Arrays beside a list of joints' names go by those, whose order may differ by message."""
-    if isinstance(value, int | float | str):
-        yield path, value
-    elif isinstance(value, list | tuple | bytes):
-        keys = names if names and len(names) == len(value) else range(len(value))
-        for key, element in zip(keys, value, strict=True):
-            joints = None if isinstance(element, int | float) else names
-            yield from _leaves(element, f"{path}.{key}", joints)
-    else:
-        fields = {field: getattr(value, field) for field in value.__slots__}
-        for field in ("name", "joint_names"):
-            if isinstance(fields.get(field), list):
-                names = fields.pop(field)
-        for field, inner in fields.items():
-            if field not in ("header", "layout", "structure_needs_at_least_one_member"):
-                yield from _leaves(inner, f"{path}.{field}", names)
+class _Columns:
+    """Those of the topics that the mapping names. No other topic is decoded."""
+
+    def __init__(self, mapping: TableMapping, where: str) -> None:
+        self._mapping, self._where = mapping, where
+        channels = chain(*mapping.observations.values(), mapping.action)
+        self._needed = {_topic(pattern) for pattern in channels}
+        signals = (mapping.takeover, mapping.success, mapping.confidence)
+        self._events = [one for one in (mapping.episode, mapping.marker, *signals) if one]
+        self._wanted = self._needed | {_topic(pattern) for pattern in self._events}
+        self.types: dict[str, MessageType] = {}
+        self.rows: dict[str, tuple[list[int], list[int], list[Any]]] = {}
+        """Each column's log times, stamps and values."""
+        self.findings: list[Finding] = []
+
+    def read(self, store: Store, bag: Bag) -> None:
+        from robot_flywheel.episodes.logs.bag_storage import open_part
+        from robot_flywheel.episodes.logs.messages import Decoder, MessageType
+
+        self.types = {topic: MessageType(name) for topic, name in bag.topics.items()}
+        rows: dict[str, tuple[list[int], list[int], list[Any]]] = defaultdict(lambda: ([], [], []))
+        decoders: dict[str, Decoder] = {}
+        frames = 0.0
+        for key in bag.parts:
+            with open_part(store, key) as part:
+                self.types |= part.topics
+                topics = [t for t in _numeric(part.topics) if column_key(t) in self._wanted]
+                frames += part.seconds * (self._mapping.fps or 0)
+                check_values(int(frames), len(topics), self._where)
+                decoders = {topic: Decoder(topic, self._where) for topic in topics} | decoders
+                for topic, kind, logged_ns, data in part.messages(topics):
+                    for column, value, stamp_ns in decoders[topic].leaves(kind, data):
+                        logged, stamps, values = rows[column]
+                        logged.append(logged_ns)
+                        stamps.append(stamp_ns)
+                        values.append(value)
+        for topic, decoder in decoders.items():
+            nameless = decoder.nameless()
+            if lost := [c for c in rows if any(is_under(c, one) for one in nameless)]:
+                message = (
+                    f"{self._where}: {max(len(rows.pop(column)[0]) for column in lost):,} messages "
+                    f"on {topic} do not name a joint for each value. Those values are left out."
+                )
+                self.findings.append(Finding(None, topic, "unread_feature", message, False))
+        self.rows = {column_key(column): row for column, row in rows.items()}
+
+    def add_silent(self, others: OtherBags) -> None:
+        """A topic of events that has no message gets its columns from its type, empty."""
+        from robot_flywheel.episodes.logs.messages import Decoder
+
+        names = _numeric(self.types)
+        types = {column_key(topic): self.types[topic] for topic in names}
+        for topic in sorted(self._wanted - {_topic(column) for column in self.rows}):
+            kind = types.get(topic) or (None if topic in self._needed else others.type_of(topic))
+            if kind is None:
+                raise InputError(
+                    f"{self._where} has no numeric topic {topic!r}. {choices(topic, names)}"
+                    + ("" if topic in self._needed else _NEVER_PUBLISHED)
+                )
+            if topic in self._needed:
+                raise InputError(
+                    f"{self._where} has no values on {topic}, which a channel needs. Check that "
+                    "it was being published."
+                )
+            asked = [column_key(pattern) for pattern in self._events if _topic(pattern) == topic]
+            for field, is_array in Decoder(topic, self._where).fields(kind).items():
+                for column in _elements(column_key(field), asked) if is_array else [field]:
+                    self.rows[column_key(column)] = ([], [], [])
 
 
-def _resample(series: Series, layout: Layout, fps: float, where: str) -> Log:
-    """Each frame has the latest values at its time, as a policy would have seen them.
-
-    Frames run from when every channel has a value until the last observation.
-    """
-    sensed = set(layout.elements) - set(layout.channels["action"].values())
-    first = max(series[column][0][0] for column in layout.elements)
-    last = max(series[column][0][-1] for column in sensed)
-    if last <= first:
-        raise InputError(f"{where}: its observations end before all of its channels have begun.")
-    frames = int((last - first) / 1e9 * fps + 1e-6) + 1
-    check_values(frames, len(layout.numeric), where)
-    ticks = np.arange(frames) / fps
-
-    def sampled(column: str) -> tuple[Floats, np.ndarray, np.ndarray]:
-        times = (np.array(series[column][0]) - first) / 1e9
-        latest = np.searchsorted(times, ticks + 1e-6, side="right") - 1
-        return times, np.array(series[column][1]), latest
-
-    numbers = {}
-    for column in layout.numeric:
-        times, values, latest = sampled(column)
-        if values.dtype.kind == "U":
-            raise InputError(f"{where}: {column} holds text. Map a field of numbers.")
-        held = np.where(latest < 0, np.nan, values[latest])
-        if column in sensed and values.dtype != bool and len(times) > 1:
-            patience = max(STALE_PERIODS * float(np.median(np.diff(times))), 1 / fps)
-            held[ticks - times[latest] > patience] = np.nan
-        if column == layout.signals.get("marker"):
-            on = values > 0
-            # A topic that is only ever true marks a start with each message.
-            starts = times[on if on.all() else on & ~np.append(False, on[:-1])]
-            held = _pulses(ticks, starts)
-        elif column == layout.signals.get("success"):
-            # Held, it would run on into the next attempt.
-            held = _pulses(ticks, times[values > 0] - 1 / fps + 2e-6)
-        numbers[column] = held
-    texts = {}
-    for column in layout.facts.values():
-        _, values, latest = sampled(column)
-        texts[column] = np.where(latest < 0, "", values.astype(str)[latest])
-    return Log(layout, ticks, from_clock(np.array([first]), "ns")[1], numbers, texts, [])
+_NEVER_PUBLISHED = (
+    " If the name is right and nothing was ever published, read this bag with one that has it."
+)
 
 
-def _pulses(ticks: Floats, times: Floats) -> Floats:
-    """1 in the first frame at or after each time, so that none falls between frames."""
-    return np.isin(np.arange(len(ticks)), np.searchsorted(ticks, times - 1e-6)).astype(float)
+def _elements(array: str, asked: list[str]) -> Iterator[str]:
+    """A type does not say how long an array is, so any element that is asked for may exist."""
+    yield from [column for column in asked if column.startswith(f"{array}.")] or [f"{array}.0"]
+
+
+def _declared(store: Store, bag: Bag) -> dict[str, "MessageType"]:
+    from robot_flywheel.episodes.logs.bag_storage import open_part
+    from robot_flywheel.episodes.logs.messages import MessageType
+
+    types = {topic: MessageType(name) for topic, name in bag.topics.items()}
+    for key in bag.parts:
+        with open_part(store, key) as part:
+            types |= part.topics
+    return types
+
+
+def _in_order(layout: Layout, like: Channels | None) -> Layout:
+    """With each channel's elements in the order that `like` has them, if they are the same."""
+    known = like.observations | {"action": like.action} if like else {}
+    channels = dict(layout.channels)
+    for key in channels.keys() & known.keys():
+        if set(known[key].names) == channels[key].keys():
+            channels[key] = {name: channels[key][name] for name in known[key].names}
+    return replace(layout, channels=channels)
+
+
+def _numeric(types: dict[str, "MessageType"]) -> Collection[str]:
+    return sorted(t for t, kind in types.items() if kind.name.rpartition("/")[2] not in _CAMERAS)
+
+
+def _topic(pattern: str) -> str:
+    return column_key(pattern.partition(" as ")[0].partition(".")[0])

@@ -44,6 +44,11 @@ class Layout:
         return [column for channel in self.channels.values() for column in channel.values()]
 
     @property
+    def sensed(self) -> list[str]:
+        commands = set(self.channels["action"].values())
+        return [column for column in self.elements if column not in commands] or self.elements
+
+    @property
     def numeric(self) -> list[str]:
         return list(dict.fromkeys([*self.elements, *self.signals.values()]))
 
@@ -58,6 +63,8 @@ class Log(NamedTuple):
     numbers: dict[str, Floats]
     texts: dict[str, NDArray[np.str_]]
     findings: list[Finding]
+    silent: frozenset[str] = frozenset()
+    """The columns of a bag's topics that had no message."""
 
 
 def lay_out(mapping: TableMapping, columns: Sequence[str], where: str) -> Layout:
@@ -76,7 +83,7 @@ def lay_out(mapping: TableMapping, columns: Sequence[str], where: str) -> Layout
 
     # A wildcard takes only what nothing else has claimed, so that `*` means "the rest".
     taken = ignored | {*signals.values(), *facts.values()}
-    usual_action = ["action"] if any(_is_under(one, "action") for one in free) else []
+    usual_action = ["action"] if any(is_under(one, "action") for one in free) else []
     wanted = {"action": mapping.action or usual_action}
     wanted |= {channel_key(name): patterns for name, patterns in mapping.observations.items()}
     if not mapping.observations:
@@ -133,10 +140,10 @@ def _match(pattern: str, columns: Sequence[str], where: str) -> list[str]:
     key = column_key(pattern)
     # Brackets are common in headers, as in `force [N]`, so only the star is special.
     wild = key.replace("[", "[[]").replace("?", "[?]")
-    if found := [one for one in columns if _is_under(one, key) or fnmatchcase(one, wild)]:
+    if found := [one for one in columns if is_under(one, key) or fnmatchcase(one, wild)]:
         return found
     raise InputError(f"{where} has no column {pattern!r}. {choices(key, columns)}")
 
 
-def _is_under(column: str, stem: str) -> bool:
+def is_under(column: str, stem: str) -> bool:
     return column == stem or column.startswith(f"{stem}.")

@@ -1,0 +1,45 @@
+"""A bag's folder, through `init --from`, `ingest` and the inbox."""
+
+import shutil
+
+import pytest
+
+from robot_flywheel.store import doors
+from tests.episodes.bags import flag, motion, three_successes, write_folder
+from tests.project.test_log_delivery import flywheel, taken
+
+FLAGS = "--fps 10 --observation /arm.position --action /cmd.position --takeover /takeover.data"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    messages = [*three_successes(), (4, "/takeover", flag(True)), (5, "/takeover", flag(False))]
+    bag = write_folder(tmp_path / "first", messages, (5,), "db3", "file")
+    flywheel("init", tmp_path / "p", "--from", bag, *FLAGS.split(), "--marker", "/start")
+    return tmp_path / "p"
+
+
+def later(path):
+    """With its joints the other way round, and nothing that publishes takeovers."""
+    return write_folder(path, [*motion(4, order=-1, offset=20), (0, "/start", flag(True))], (2,))
+
+
+def test_a_split_bag_starts_a_project_and_another_is_ingested_once(folder, tmp_path):
+    files = sorted(later(tmp_path / "second").iterdir())
+    sent = flywheel("ingest", *files, "--set", "robot=b", "--project", folder)["delivered"]
+    assert len(sent) == 1
+    table = taken(folder)[0].catalogue.table
+    assert sorted(table["frames"]) == [29, 30, 30, 40]
+    assert table.loc[table["robot"] == "b", "frames"].tolist() == [40]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_bag_that_is_being_copied_into_the_inbox_waits(folder, tmp_path, order):
+    (copy := folder / doors.RECORDINGS / "bag").mkdir()
+    counts = []
+    for file in sorted(later(tmp_path / "bag").iterdir())[::order]:
+        shutil.copy(file, copy)
+        held, record = taken(folder)
+        episodes, intake = len(held.catalogue.table), record.intake[doors.RECORDINGS]
+        counts.append((episodes, len(intake.unfinished), len(intake.refused)))
+    assert counts == [(3, 1, 0), (3, 1, 0), (4, 0, 0)]

@@ -1,4 +1,4 @@
-"""`compare`: rates and a verdict from any sheet of trials."""
+"""`compare`: rates and a verdict from any sheet of trials or of counts."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,7 +19,10 @@ def _option(metavar: str, text: str, **limits: Any) -> Any:
 
 
 def compare(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Sheets of trials.")],
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE...", help="Sheets of trials or of counts, or eval_info.json."),
+    ],
     baseline: Annotated[str | None, _option("A", "The policy to beat.")] = None,
     candidate: Annotated[str | None, _option("B", "The policy that may be better.")] = None,
     by: Annotated[str | None, _option("COLUMN", "Answer for each value, or each `file`.")] = None,

@@ -15,6 +15,8 @@ from robot_flywheel.evaluation.gaps import minus
 from robot_flywheel.evaluation.rates import exact_rate
 
 MAX_RATES = 200
+MAX_SHIFT = 0.05
+"""The share of a policy's trials that may be of other tasks than the other policy's."""
 
 
 def compare_sheets(
@@ -103,6 +105,8 @@ def _rate(trials: Sequence[Trial]) -> PolicyRate:
 def _compare(theirs: list[Trial], ours: list[Trial], alpha: float, limit: int | None) -> Comparison:
     if not theirs or not ours:
         return Comparison(group=None, warnings=("A policy has no outcome to compare.",))
+    if problem := _other_tasks(theirs, ours):
+        return Comparison(group=None, warnings=(problem,))
     pairs = pair_up(theirs, ours)
     # A few scenes shared by accident must not decide for all the rest.
     matched = len(theirs) + len(ours) - pairs.unmatched
@@ -111,6 +115,22 @@ def _compare(theirs: list[Trial], ours: list[Trial], alpha: float, limit: int | 
     else:
         found = _unpaired(theirs, ours, alpha, limit)
     return found.but(gap=minus(_rate(ours), _rate(theirs)))
+
+
+def _other_tasks(theirs: list[Trial], ours: list[Trial]) -> str | None:
+    """Summed over tasks, the policy that ran more of the easy ones would look the better."""
+    mixes = [Counter(trial.task for trial in arm) for arm in (theirs, ours)]
+    if any("" in mix for mix in mixes):
+        return None
+    shares = {t: (mixes[0][t] / len(theirs), mixes[1][t] / len(ours)) for t in mixes[0] | mixes[1]}
+    if sum(abs(a - b) for a, b in shares.values()) / 2 <= MAX_SHIFT:
+        return None
+    task = max(shares, key=lambda task: abs(shares[task][0] - shares[task][1]))
+    return (
+        f"The policies ran different mixes of tasks, so their totals cannot be compared: {task!r} "
+        f"is {shares[task][0]:.0%} of the baseline's trials and {shares[task][1]:.0%} of the "
+        "candidate's. Give --by task."
+    )
 
 
 def _paired(pairs: Pairs, alpha: float, limit: int | None) -> Comparison:

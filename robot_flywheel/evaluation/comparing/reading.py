@@ -1,15 +1,23 @@
-"""From trial sheets, as their authors keep them, to one list of trials."""
+"""From sheets of trials or of counts, as their authors keep them, to one list of trials."""
 
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import NamedTuple
 
 from robot_flywheel.episodes.sheets import NoHeader, Row, Sheet, column_key, read_sheet
 from robot_flywheel.errors import InputError, choices
+from robot_flywheel.evaluation.comparing.count_columns import USUAL, count_columns, outcome_column
+from robot_flywheel.evaluation.comparing.counts import Count, read_counts
+from robot_flywheel.evaluation.comparing.eval_info import (
+    is_json,
+    names_of,
+    read_eval_info,
+    scene_columns,
+)
 from robot_flywheel.evaluation.comparing.scores import Scale, is_placeholder, was_aborted
 
 MAX_ROWS = 100_000
@@ -39,6 +47,8 @@ class Trial(NamedTuple):
     """Empty if the sheet does not say."""
     score: float | None
     aborted: bool
+    task: str = ""
+    """Given for trials that were summed up by task, whose tasks must match to be compared."""
 
 
 class Trials(NamedTuple):
@@ -63,31 +73,39 @@ def read_trials(files: Mapping[str, bytes], layout: Layout, arms: tuple[str, ...
     trials: list[Trial] = []
     warnings: list[str] = []
     policies, groups = Spellings(), Spellings()
-    earlier: dict[tuple[object, ...], tuple[Row, float | None]] = {}
+    earlier: dict[tuple[object, ...], tuple[Row, list[float | None]]] = {}
     sheets: dict[tuple[Trial, ...], str] = {}
     for name, data in files.items():
-        sheet, outcomes = _find_sheet(data, name, layout, arms)
-        if len(trials) + len(sheet.rows) > MAX_ROWS:
-            raise InputError(f"{name} takes the rows past the limit of {MAX_ROWS:,}. Give fewer.")
-        named = len(outcomes) > 1 or column_key(layout.policy or "policy") in sheet.columns
+        if by_task := is_json(data, name):
+            sheet = read_eval_info(data, name, _policy_of(name, files, arms))
+            outcomes: tuple[str, ...] = (layout.outcome or "success",)
+            own = replace(layout, policy=None, scene=layout.scene or scene_columns(sheet))
+        else:
+            (sheet, outcomes), own = _find_sheet(data, name, layout, arms), layout
+        _check_limit(len(trials) + len(sheet.rows), name)
+        named = len(outcomes) > 1 or column_key(own.policy or "policy") in sheet.columns
         if not named:
             warnings.append(
                 f"{name} has no policy column, so its trials are taken as one policy's, "
                 f"{PurePath(name).stem}. Name another column with --policy."
             )
-        stamped: dict[tuple[object, ...], tuple[Row, float | None]] = {}
+        stamped: dict[tuple[object, ...], tuple[Row, list[float | None]]] = {}
         fresh, repeats = [], 0
-        for row, trial in _trials(sheet, outcomes, layout, named):
+        for row, trial, count in _rows(sheet, outcomes, own, named, warnings):
             group = trial.group and groups.of(trial.group)
-            trial = trial._replace(policy=policies.of(trial.policy), group=group)
+            task = name_key(row.text("task")) if count or by_task else ""
+            trial = trial._replace(policy=policies.of(trial.policy), group=group, task=task)
+            _check_limit(len(trials) + len(fresh) + (count.trials if count else 0), name)
+            each = _counted(trial, count) if count else [trial]
+            scores = [one.score for one in each]
             if time := _time(row):
-                key = (time, trial.scene, named and trial.policy)
+                key = (time, trial.scene, named and trial.policy, task)
                 if key in earlier:
-                    _check_same(row, trial.score, *earlier[key])
-                    repeats += 1
+                    _check_same(row, scores, *earlier[key])
+                    repeats += len(each)
                     continue
-                stamped[key] = (row, trial.score)
-            fresh.append(trial)
+                stamped[key] = (row, scores)
+            fresh += each
         if repeats:
             warnings.append(
                 f"{name} repeats {repeats} trials of an earlier file. Each counts once."
@@ -109,6 +127,21 @@ def group_of(row: Row, by: str | None) -> str | None:
     return row.sheet
 
 
+def _check_limit(trials: int, name: str) -> None:
+    if trials > MAX_ROWS:
+        raise InputError(f"{name} takes the trials past the limit of {MAX_ROWS:,}. Give fewer.")
+
+
+def _policy_of(name: str, files: Mapping[str, bytes], arms: tuple[str, ...]) -> str:
+    """The one arm that its path names, or else its folder."""
+    names = list(names_of(name, files.keys()))
+    for known in (names[:3], names):
+        keys = {name_key(one) for one in known}
+        if len(fitting := [arm for arm in arms if name_key(arm).rstrip("/") in keys]) == 1:
+            return fitting[0]
+    return names[0]
+
+
 def _find_sheet(
     data: bytes, name: str, layout: Layout, arms: tuple[str, ...]
 ) -> tuple[Sheet, tuple[str, ...]]:
@@ -127,6 +160,10 @@ def _find_sheet(
                 sheet = read_sheet(data, name, [outcome])
                 if outcome != "success" or layout.outcome or _is_a_flag(sheet):
                     return sheet, (outcome,)
+    for known in () if layout.outcome else (policy,) if layout.policy else (policy, *USUAL):
+        with suppress(NoHeader):
+            if column := outcome_column(sheet := read_sheet(data, name, [known])):
+                return sheet, (column,)
     try:
         return read_sheet(data, name, [policy, usual[0]]), usual[:1]
     except NoHeader as error:
@@ -142,32 +179,47 @@ def _is_a_flag(sheet: Sheet) -> bool:
     return bool(words) and words.isdisjoint(("success", "failure", "fail", "failed", "timeout"))
 
 
-def _trials(
-    sheet: Sheet, outcomes: tuple[str, ...], layout: Layout, named: bool
-) -> Iterator[tuple[Row, Trial]]:
-    for column in (*layout.scene, layout.by):
+def _rows(
+    sheet: Sheet, outcomes: tuple[str, ...], layout: Layout, named: bool, warnings: list[str]
+) -> Iterator[tuple[Row, Trial, Count | None]]:
+    """With a count, the trial has no score, and stands for all that the row counts."""
+    for column in (*layout.scene, layout.by, *outcomes):
         if column and column_key(column) not in (*sheet.columns, "file"):
             raise InputError(
                 f"{sheet.name} has no column {column!r}. {choices(column, sheet.columns)}"
             )
     wide, policy_column = len(outcomes) > 1, layout.policy or "policy"
     scenes = layout.scene or (("scene",) if "scene" in sheet.columns else ())
-    for row in sheet.rows:
-        scene = tuple(row.text(column) for column in scenes)
-        if layout.unpaired:
-            scene = ()
-        elif all(is_placeholder(name) for name in scene):
-            scene = (sheet.name, str(row.line)) if wide else ()
-        for outcome in outcomes:
-            aborted = was_aborted(row, outcome)
-            score = 0.0 if aborted else layout.scale.score(row, outcome)
+    columns = count_columns(sheet, outcomes, policy_column, bool(scenes), layout.scale.out_of)
+    for outcome in outcomes:
+        rows: list[tuple[Row, Count | None]] = [(row, None) for row in sheet.rows]
+        if columns:
+            rows, said = read_counts(sheet, outcome, columns, layout.scale, policy_column)
+            warnings += [one for one in said if one not in warnings]
+        for row, count in rows:
+            scene = tuple(row.text(column) for column in scenes)
+            if layout.unpaired:
+                scene = ()
+            elif all(is_placeholder(name) for name in scene):
+                scene = (sheet.name, str(row.line)) if wide and not columns else ()
+            aborted = not columns and was_aborted(row, outcome)
+            score = None if columns else 0.0 if aborted else layout.scale.score(row, outcome)
             policy = outcome if wide else row.text(policy_column)
             if not named:
                 policy = PurePath(sheet.name).stem
             if policy:
-                yield row, Trial(policy, group_of(row, layout.by), scene, score, aborted)
-            elif score is not None:
+                yield row, Trial(policy, group_of(row, layout.by), scene, score, aborted), count
+            elif count or score is not None:
                 raise row.error(policy_column, "it is blank. Fill it in, or remove the row.")
+
+
+def _counted(trial: Trial, count: Count) -> list[Trial]:
+    failed = count.trials - count.successes - count.aborted
+    return (
+        [trial._replace(score=1.0)] * count.successes
+        + [trial._replace(score=0.0)] * failed
+        + [trial._replace(score=0.0, aborted=True)] * count.aborted
+    )
 
 
 def _time(row: Row) -> str | None:
@@ -176,8 +228,8 @@ def _time(row: Row) -> str | None:
     return next((time.replace("T", " ") for time in times if _TO_THE_SECOND.search(time)), None)
 
 
-def _check_same(row: Row, score: float | None, first: Row, first_score: float | None) -> None:
-    if score != first_score:
+def _check_same(row: Row, scores: object, first: Row, first_scores: object) -> None:
+    if scores != first_scores:
         raise InputError(
             f"{row.sheet}, line {row.line} and {first.sheet}, line {first.line} give the trial at "
             f"{_time(row)} different outcomes. Correct one, or leave a file out."

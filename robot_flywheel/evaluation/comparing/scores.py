@@ -3,15 +3,44 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from decimal import Decimal
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from robot_flywheel.episodes.sheets import Row, column_key
 from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.words import succeeded
 
-_NUMBER = re.compile(r"([+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?)\s*(%?)")
+_NUMBER = re.compile(r"([+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]{1,3})?)\s*(%?)")
+FRACTION = re.compile(
+    r"'?(\d{1,12})\s*(?:/|(?:out )?of)\s*(\d{1,12})(?:\s*[(=].*%\)?)?", re.IGNORECASE
+)
+"""20/50, 20 of 50 or 20/50 (40%)."""
 _NOT_RUN = ("not_started", "not_run", "skipped")
 _PLACEHOLDERS = ("", "-", "--", "\N{EM DASH}", "?", "n/a", "#n/a", "na", "nan", "null")
+
+
+class Number(NamedTuple):
+    value: float
+    percent: bool
+    last_digit: float
+    """0.01 for 0.85."""
+
+    def share(self, top: float) -> float:
+        return self.value / (100 if self.percent else top)
+
+    def rounds_from(self, share: float, top: float) -> bool:
+        """Whether it is that share, rounded or cut short. A share of 0 or 1 is meant exactly."""
+        top = 100 if self.percent else top
+        slack = 0 if top == 1 and self.value in (0, 1) else 0.999 * self.last_digit
+        return abs(share * top - self.value) <= max(slack, 1e-6 * top)
+
+
+def number_in(text: str) -> Number | None:
+    if not (found := _NUMBER.fullmatch(_plain(text))):
+        return None
+    exact = Decimal(found[1].replace(",", "."))
+    return Number(float(exact), bool(found[2]), 10.0 ** min(int(exact.as_tuple().exponent), 0))
 
 
 @dataclass(frozen=True)
@@ -35,7 +64,7 @@ class Scale:
                 return score
         if typed in _NOT_RUN:
             return None
-        if _NUMBER.fullmatch(text):
+        if _NUMBER.fullmatch(text) or FRACTION.fullmatch(text):
             return self.share(row, column)
         try:
             success = succeeded(Row(row.sheet, row.line, {"outcome": text}))
@@ -50,15 +79,17 @@ class Scale:
     def share(self, row: Row, column: str) -> float:
         """A number or a percentage, as a share of the top score."""
         text = _plain(row.text(column))
-        number = _NUMBER.fullmatch(text)
+        if (fraction := FRACTION.fullmatch(text)) and 0 < int(fraction[2]) >= int(fraction[1]):
+            return int(fraction[1]) / int(fraction[2])
+        number = number_in(text)
         if not number:
             raise row.error(column, f"{text[:80]!r} is not a number. Write it as 0.85 or 85%.")
-        share = float(number[1].replace(",", ".")) / (100 if number[2] else self.out_of)
+        share, top = number.share(self.out_of), "100%" if number.percent else f"{self.out_of:g}"
         if not 0 <= share <= 1:
             raise row.error(
                 column,
-                f"{text[:80]!r} is not between 0 and {'100%' if number[2] else f'{self.out_of:g}'}"
-                ". Correct it, or give the top score with --out-of.",
+                f"{text[:80]!r} is not between 0 and {top}. "
+                "Correct it, or give the top score with --out-of.",
             )
         return share
 

@@ -24,7 +24,7 @@ from robot_flywheel.project.steps import watched_inputs
 from robot_flywheel.project.stragglers import stragglers
 from robot_flywheel.schema import check_version
 
-_VERSION = 1
+_VERSION = 2
 _LEARNABLE = ("success", "takeovers", "drift", "condition")
 """The alarms that a cycle can answer."""
 
@@ -47,7 +47,7 @@ _STORED = TypeAdapter(Memory)
 def look(project: Project, record: Record, now: datetime) -> tuple[Watch, bool]:
     """The record's next `watch`, and whether a cycle should open early."""
     one, settings = _Look(project, record, now), project.settings.watch
-    found = [*one.conditions(), *one.signals(), *one.stragglers()]
+    found = wording.condensed([*one.conditions(), *one.signals(), *one.stragglers()])
     before, production = record.watch.alarms, record.deployment.production
     raised = [
         alarm.but(number=number, cycle=len(record.cycles))
@@ -81,15 +81,15 @@ class _Look:
 
     def conditions(self) -> list[Alarm]:
         table, ignored = self.readings.table, self.settings.ignore_conditions
-        news = [
-            new
-            for text in self._uncounted("conditions", table)["conditions"].tolist()
-            for new in self.memory.conditions.add(json.loads(text), ignored)
-        ]
+        rows, news = self._uncounted("conditions", table), dict[str, list[str]]()
+        for text, day in zip(rows["conditions"].tolist(), rows["day"].tolist(), strict=True):
+            when = (day or self.now).toordinal(), day is not None
+            for name, value in self.memory.conditions.add(json.loads(text), ignored, *when):
+                news.setdefault(name, []).append(value)
         stated = [json.loads(text) for text in table["conditions"].tolist()] if news else []
         return [
-            wording.novel(name, value, table[[one.get(name) == value for one in stated]])
-            for name, value in news
+            wording.novel(name, values, table[[one.get(name) in values for one in stated]])
+            for name, values in news.items()
         ]
 
     def signals(self) -> list[Alarm]:
@@ -116,10 +116,9 @@ class _Look:
         ]
 
     def brought_up_to_date(self, alarm: Alarm) -> Alarm:
-        wrong = self.memory.stragglers.get("".join(alarm.robots))
-        return (
-            alarm.but(ended=True) if alarm.kind == "release" and wrong != alarm.release else alarm
-        )
+        wrong = {self.memory.stragglers.get(robot) for robot in alarm.robots or [""]}
+        ended = alarm.kind == "release" and alarm.release not in wrong
+        return alarm.but(ended=True) if ended else alarm
 
     def _probation(self, new: pd.DataFrame) -> Alarm | None:
         """Its canary episodes are left out: that sample stopped because they looked good."""
@@ -167,4 +166,4 @@ def _load(project: Project, digest: str | None) -> Memory:
         return Memory()
     stored = json.loads(zlib.decompress(project.objects.get(digest)))
     check_version(stored["format_version"], _VERSION, f"The watch in {project.store.locate()}")
-    return _STORED.validate_python(stored)
+    return _STORED.validate_python(stored | {"format_version": _VERSION})

@@ -1,5 +1,6 @@
 """Alarms in plain words: what changed, where, since when and by how much."""
 
+from collections.abc import Sequence
 from datetime import date
 
 import numpy as np
@@ -9,6 +10,9 @@ from robot_flywheel.evaluation.watch.probation import RECENT, Probation
 from robot_flywheel.evaluation.watch.signals import Change
 from robot_flywheel.project.alarms import Alarm, Kind
 from robot_flywheel.project.readings import Readings
+
+MOST_ALIKE = 3
+"""The most alarms of one kind and release that one look raises."""
 
 
 def changed(change: Change, readings: Readings, names: list[tuple[str, str]]) -> Alarm | None:
@@ -36,8 +40,9 @@ def changed(change: Change, readings: Readings, names: list[tuple[str, str]]) ->
     return _alarm(signal, after, what, f": {len(after):,} episodes against {len(before):,} before.")
 
 
-def novel(name: str, value: str, rows: pd.DataFrame) -> Alarm:
-    what = f"{name} is {value!r}, which is new in production,"
+def novel(name: str, values: Sequence[str], rows: pd.DataFrame) -> Alarm:
+    verb = "is" if len(values) == 1 else "are"
+    what = f"{name} is {_named([repr(one) for one in values])}, which {verb} new in production,"
     return _alarm("condition", rows, f"The {what}", f": {len(rows):,} episodes so far.")
 
 
@@ -55,11 +60,37 @@ def fallen(probation: Probation, previous: str, rows: pd.DataFrame) -> Alarm:
     return _alarm("fall", rows, "Success fell with the promotion,", against)
 
 
+def condensed(alarms: Sequence[Alarm]) -> list[Alarm]:
+    """Months of episodes can arrive at once. One alarm then stands for the end of a long run."""
+    alike: dict[tuple[Kind, str | None], list[Alarm]] = {}
+    for alarm in alarms:
+        alike.setdefault((alarm.kind, alarm.release), []).append(alarm)
+    return [
+        alarm
+        for run in alike.values()
+        for alarm in (run if len(run) <= MOST_ALIKE else [run[0], _for_all(run[1:])])
+    ]
+
+
+def _for_all(alarms: Sequence[Alarm]) -> Alarm:
+    robots, last = sorted({robot for one in alarms for robot in one.robots}), alarms[-1]
+    count = f"{len(alarms):,} more {last.kind} alarms followed"
+    where = f", on {_named(robots)}" if robots else ""
+    return last.but(
+        robots=robots,
+        since=min((one.since for one in alarms if one.since), default=None),
+        message=f"{count}{where}. The last: {last.message}",
+    )
+
+
+def _named(names: Sequence[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
 def _alarm(kind: Kind, rows: pd.DataFrame, what: str, rest: str) -> Alarm:
     robots, release = sorted(set(rows["robot"]) - {""}), rows["release"].iloc[-1]
     since: date | None = min(rows["day"].dropna(), default=None)
-    named = ", ".join(robots[:5]) + (f" and {len(robots) - 5} more" if len(robots) > 5 else "")
-    parts = [what, robots and f"on {named}", release and f"under {release}"]
+    parts = [what, robots and f"on {_named(robots)}", release and f"under {release}"]
     where = " ".join(str(part) for part in [*parts, since and f"since {since}"] if part)
     return Alarm(
         kind=kind, robots=robots, release=release or None, since=since, message=where + rest

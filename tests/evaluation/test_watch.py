@@ -112,6 +112,33 @@ def test_probation_compares_like_with_like():
     assert not falls(outcomes(rng, 500, 0.4, kind="box"))
 
 
+def told(days, dated=True):
+    """The new values of a condition, given each day's."""
+    conditions = Conditions()
+    return [
+        value
+        for day, values in enumerate(days, 1)
+        for one in values
+        for _, value in conditions.add({"it": str(one)}, [], day, dated)
+    ]
+
+
+@pytest.mark.parametrize(("a_day", "first"), [(100, "1"), (20, "5")])
+def test_a_lot_that_changes_daily_is_told_once(a_day, first):
+    for dated in (True, False):
+        assert told([[lot] * a_day for lot in range(14)], dated) == [first]
+
+
+def test_a_lot_that_one_robot_finishes_late_is_told_once():
+    assert told([[0] * 100] + [[lot, lot - 1] * 20 + [lot] * 60 for lot in range(1, 14)]) == ["1"]
+
+
+def test_each_product_is_told_that_joins_the_usual_ones_or_follows_a_quiet_time():
+    days = [["can"] * 100, ["can", "jar"] * 9, ["can", "tub"] * 9]
+    assert told(days) == told(days, dated=False) == ["jar", "tub"]
+    assert told([["can"] * 100, *[["jar"] * 9] * 60, ["tub"] * 9]) == ["jar", "tub"]
+
+
 def test_a_new_value_is_told_once_and_a_typo_or_serial_number_never():
     conditions = Conditions()
     names = ["can", "box"] * 60 + ["cna"] + ["jar"] * 30

@@ -121,6 +121,23 @@ def test_drift_names_the_channel_and_the_robot(tmp_path):
     assert "observation.force.grip moved from 5." in alarm.message
 
 
+def test_a_bulk_delivery_raises_few_alarms_and_one_for_its_lots(tmp_path):
+    line = Line(tmp_path)
+    for day in range(6):
+        line.record(100, day, conditions={"lot": f"L{day}"})
+    for number in range(2, 7):
+        line.record(60, 3 * number, robot=f"arm-{number}", conditions={})
+        line.record(60, 3 * number + 1, robot=f"arm-{number}", conditions={}, offset=5)
+        line.record(1, 30, robot=f"arm-{number}", conditions={}, release="v1")
+    alarms = line.look()
+    assert [one.kind for one in alarms] == ["condition", "drift", "drift", "release", "release"]
+    assert "The lot is 'L1'" in alarms[0].message
+    assert "4 more release alarms followed, on arm-3, arm-4, arm-5, arm-6." in alarms[-1].message
+    line.record(100, 10, conditions={"lot": "L10"})
+    assert not line.look()
+    assert not line.project.record().watch.alarms[-1].ended
+
+
 def test_a_rise_in_takeovers_is_told(tmp_path):
     line = Line(tmp_path)
     line.record(200, day=2)

@@ -2,14 +2,15 @@
 
 from pathlib import Path
 
-from robot_flywheel.errors import InputError, choices
+from robot_flywheel.errors import InputError
 from robot_flywheel.project.checkpoints import keep, release_from
 from robot_flywheel.project.decisions import decide
 from robot_flywheel.project.lease import Lease
 from robot_flywheel.project.record import Deployment, Record
+from robot_flywheel.project.runnable import check_against_production, check_files, tried
 from robot_flywheel.project.steps import current_stage
 from robot_flywheel.project.transitions import deployed
-from robot_flywheel.robot.release import Lineage, Release
+from robot_flywheel.robot.release import Lineage
 
 
 def register(lease: Lease, folder: Path, reason: str, who: str | None) -> str:
@@ -24,10 +25,12 @@ def register(lease: Lease, folder: Path, reason: str, who: str | None) -> str:
     if production and record.release(production).digest == release.manifest.digest:
         return f"That checkpoint is in production already, as {production}."
 
+    check_files(folder, release, record)
+    check_against_production(project, release, record)
     files = release.listed()
     evidence = (
         f"It was trained elsewhere: {sum(file.size for file in files):,} bytes in {len(files):,} "
-        f"files, from {folder.resolve().name}. {_tried(release)}"
+        f"files, from {folder.resolve().name}. {tried(release)}"
     )
     entry = keep(project, release).but(registered=True)
     small = release.files(with_checkpoint=False)
@@ -53,17 +56,3 @@ def _check_cycle(record: Record) -> None:
             f"Cycle {cycle.number} is at work on {cycle.candidate or cycle.incumbent}. Let it "
             "close, or run `flywheel cancel`, and then register the checkpoint."
         )
-
-
-def _tried(release: Release) -> str:
-    if release.adapter is None:
-        return "No adapter is set, so it was not loaded."
-    offered = release.manifest.channels.observations
-    with release.adapted(real=True) as policy:
-        for key in policy.inputs:
-            if key not in offered:
-                raise InputError(
-                    f"The checkpoint needs {key}, which is not among the project's channels. "
-                    f"{choices(key, offered)}"
-                )
-        return f"The adapter loads it, and it takes {', '.join(policy.inputs + policy.cameras)}."

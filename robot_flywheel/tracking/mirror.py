@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from functools import cache, partial
 
+from alembic.util import CommandError
 from boto3.exceptions import Boto3Error
 from botocore.exceptions import BotoCoreError, ClientError
 from mlflow import MlflowClient
@@ -23,6 +24,7 @@ from robot_flywheel.robot.release import ENCODER, LISTING, MANIFEST, WEIGHTS, Ma
 from robot_flywheel.schema import parse_json
 from robot_flywheel.tracking.registry import RELEASE_FOLDER, register
 from robot_flywheel.tracking.runs import PARENT, Runs, Wanted, flattened
+from robot_flywheel.tracking.sync import artifacts_of, is_served
 
 _SETTINGS_OF: dict[Stage, str] = {
     "labels": "deadlines",
@@ -68,6 +70,7 @@ def mirror(project: Project, record: Record, uri: str) -> dict[int, str]:
         register(client, project, record, maker)
     except (
         MlflowException,
+        CommandError,
         SQLAlchemyError,
         BotoCoreError,
         ClientError,
@@ -97,8 +100,7 @@ def find_experiment(client: MlflowClient, project: Project, uri: str) -> str:
             )
         return found.experiment_id
     # A server keeps artifacts where it likes. A bare database would use the working directory.
-    served = uri.startswith(("http", "databricks"))
-    location = None if served else (project.scratch / "artifacts").as_uri()
+    location = None if is_served(uri) else artifacts_of(project).as_uri()
     view = {"name": "Cycles", "createdAt": 0, "state": json.dumps({"selectedColumns": _COLUMNS})}
     tags = {
         "mlflow.experimentKind": "custom_model_development",

@@ -4,11 +4,17 @@ from collections.abc import Callable
 
 from mlflow import MlflowClient
 from mlflow.entities import Run
+from mlflow.entities.model_registry import ModelVersion
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from robot_flywheel.project.project import Project
 from robot_flywheel.project.record import Record, ReleaseEntry
-from robot_flywheel.robot.release import CHECKPOINT
+from robot_flywheel.robot.release import CHECKPOINT, ENCODER, MANIFEST, WEIGHTS, Manifest
+from robot_flywheel.schema import parse_json
 from robot_flywheel.store import doors
+from robot_flywheel.tracking.database import CONTENT
+from robot_flywheel.tracking.pyfunc import model_files
+from robot_flywheel.tracking.runs import folder_of
 
 RELEASE_FOLDER = "release"
 
@@ -45,6 +51,8 @@ def register(
                 description=f"{release.version}, {made}.",
             )
         found, grade = versions[release.version], release.grade
+        if release.kind == "onnx" and found.tags.get(CONTENT) != release.manifest:
+            _write_model(client, project, release, found)
         for tag, value in {"level": grade.level, "unproven": str(grade.unproven).lower()}.items():
             if found.tags.get(tag) != value:
                 client.set_model_version_tag(name, found.version, tag, value)
@@ -53,5 +61,20 @@ def register(
     wanted = {"production": record.deployment.production, "candidate": latest}
     aliases = client.get_registered_model(name).aliases
     for alias, version in wanted.items():
+        if version is None and alias in aliases:
+            client.delete_registered_model_alias(name, alias)
         if version and str(aliases.get(alias)) != str(versions[version].version):
             client.set_registered_model_alias(name, alias, versions[version].version)
+
+
+def _write_model(
+    client: MlflowClient, project: Project, release: ReleaseEntry, version: ModelVersion
+) -> None:
+    """Straight to the version's folder, since its run may have been deleted."""
+    files = {MANIFEST: project.objects.get(release.manifest)}
+    manifest = parse_json(Manifest, files[MANIFEST], release.version)
+    files |= {WEIGHTS: project.objects.get(release.digest), **model_files(manifest)}
+    files |= {ENCODER: project.objects.get(manifest.encoder)} if manifest.encoder else {}
+    with folder_of(files) as folder:
+        get_artifact_repository(version.source, client.tracking_uri).log_artifacts(folder)
+    client.set_model_version_tag(version.name, version.version, CONTENT, release.manifest)

@@ -1,7 +1,8 @@
 """MLflow runs that are found by a key of ours, so that writing one twice makes one."""
 
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
@@ -12,9 +13,10 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 
 from robot_flywheel.project.project import fingerprint
+from robot_flywheel.tracking.database import CONTENT
 
 PARENT = "mlflow.parentRunId"
-_PROJECT, _KEY, _CONTENT = "flywheel.project", "flywheel.key", "flywheel.content"
+_PROJECT, _KEY = "flywheel.project", "flywheel.key"
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Runs:
             {_PROJECT: self._project_id, _KEY: wanted.key, **wanted.tags},
             wanted.name,
         )
-        if content in (run.data.tags.get(_CONTENT), self._written.get(wanted.key)):
+        if content in (run.data.tags.get(CONTENT), self._written.get(wanted.key)):
             return run
         self._written[wanted.key] = content
         children(run)
@@ -59,10 +61,7 @@ class Runs:
             return run
         run_id, at, has = run.info.run_id, _ms(wanted.ended_at or datetime.now()), run.data
         if files := wanted.artifacts():
-            with tempfile.TemporaryDirectory() as folder:
-                for name, data in files.items():
-                    Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
-                    Path(folder, name).write_bytes(data)
+            with folder_of(files) as folder:
                 client.log_artifacts(run_id, folder)
         if wanted.ended_at:
             client.set_terminated(run_id, wanted.status, _ms(wanted.ended_at))
@@ -78,7 +77,7 @@ class Runs:
         if metrics or params:
             client.log_batch(run_id, metrics, params)
         # Last: a crash before this means "write again".
-        client.log_batch(run_id, tags=[*changed, RunTag(_CONTENT, content)])
+        client.log_batch(run_id, tags=[*changed, RunTag(CONTENT, content)])
         return run
 
     def _siblings(self, wanted: Wanted) -> dict[str, Run]:
@@ -92,6 +91,15 @@ class Runs:
                 pages.append(search(page_token=pages[-1].token))
             self._known[ours] = {run.data.tags[_KEY]: run for page in pages for run in page}
         return self._known[ours]
+
+
+@contextmanager
+def folder_of(files: Mapping[str, bytes]) -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        for name, data in files.items():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, name).write_bytes(data)
+        yield folder
 
 
 def flattened(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

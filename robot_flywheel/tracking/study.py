@@ -1,6 +1,7 @@
 """A study as MLflow shows it: a run for each strategy and seed, and one for each answer."""
 
 import os
+import sqlite3
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import cached_property
@@ -10,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 from robot_flywheel import progress
 from robot_flywheel.project.project import fingerprint
 from robot_flywheel.redact import redacted
-from robot_flywheel.tracking.sync import CLIENT_DEFAULTS
+from robot_flywheel.tracking.database import relocate, upgrade
+from robot_flywheel.tracking.sync import CLIENT_DEFAULTS, is_served
 
 if TYPE_CHECKING:
     from robot_flywheel.tracking.runs import Runs
@@ -47,7 +49,7 @@ class StudyLog:
         try:
             if not self._is_down:
                 self._runs.write(run)
-        except (MlflowException, SQLAlchemyError, OSError) as error:
+        except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError) as error:
             self._is_down = True
             progress.say("MLflow is behind", redacted(f"{error} Run the study again to catch up."))
 
@@ -57,9 +59,12 @@ class StudyLog:
 
         from robot_flywheel.tracking.runs import Runs
 
+        database, artifacts = self._folder / "mlflow.db", self._folder / "artifacts"
+        upgrade(database)
+        if database.exists():
+            relocate(f"sqlite:///{database}", artifacts, "/artifacts")
         client, name = MlflowClient(self.uri, self.uri), f"study {self._folder.name}"
-        served = self.uri.startswith(("http", "databricks"))
-        location = None if served else (self._folder / "artifacts").as_uri()
+        location = None if is_served(self.uri) else artifacts.as_uri()
         found = client.get_experiment_by_name(name)
         experiment = found.experiment_id if found else client.create_experiment(name, location)
         return Runs(client, experiment, fingerprint([str(self._folder)]))

@@ -1,6 +1,9 @@
 """Whether MLflow is behind the record, found without importing it."""
 
 import os
+import sqlite3
+from importlib.metadata import version
+from pathlib import Path
 
 from robot_flywheel import progress
 from robot_flywheel.errors import FlywheelError
@@ -9,8 +12,10 @@ from robot_flywheel.project.project import Project, fingerprint
 from robot_flywheel.project.record import Record
 from robot_flywheel.redact import redacted
 from robot_flywheel.schema import Frozen
+from robot_flywheel.tracking.database import relocate, revision_of, upgrade
 
 _MARK, _DATABASE = "mirrored.json", "mlflow.db"
+_DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 CLIENT_DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_LOGGING_LEVEL": "ERROR",
@@ -37,21 +42,46 @@ def local_uri(project: Project) -> str:
     return f"sqlite:///{project.scratch / _DATABASE}"
 
 
+def artifacts_of(project: Project) -> Path:
+    """For a database that is written directly. A server keeps artifacts where it likes."""
+    return project.scratch / "artifacts"
+
+
+def is_served(uri: str) -> bool:
+    return uri.startswith(("http", "databricks"))
+
+
 def prepare_mlflow(project: Project) -> None:
-    """Before MLflow is imported."""
+    """Before MLflow is imported or written to. It may have been upgraded, or the project moved."""
     project.scratch.mkdir(exist_ok=True)
     for name, value in CLIENT_DEFAULTS.items():
         os.environ.setdefault(name, value)
+    from sqlalchemy.exc import SQLAlchemyError
+
+    database, uri = project.scratch / _DATABASE, tracking_uri(project)
+    artifacts, ending = artifacts_of(project), f"/{project.scratch.name}/artifacts"
+    try:
+        upgrade(database)
+        if database.exists():
+            relocate(local_uri(project), artifacts, ending)
+        elif uri == local_uri(project):
+            (project.scratch / _MARK).unlink(missing_ok=True)
+        if uri != local_uri(project) and uri.startswith(_DATABASES):
+            relocate(uri, artifacts, ending, project.settings.name)
+    except (sqlite3.Error, SQLAlchemyError, ImportError) as error:
+        raise FlywheelError(f"MLflow's database could not be opened: {error}") from None
 
 
 def warm_up(project: Project) -> None:
     """The slow part of a first `catch_up`, for a moment when there is nothing else to do."""
-    prepare_mlflow(project)
+    try:
+        prepare_mlflow(project)
+    except (FlywheelError, OSError):  # `catch_up` meets it again, and says so
+        return
     from mlflow import MlflowClient
 
     uri = tracking_uri(project)
     if uri == local_uri(project) and not (project.scratch / _DATABASE).exists():
-        (project.scratch / _MARK).unlink(missing_ok=True)
         MlflowClient(uri, uri)
 
 
@@ -87,6 +117,7 @@ def _read_mark(project: Project) -> _Mark:
 
 def _state(project: Project, record: Record) -> str:
     mirrored = record.model_dump_json(include={"id", "cycles", "releases", "deployment"})
-    database = (project.scratch / _DATABASE).exists()
+    database = project.scratch / _DATABASE
+    mlflow = version("mlflow"), database, database.exists(), revision_of(database)
     reports = project.store.list(REPORTS)
-    return fingerprint([redacted(tracking_uri(project)), database, mirrored, reports])
+    return fingerprint([redacted(tracking_uri(project)), mlflow, mirrored, reports])

@@ -1,0 +1,118 @@
+"""A built-in release as an MLflow model. `mlflow.pyfunc.load_model` imports this module by name.
+
+The model is the release's own files, run by the robots' own code. Nothing is pickled.
+"""
+
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mlflow.models import Model, ModelSignature
+from mlflow.pyfunc import add_to_model
+from mlflow.types import ParamSchema, ParamSpec, Schema, TensorSpec
+from numpy.typing import NDArray
+
+from robot_flywheel.episodes.episode import Floats
+from robot_flywheel.errors import FlywheelError, InputError
+from robot_flywheel.robot.release import ENCODER, MANIFEST, WEIGHTS, Manifest, Release
+from robot_flywheel.schema import parse_json
+from robot_flywheel.store.objects import digest_of
+
+RESET, EPISODE = "reset", "episode_index"
+
+
+def model_files(manifest: Manifest) -> dict[str, bytes]:
+    """What makes a release's folder a model.
+
+    It declares no inputs, or MLflow would refuse float64 and drop `episode_index`.
+    """
+    single = np.dtype(np.float32)
+    action = TensorSpec(single, (-1, len(manifest.channels.action.names)), "action")
+    signature = ModelSignature(
+        outputs=Schema([action, TensorSpec(single, (-1,), "confidence")]),
+        params=ParamSchema([ParamSpec(RESET, "boolean", None)]),
+    )
+    model = Model(signature=signature, metadata={"release": manifest.version})
+    add_to_model(model, loader_module=__name__)
+    requirements = f"robot-flywheel=={version('robot-flywheel')}\n"
+    return {"MLmodel": model.to_yaml().encode(), "requirements.txt": requirements.encode()}
+
+
+class ReleaseModel:
+    """Rows are the consecutive steps of one robot, since the policy remembers earlier ones."""
+
+    def __init__(self, release: Release) -> None:
+        self._policy, channels = release.policy(), release.manifest.channels
+        self._camera = channels.camera if release.encoder else None
+        self._shapes: dict[str, tuple[int, ...]] = {
+            key: (len(channel.names),) for key, channel in channels.observations.items()
+        }
+        if camera := self._camera:
+            del self._shapes[camera.feeds]
+            self._shapes[camera.key] = (camera.height, camera.width, 3)
+        self._steps_taken = 0
+        self._episode: object = None
+
+    def predict(self, data: Any, params: Mapping[str, Any] | None = None) -> dict[str, Floats]:
+        """From a dict or a DataFrame, with (T, n) for each channel, to T actions and confidences.
+
+        Several rows begin an episode, and a single row continues one. An `episode_index` column
+        overrides that, and for the first row so does the parameter `reset`.
+        """
+        given = {key: self._column(data, key) for key in self._shapes}
+        indices = {EPISODE: np.ravel(data[EPISODE])} if EPISODE in data else {}
+        lengths = {key: len(values) for key, values in (given | indices).items()}
+        if len(set(lengths.values())) > 1:
+            raise InputError(f"The inputs have {lengths} rows. Give each a row for every step.")
+        count = max(lengths.values())
+        episodes = indices[EPISODE].tolist() if indices else [self._episode] * count
+        if (reset := (params or {}).get(RESET)) is None:
+            reset = episodes[0] != self._episode if indices else count > 1
+        decisions = []
+        for row, episode in enumerate(episodes):
+            if episode != self._episode if row else reset or not self._steps_taken:
+                self._policy.reset(np.ones(1, bool))
+                self._steps_taken = 0
+            step = {key: values[row : row + 1] for key, values in given.items()}
+            if self._camera and self._camera.triggered and self._steps_taken:
+                del step[self._camera.key]
+            decisions.append(self._policy.act(step))
+            self._steps_taken, self._episode = self._steps_taken + 1, episode
+        return {
+            "action": np.concatenate([one.action for one in decisions]),
+            "confidence": np.concatenate([one.confidence for one in decisions]),
+        }
+
+    def _column(self, data: Any, key: str) -> NDArray[Any]:
+        shape, is_picture = self._shapes[key], bool(self._camera and key == self._camera.key)
+        wanted = f"{'bytes' if is_picture else 'finite numbers'} of shape {shape} for each step"
+        if not hasattr(data, "keys") or key not in data:
+            raise InputError(f"{key} is missing. Pass a dict or DataFrame of {list(self._shapes)}.")
+        try:
+            values = np.array(list(data[key]), None if is_picture else np.float32)
+        except (TypeError, ValueError):
+            raise InputError(f"{key} is not an array of numbers. Pass {wanted}.") from None
+        if values.shape == shape or (shape == (1,) and values.ndim == 1):
+            values = values.reshape(-1, *shape)
+        if values.shape[1:] != shape or not len(values):
+            raise InputError(f"{key} has shape {values.shape}. Pass {wanted}.")
+        if not is_picture and np.isfinite(values).all():
+            return values
+        if is_picture and values.dtype.kind in "iu" and 0 <= values.min() <= values.max() <= 255:
+            return values.astype(np.uint8)
+        raise InputError(f"{key} holds other values than it may. Pass {wanted}.")
+
+
+def _load_pyfunc(path: str) -> ReleaseModel:
+    folder = Path(path)
+    manifest = parse_json(Manifest, (folder / MANIFEST).read_bytes(), str(folder / MANIFEST))
+    weights = (folder / WEIGHTS).read_bytes()
+    encoder = (folder / ENCODER).read_bytes() if manifest.encoder else None
+    if (digest_of(weights), encoder and digest_of(encoder)) != (manifest.digest, manifest.encoder):
+        raise FlywheelError(
+            f"{folder} is not the release that was published: its digest differs. "
+            f"Copy the files of releases/{manifest.version} over it."
+        )
+    return ReleaseModel(Release(manifest, weights, encoder=encoder))

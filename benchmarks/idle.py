@@ -16,6 +16,7 @@ from pathlib import Path
 from robot_flywheel.project.holdings import Holdings
 from robot_flywheel.project.project import Project
 from robot_flywheel.robot.client import EPISODES_PER_RECORDING, Robot
+from robot_flywheel.services.environment import ignore_profile
 
 EPISODES, REPEATS = 10_000, 5
 
@@ -28,6 +29,7 @@ def seconds(*arguments: object) -> float:
 
 
 def main() -> None:
+    ignore_profile()
     with tempfile.TemporaryDirectory() as scratch:
         ignore = shutil.ignore_patterns(".flywheel")
         project = Project(shutil.copytree(sys.argv[1], Path(scratch, "p"), ignore=ignore))

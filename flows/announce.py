@@ -9,6 +9,7 @@ from pathlib import Path
 import httpx
 from prefect.artifacts import create_markdown_artifact
 from prefect.events import emit_event
+from prefect.events.worker import EventsWorker
 
 from robot_flywheel.errors import FlywheelError
 from robot_flywheel.project.project import Project
@@ -21,6 +22,7 @@ from robot_flywheel.tracking.sync import cycle_page, is_behind, tracking_uri
 Happened = Sequence[tuple[str, str]]
 
 _ON_THE_OWNER = ("adjudication", "approval")
+_LAST_WORDS_S = 10
 
 
 def announce_change(project: Project, before: Record, after: Record) -> None:
@@ -53,6 +55,12 @@ def announce_failure(folder: str, happened: Happened, cause: str) -> None:
     _emit("failed", name, number, cause)
     with suppress(httpx.HTTPError):  # or Prefect itself, which must not hide the cause
         _artifact(name, [f"**Failed.** {as_markdown(cause)}", "The next run carries on."], happened)
+
+
+def announce_stop(folder: str, happened: Happened, by: str) -> None:
+    """Events go out in the background, and a process that a signal ends would not wait for them."""
+    announce_failure(folder, happened, f"The run was stopped by {by} before it had finished.")
+    EventsWorker.drain_all(timeout=_LAST_WORDS_S)
 
 
 def leave_artifact(project: Project, record: Record, happened: Happened) -> None:

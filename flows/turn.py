@@ -6,10 +6,16 @@ from contextvars import ContextVar
 from datetime import UTC, datetime, timedelta
 
 from prefect import get_run_logger
+from prefect.exceptions import TerminationSignal
 
 from robot_flywheel import progress
 from robot_flywheel.errors import FlywheelError
-from robot_flywheel.flows.announce import announce_change, announce_failure, leave_artifact
+from robot_flywheel.flows.announce import (
+    announce_change,
+    announce_failure,
+    announce_stop,
+    leave_artifact,
+)
 from robot_flywheel.project.checks import check_settings
 from robot_flywheel.project.holdings import Holdings
 from robot_flywheel.project.inbox import unread
@@ -104,9 +110,17 @@ def turn_on(project: str, patient: bool = True, seize: bool = False) -> Iterator
                 publish(lease)
                 turn.report()  # one that a crash left undrawn
                 yield turn
+            except Exception:
+                catch_up(lease.project, lease.record)
+                raise
+            else:  # and not after a signal, when the seconds that are left are for telling people
+                catch_up(lease.project, lease.record)
             finally:
                 _turn.reset(token)
-                catch_up(lease.project, lease.record)
+    except (TerminationSignal, KeyboardInterrupt) as stop:
+        by = "SIGTERM" if isinstance(stop, TerminationSignal) else "Ctrl-C"
+        announce_stop(project, turn.happened if turn else [], by)
+        raise
     except Exception as error:
         if patient or not isinstance(error, Busy):
             cause = str(error) if isinstance(error, FlywheelError) else repr(error)

@@ -11,7 +11,8 @@ from tests.support import play_demo, running_prefect
 
 # Prefect reads these once, when it is first imported.
 os.environ.update(QUIET, PREFECT_HOME=tempfile.mkdtemp(prefix="prefect-client-"))
-for name in ("PREFECT_API_URL", "MLFLOW_TRACKING_URI", "FLYWHEEL_DASK_SCHEDULER"):
+_PROFILE = ("PREFECT_PROFILE", "PREFECT_PROFILES_PATH")  # with that home, none is found
+for name in ("PREFECT_API_URL", *_PROFILE, "MLFLOW_TRACKING_URI", "FLYWHEEL_DASK_SCHEDULER"):
     os.environ.pop(name, None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

@@ -18,6 +18,7 @@ from robot_flywheel.project.status import Standing
 from robot_flywheel.report.trend import draw_trend
 from robot_flywheel.schema import Frozen, parse_json
 from robot_flywheel.services.advancing import advance_project
+from robot_flywheel.services.environment import ignore_profile
 from robot_flywheel.sim.cell import Cell
 from robot_flywheel.standin.description import SiteDescription
 from robot_flywheel.standin.site import Site
@@ -89,6 +90,7 @@ class Demo:
         self, folder: Path, setup: Setup, demonstrations: Path | None = None, **settings: Any
     ) -> None:
         """`settings` replace sections of a new project's settings."""
+        ignore_profile()
         self.folder, self.setup = folder.resolve(), setup
         has_expert = cell_class(setup.site.cell).expert is not Cell.expert
         if not (has_expert or demonstrations or (folder / SETTINGS_FILE).exists()):

@@ -1,7 +1,11 @@
 """Moving a project on from outside Prefect, starting Prefect only if there is work."""
 
 import gc
-from collections.abc import Callable
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from importlib import import_module
 from pathlib import Path
@@ -32,7 +36,7 @@ def advance_project(folder: Path, open_next: bool = False) -> Standing:
 
     check_settings(project, record)
     try:
-        with hold(folder) as lease:
+        with _exiting_on_sigterm(), hold(folder) as lease:
             if work:
                 return _run_flow(project, opening and lease.record.open_cycle is None)
             if page_is_due(project, lease.record):  # a crash came between the commit and the page
@@ -75,6 +79,19 @@ def start_up(project: Project) -> None:
         gc.freeze()  # or every full collection walks these libraries, for most of a second
 
     prepare_prefect(project, meanwhile=load)
+
+
+@contextmanager
+def _exiting_on_sigterm() -> Iterator[None]:
+    """Prefect passes the signal on to this handler. The default would leave the lease held."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _run_flow(project: Project, opening: bool) -> Standing:

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from robot_flywheel.errors import FlywheelError
 from robot_flywheel.project.project import Project
 from robot_flywheel.redact import redacted
+from robot_flywheel.services.profile import NamedServer, profile_server
 
 QUIET = {
     "DO_NOT_TRACK": "1",
@@ -16,13 +17,14 @@ QUIET = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
 }
+PREFECT_PORT = 4200
 _LOGIN = re.compile(r"(?<=://)(.*)@")
 _started = set[str]()
 """The temporary servers of this process, which need no second check."""
 
 
 def prepare_prefect(project: Project, meanwhile: Callable[[], object] = lambda: None) -> None:
-    """Use the server in `PREFECT_API_URL`, or that of `flywheel up`, or else a temporary one.
+    """Use the server in `PREFECT_API_URL`, of `flywheel up`, of the profile, or a temporary one.
 
     `meanwhile` is called while that one starts, and may import Prefect.
     """
@@ -34,19 +36,39 @@ def prepare_prefect(project: Project, meanwhile: Callable[[], object] = lambda: 
     up = presence.running(project)
     if up and up.mlflow:
         set_defaults({"FLYWHEEL_MLFLOW_URL": up.mlflow})
-    if given := os.environ.get("PREFECT_API_URL"):
-        if given not in _started:
-            use_given_prefect()
-    elif up and up.prefect:
+    if up and up.prefect and not os.environ.get("PREFECT_API_URL"):
         await_health(use_own_prefect(project, up.prefect))
+    elif given := given_prefect():
+        if given.url not in _started:
+            use_given_prefect(given)
     else:
         port = servers.free_port()
+        api = use_own_prefect(project, servers.address(port))
         server = servers.start_prefect(project, port, temporary=True)
         atexit.register(server.stop)
-        api = use_own_prefect(project, servers.address(port))
         meanwhile()
         await_health(api, server)
         _started.add(api)
+
+
+def given_prefect(own_port: int = PREFECT_PORT) -> NamedServer | None:
+    """The server that the user chose. An empty `PREFECT_API_URL` chooses the project's own."""
+    from robot_flywheel.services import servers
+
+    if (url := os.environ.get("PREFECT_API_URL")) is not None:
+        return NamedServer(url, "") if url else None
+    if (found := profile_server()) is None:
+        return None
+    # Such a profile is how Prefect's own commands reach the server of `up`, which is not running.
+    is_ours = found.url.replace("localhost", servers.HOST).startswith(
+        f"{servers.address(own_port)}/api"
+    )
+    return None if is_ours and servers.is_free(own_port) else found
+
+
+def ignore_profile() -> None:
+    """For simulated runs, which do not belong on a team's server unless the variable says so."""
+    set_defaults({"PREFECT_API_URL": ""})
 
 
 def is_temporary() -> bool:
@@ -59,15 +81,17 @@ def set_defaults(defaults: dict[str, str]) -> None:
 
 
 def use_own_prefect(project: Project, address: str) -> str:
-    """Returns the address of its API."""
+    """Returns the address of its API. No profile applies, as it may hold another server's key."""
+    for name in ("PREFECT_PROFILE", "PREFECT_PROFILES_PATH"):
+        os.environ.pop(name, None)
     os.environ.update(PREFECT_HOME=str(project.scratch / "prefect"))
     os.environ.update(PREFECT_API_URL=f"{address}/api")
     return os.environ["PREFECT_API_URL"]
 
 
-def use_given_prefect() -> None:
-    """Fail now, in a line, if the server in `PREFECT_API_URL` would fail the first flow."""
-    url = os.environ["PREFECT_API_URL"]
+def use_given_prefect(server: NamedServer) -> None:
+    """Fail now, in a line, if it would fail the first flow. Prefect reads its key by itself."""
+    url = os.environ["PREFECT_API_URL"] = server.url
     if login := _LOGIN.search(url):  # Prefect prints its URL in logs and errors, but never this
         os.environ["PREFECT_API_AUTH_STRING"] = unquote(login[1])
         os.environ["PREFECT_API_URL"] = _LOGIN.sub("", url)
@@ -88,6 +112,6 @@ def use_given_prefect() -> None:
     except ValueError:
         why = "it does not answer as Prefect's API does"
     raise FlywheelError(
-        f"PREFECT_API_URL is {redacted(url)}, but {why}. Check the server, the login "
-        "and that the address ends in /api, or unset it to use the project's own server."
+        f"PREFECT_API_URL{server.source} is {redacted(url)}, but {why}. Check the server, the "
+        "login and the address, or export PREFECT_API_URL='' to use the project's own server."
     )

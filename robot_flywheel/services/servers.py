@@ -2,12 +2,13 @@
 
 import os
 import socket
+from contextlib import suppress
 
 from robot_flywheel.errors import InputError
 from robot_flywheel.project.project import Project
 from robot_flywheel.services import prefect_server
 from robot_flywheel.services.process import Process
-from robot_flywheel.tracking.sync import local_uri
+from robot_flywheel.tracking.sync import artifacts_of, local_uri
 
 HOST = "127.0.0.1"
 
@@ -45,6 +46,12 @@ def free_port() -> int:
         return listener.getsockname()[1]
 
 
+def is_free(port: int) -> bool:
+    with suppress(OSError), socket.create_server((HOST, port)):
+        return True
+    return False
+
+
 def require_free(port: int, option: str) -> None:
     try:
         socket.create_server((HOST, port)).close()
@@ -75,7 +82,7 @@ def start_mlflow(project: Project, port: int) -> Process:
     command = [
         *("mlflow", "server", "--host", HOST, "--port", str(port), "--workers", "1"),
         *("--backend-store-uri", local_uri(project)),
-        *("--default-artifact-root", (project.scratch / "artifacts").as_uri()),
+        *("--default-artifact-root", artifacts_of(project).as_uri()),
         *("--no-serve-artifacts", "--uvicorn-opts", "--no-access-log"),
     ]
     return Process("MLflow server", command, project.scratch, MLFLOW_SERVER)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from robot_flywheel import progress
-from robot_flywheel.errors import InputError
+from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.project.lease import Busy, hold
 from robot_flywheel.project.project import Project
 from robot_flywheel.redact import redacted
@@ -36,8 +36,8 @@ class Services:
 
 @contextmanager
 def services_for(project: Project, prefect_port: int, mlflow_port: int) -> Iterator[Services]:
-    """A server that the environment names is used, and no other is started in its place."""
-    their_prefect = os.environ.get("PREFECT_API_URL", "")
+    """A server that a variable or Prefect's profile names is used, and not started."""
+    their_prefect = environment.given_prefect(prefect_port)
     their_mlflow = os.environ.get("MLFLOW_TRACKING_URI", "")
     own = presence.OwnServers(
         prefect=None if their_prefect else servers.address(prefect_port),
@@ -55,11 +55,11 @@ def services_for(project: Project, prefect_port: int, mlflow_port: int) -> Itera
         environment.set_defaults(environment.QUIET)
         starting: dict[str, Process] = {}
         cycles = None
-        if own.prefect:
-            api = environment.use_own_prefect(project, own.prefect)
-            starting[api] = keep(servers.start_prefect(project, prefect_port, temporary=False))
+        if their_prefect:
+            environment.use_given_prefect(their_prefect)
         else:
-            environment.use_given_prefect()
+            api = environment.use_own_prefect(project, servers.address(prefect_port))
+            starting[api] = keep(servers.start_prefect(project, prefect_port, temporary=False))
         with progress.busy("Starting"):
             if own.mlflow:
                 environment.set_defaults({"FLYWHEEL_MLFLOW_URL": own.mlflow})
@@ -70,7 +70,7 @@ def services_for(project: Project, prefect_port: int, mlflow_port: int) -> Itera
             _register(project)
             keep(_start_worker(project))
         yield Services(
-            own.prefect or redacted(their_prefect).removesuffix("/api"),
+            own.prefect or _their_prefect_ui(),
             own.mlflow or redacted(their_mlflow).partition("?")[0],
             cycles,
             tuple(processes),
@@ -94,20 +94,25 @@ def _fill_mlflow(project: Project) -> str:
     if is_behind(project, project.record()):
         with suppress(Busy), hold(project.folder) as lease:
             catch_up(project, lease.record)
-    return cycles_page(project, local_uri(project))
+    with suppress(FlywheelError):  # a deleted experiment must not stop the schedules
+        return cycles_page(project, local_uri(project))
+    return ""
 
 
 def _register(project: Project) -> None:
-    from robot_flywheel.services.deployments import PREFECT_YAML, create_pool
-
-    create_pool()
-    command = ["prefect", "--no-prompt", "deploy", "--all", "--prefect-file", str(PREFECT_YAML)]
-    env = {"FLYWHEEL_PROJECT": str(project.folder)}
-    deploying = Process("registration", command, project.scratch, env)
+    command = ["robot_flywheel.services.registration", str(project.folder)]
+    deploying = Process("registration", command, project.scratch)
     try:
         deploying.finish()
     finally:
         deploying.stop()
+
+
+def _their_prefect_ui() -> str:
+    """Prefect Cloud's is on another host than its API."""
+    from prefect.settings import get_current_settings
+
+    return redacted(str(get_current_settings().ui_url))
 
 
 def _start_worker(project: Project) -> Process:

@@ -1,8 +1,9 @@
 """What every stage is given."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, wraps
 
 from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
@@ -12,6 +13,7 @@ from robot_flywheel.project.holdings import Holdings
 from robot_flywheel.project.project import Project
 from robot_flywheel.project.record import Awaited, Record, Stage, Wait
 from robot_flywheel.project.transitions import Result
+from robot_flywheel.sim import divergence
 from robot_flywheel.sim.cell import Cell
 from robot_flywheel.sim.scenes import seed_of
 
@@ -72,4 +74,22 @@ class Context:
 def stage_task(function: Callable[[Context], Result]) -> Task[[Context], Result]:
     """The record says what is finished, so Prefect neither caches nor stores a result."""
     name = function.__name__.replace("_", " ")
-    return task(name=name, cache_policy=NO_CACHE, persist_result=False)(function)
+    return task(name=name, cache_policy=NO_CACHE, persist_result=False)(_with_divergence(function))
+
+
+def _with_divergence(stage: Callable[[Context], Result]) -> Callable[[Context], Result]:
+    """Whatever a stage simulates, its result says how much of that diverged."""
+
+    @wraps(stage)
+    def counted(context: Context) -> Result:
+        with divergence.tallied() as episodes:
+            result = stage(context)
+        if not (diverged := episodes[True]):
+            return result
+        return replace(
+            result,
+            summary=f"{result.summary} {divergence.told(diverged, episodes.total())}",
+            metrics={**result.metrics, "diverged_episodes": diverged},
+        )
+
+    return counted

@@ -11,6 +11,7 @@ from robot_flywheel.project.settings import Settings
 from robot_flywheel.robot.runtime import OnnxPolicy
 from robot_flywheel.schema import Frozen
 from robot_flywheel.sim.cell import Cell
+from robot_flywheel.sim.divergence import DIVERGED
 from robot_flywheel.sim.follow import Follower
 from robot_flywheel.sim.rollout import Run
 from robot_flywheel.sim.scenes import Scenes
@@ -49,7 +50,8 @@ def multiply(
     ran = roll_out(Run(cell, pilot=follower), scenes, "Multiplying in simulation")
     which, good = follower.source_of(scenes), np.array([one.success for one in ran])
     modes, counts = np.unique(
-        [cell.failure_mode(one) for one in ran if not one.success], return_counts=True
+        [DIVERGED if one.diverged else cell.failure_mode(one) for one in ran if not one.success],
+        return_counts=True,
     )
     yields = Yields(
         sources=[

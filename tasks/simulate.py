@@ -16,6 +16,7 @@ from robot_flywheel.models.frames import Frames, frames_of
 from robot_flywheel.project.settings import Settings
 from robot_flywheel.robot.release import Release
 from robot_flywheel.robot.runtime import OnnxPolicy
+from robot_flywheel.sim import divergence
 from robot_flywheel.sim.cell import Attempt, Cell
 from robot_flywheel.sim.demonstrate import coach, demonstrator
 from robot_flywheel.sim.rollout import Run, cores, shards
@@ -43,6 +44,7 @@ def roll_out(run: Run, scenes: Scenes, description: str) -> list[Attempt]:
         for shard in on_workers(run.shard, shards(scenes)):
             attempts += shard
             advance(len(shard))
+        divergence.tally(one.diverged for one in attempts)
         return attempts
 
 
@@ -51,14 +53,16 @@ def successes(jobs: Sequence[Job], description: str) -> list[Mask]:
     pieces = [Job(job.run, shard) for job in jobs for shard in shards(job.scenes)]
     sizes, outcomes = [len(job.scenes) for job in jobs], []
     with progress.bar(description, sum(sizes)) as advance, ThreadPoolExecutor(cores()) as pool:
-        for good in (on_workers if has_cluster() else pool.map)(_succeeded, pieces):
+        for good, diverged in (on_workers if has_cluster() else pool.map)(_outcomes, pieces):
             outcomes += good
+            divergence.tally(diverged)
             advance(len(good))
     return np.split(np.array(outcomes), np.cumsum(sizes)[:-1])
 
 
-def _succeeded(job: Job) -> list[bool]:
-    return [attempt.success for attempt in job.run.shard(job.scenes)]
+def _outcomes(job: Job) -> tuple[list[bool], list[bool]]:
+    attempts = job.run.shard(job.scenes)
+    return [one.success for one in attempts], [one.diverged for one in attempts]
 
 
 def expert_episodes(cell: Cell, settings: Settings, seed: int) -> list[Episode]:
@@ -66,9 +70,11 @@ def expert_episodes(cell: Cell, settings: Settings, seed: int) -> list[Episode]:
     scenes = cell.draw(Scenes.numbered(settings.pretrain.episodes, seed))
     attempts = roll_out(demonstrator(cell, settings.pretrain.wander), scenes, "Simulating")
     if not (cell.like_the_site or any(one.success for one in attempts)):
+        diverged = sum(one.diverged for one in attempts)
+        advice = divergence.told(diverged, len(scenes)) if diverged else "Narrow simulation.ranges."
         raise InputError(
-            f"The expert of {cell.name} failed in all {len(scenes)} scenes. Narrow "
-            "simulation.ranges, then start the cycle again with `flywheel cancel`."
+            f"The expert of {cell.name} failed in all {len(scenes)} scenes. {advice} Then start "
+            "the cycle again with `flywheel cancel`."
         )
     return [one.episode for one in attempts if one.success]
 
@@ -77,7 +83,8 @@ def expert_coaching(cell: Cell, weights: bytes, settings: Settings, seed: int) -
     """The expert's answers in the states that this ONNX policy gets itself into."""
     scenes = cell.draw(Scenes.numbered(settings.pretrain.episodes // 3 + 1, seed, "coach"))
     run = Run(cell, partial(OnnxPolicy, weights, real=cell.like_the_site), coach)
-    return [one.episode for one in roll_out(run, scenes, "Coaching in simulation")]
+    attempts = roll_out(run, scenes, "Coaching in simulation")
+    return [one.episode for one in attempts if not one.diverged]
 
 
 def all_frames(episodes: Sequence[Episode], settings: Settings) -> Frames:
@@ -106,7 +113,7 @@ def _score(stream: str, cell: Cell, policy: Callable[[], Policy], settings: Sett
     assert success is not None
     rates = {
         f"{event}_rate": float(np.mean([getattr(one, event) for one in attempts]))
-        for event in ("damage", "collision", "near_miss")
+        for event in ("damage", "collision", "near_miss", "diverged")
     }
     return Score(success, rates, np.array([one.success for one in attempts]))
 
@@ -120,6 +127,7 @@ def confidence_auroc(cell: Cell, release: Release, settings: Settings) -> tuple[
     harder = type(cell)({name: widened(span, 0.5) for name, span in cell.ranges.items()})
     scenes = harder.draw(Scenes.numbered(settings.evaluation.sim_episodes, settings.seed, "wider"))
     attempts = roll_out(Run(harder, release.simulated), scenes, "Checking confidence")
-    failed = np.array([not one.success for one in attempts])
+    attempts = [one for one in attempts if not one.diverged]
+    failed = np.array([not one.success for one in attempts], bool)
     doubt = np.array([-np.min(one.episode.confidence) for one in attempts])  # type: ignore[arg-type]
     return auroc(doubt, failed), int(failed.sum())

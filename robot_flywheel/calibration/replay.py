@@ -28,11 +28,11 @@ class Witness(NamedTuple):
 @dataclass(frozen=True)
 class _Playback:
     commands: Floats
-    """(N, T, n). NaN follows the last, and stops a rollout."""
+    """(N, T, n). NaN follows the last."""
 
     def __call__(self, cell: Cell, world: World, proposed: Floats) -> Steering:
         command = self.commands[world.scenes[WITNESS].astype(int), world.step]
-        return Steering(command, command, np.zeros(len(world), bool))
+        return Steering(command, command, np.zeros(len(world), bool), np.isnan(command[:, 0]))
 
 
 class Replays:
@@ -79,8 +79,13 @@ class Replays:
         return self.run(dynamics)(self.scenes(rows, hidden))
 
     def errors(self, row: int, attempt: Attempt) -> Floats:
-        """(T, elements), real less simulated. A replay that ended sooner stays as it ended."""
+        """(T, elements), real less simulated. A replay that ended sooner stays as it ended.
+
+        One that diverged has predicted nothing, so it stays as it began.
+        """
         simulated, real = self.stacked(attempt.episode), self.real[row]
+        if attempt.diverged:
+            simulated = real[:1]
         return real - simulated[np.minimum(np.arange(len(real)), len(simulated) - 1)]
 
     def misfit(self, row: int, attempt: Attempt) -> float:
@@ -92,7 +97,9 @@ class Replays:
         return float(np.log1p(np.square(scaled)).sum() / max(scaled.size, 1))
 
     def contradicts(self, row: int, attempt: Attempt) -> bool:
-        """Whether the replay ends otherwise than the label says."""
+        """Whether the replay ends otherwise than the label says. No real episode diverges."""
+        if attempt.diverged:
+            return True
         mode = self.witnesses[row].mode
         return bool(mode) and (attempt.success or self.cell.failure_mode(attempt) != mode)
 

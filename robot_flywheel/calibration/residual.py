@@ -53,7 +53,9 @@ def learn_residual(replays: Replays, hidden: Mapping[str, Floats]) -> list[Nudge
             position += needed[-1][:, joint]
 
     ran = replays.run(hold_to_path).shard(scenes)
-    lasted = np.minimum(ends, [len(one.episode) - 1 for one in ran])
+    lasted = np.minimum(ends, [0 if one.diverged else len(one.episode) - 1 for one in ran])
+    if not lasted.any():
+        return []
     valid = (np.arange(len(states)) < lasted[:, None]).nonzero()[::-1]
     qpos, qvel, ctrl = (np.array(part)[valid] for part in zip(*states, strict=True))
     nudges = []
@@ -75,8 +77,10 @@ def _sensed_joints(
     model, path = replays.cell.model, []
     scenes = replays.scenes(rows, {name: values[rows] for name, values in hidden.items()})
     ran = replays.run(lambda world: path.append(world.physics.qpos.copy())).shard(scenes)
-    seen = np.vstack([replays.stacked(one.episode)[1:] for one in ran])
-    qpos = np.vstack([np.array(path)[: len(one.episode) - 1, row] for row, one in enumerate(ran)])
+    if not (sound := {row: one.episode for row, one in enumerate(ran) if not one.diverged}):
+        return {}
+    seen = np.vstack([replays.stacked(one)[1:] for one in sound.values()])
+    qpos = np.vstack([np.array(path)[: len(one) - 1, row] for row, one in sound.items()])
     sensors = {}
     for joint in (joint for joint in range(model.njnt) if model.jnt_type[joint] in _SCALAR):
         position = qpos[:, model.jnt_qposadr[joint]]

@@ -41,10 +41,12 @@ class Attempt(NamedTuple):
     near_miss: bool
     ending: dict[str, float]
     """What `Cell.remember` asked for."""
+    diverged: bool = False
+    """The physics ran away, or an action or observation was not a number. It ended there."""
 
     @property
     def success(self) -> bool:
-        return self.finished and not (self.damage or self.collision)
+        return self.finished and not (self.damage or self.collision or self.diverged)
 
 
 class Shown(NamedTuple):

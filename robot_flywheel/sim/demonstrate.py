@@ -62,4 +62,5 @@ def expert_spread(cell: Cell) -> Floats:
 
 def _calm(cell: Cell) -> list[Floats]:
     attempts = Run(cell, pilot=Expert()).shard(cell.draw(Scenes.numbered(16, "spread")))
-    return [attempt.episode.action for attempt in attempts]
+    still = np.zeros_like(attempts[0].episode.action)
+    return [one.episode.action for one in attempts if not one.diverged] or [still]

@@ -18,6 +18,7 @@ from robot_flywheel.episodes.channels import Camera
 from robot_flywheel.episodes.episode import Episode, Floats, Mask, Pictures
 from robot_flywheel.episodes.policy import Decision, Policy
 from robot_flywheel.sim.cell import LATENCY, Attempt, Cell, Status
+from robot_flywheel.sim.divergence import tally
 from robot_flywheel.sim.physics import Physics
 from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.sim.world import World
@@ -29,6 +30,8 @@ class Steering(NamedTuple):
     executed: Floats
     recorded: Floats
     takeover: Mask
+    stop: Mask | bool = False
+    """The episode ends here, unfinished, and the action is not carried out."""
 
 
 class Pilot(Protocol):
@@ -75,6 +78,7 @@ class Run:
             for shard in pool.map(self.shard, shards(scenes)):
                 attempts += shard
                 on_shard(len(shard))
+        tally(one.diverged for one in attempts)
         return attempts
 
     def under(self, physics: Physics | None) -> "Run":
@@ -92,10 +96,10 @@ class Run:
         camera = policy.camera if isinstance(policy, _Sighted) else None
         narrow = policy.narrow if isinstance(policy, _Thrifty) else None
         tape = _Tape(cell, len(rows))
-        substeps = round(world.dt / model.opt.timestep)
         delay = np.rint(scenes.values.get(LATENCY, 0 * rows)).astype(int)
         idle = Decision(np.zeros_like(tape.action[:, 0]), np.ones(len(rows), np.float32))
         events = np.zeros((len(Status._fields), len(rows)), bool)
+        diverged = np.zeros(len(rows), bool)
         ending = {name: np.zeros(len(rows)) for name in cell.remember}
 
         while running.any() and world.step < tape.limit:
@@ -110,10 +114,12 @@ class Run:
             if self.pilot:
                 steering = self.pilot(cell, world, decision.action)
             tape.write(world.step, running, observations, steering, decision.confidence)
-            # A policy that returns NaN has failed. It must not take the physics with it.
-            running &= np.isfinite(steering.executed).all(axis=1)
+            running &= np.logical_not(steering.stop)
+            numbers = np.hstack([steering.executed, steering.recorded, *observations.values()])
+            diverged |= running & ~np.isfinite(numbers).all(axis=1)
             cell.actuate(world, tape.executed[rows, np.maximum(world.step - delay, 0)])
-            world.physics.step(running, substeps, mujoco.mjtStage.mjSTAGE_NONE)
+            diverged |= world.simulate(running & ~diverged)
+            running &= ~diverged
             if dynamics:
                 dynamics(world)
             world.step += 1
@@ -121,6 +127,9 @@ class Run:
             events |= np.array(status) & running
             for name, values in ending.items():
                 np.copyto(values, world.memory[name], where=running)
+            if (finishing := running & status.finished).any():
+                # A state that is running away may pass through the goal before MuJoCo notices.
+                diverged |= world.simulate(finishing)
             running &= ~(status.finished | status.lost)
             if narrow:
                 narrow(running)
@@ -131,11 +140,12 @@ class Run:
                 tape.episode(
                     row, policy is not None, {n: float(scenes[n][row]) for n in cell.context}
                 ),
-                finished=bool(ever.finished[row] and not ever.lost[row]),
+                finished=bool(ever.finished[row] and not (ever.lost[row] or diverged[row])),
                 damage=bool(ever.damage[row]),
                 collision=bool(ever.collision[row]),
                 near_miss=bool(ever.near_miss[row] and not ever.collision[row]),
                 ending={name: float(values[row]) for name, values in ending.items()},
+                diverged=bool(diverged[row]),
             )
             for row in range(len(rows))
         ]
@@ -189,7 +199,7 @@ class _Tape:
         self.lengths += running
         for key, values in observations.items():
             self.observations[key][:, step] = values
-        self.executed[:, step], self.action[:, step], self.takeover[:, step] = steering
+        self.executed[:, step], self.action[:, step], self.takeover[:, step], _ = steering
         self.confidence[:, step] = confidence
 
     def episode(self, row: int, with_confidence: bool, scene_values: dict[str, float]) -> Episode:

@@ -1,13 +1,15 @@
 """A batch of episodes in progress: the physics, the scenes and the clock."""
 
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 import mujoco
 import numpy as np
-from mujoco.batch import Batch
+from mujoco.batch import Batch, SimulationError
 
-from robot_flywheel.episodes.episode import Floats
+from robot_flywheel.episodes.episode import Floats, Mask
+from robot_flywheel.sim.divergence import diverged_in
 from robot_flywheel.sim.scenes import Scenes
 
 _NOISE_SIZE = 1 << 20
@@ -34,6 +36,12 @@ class World:
     @property
     def time_s(self) -> float:
         return self.step * self.dt
+
+    def simulate(self, rows: Mask) -> Mask:
+        """Step the physics of these rows through one control step. Gives those that diverged."""
+        with suppress(SimulationError):  # the other rows have run, and these show in `status`
+            self.physics.step(rows, round(self.dt / self.physics.model.opt.timestep))
+        return rows & diverged_in(self.physics)
 
     def view(self, kind: str, name: str, field: str) -> Floats:
         """A live view such as `view("joint", "elbow", "qpos")`, looked up only once."""

@@ -26,6 +26,8 @@ class Truth(NamedTuple):
     segments: Sequence[tuple[str, str, int, int]]
     keypoints: Mapping[str, tuple[float, float]] = {}
     """The pixels of the keypoints and landmarks that can be seen in the first frame."""
+    diverged: bool = False
+    """Its physics ran away, which nobody could overlook."""
 
 
 def annotate(
@@ -38,6 +40,9 @@ def annotate(
     size: tuple[float, float] = (np.inf, np.inf),
 ) -> dict[str, object]:
     """The cells of a label sheet's row. `wanted` points are marked in a picture of this `size`."""
+    if truth.diverged:
+        seen_by = {"annotator": annotator.name, "exclude": "x"}
+        return {**seen_by, "outcome": "failure", "failure_mode": truth.failure_mode}
     error_rate = annotator.error_rate + annotator.drift_per_quarter * (quarter - 1)
     cells = {"annotator": annotator.name} | _judge(truth, error_rate, modes, rng)
     if seen := {name: xy for name, xy in truth.keypoints.items() if name in wanted}:

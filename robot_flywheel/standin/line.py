@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
+from robot_flywheel import progress
 from robot_flywheel.episodes.episode import Episode, Floats, Origin
 from robot_flywheel.episodes.sheets import write_sheet
 from robot_flywheel.errors import InputError
@@ -14,6 +15,7 @@ from robot_flywheel.evaluation.conditions import slice_name
 from robot_flywheel.evaluation.suite import AS_SCENE
 from robot_flywheel.robot.client import Robot
 from robot_flywheel.robot.release import Release
+from robot_flywheel.sim import divergence
 from robot_flywheel.sim.cell import Attempt, Cell
 from robot_flywheel.sim.rollout import Pilot, Run, Steering
 from robot_flywheel.sim.scenes import Scenes, seed_of
@@ -54,7 +56,10 @@ class Line:
         self, release: Release, names: Sequence[str], pilot: Pilot | None = None
     ) -> list[Attempt]:
         scenes = self._set(names, release, supervised=pilot is not None)
-        return Run(self.cell, release.policy, pilot)(scenes)
+        attempts = Run(self.cell, release.policy, pilot)(scenes)
+        if diverged := sum(one.diverged for one in attempts):
+            progress.say("simulated site", divergence.told(diverged, len(attempts)))
+        return attempts
 
     def true_success(self, release: Release, scenes: int) -> float:
         names = [f"truth-q{self.quarter}-{number}" for number in range(scenes)]
@@ -181,10 +186,25 @@ class Line:
         return origins
 
     def _recorded(self, attempt: Attempt, origin: Origin) -> Episode:
-        reported = bool(self.cell.reported_success(attempt))
-        return replace(attempt.episode, origin=origin, reported_success=reported, scene_values={})
+        episode, reported = attempt.episode, bool(self.cell.reported_success(attempt))
+        if attempt.diverged:  # it is delivered as a failure, with nothing in it to imitate
+            episode = replace(
+                episode,
+                observations={
+                    k: np.nan_to_num(v, posinf=0, neginf=0) for k, v in episode.observations.items()
+                },
+                action=np.nan_to_num(episode.action, posinf=0, neginf=0),
+                takeover=np.zeros_like(episode.takeover),
+            )
+        return replace(episode, origin=origin, reported_success=reported, scene_values={})
 
     def _truth(self, attempt: Attempt) -> Truth:
         cell, episode = self.cell, attempt.episode
         mode = None if attempt.success else cell.failure_mode(attempt)
-        return Truth(mode, cell.onset(attempt), len(episode), cell.segments(episode))
+        return Truth(
+            mode,
+            cell.onset(attempt),
+            len(episode),
+            cell.segments(episode),
+            diverged=attempt.diverged,
+        )

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from unittest.mock import patch
 
 import mujoco
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from robot_flywheel.calibration.mjcf.calibrate import calibrate
 from robot_flywheel.calibration.mjcf.excite import excitation
 from robot_flywheel.calibration.mjcf.logs import read_sources
+from robot_flywheel.calibration.mjcf.record import Calibration
 from robot_flywheel.calibration.mjcf.replay import Replayer
 from robot_flywheel.calibration.mjcf.wiring import wire
 from robot_flywheel.episodes.mapping import TableMapping
@@ -158,3 +160,19 @@ def test_the_routine_keeps_clear_of_an_obstacle(tmp_path):
         shoulder, elbow = excitation(tmp_path / "model.xml", 10, 50, 2.0).states.T
         reach[scenery] = np.max(-0.3 * np.sin(shoulder) - 0.2 * np.sin(shoulder + elbow))
     assert reach[wall] < 0.1 < reach[""]
+
+
+def test_a_replay_that_diverges_is_refused_and_not_put_back_at_the_default_pose(tmp_path):
+    commands = waves(105, 3)
+    write(tmp_path / "log.csv", commands, logged(arm(TRUE), commands))
+    (run,) = read_sources([tmp_path], None)[0].runs
+    wiring, _, _ = wire(mujoco.MjModel.from_xml_string(arm(GIVEN)), [run])
+    record = Calibration.model_construct(wiring=wiring, bias={}, residual=None)
+    (tmp_path / "calibration.json").touch()
+    stiff = arm(GIVEN).replace('kp="10"', 'kp="1e7"')
+    with patch("robot_flywheel.calibration.mjcf.replay.parse_json", return_value=record):
+        (tmp_path / "calibrated.xml").write_text(arm(GIVEN))
+        assert Replayer(tmp_path).motions([run])
+        (tmp_path / "calibrated.xml").write_text(stiff)
+        with pytest.raises(InputError, match="diverges in 1 of 1 runs"):
+            Replayer(tmp_path).motions([run])

@@ -17,7 +17,7 @@ from robot_flywheel.calibration.mjcf.parameters import apply, parameters_of
 from robot_flywheel.calibration.mjcf.record import Calibration, Score, Validation
 from robot_flywheel.calibration.mjcf.residual import Residual, learn
 from robot_flywheel.calibration.mjcf.screening import screen, split
-from robot_flywheel.calibration.mjcf.simulate import Simulator
+from robot_flywheel.calibration.mjcf.simulate import Simulator, has_diverged
 from robot_flywheel.calibration.mjcf.tracks import (
     Motion,
     Stretch,
@@ -30,6 +30,7 @@ from robot_flywheel.calibration.mjcf.wiring import wire
 from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.errors import InputError, choices
 from robot_flywheel.progress import busy
+from robot_flywheel.sim.divergence import ADVICE
 
 BETTER = 0.98
 """To be adopted, a change must bring the validation error under this share of what it was."""
@@ -73,9 +74,16 @@ def calibrate(
         scores = {name: _score(nominal, pieces, one) for name, one in predicted.items()}
         if not (adopted := scores["physics"].rmse < BETTER * scores["nominal"].rmse):
             fitted_spec, fitted, parameters = spec, nominal, []
+        base = predicted["physics" if adopted else "nominal"]
+        if lost := sum(map(has_diverged, base)):
+            raise InputError(
+                f"The physics of {path} diverges in {lost} of {len(pieces)} held-out runs or "
+                f"parts, and no fit mends that. Check the commands' units. {ADVICE}"
+            )
+        if lost := sum(map(has_diverged, predicted["nominal"])):
+            notes.append(f"As given, the model diverges in {lost} of {len(pieces)} held-out parts.")
         spec = with_values(fitted_spec, fitted, parameters)
         with busy("Learning the residual"):
-            base = predicted["physics" if adopted else "nominal"]
             residual, corrected = _residual(spec, fitted, joints, training, pieces, base)
     if residual:
         predicted["residual"] = corrected
@@ -170,7 +178,10 @@ def _residual(
     One that does is learned again with them, since they may hold the only run of its kind.
     """
     examples = _pieces(simulator, training)
-    simulated = simulator.run(examples)
+    ran = zip(examples, simulator.run(examples), strict=True)
+    if not (sound := [(piece, one) for piece, one in ran if not has_diverged(one)]):
+        return None, physics
+    examples, simulated = [piece for piece, _ in sound], [one for _, one in sound]
     trial = learn(spec, simulator, joints, examples, simulated)
     rollouts = trial.simulated(spec, simulator, validation, physics)
     corrected = [trial.corrected(simulator, one) for one in rollouts]

@@ -16,6 +16,7 @@ from robot_flywheel.calibration.mjcf.model import (
 )
 from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.errors import InputError, choices
+from robot_flywheel.sim.divergence import WARNINGS
 
 _METRES_PER_RAD = 0.25
 _SWING = 0.3
@@ -213,6 +214,6 @@ class _Guard:
             if self._driven[pair].any() and frozenset(pair) not in self._touching:
                 a, b = (self._model.body(self._model.geom_bodyid[one]).name for one in pair)
                 return f"{a} touches {b}", ""
-        if data.warning.number[mujoco.mjtWarning.mjWARN_BADQACC]:
+        if data.warning.number[WARNINGS].any():
             return "the simulation is unstable", ""
         return None

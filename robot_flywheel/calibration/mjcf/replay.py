@@ -9,12 +9,13 @@ from robot_flywheel.calibration.mjcf.export import MODEL
 from robot_flywheel.calibration.mjcf.logs import Run
 from robot_flywheel.calibration.mjcf.model import load, scalar_joints
 from robot_flywheel.calibration.mjcf.record import RECORD, Calibration
-from robot_flywheel.calibration.mjcf.simulate import Simulator
+from robot_flywheel.calibration.mjcf.simulate import Simulator, has_diverged
 from robot_flywheel.calibration.mjcf.tracks import Motion, Stretch, Track
 from robot_flywheel.calibration.mjcf.wiring import check_start
 from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.errors import InputError
 from robot_flywheel.schema import parse_json
+from robot_flywheel.sim.divergence import ADVICE
 
 
 class Replayer:
@@ -39,6 +40,11 @@ class Replayer:
         stretches = [self._blind(run) for run in runs]
         simulator.check_length(stretches)
         physics = simulator.run(stretches)
+        if lost := [run.name for run, one in zip(runs, physics, strict=True) if has_diverged(one)]:
+            raise InputError(
+                f"The physics diverges in {len(lost)} of {len(runs)} runs, first in {lost[0]}, so "
+                f"it predicts nothing there. Check the commands' units. {ADVICE}"
+            )
         predictions, motions = [{"physics": one} for one in physics], []
         if self.residual:
             rollouts = self.residual.simulated(self._spec, simulator, stretches, physics)

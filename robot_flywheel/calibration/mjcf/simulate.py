@@ -14,11 +14,14 @@ from robot_flywheel.calibration.mjcf.tracks import Stretch, duration
 from robot_flywheel.calibration.mjcf.wiring import Wiring
 from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.errors import InputError
+from robot_flywheel.sim.divergence import diverged_in
 
 MAX_STEPS = 50_000_000
 """Of physics, in all the logs together."""
 _CHUNK = 2000
 _GROUP = 256
+_FAR = 1e6
+"""What a stretch that diverged reads after its first row, so that no fit prefers it."""
 
 
 class Simulator:
@@ -95,6 +98,7 @@ class Simulator:
         lengths = np.array([int(stretch.seconds / step) + 1 for stretch in stretches])
         resting, last = batch.ctrl.copy(), batch.qpos @ self._read
         results = [np.tile(last[i], (len(one.times), 1)) for i, one in enumerate(stretches)]
+        diverged = np.zeros(len(stretches), bool)
         for done in range(0, lengths.max(), _CHUNK):
             ids, count = np.flatnonzero(lengths > done), min(_CHUNK, lengths.max() - done)
             ticks = (done + np.arange(count + 1)) * step
@@ -103,8 +107,9 @@ class Simulator:
                 edges = stretches[i].times[0] + ticks - self.latency_s
                 control[row][:, self._controls] = stretches[i].track.mean_commands(edges)
             qpos = np.zeros((len(ids), count, self.model.nq))
-            with suppress(SimulationError):  # it then shows as a large error
+            with suppress(SimulationError):
                 batch.rollout(count, control, ids=ids, out={"qpos": qpos})
+            diverged[ids] |= diverged_in(batch)[ids]
             for row, i in enumerate(ids.tolist()):
                 path = np.vstack([last[i], qpos[row] @ self._read])
                 at = (stretches[i].times - stretches[i].times[0]) / step - done
@@ -113,7 +118,10 @@ class Simulator:
                 share = (at[rows] - before)[:, None]
                 results[i][rows] = (1 - share) * path[before] + share * path[before + 1]
                 last[i] = path[-1]
-        return [np.nan_to_num(one).clip(-1e6, 1e6) + self.bias for one in results]
+        for one, lost in zip(results, diverged, strict=True):
+            if lost or not (np.abs(one) < _FAR).all():
+                one[1:] = _FAR
+        return [one + self.bias for one in results]
 
     def _started(self, stretches: Sequence[Stretch], nudge: Floats | None) -> Batch:
         """What is not logged starts where the model puts it, or where a constraint needs it."""
@@ -151,6 +159,11 @@ class Simulator:
                 elif position is not None and drive.reach:
                     batch.act[:, model.actuator_actadr[index]] = position / drive.reach
         return batch
+
+
+def has_diverged(prediction: Floats) -> bool:
+    """Of one stretch, as `Simulator.run` gave it."""
+    return bool((prediction[1:] > _FAR / 2).any())
 
 
 def _threads() -> int:

@@ -11,6 +11,7 @@ from robot_flywheel.cells.checks.common import BLANK, COUNT, Doubt, Fault, requi
 from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.sim.cell import Attempt, Cell, Shown
 from robot_flywheel.sim.demonstrate import Expert, drift
+from robot_flywheel.sim.divergence import ADVICE
 from robot_flywheel.sim.rollout import Run, Steering
 from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.sim.sources import WHOLE
@@ -119,6 +120,9 @@ def success_rule(cell: Cell, demonstrated: Demonstrated | None) -> str:
         who, tried = "The expert", Run(cell, pilot=Expert())(scenes)
     else:
         who, tried = "Random driving", Run(cell, pilot=_flail)(scenes)
+    for driver, ran in (("With every action zero", idle), (who, tried)):
+        if diverged := sum(one.diverged for one in ran):
+            raise Fault(f"{driver}: {diverged} of {len(ran)} scenes diverge. {ADVICE}")
     for mode in {cell.failure_mode(one) for one in (*idle, *tried) if not one.success}:
         if mode not in cell.failure_modes:
             raise Fault(f"failure_mode returned {mode!r}. Add it to failure_modes.")

@@ -24,7 +24,7 @@ from robot_flywheel.robot.release import load_release
 from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.standin.description import default_site_file, load_site
 from robot_flywheel.standin.line import Line
-from robot_flywheel.triage.audit import Audit
+from robot_flywheel.triage.audit import KNOWN, Audit
 from robot_flywheel.triage.pool import Pool
 from robot_flywheel.triage.recording import rank_recording
 from robot_flywheel.triage.score import SIGNALS, Scores, score
@@ -70,6 +70,7 @@ def pool_of(world: Simulated, rows: Ints, logged: Mask, checked: bool) -> Pool:
         groups=["v1"] * len(rows),
         signals=Signals(*(column[rows] for column in world.signals)),
         failed=~logged[rows],
+        taken_over=~everyone,
         unnoticed=(world.reported & ~logged)[rows],
         succeeded=logged[rows],
         checked=everyone & checked,
@@ -77,6 +78,8 @@ def pool_of(world: Simulated, rows: Ints, logged: Mask, checked: bool) -> Pool:
         labelled=~everyone,
         auditable=everyone,
         correctable=everyone,
+        spare=~everyone,
+        strata=[KNOWN if checked else str(flag) for flag in world.reported[rows]],
     )
 
 

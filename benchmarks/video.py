@@ -42,7 +42,7 @@ CHANGES = {
 def triaged(episodes: list, row: int) -> tuple[float, int, int | None]:
     """That episode's sigmas for sight, its place in the queue and its moment."""
     ids, none = [str(one) for one in range(len(episodes))], np.zeros(len(episodes), bool)
-    pool = Pool(ids, ["all"] * len(ids), measure(episodes), *[none] * 8)
+    pool = Pool(ids, ["all"] * len(ids), measure(episodes), *[none] * 10, strata=["all"] * len(ids))
     scores = score(pool, 0.05, seed=0)
     place = 1 + int((scores.values > scores.values[row]).sum())
     queue = shortlist(pool, scores, place, 0, lambda asked: [episodes[int(one)] for one in asked])

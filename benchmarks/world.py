@@ -131,6 +131,7 @@ def surprise_figures(attempts: list[Attempt], settings: Settings) -> dict[str, f
         groups=["v1"] * len(ids),
         signals=measure(episodes),
         failed=~reported,
+        taken_over=~everyone,
         unnoticed=~everyone,
         succeeded=reported,
         checked=~everyone,
@@ -138,6 +139,8 @@ def surprise_figures(attempts: list[Attempt], settings: Settings) -> dict[str, f
         labelled=~everyone,
         auditable=everyone,
         correctable=everyone,
+        spare=~everyone,
+        strata=list(map(str, reported)),
     )
     added = replace(without, signals=without.signals._replace(surprise=surprise))
     rate = settings.triage.false_alarm_rate

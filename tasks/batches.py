@@ -12,7 +12,7 @@ from robot_flywheel.episodes.episode import Episode
 from robot_flywheel.episodes.sheets import write_sheet
 from robot_flywheel.episodes.video import clip, read_frames
 from robot_flywheel.errors import InputError
-from robot_flywheel.labels.batch import Item, batch_files
+from robot_flywheel.labels.batch import Item, Scene, batch_files
 from robot_flywheel.labels.label import Label, Segment
 from robot_flywheel.store import doors
 from robot_flywheel.tasks.context import Context
@@ -32,7 +32,9 @@ class Ask(NamedTuple):
     correct: bool = False
 
 
-def batch_for(context: Context, name: str, asks: Sequence[Ask]) -> dict[str, bytes]:
+def batch_for(
+    context: Context, name: str, asks: Sequence[Ask], scenes: Sequence[Scene] = ()
+) -> dict[str, bytes]:
     """Key to content."""
     catalogue, settings = context.held.catalogue, context.settings
     taxonomy = context.project.settings.taxonomy
@@ -60,14 +62,13 @@ def batch_for(context: Context, name: str, asks: Sequence[Ask]) -> dict[str, byt
         for ask, episode in zip(asks, episodes, strict=True)
     ]
     to_correct = [item for item, ask in zip(items, asks, strict=True) if ask.correct]
-    files = batch_files(name, items, to_correct, taxonomy, settings.channels)
+    files = batch_files(name, items, to_correct, taxonomy, settings.channels, scenes)
     # Beside the folder and not in it: a recording's name can give away an operator or a gold item.
     key = [
         {"episode": i.episode, "recording": i.recording, "episode_index": i.index} for i in items
     ]
-    return {f"{doors.BATCHES}/{name}/{file}": data for file, data in files.items()} | {
-        f"{doors.BATCHES}/{name}-key.csv": write_sheet(list(key[0]), key)
-    }
+    keys = {f"{doors.BATCHES}/{name}-key.csv": write_sheet(list(key[0]), key)} if key else {}
+    return {f"{doors.BATCHES}/{name}/{file}": data for file, data in files.items()} | keys
 
 
 def _guess(context: Context, pick: Pick, episode: Episode) -> Label | None:

@@ -10,16 +10,16 @@ import numpy as np
 import pandas as pd
 
 from robot_flywheel.episodes.episode import Episode
-from robot_flywheel.evaluation.success import whole_attempts
+from robot_flywheel.evaluation.success import MEASURED, ROBOT, TAKEOVER, whole_attempts
 from robot_flywheel.project.production import measured_rows, rate_figures
 from robot_flywheel.robot.adapter import CannotRun
 from robot_flywheel.schema import parse_json
 from robot_flywheel.tasks.context import Context
 from robot_flywheel.tasks.running import replaying
-from robot_flywheel.triage.audit import Audit
+from robot_flywheel.triage.audit import KNOWN, Audit, Stratum
 from robot_flywheel.triage.pool import Pool
 from robot_flywheel.triage.score import score
-from robot_flywheel.triage.select import Pick, select
+from robot_flywheel.triage.select import Pick, audit_of, select
 from robot_flywheel.triage.signals import measure
 
 AUDIT = "audit.json"
@@ -35,13 +35,18 @@ class Choice(NamedTuple):
     """A sentence on each threshold, or on why there is none."""
 
 
-def choose(context: Context, places: int) -> Choice | None:
-    """At most `places` picks, or None if no episode needs a label."""
+def choose(context: Context, places: int, spoken_for: int = 0) -> Choice | None:
+    """At most `places` picks, or None if no episode needs a label.
+
+    `spoken_for` is how much of the correction budget is kept for other scenes.
+    """
     rows, held = _rows(context), context.held
     if rows.empty or places < 1:
         return None
     notes: list[str] = []
-    pool, settings = _pool(context, rows, notes), context.settings.triage.but(label_budget=places)
+    pool, settings = _pool(context, rows, notes), context.settings.triage
+    corrections = settings.correction_budget - spoken_for
+    settings = settings.but(label_budget=places, correction_budget=corrections)
     if context.settings.world_model.surprise:
         pool = _with_surprise(context, pool, notes)
     scores = score(pool, settings.false_alarm_rate, context.seed("score"))
@@ -61,6 +66,15 @@ def choose(context: Context, places: int) -> Choice | None:
         thresholds=scores.thresholds,
         population=int(pool.auditable.sum()),
         flagged={pick.episode: bool(flagged[pick.episode]) for pick in picks if pick.inclusion},
+        strata=[
+            Stratum(
+                size=len(among),
+                flagged=scores.flagged[among].sum(),
+                failed=pool.failed[among].sum() if pool.strata[among[0]] == KNOWN else None,
+                sample=[pool.ids[row] for row in drawn],
+            )
+            for drawn, among in audit_of(pool, settings, context.seed("triage"))
+        ],
     )
     metrics = {
         "known_failures": float(pool.failed.sum()),
@@ -105,7 +119,7 @@ def _rows(context: Context) -> pd.DataFrame:
     table, cycle = context.held.catalogue.table, context.cycle
     rows = table.iloc[slice(*cycle.rows)]
     measured = rows.index.isin(measured_rows(table, cycle).index)
-    # The incumbent's canary episodes give no rate, but their failures are as good as any.
+    # The incumbent's canary episodes give no rate, but their failures can fill spare places.
     ran = measured | (rows["canary"] & rows["release"].eq(cycle.incumbent))
     unlabelled = ~rows.index.isin(context.held.consensus)
     return rows.assign(measured=measured)[ran | (rows["purpose"].eq("demonstration") & unlabelled)]
@@ -113,24 +127,27 @@ def _rows(context: Context) -> pd.DataFrame:
 
 def _pool(context: Context, rows: pd.DataFrame, notes: list[str]) -> Pool:
     held = context.held
-    production = rows["purpose"].eq("production").to_numpy(bool)
-    taken_over = production & rows["takeover_frames"].gt(0).to_numpy(bool)
-    by_line = pd.Series(held.end_of_line.success, dtype="boolean").reindex(rows.index)
-    checked = by_line.fillna(pd.Series(held.labelled_success, dtype="boolean").reindex(rows.index))
-    by_robot = rows["reported_success"]
+    production, measured = rows["purpose"].eq("production"), rows["measured"].to_numpy(bool)
+    outcomes, by_robot = held.outcomes.loc[rows.index], rows["reported_success"]
+    success, source = outcomes["success"], outcomes["source"].fillna(ROBOT)
+    failed, taken_over = ~success.to_numpy(bool, na_value=True), source.eq(TAKEOVER).to_numpy(bool)
     ran = rows["release"].fillna(context.cycle.incumbent or "production")
+    flags = by_robot.astype("string").fillna("no flag")
     return Pool(
         ids=rows.index.tolist(),
         groups=ran.where(production, rows["purpose"]).tolist(),
         signals=measure(_with_confidence(context, rows, notes)),
-        failed=taken_over | ~(by_robot & by_line).to_numpy(bool, na_value=True),
-        unnoticed=(by_robot & ~by_line).to_numpy(bool, na_value=False) & ~taken_over,
-        succeeded=checked.fillna(by_robot).to_numpy(bool, na_value=False),
-        checked=checked.notna().to_numpy(),
+        failed=failed,
+        taken_over=taken_over,
+        unnoticed=failed & ~taken_over & by_robot.to_numpy(bool, na_value=False),
+        succeeded=success.to_numpy(bool, na_value=False),
+        checked=source.ne(ROBOT).to_numpy(bool),
         held_out=rows["split"].eq("holdout").to_numpy(bool),
         labelled=np.asarray(rows.index.isin(held.consensus)),
-        auditable=(rows["measured"] & whole_attempts(rows)).to_numpy(bool),
-        correctable=production & ~taken_over,
+        auditable=measured & whole_attempts(held.catalogue.table)[rows.index].to_numpy(bool),
+        correctable=production.to_numpy(bool) & ~taken_over,
+        spare=~measured,
+        strata=flags.mask(source.isin(MEASURED), KNOWN).tolist(),
     )
 
 

@@ -1,5 +1,6 @@
 """`triage`."""
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -57,7 +58,11 @@ def triage(
     ]
 
     def show() -> None:
-        out.print(f"Queued {len(queue):,} of {len(ranking.scores):,}, the most suspect first.")
+        kinds = Counter(pick.kind for pick in ranking.queue)
+        out.print(
+            f"Queued {len(queue):,} of {len(ranking.scores):,}, the highest score first "
+            f"({', '.join(f'{count} {kind}' for kind, count in kinds.items())})."
+        )
         for pick in ranking.queue:
             name = ranking.names[pick.episode]
             called = f" ({name})" if name not in (None, pick.episode) else ""

@@ -1,6 +1,7 @@
 """The files that ask people for labels and corrections."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.sheets import write_sheet
@@ -24,17 +25,39 @@ _CONTEXT = ("guess", "reason", "frames", "clip", "batch", "taxonomy_version")
 _CORRECTION_COLUMNS = ("scene", "episode", "recording", "episode_index", "reason")
 
 
+class Scene(NamedTuple):
+    """One to correct that has no episode to label, such as a failed trial's."""
+
+    scene: str
+    reason: str
+
+
 def batch_files(
     name: str,
     to_label: Sequence[Item],
     to_correct: Sequence[Item],
     taxonomy: Taxonomy,
     channels: Channels,
+    scenes: Sequence[Scene] = (),
 ) -> dict[str, bytes]:
     """File name to content, for the batch's folder in the outbox.
 
     Only the sheet of corrections says where an episode came from.
     """
+    corrections = [*map(_to_correct, to_correct), *(one._asdict() for one in scenes)]
+    files, readme = _for_labels(name, to_label, taxonomy, channels)
+    if corrections:
+        files[CORRECTIONS_SHEET] = write_sheet(_CORRECTION_COLUMNS, corrections)
+        readme += FOR_OPERATORS
+    return files | {"README.md": readme.encode()}
+
+
+def _for_labels(
+    name: str, to_label: Sequence[Item], taxonomy: Taxonomy, channels: Channels
+) -> tuple[dict[str, bytes], str]:
+    """The files, and their part of the README."""
+    if not to_label:
+        return {}, f"# Batch {name}\n\nIt has nothing to label.\n"
     pictures = {i.picture_file: i.picture for i in to_label if i.picture_file and i.picture}
     answers = [*_ALWAYS_ASKED, *asked(taxonomy), *(_ON_PICTURES if pictures else ())]
     columns = list(dict.fromkeys(["episode", *answers, "note", *_CONTEXT]))
@@ -50,10 +73,7 @@ def batch_files(
         **{item.clip_file: item.clip for item in to_label if item.clip_file and item.clip},
         **pictures,
     }
-    if to_correct:
-        files[CORRECTIONS_SHEET] = write_sheet(_CORRECTION_COLUMNS, map(_to_correct, to_correct))
-        readme += FOR_OPERATORS
-    return files | {"README.md": readme.encode()}
+    return files, readme
 
 
 def _to_label(item: Item, batch: str, taxonomy: Taxonomy) -> dict[str, object]:

@@ -69,6 +69,11 @@ That sheet names the site's recordings, so leave it out when this folder goes to
 Set up each scene again and let the robot run. Take over as soon as it starts to go wrong, and
 finish the job. Put the recording in `inbox/recordings/` with its purpose set to `correction`,
 or run `flywheel ingest RECORDING --set purpose=correction`.
+
+- If you name a recording's scene, use the name in the sheet's `scene` column. A correction of
+  another scene is trained on, and does not count as one of these.
+- If the job fails even so, record that, and try the scene once more. A failed correction is not
+  imitated. After two, nobody waits for that scene.
 """
 
 

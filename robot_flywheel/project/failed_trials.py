@@ -1,8 +1,12 @@
 """The trials that a first release failed, which are all there is to learn from until it has run."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from robot_flywheel.evaluation.plans import TrialPlan
+from robot_flywheel.labels.batch import Scene
 from robot_flywheel.project.holdings import Holdings
 from robot_flywheel.project.record import Cycle, Record
 
@@ -30,6 +34,22 @@ def failed_trials(held: Holdings, record: Record, cycle: Cycle) -> list[FailedTr
         return []
     plans = [*held.plans_of(last, "trials"), *held.plans_of(last, "review")]
     return [trial for plan in plans for trial in _failed_in(plan, held)]
+
+
+def scenes_to_correct(trials: Sequence[FailedTrial]) -> list[Scene]:
+    """Each kind of set-up takes its turn, so that the first few cover them all.
+
+    The scenes get names of their own. Under a trial's name, a correction would be held out too.
+    """
+    kinds = defaultdict(list)
+    for trial in trials:
+        name = f"trial {trial.number} of {trial.plan}"
+        reason = f"The policy failed {name}" + (f", in {trial.scene}." if trial.scene else ".")
+        if setup := "; ".join(filter(None, (trial.setup.rstrip("."), *trial.slices))):
+            reason += f" Its set-up: {setup}."
+        reason += " Set it up again, as nearly as you can."
+        kinds[setup].append(Scene(f"redo-{trial.plan}-{trial.number:03d}", reason))
+    return list(filter(None, chain.from_iterable(zip_longest(*kinds.values()))))
 
 
 def _failed_in(plan: TrialPlan, held: Holdings) -> list[FailedTrial]:

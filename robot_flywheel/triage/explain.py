@@ -20,6 +20,16 @@ _EXAMPLES = 80
 """How many ordinary episodes a moment is sought against."""
 
 
+def how_it_failed(pool: Pool, row: int, frame: int | None) -> str:
+    if pool.taken_over[row]:
+        return f"An operator took over at frame {frame}."
+    if pool.unnoticed[row]:
+        return "It failed the end-of-line check, though the robot reported success."
+    return (
+        "It failed the end-of-line check." if pool.checked[row] else "It was logged as a failure."
+    )
+
+
 def standing_out(pool: Pool, scores: Scores, row: int) -> str:
     """A sentence for each notable signal, the strongest first."""
     signals, longer = pool.signals, scores.sigmas[row, SIGNALS.index("duration")] > 0
@@ -55,6 +65,8 @@ def moments(pool: Pool, scores: Scores, rows: Sequence[int], load: Load) -> dict
 
     def moment_of(row: int) -> int | None:
         episode, group, strongest = episodes[row], pool.groups[row], _notable(scores, row)[:1]
+        if pool.taken_over[row]:
+            return int(episode.takeover.argmax())
         if strongest == ["sight"] and episode.takeover.all() == episode.takeover.any():
             others = scores.ordinary[group][scores.ordinary[group] != row]
             return turns_strange(episode, pool.signals.views, others)

@@ -16,7 +16,8 @@ class Pool:
     """Whose work each is, such as a release's. An episode is compared with its own group."""
     signals: Signals
     failed: Mask
-    """Logged as a failure, or taken over."""
+    """Known to have failed, on the best word that there is. A takeover is a failure."""
+    taken_over: Mask
     unnoticed: Mask
     """Failed the line's check, though the robot reported success."""
     succeeded: Mask
@@ -31,6 +32,10 @@ class Pool:
     """In the population whose success rate the audit measures."""
     correctable: Mask
     """An operator could set up its scene again."""
+    spare: Mask
+    """Is not this period's production, so takes only the places that production leaves."""
+    strata: Sequence[str]
+    """What the audit is stratified by."""
 
     def __post_init__(self) -> None:
         columns = [*self.signals, *(v for v in vars(self).values() if v is not self.signals)]

@@ -36,6 +36,7 @@ class _Facts(NamedTuple):
     name: str | None
     group: str
     failed: bool
+    taken_over: bool
     succeeded: bool
 
 
@@ -71,13 +72,14 @@ def rank_recording(
     if not facts:
         cause = next((f" {one.message}" for one in recording.findings if one.damaging), "")
         raise InputError(f"{where} has no sound episode.{cause} `flywheel inspect` lists the rest.")
-    ids, names, groups, failed, succeeded = zip(*facts, strict=True)
+    ids, names, groups, failed, taken_over, succeeded = zip(*facts, strict=True)
     none = np.zeros(len(ids), bool)
     pool = Pool(
         ids=ids,
         groups=groups,
         signals=signals,
         failed=np.array(failed),
+        taken_over=np.array(taken_over),
         unnoticed=none,
         succeeded=np.array(succeeded),
         checked=none,
@@ -85,6 +87,8 @@ def rank_recording(
         labelled=none,
         auditable=none,
         correctable=none,
+        spare=none,
+        strata=groups,
     )
     scores = score(pool, false_alarm_rate, seed=0)
     return Ranking(
@@ -106,5 +110,6 @@ def _facts(episode: Episode) -> _Facts:
         name=origin.name,
         group=origin.release or "the recording",
         failed=episode.reported_success is False or rescued,
+        taken_over=rescued,
         succeeded=episode.reported_success is True,
     )

@@ -8,13 +8,16 @@ from pydantic import Field
 
 from robot_flywheel.episodes.episode import Ints
 from robot_flywheel.schema import Frozen
-from robot_flywheel.triage.explain import Load, moments, standing_out
+from robot_flywheel.triage.audit import Drawn, draw
+from robot_flywheel.triage.explain import Load, how_it_failed, moments, standing_out
 from robot_flywheel.triage.pool import Pool
 from robot_flywheel.triage.score import Scores
 from robot_flywheel.triage.settings import TriageSettings
 from robot_flywheel.triage.spread import spread
 
-Kind: TypeAlias = Literal["failure", "suspect", "low confidence", "representative", "audit"]
+Kind: TypeAlias = Literal[
+    "failure", "suspect", "high score", "low confidence", "representative", "audit"
+]
 
 _PLACES_PER_REPRESENTATIVE = 10
 """One place in this many is kept from the suspects, so that people also see ordinary work."""
@@ -41,47 +44,54 @@ class Pick(Frozen):
     )
 
 
+def audit_of(pool: Pool, settings: TriageSettings, seed: int) -> list[Drawn]:
+    """It has a generator of its own: nothing but its stratum may sway an episode's chance."""
+    rng, budget = np.random.default_rng(seed).spawn(2)[0], settings.label_budget
+    auditable = np.flatnonzero(pool.auditable)
+    if not settings.failures_first:
+        return draw(auditable, ["all"] * len(pool.ids), budget, rng)
+    places = max(round(budget * settings.audit_share), int(settings.audit_share > 0 and budget > 1))
+    return draw(auditable, pool.strata, places, rng)
+
+
 def select(
     pool: Pool, scores: Scores, settings: TriageSettings, seed: int, load: Load
 ) -> list[Pick]:
     """Failures, suspects, low confidence, representative others, and then the audit."""
-    audit_rng, rng = np.random.default_rng(seed).spawn(2)
-    # Drawn first, with a generator of its own: nothing about an episode may sway its chance.
-    auditable = np.flatnonzero(pool.auditable)
-    share = settings.audit_share if settings.failures_first else 1
-    audits = min(round(settings.label_budget * share), len(auditable))
-    audit = np.sort(audit_rng.choice(auditable, audits, replace=False))
+    rng, samples = np.random.default_rng(seed).spawn(2)[1], audit_of(pool, settings, seed)
+    audit = np.array([row for sample in samples for row in sample.rows], int)
 
     rows = np.setdiff1d(np.flatnonzero(pool.rankable), audit)
-    places = settings.label_budget - audits
+    places = settings.label_budget - len(audit)
     unsure = pool.signals.confidence < settings.confidence_threshold
-    plain = int(np.count_nonzero(~(scores.flagged | unsure)[rows]))
+    plain = int(np.count_nonzero(~(scores.flagged | unsure | pool.spare)[rows]))
     ranked_places = places - min(places // _PLACES_PER_REPRESENTATIVE, plain)
     ranked = _flagged(pool, scores, rows, ranked_places, rng)
-    rest = rows[~scores.flagged[rows]]
     # With no threshold to say that they are ordinary, episodes go by their scores.
     no_threshold = [group for group, limit in scores.thresholds.items() if limit.value is None]
     doubtful = unsure | (np.isin(pool.groups, no_threshold) & ~(pool.checked & pool.succeeded))
-    doubts = _by_score(scores, rest[doubtful[rest]])[: ranked_places - len(ranked)]
-    ranked = np.concatenate([ranked, doubts])
-    others = np.setdiff1d(rest[~unsure[rest]], doubts)
-    representatives = _spread(pool, others, places - len(ranked), rng)
+    for own in _own_first(pool, np.setdiff1d(rows[(doubtful | scores.flagged)[rows]], ranked)):
+        ranked = np.concatenate([ranked, _by_score(scores, own)[: ranked_places - len(ranked)]])
+    others, representatives = np.setdiff1d(rows[~(scores.flagged | unsure)[rows]], ranked), rows[:0]
+    for own in _own_first(pool, others):
+        left = places - len(ranked) - len(representatives)
+        representatives = np.concatenate([representatives, _spread(pool, own, left, rng)])
 
     picks = _explained(pool, scores, ranked, load)
     under = f"Its confidence is under the threshold of {settings.confidence_threshold:g}."
-    for row in doubts[unsure[doubts]]:
+    for row in ranked[(unsure & ~scores.flagged)[ranked]]:
         reason = f"{under} {standing_out(pool, scores, row)}".strip()
         picks[row] = picks[row].but(kind="low confidence", reason=reason)
     for row in representatives:
         reason = f"Nothing flagged it. It shows the variety of {len(others):,} such episodes."
         picks[row] = _pick(pool, row, "representative", reason)
-    for row in audit:
-        picks[row] = Pick(
-            episode=pool.ids[row],
-            kind="audit",
-            reason=f"Drawn at random, {audits} of {len(auditable):,}, to measure the success rate.",
-            inclusion=audits / len(auditable),
-        )
+    for sample in samples:
+        size = f"{len(sample.rows)} of {len(sample.among):,}"
+        for row in sample.rows:
+            reason = f"Drawn at random, {size}, to measure the success rate."
+            picks[row] = Pick(
+                episode=pool.ids[row], kind="audit", reason=reason, inclusion=sample.inclusion
+            )
     worrying = np.concatenate([ranked, audit[(scores.flagged | unsure)[audit]]])
     corrections = _corrections(pool, scores, worrying, settings.correction_budget, rng)
     if not settings.failures_first:
@@ -91,7 +101,7 @@ def select(
 
 
 def shortlist(pool: Pool, scores: Scores, places: int, seed: int, load: Load) -> list[Pick]:
-    """With no audit: what is flagged, then the highest other scores. The most suspect is first."""
+    """With no audit: what is flagged, then the highest other scores. The highest is first."""
     rows = np.flatnonzero(pool.rankable)
     flagged = _flagged(pool, scores, rows, places, np.random.default_rng(seed))
     others = _by_score(scores, rows[~scores.flagged[rows]])[: places - len(flagged)]
@@ -99,14 +109,23 @@ def shortlist(pool: Pool, scores: Scores, places: int, seed: int, load: Load) ->
     return list(_explained(pool, scores, chosen, load).values())
 
 
+def _own_first(pool: Pool, rows: Ints) -> tuple[Ints, Ints]:
+    """This period's production, and the rest."""
+    return rows[~pool.spare[rows]], rows[pool.spare[rows]]
+
+
 def _flagged(pool: Pool, scores: Scores, rows: Ints, places: int, rng: np.random.Generator) -> Ints:
-    """Logged failures and then suspects, each spread over its kinds if there are too many."""
-    suspects = rows[(scores.flagged & ~pool.failed)[rows]]
+    """This period's failures, its unchecked suspects, other failures, and its near misses.
+
+    Each is spread over its kinds if there are too many.
+    """
+    own, spare = _own_first(pool, rows)
+    suspects = own[(scores.flagged & ~pool.failed)[own]]
     unchecked, near_misses = suspects[~pool.checked[suspects]], suspects[pool.checked[suspects]]
     kept = min(places // _PLACES_PER_UNCHECKED, len(unchecked))
-    chosen = _failures(pool, rows, places - kept, rng)
-    for candidates in (unchecked, near_misses):
-        chosen = np.concatenate([chosen, _spread(pool, candidates, places - len(chosen), rng)])
+    chosen = _failures(pool, own, places - kept, rng)
+    for choose, among in ((_spread, unchecked), (_failures, spare), (_spread, near_misses)):
+        chosen = np.concatenate([chosen, choose(pool, among, places - len(chosen), rng)])
     return _by_score(scores, chosen)
 
 
@@ -122,7 +141,9 @@ def _corrections(
 ) -> set[int]:
     # A correction is training data, so a holdout that the audit drew never gets one.
     eligible = picked[(pool.correctable & ~pool.held_out)[picked]]
-    failures = _failures(pool, eligible, places, rng)
+    failures = eligible[:0]
+    for own in _own_first(pool, eligible):
+        failures = np.concatenate([failures, _failures(pool, own, places - len(failures), rng)])
     others = _by_score(scores, eligible[~pool.failed[eligible]])
     return {*failures, *others[: places - len(failures)]}
 
@@ -131,14 +152,15 @@ def _explained(pool: Pool, scores: Scores, rows: Ints, load: Load) -> dict[int, 
     picks = {}
     frames = moments(pool, scores, rows.tolist(), load)
     for row in rows:
+        kind: Kind
+        score = f"Its score, {scores.values[row]:.2f},"
         if pool.failed[row]:
-            why = "It failed, or a person took over."
+            kind, why = "failure", how_it_failed(pool, row, frames[row])
         elif scores.flagged[row]:
-            why = f"Its score, {scores.values[row]:.2f}, is over the threshold."
+            kind, why = "suspect", f"It is suspect. {score} is over the threshold."
         else:
-            why = f"Its score, {scores.values[row]:.2f}, is among the highest of those not flagged."
+            kind, why = "high score", f"{score} is among the highest of those not flagged."
         reason = f"{why} {standing_out(pool, scores, row)}".strip()
-        kind: Kind = "failure" if pool.failed[row] else "suspect"
         picks[row] = _pick(pool, row, kind, reason).but(frame=frames[row])
     return picks
 

@@ -22,6 +22,7 @@ def pool(n=1000, seed=0, **columns):
         "groups": ["v1"] * n,
         "signals": Signals(**{name: columns.pop(name, signals[name]) for name in signals}),
         "failed": ~everyone,
+        "taken_over": ~everyone,
         "unnoticed": ~everyone,
         "succeeded": ~columns.get("failed", ~everyone),
         "checked": everyone,
@@ -29,6 +30,8 @@ def pool(n=1000, seed=0, **columns):
         "labelled": ~everyone,
         "auditable": everyone,
         "correctable": everyone,
+        "spare": ~everyone,
+        "strata": ["all"] * n,
     }
     return Pool(**usual | columns)
 

@@ -1,10 +1,10 @@
 """Triage of a project's cycle."""
 
+from collections import Counter
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import numpy as np
-import pytest
 
 from robot_flywheel.episodes.episode import Origin
 from robot_flywheel.episodes.lerobot.write import write_lerobot
@@ -43,6 +43,8 @@ def test_logged_failures_and_takeovers_are_picked_unless_labelled_or_held_out(tm
     failures = {pick.episode: pick for pick in choice.picks if pick.kind == "failure"}
     assert failures.keys() == {one.id for one in episodes[1:6]}
     assert (failures[episodes[5].id].frame, failures[episodes[5].id].correct) == (4, False)
+    assert failures[episodes[5].id].reason.startswith("An operator took over at frame 4.")
+    assert failures[episodes[4].id].reason.startswith("It was logged as a failure.")
     assert (len(choice.picks), choice.pool_size, choice.metrics["known_failures"]) == (20, 100, 6)
     assert "set on 42 successes for 5% false alarms" in choice.note
     split = context.held.catalogue.table["split"]
@@ -93,6 +95,31 @@ def test_the_audit_reports_the_failures_that_nothing_flagged(tmp_path):
     silent = {one.id for one in episodes[1::2]}
     missed = sum(pick.episode in silent for pick in choice.picks if pick.kind == "audit")
     figures = audit_figures(context)
-    assert (figures["missed_failure_rate"], figures["missed_failure_n"]) == (missed / 20, 20)
-    assert figures["missed_episodes"] == pytest.approx(5 * missed)
-    assert figures["missed_episodes_low"] < 50 < figures["missed_episodes_high"]
+    assert (missed, figures["missed_failure_rate"], figures["missed_failure_n"]) == (10, 0.5, 20)
+    assert figures["missed_episodes_low"] < 50 == figures["missed_episodes"]
+
+
+def test_the_audit_is_stratified_by_the_flag_and_skips_what_is_known(tmp_path):
+    flags = [True] * 144 + [False] * 16 + [None] * 40
+    episodes = [episode(n, reported_success=flag) for n, flag in enumerate(flags)]
+    episodes[160:180] = [episode(n, takeover=np.arange(6) > 3) for n in range(160, 180)]
+    context = context_of(tmp_path, episodes[::-1])
+    checked = {one.id: one.index % 2 == 0 for one in episodes[180:]}
+    context.held.end_of_line = SimpleNamespace(success=checked)
+    picks, place = choose(context, 80).picks, {one.id: one.index for one in episodes}
+    audit = Counter((flags[place[one.episode]], one.inclusion) for one in picks if one.inclusion)
+    assert audit == {(True, 15 / 144): 15, (False, 5 / 16): 5}
+    said = {one.reason.partition(".")[0] for one in picks if checked.get(one.episode) is False}
+    assert said == {"It failed the end-of-line check"}
+
+
+def test_demonstrations_and_an_old_canary_leave_the_places_to_this_periods_failures(tmp_path):
+    others = [Origin(purpose="demonstration"), Origin(release="v1", canary=True)] * 100
+    origins = [Origin(release="v1")] * 200 + others
+    episodes = [
+        episode(n, origin=origin, reported_success=n % 4 > 1, confidence=np.ones(6, "f"))
+        for n, origin in enumerate(origins)
+    ]
+    picks = choose(context_of(tmp_path, episodes, incumbent="v1"), 80).picks
+    assert len(picks) == 80
+    assert {pick.episode for pick in picks} <= {one.id for one in episodes[:200]}

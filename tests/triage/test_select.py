@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from robot_flywheel.triage.audit import KNOWN
 from robot_flywheel.triage.score import score
 from robot_flywheel.triage.select import select
 from robot_flywheel.triage.settings import TriageSettings
@@ -53,7 +54,21 @@ def test_failures_that_the_robot_took_for_successes_are_corrected_however_plain_
 def test_with_no_outcomes_the_highest_scores_are_picked():
     episodes = pool(succeeded=ROWS < 0, checked=ROWS < 0, auditable=ROWS < 0)
     episodes.signals.hesitation_s[[5, 6]] = 20, 30
-    assert rows(triage(episodes), "suspect")[:2] == [6, 5]
+    picks = triage(episodes)
+    assert rows(picks, "high score")[:2] == [6, 5]
+    assert not rows(picks, "suspect")
+
+
+def test_other_work_takes_only_the_places_that_this_periods_failures_leave():
+    spare = ROWS >= 300
+    for own, others in ((60, 0), (40, 14)):
+        episodes = pool(failed=(own > ROWS) | (ROWS >= 400), spare=spare, auditable=ROWS < 0)
+        episodes.signals.hesitation_s[300:400] = 30
+        picks = triage(episodes, label_budget=60)
+        failures = np.array(rows(picks, "failure"))
+        assert (len(failures), spare[failures].sum()) == (54, others)
+        assert sum(spare[int(pick.episode)] for pick in picks) == others
+        assert [int(pick.episode) < own for pick in picks if pick.correct] == [True] * 40
 
 
 def test_the_audit_ignores_how_episodes_look_and_gives_no_hint():
@@ -102,10 +117,11 @@ def test_rare_kinds_are_not_crowded_out(seed):
 def test_budgets_and_eligibility_always_hold(n, labels, corrections, share, seed):
     rng = np.random.default_rng(seed)
     masks = ("failed", "succeeded", "checked", "held_out", "labelled", "auditable", "correctable")
-    masks += ("unnoticed",)
+    masks += ("unnoticed", "spare")
     episodes = pool(
         n,
         groups=rng.choice(["v1", "v2"], n).tolist(),
+        strata=rng.choice(["yes", "no", KNOWN], n).tolist(),
         features=rng.choice([0, 1, np.nan, np.inf], (n, 3)),
         confidence=rng.choice([0.1, 0.9, np.nan], n),
         **{name: rng.random(n) < rng.random() for name in masks},

@@ -8,13 +8,14 @@ from prefect.cache_policies import NO_CACHE
 
 from robot_flywheel.cells.registry import load_cell
 from robot_flywheel.episodes.episode import Episode, Mask
-from robot_flywheel.errors import InputError, choices
+from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.holdout import Holdout
 from robot_flywheel.models.export import is_finite, to_onnx
 from robot_flywheel.project.checks import check_settings
 from robot_flywheel.project.holdings import Holdings
 from robot_flywheel.project.production import rate_figures
 from robot_flywheel.project.project import Project
+from robot_flywheel.project.shortfall import mistake_in
 from robot_flywheel.project.teaching import driven_well
 from robot_flywheel.project.training import DataChoice
 from robot_flywheel.robot.runtime import OnnxPolicy
@@ -53,13 +54,8 @@ class Bench:
         held = Holdings(project, record)
         self.catalogue, self.labels = held.seen.view("training", "validation"), held.consensus
         self.calibration = held.calibration(self.cell.shape) if self.cell else None
-
-        robots = sorted(self.catalogue.table["robot"].dropna().unique())
-        for robot in data.robots if data else ():
-            if robot not in robots:
-                raise InputError(
-                    f"No episode to train on is of {robot!r}. {choices(robot, robots)}"
-                )
+        if cause := mistake_in(tuning.data, held.catalogue.table, self.cycle):
+            raise InputError(cause)
 
     def driven(self) -> dict[Episode, Mask]:
         """The validation frames that a person drove well.

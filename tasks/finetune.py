@@ -6,14 +6,16 @@ from robot_flywheel.project.frozen import frozen_encoder
 from robot_flywheel.project.holdings import ENCODER_CHECKPOINT
 from robot_flywheel.project.lineage import sources_of
 from robot_flywheel.project.mix import MIX
-from robot_flywheel.project.teaching import teaching
+from robot_flywheel.project.shortfall import mistake_in, too_narrow
+from robot_flywheel.project.teaching import teaching, weighed
 from robot_flywheel.project.trainer import LOG, log_file
 from robot_flywheel.project.transitions import Result
 from robot_flywheel.robot.release import ENCODER, Lineage
 from robot_flywheel.store.objects import digest_of
 from robot_flywheel.tasks.candidate import loss_plot, package
 from robot_flywheel.tasks.context import Context, stage_task
-from robot_flywheel.tasks.outside import mix_of, trained_outside
+from robot_flywheel.tasks.inputs import lost_before_training, lost_sight
+from robot_flywheel.tasks.outside import filming_of, mix_of, trained_outside
 from robot_flywheel.tasks.recipe import NO_FRAMES, NOT_FINITE, Given, Parent, gather
 
 
@@ -21,11 +23,15 @@ from robot_flywheel.tasks.recipe import NO_FRAMES, NOT_FINITE, Given, Parent, ga
 def train_candidate(context: Context) -> Result:
     cycle, record, held = context.cycle, context.record, context.held
     incumbent = cycle.incumbent
+    if stopped := _without_its_data(context):
+        return stopped
     if context.project.settings.outside.trainer:
         return _train_outside(context)
     if incumbent and record.release(incumbent).kind == "outside":
         summary = f"{incumbent} is an outside checkpoint. To train it, set outside.trainer."
         return Result("skipped", summary, ends="inconclusive")
+    if cause := lost_sight(context):
+        return _stopped(cause)
     parent = Parent.load(context.project.objects, record.release(incumbent)) if incumbent else None
     given = Given.held(held, context.cell)
     recipe = gather(context.settings, cycle.number, context.cell, parent, given)
@@ -61,9 +67,35 @@ def train_candidate(context: Context) -> Result:
     )
 
 
+def _without_its_data(context: Context) -> Result | None:
+    """A simulator alone would give a candidate, but not the one that the settings ask for."""
+    held, settings = context.held, context.settings
+    tuning, view = settings.finetune, held.catalogue.view("training")
+    if cause := mistake_in(tuning.data, held.catalogue.table, context.cycle.number):
+        return _stopped(cause)
+    if context.cell and not tuning.real_fraction:
+        return None
+    if any(weights.any() for _, weights in weighed(view, held.consensus, settings)):
+        return None
+    if cause := too_narrow(view, held.consensus, settings):
+        return _stopped(cause)
+    driven = view.table["takeover_frames"].gt(0).sum()
+    unused = f" The {driven:,} in which a person drove failed, or are excluded." * bool(driven)
+    return Result("skipped", NO_FRAMES + unused, ends="no data")
+
+
+def _stopped(cause: str) -> Result:
+    summary = f"No candidate was trained. {cause} The next cycle trains with the same labels."
+    return Result("failed", summary, ends="no data")
+
+
 def _train_outside(context: Context) -> Result:
     project, cycle = context.project, context.cycle
-    mix = mix_of(context, Given.held(context.held, context.cell))
+    given = Given.held(context.held, context.cell)
+    filming = filming_of(context, given)
+    if filming.episodes and (cause := lost_before_training(context, filming)):
+        return _stopped(cause)
+    mix = mix_of(context, given, filming)
     notes = "".join(f" {note}" for note in mix.notes)
     if not mix.real_episodes:
         return Result("skipped", NO_FRAMES + notes, ends="no data")
@@ -80,8 +112,8 @@ def _train_outside(context: Context) -> Result:
             return Result("failed", summary, outputs=outputs, ends="rejected")
         entry = keep(project, release)
 
-    given = dict.fromkeys(one.episode for one in mix.contents.parts if one.world == "real")
-    entry = entry.but(sources=project.objects.put(sources_of(context.held, list(given))))
+    used = dict.fromkeys(one.episode for one in mix.contents.parts if one.world == "real")
+    entry = entry.but(sources=project.objects.put(sources_of(context.held, list(used))))
     real, simulated = mix.contents.frames("real"), mix.contents.frames("simulated")
     video = f", with video from {' and '.join(mix.contents.cameras)}" * bool(mix.contents.cameras)
     return Result(

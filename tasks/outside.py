@@ -2,20 +2,24 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from robot_flywheel import progress
+from robot_flywheel.episodes.episode import Episode, Floats
 from robot_flywheel.errors import InputError
+from robot_flywheel.project.cameras import Filming
 from robot_flywheel.project.checkpoints import release_from
-from robot_flywheel.project.mix import Contents, Mix, Part, with_video
+from robot_flywheel.project.mix import Contents, Mix, Part
 from robot_flywheel.project.segments import Segment, copies, layers
-from robot_flywheel.project.teaching import weighed_by_labels
+from robot_flywheel.project.teaching import weighed
 from robot_flywheel.project.trainer import Ran, log_file, run_trainer
 from robot_flywheel.robot.release import Lineage, Release
 from robot_flywheel.tasks.context import Context
+from robot_flywheel.tasks.inputs import lost_in_training
 from robot_flywheel.tasks.recipe import Given, simulated_episodes
 
 
@@ -25,15 +29,34 @@ class Attempt(NamedTuple):
     """Not stored yet. None if the trainer failed."""
 
 
-def mix_of(context: Context, given: Given) -> Mix:
-    """From the training split alone, with each frame weighed by its labels."""
+def filming_of(context: Context, given: Given) -> Filming:
+    """Of the real episodes that have any weight."""
+    return Filming.of(context.project.store, list(_weights(context, given)))
+
+
+def _weights(context: Context, given: Given, less: Sequence[str] = ()) -> dict[Episode, Floats]:
+    view = given.catalogue.view("training")
+    taught = weighed(
+        replace(view, table=view.table.drop(list(less))), given.labels, context.settings
+    )
+    return {episode: frames for episode, frames in taught if frames.any()}
+
+
+def mix_of(context: Context, given: Given, filming: Filming | None = None) -> Mix:
+    """The frames and weights of the built-in trainer, less episodes that lack a camera."""
     settings, outside = context.settings, context.project.settings.outside
-    tuning, fps = settings.finetune, settings.channels.fps
-    taught = weighed_by_labels(given.catalogue.view("training"), given.labels, settings)
-    weights = {episode: frames for episode, frames in taught if frames.any()}
-    cameras, kept, notes = with_video(context.project.store, list(weights), outside.cameras)
-    shortest = round(outside.shortest_segment_s * fps)
-    real = [segment for one in kept for segment in layers(one, weights[one], shortest)]
+    tuning, filming = settings.finetune, filming or filming_of(context, given)
+    cameras = filming.cameras if outside.cameras is None else outside.cameras
+    notes, lacking = [], filming.lacking(cameras)
+    if lacking:
+        notes.append(f"{filming.gap(cameras, given.catalogue.table)}, so they are left out.")
+    if outside.cameras is None and (absent := sorted(filming.filmed.keys() - cameras)):
+        notes.append(f"No real episode has its video from {' and '.join(absent)}.")
+    weights = _weights(context, given, less=lacking)
+    # A published method is its weights, and a lengthened segment would change them.
+    shortest = round(outside.shortest_segment_s * settings.channels.fps)
+    shortest *= tuning.weighting == "labels"
+    real = [segment for one in weights for segment in layers(one, weights[one], shortest)]
 
     simulated: list[Segment] = []
     if cameras and context.cell:
@@ -49,7 +72,7 @@ def mix_of(context: Context, given: Given) -> Mix:
                 span = {"start": one.start, "stop": one.stop, "copies": number}
                 parts.append(Part(episode=one.episode.id, world=world, **span))
                 segments.append(one)
-    return Mix(Contents(cameras=cameras, parts=parts), segments, notes, len(kept))
+    return Mix(Contents(cameras=cameras, parts=parts), segments, notes, len(weights))
 
 
 @contextmanager
@@ -97,4 +120,6 @@ def _collected(context: Context, ran: Ran, output: Path, lineage: Lineage) -> At
         return Attempt(ran._replace(failure=f"left no checkpoint that can be used. {error}"), None)
     if lineage.parent and context.record.release(lineage.parent).digest == release.manifest.digest:
         return Attempt(ran._replace(failure=f"gave {lineage.parent} back unchanged."), None)
+    if lost := lost_in_training(context, release):
+        return Attempt(ran._replace(failure=lost), None)
     return Attempt(ran, release)

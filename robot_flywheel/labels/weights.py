@@ -16,6 +16,13 @@ MOST_BOOST = 3.0
 Boosts: TypeAlias = dict[tuple[str, str], float]
 
 
+def went_well(reported_success: bool | None, label: Consensus | None) -> bool:
+    """Whether the job got done, whoever drove. A person's word counts for more than the log's."""
+    if label and (label.exclude or label.outcome != "unknown"):
+        return not label.exclude and label.outcome != "failure"
+    return reported_success is not False
+
+
 def frame_weights(
     episode: Episode,
     label: Consensus | None,
@@ -41,7 +48,7 @@ def frame_weights(
         weights[max(frame - lead_up, 0) : frame] = 0
 
     weights[episode.takeover] = 1
-    if outcome == "failure":
+    if not went_well(episode.reported_success, label):
         weights[max((onset or 0) - lead_up, 0) :] = 0
     boost = np.ones(len(episode))
     for track, name, start, stop in label.segments if label and boosts else ():

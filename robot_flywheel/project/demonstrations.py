@@ -5,7 +5,7 @@ from itertools import cycle
 
 from robot_flywheel.episodes.episode import Episode
 from robot_flywheel.labels.ledger import Consensus
-from robot_flywheel.labels.weights import frame_weights
+from robot_flywheel.labels.weights import frame_weights, went_well
 from robot_flywheel.project.catalogue import Catalogue
 from robot_flywheel.project.settings import Settings
 from robot_flywheel.sim.cell import Cell
@@ -25,7 +25,7 @@ def demonstrations(catalogue: Catalogue, labels: Mapping[str, Consensus]) -> lis
     """Those of the training split that nobody has excluded or called a failure."""
     view = catalogue.view("training")
     shown = view.episodes(view.table.index[view.table["purpose"].eq("demonstration")])
-    return [one for one in shown if _went_well(one, labels.get(one.id))]
+    return [one for one in shown if went_well(one.reported_success, labels.get(one.id))]
 
 
 def as_sources(
@@ -52,13 +52,6 @@ def corrections_as_sources(
         if pieces := spliced(cell, own, driven, host.pieces):
             sources.append(Source(episode.id, pieces))
     return sources
-
-
-def _went_well(episode: Episode, label: Consensus | None) -> bool:
-    """A person's word counts for more than the robot's."""
-    if label and (label.exclude or label.outcome != "unknown"):
-        return not label.exclude and label.outcome != "failure"
-    return episode.reported_success is not False
 
 
 def _marked(

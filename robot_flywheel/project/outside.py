@@ -34,10 +34,10 @@ class OutsideSettings(Frozen):
     )
     adapter_seconds: float = Field(300, gt=0, description="The wait for any one of its answers.")
     cameras: tuple[str, ...] | None = Field(
-        None, description="Video for the trainer. Null: each camera that every real episode has."
+        None, description="Video for the trainer. Null: every camera, in every real episode."
     )
     shortest_segment_s: float = Field(
-        1, ge=0, le=3600, description="A shorter part of an episode is lengthened to be repeated."
+        0, ge=0, le=3600, description="Lengthen a shorter segment, which changes labels' weights."
     )
     max_frames: int = Field(
         2_000_000, ge=1, le=5_000_000, description="A larger dataset is thinned to about this."

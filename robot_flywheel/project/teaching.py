@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from robot_flywheel.episodes.episode import Episode, Floats, Mask
 from robot_flywheel.labels.ledger import Consensus
 from robot_flywheel.labels.published import published_weights
-from robot_flywheel.labels.weights import frame_weights, segment_boosts
+from robot_flywheel.labels.weights import frame_weights, segment_boosts, went_well
 from robot_flywheel.project.catalogue import Catalogue
 from robot_flywheel.project.settings import Settings
 
@@ -25,15 +25,16 @@ def teaching(view: Catalogue, labels: Mapping[str, Consensus], settings: Setting
 def weighed(
     view: Catalogue, labels: Mapping[str, Consensus], settings: Settings
 ) -> Iterator[tuple[Episode, Floats]]:
-    """Each of those with its (T,) weights, as `finetune.weighting` has them."""
+    """Each of those with its (T,) weights, as `finetune.weighting` has them, for any trainer."""
     if (weighting := settings.finetune.weighting) == "labels":
-        return weighed_by_labels(view, labels, settings)
-    episodes = view.episodes(teaching(view, labels, settings))
+        return _weighed_by_labels(view, labels, settings)
+    watched = view.episodes(teaching(view, labels, settings))
+    episodes = [one for one in watched if went_well(one.reported_success, labels.get(one.id))]
     weights = published_weights(weighting, [one.takeover for one in episodes])
     return zip(episodes, weights, strict=True)
 
 
-def weighed_by_labels(
+def _weighed_by_labels(
     view: Catalogue, labels: Mapping[str, Consensus], settings: Settings
 ) -> Iterator[tuple[Episode, Floats]]:
     useful, tuning, fps = teaching(view, labels, settings), settings.finetune, settings.channels.fps

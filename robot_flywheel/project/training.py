@@ -70,7 +70,7 @@ class FinetuneSettings(Training):
     data: DataChoice = Field(DataChoice(), description="Which real episodes to train on.")
     weighting: Literal["labels", "hg-dagger", "iwr", "sirius"] = Field(
         "labels",
-        description="How the built-in trainer weighs real frames: labels, hg-dagger, iwr, sirius.",
+        description="How real frames are weighed: labels, hg-dagger, iwr, sirius.",
     )
     autonomous_weight: float = Field(
         0.1,

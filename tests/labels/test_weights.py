@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -29,3 +31,12 @@ def test_which_frames_are_imitated(purpose, driven, label, expected):
     episode = Episode(0, zeros, {}, zeros, takeover, origin=Origin(purpose=purpose))
     weights = frame_weights(episode, label and Consensus(*label), fps=4, autonomous_weight=0.1)
     assert weights.tolist() == [{"0": 0, "a": 0.1, "1": 1}[mark] for mark in expected]
+
+
+def test_a_correction_that_was_logged_as_failed_is_imitated_only_on_a_persons_word():
+    zeros = np.zeros((8, 1))
+    episode = Episode(0, zeros, {}, zeros, np.arange(8) > 4, origin=Origin(purpose="correction"))
+    failed = replace(episode, reported_success=False)
+    assert not frame_weights(failed, None, 4, 0.1).any()
+    vouched = frame_weights(failed, Consensus("recovered", "x", None, False), 4, 0.1)
+    assert vouched.tolist() == frame_weights(episode, None, 4, 0.1).tolist() != [0] * 8

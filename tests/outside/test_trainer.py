@@ -71,7 +71,7 @@ def test_the_trainer_sees_the_training_split_alone_and_lineage_says_so(folder):
 
 
 def test_a_segment_keeps_its_own_pictures_and_simulated_ones_fill_their_share(folder, monkeypatch):
-    edit_settings(folder, outside={"cameras": None, "shortest_segment_s": 0})
+    edit_settings(folder, outside={"cameras": None})
     weights = np.array([1] * 3 + [0] * 2 + [1] * 3 + [2] * (FRAMES - 8))
     monkeypatch.setattr("robot_flywheel.project.teaching.frame_weights", lambda *_: weights)
     mix, context = mix_in(folder)
@@ -98,12 +98,11 @@ def test_a_failure_is_not_imitated_and_a_missing_video_is_never_a_blank(folder):
     assert first not in {part.episode for part in mix.contents.parts}
 
     (folder / context.held.catalogue.episodes([second])[0].videos[CAMERA].key).unlink()
-    for wanted, cameras in ((None, ()), ([CAMERA], (CAMERA,))):
-        edit_settings(folder, outside={"cameras": wanted})
-        mix, _ = mix_in(folder)
-        assert mix.contents.cameras == cameras
-        assert (second in {part.episode for part in mix.contents.parts}) == (not cameras)
-        assert mix.notes[0].startswith("1 of ")
+    edit_settings(folder, outside={"cameras": [CAMERA]})
+    mix, _ = mix_in(folder)
+    assert mix.contents.cameras == (CAMERA,)
+    assert second not in {part.episode for part in mix.contents.parts}
+    assert mix.notes[0].startswith("1 of ")
 
 
 @pytest.mark.parametrize(

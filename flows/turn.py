@@ -1,7 +1,7 @@
 """What every flow does around its tasks: hold the lease, commit each result, and tell people."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime, timedelta
 
@@ -98,32 +98,28 @@ def turn_on(project: str, patient: bool = True, seize: bool = False) -> Iterator
         yield shared
         return
     turn = None
-    try:
-        with hold(project, PATIENCE if patient else timedelta(), seize) as lease:
+    with ExitStack() as held:  # until people are told, or else the next run tells them
+        try:
+            lease = held.enter_context(hold(project, PATIENCE if patient else timedelta(), seize))
             turn = Turn(lease)
-            token = _turn.set(turn)
-            try:
-                if lost := lease.abandoned_by:
-                    lease.abandoned_by = None
-                    cause = f"Process {lost.pid} on {lost.host} was killed or stalled in mid-run."
-                    announce_failure(project, [], cause)
-                publish(lease)
-                turn.report()  # one that a crash left undrawn
-                yield turn
-            except Exception:
-                catch_up(lease.project, lease.record)
-                raise
-            else:  # and not after a signal, when the seconds that are left are for telling people
-                catch_up(lease.project, lease.record)
-            finally:
-                _turn.reset(token)
-    except (TerminationSignal, KeyboardInterrupt) as stop:
-        by = "SIGTERM" if isinstance(stop, TerminationSignal) else "Ctrl-C"
-        announce_stop(project, turn.happened if turn else [], by)
-        raise
-    except Exception as error:
-        if patient or not isinstance(error, Busy):
-            cause = str(error) if isinstance(error, FlywheelError) else repr(error)
-            announce_failure(project, turn.happened if turn else [], cause)
-        raise
+            held.callback(_turn.reset, _turn.set(turn))
+            if lost := lease.abandoned_by:
+                lease.abandoned_by = None
+                cause = f"Process {lost.pid} on {lost.host} was killed or stalled in mid-run."
+                announce_failure(project, [], cause)
+            publish(lease)
+            turn.report()  # one that a crash left undrawn
+            yield turn
+            catch_up(lease.project, lease.record)
+        except (TerminationSignal, KeyboardInterrupt) as stop:  # MLflow can catch up next time
+            by = "SIGTERM" if isinstance(stop, TerminationSignal) else "Ctrl-C"
+            announce_stop(project, turn.happened if turn else [], by)
+            raise
+        except Exception as error:
+            if patient or not isinstance(error, Busy):
+                cause = str(error) if isinstance(error, FlywheelError) else repr(error)
+                announce_failure(project, turn.happened if turn else [], cause)
+            if turn:
+                catch_up(turn.project, turn.record)
+            raise
     leave_artifact(turn.project, turn.record, turn.happened)

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import httpx
+import psutil
 
 from robot_flywheel.errors import FlywheelError
 from robot_flywheel.services import tether
@@ -46,6 +47,17 @@ class Process:
 
     def stop(self) -> None:
         self._tether.communicate()
+
+    def stop_children(self) -> None:
+        """Send SIGTERM to the programs that this one started, and give them time to end."""
+        children = []
+        with suppress(psutil.NoSuchProcess):
+            for program in psutil.Process(self._tether.pid).children():
+                children += program.children()
+        for child in children:
+            with suppress(psutil.NoSuchProcess):
+                child.terminate()
+        psutil.wait_procs(children, tether.GRACE_S)
 
     def _ended(self) -> FlywheelError:
         status = self._tether.returncode

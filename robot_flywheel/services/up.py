@@ -68,7 +68,8 @@ def services_for(project: Project, prefect_port: int, mlflow_port: int) -> Itera
             for url, server in starting.items():
                 await_health(url, server)
             _register(project)
-            keep(_start_worker(project))
+            # A worker that stops kills its runs at once, before they can tell anyone.
+            stack.callback(keep(_start_worker(project)).stop_children)
         yield Services(
             own.prefect or _their_prefect_ui(),
             own.mlflow or redacted(their_mlflow).partition("?")[0],

@@ -2,6 +2,7 @@ import os
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import httpx
 import pytest
@@ -11,6 +12,18 @@ from robot_flywheel.project.create import cell_settings, create_project
 from robot_flywheel.services import presence
 from robot_flywheel.services.process import Process
 from tests.support import flywheel, free_port, until
+
+ROOT = Path(__file__).parents[2]
+WORKER = """
+import os, signal, sys, time
+
+if os.fork():
+    os.wait()
+else:
+    signal.signal(signal.SIGTERM, lambda *_: (time.sleep(0.2), sys.exit("last words")))
+    print("running", flush=True)
+time.sleep(60)
+"""
 
 
 @pytest.fixture
@@ -71,3 +84,15 @@ time.sleep(60)
         until(lambda: httpx.get(f"http://127.0.0.1:{port}").is_success, 30)
         command.kill()
     assert until(refused, 20)
+
+
+def test_a_workers_runs_get_to_finish_before_it_is_stopped(tmp_path):
+    (tmp_path / "worker.py").write_text(WORKER)
+    worker = Process("worker", ["worker"], tmp_path, {"PYTHONPATH": f"{tmp_path}:{ROOT}"})
+    try:
+        until(lambda: "running" in worker.log.read_text(), 30)
+        worker.stop_children()
+        worker.check()
+        assert "last words" in worker.log.read_text()
+    finally:
+        worker.stop()

@@ -62,7 +62,7 @@ def main(dataset: Path) -> None:
     for row in filmed:
         episode, count = episodes[row], round(2 * channels.fps)
         start, ref = len(episode) // 2, episode.videos[sight.camera.key]
-        ref = ref._replace(first_frame=ref.first_frame + start)
+        ref = ref.from_frame(start)
         pictures = np.array(list(read_frames(store, ref, count)))
         for name, change in CHANGES.items():
             seen = episode.observations[SIGHT].copy()

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from robot_flywheel.episodes.integrity import Finding
     from robot_flywheel.episodes.mapping import TableMapping
 
+_EACH_NAMED, _MOST_NAMED = ("unread_feature", "missing_video"), 100
+"""Each finding of these kinds is about another feature or camera, so none stands for the rest."""
+
 
 @mapping_options
 def inspect(
@@ -79,6 +82,7 @@ def show_findings(findings: Iterable["Finding"], each: int) -> None:
     kinds = defaultdict(list)
     for finding in sorted(findings, key=lambda finding: not finding.damaging):
         kinds["set aside" if finding.damaging else "warning", finding.kind].append(finding.message)
-    for (result, _), messages in kinds.items():
-        more = f" ({len(messages) - each:,} more like it)" if len(messages) > each else ""
-        out.print("\n".join(f"  {result}: {message}" for message in messages[:each]) + more)
+    for (result, kind), messages in kinds.items():
+        shown = _MOST_NAMED if kind in _EACH_NAMED else each
+        more = f" ({len(messages) - shown:,} more like it)" if len(messages) > shown else ""
+        out.print("\n".join(f"  {result}: {message}" for message in messages[:shown]) + more)

@@ -1,4 +1,4 @@
-"""How episodes spread over objects, conditions, days and operators."""
+"""How episodes spread over tasks, objects, conditions, days and operators."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -35,9 +35,8 @@ class Coverage(NamedTuple):
 
 def facts_of(origin: Origin) -> dict[str, object]:
     day = origin.day or (origin.started_at and origin.started_at.date())
-    return {"day": day, "operator": origin.operator, "robot": origin.robot} | {
-        f"conditions.{name}": value for name, value in origin.conditions.items()
-    }
+    stated = {"day": day, "operator": origin.operator, "robot": origin.robot, "task": origin.task}
+    return stated | {f"conditions.{name}": value for name, value in origin.conditions.items()}
 
 
 def coverage(episodes: Iterable[Mapping[str, object]]) -> dict[str, Coverage]:

@@ -1,10 +1,11 @@
 """One attempt by a robot, and where it came from."""
 
 import hashlib
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,6 +51,16 @@ class VideoRef(NamedTuple):
 
     key: str
     first_frame: int
+    times: list[float] | None = None
+    """When each frame's picture is shown in the file, in seconds. None if they are simply the
+    pictures from `first_frame` on. Frames past the end of the list have no picture."""
+    depth: dict[str, Any] | None = None
+    """For a depth video, the keys of LeRobot's feature that give its scale."""
+
+    def from_frame(self, frame: int) -> "VideoRef":
+        """For the part of the episode that starts there."""
+        times = None if self.times is None else self.times[frame:]
+        return self._replace(first_frame=self.first_frame + frame, times=times)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,11 +87,41 @@ class Episode:
     """Camera to frames that are not in a video yet. If they are fewer than T, the last is held."""
     scene_values: dict[str, float] = field(default_factory=dict)
     """In simulation, the truth about what the cell names as its `context`. Never stored."""
+    task_changes: dict[int, str] = field(default_factory=dict)
+    """If it had several tasks, the first frame of each to its text. The origin names them all."""
     known_as: str | None = None
     """The id that it keeps when a channel is worked out again from its video."""
 
     def __len__(self) -> int:
         return len(self.action)
+
+    @property
+    def tasks(self) -> dict[int, str | None]:
+        """The first frame of each task, to its text. A task stated in a sidecar replaces all."""
+        if self.task_changes and self.origin.task == _as_one(self.task_changes):
+            return dict(self.task_changes)
+        return {0: self.origin.task}
+
+    def with_tasks(self, tasks: Mapping[int, str | None]) -> "Episode":
+        named = {frame: text for frame, text in tasks.items() if text}
+        if not named:
+            return self
+        origin = self.origin.model_copy(update={"task": _as_one(named)})
+        return replace(self, origin=origin, task_changes=named if len(named) > 1 else {})
+
+    def part(self, start: int, stop: int) -> "Episode":
+        """Those frames, with their own pictures and tasks."""
+        rows = slice(start, stop)
+        tasks = {max(frame - start, 0): text for frame, text in self.tasks.items() if frame < stop}
+        return replace(
+            self,
+            timestamps=self.timestamps[rows],
+            observations={key: values[rows] for key, values in self.observations.items()},
+            action=self.action[rows],
+            takeover=self.takeover[rows],
+            confidence=None if self.confidence is None else self.confidence[rows],
+            videos={camera: ref.from_frame(start) for camera, ref in self.videos.items()},
+        ).with_tasks(tasks)
 
     @property
     def is_sighted(self) -> bool:
@@ -100,3 +141,7 @@ class Episode:
         for array in (self.action, *(self.observations[key] for key in keys)):
             digest.update(np.ascontiguousarray(array, np.float32).tobytes())
         return f"ep-{digest.hexdigest()[:14]}"
+
+
+def _as_one(tasks: Mapping[int, str]) -> str:
+    return "; ".join(dict.fromkeys(tasks.values()))

@@ -90,7 +90,11 @@ def with_units(channels: Channels, given: Mapping[str, Sequence[str]], where: st
 
 
 def machine_sidecar(channels: Channels, origins: Sequence[Origin]) -> bytes:
-    """The `origin.json` of a recording whose episodes are numbered from 0."""
+    """The `origin.json` of a recording whose episodes are numbered from 0.
+
+    It leaves out their tasks, for which the dataset has a place.
+    """
+    origins = [origin.model_copy(update={"task": None}) for origin in origins]
     units = {key: channel.units for key, channel in channels.named.items() if channel.units}
     sidecar = Sidecar.model_validate({"units": units, "episodes": dict(enumerate(origins))})
     plain = sidecar.model_dump(mode="json", exclude_defaults=True)

@@ -12,7 +12,7 @@ from av.video.reformatter import ColorRange
 from numpy.typing import NDArray
 
 from robot_flywheel.episodes.channels import Camera
-from robot_flywheel.episodes.episode import Episode, Ints, Pictures, VideoRef
+from robot_flywheel.episodes.episode import Episode, Floats, Ints, Pictures, VideoRef
 from robot_flywheel.errors import InputError, choices
 from robot_flywheel.store.base import Missing, Store
 
@@ -21,6 +21,8 @@ CLIP_SIDE = 640
 AS_RECORDED = 16_384
 """A longest side that scales no video down."""
 
+_SAME_TIME = 1e-5
+"""In seconds. A `VideoRef` rounds its times."""
 # Named, so that a playlist posing as a video cannot make FFmpeg open other files.
 _CONTAINERS = {"format_whitelist": "mov,matroska,avi"}
 # One thread gives the same bytes on any machine. Frequent key frames make stepping back quick.
@@ -30,8 +32,8 @@ _ENCODING = {"preset": "veryfast", "crf": "26", "g": "15", "bf": "0", "threads":
 def read_frames(
     store: Store, ref: VideoRef, count: int, size: tuple[int, int] | None = None
 ) -> Iterator[NDArray[np.uint8]]:
-    """`count` pictures from `ref.first_frame` on, each (height, width, 3) RGB, scaled to `size`."""
-    for frame in _decode(store, ref, count):
+    """The pictures of the first `count` frames, each (height, width, 3) RGB, scaled to `size`."""
+    for frame in decode_frames(store, ref, count):
         yield _picture(frame, size)
 
 
@@ -39,16 +41,16 @@ def first_pictures(
     store: Store, episodes: Sequence[Episode], camera: Camera
 ) -> tuple[Pictures, Ints]:
     """The first picture of each episode that has a readable one, and those episodes' positions."""
-    size, files = (camera.height, camera.width), dict[str, dict[int, list[int]]]()
+    size, files = (camera.height, camera.width), dict[str, dict[int, VideoRef]]()
     for row, episode in enumerate(episodes):
         if ref := episode.videos.get(camera.key):
-            files.setdefault(ref.key, {}).setdefault(ref.first_frame, []).append(row)
+            files.setdefault(ref.key, {})[row] = ref
     found: dict[int, NDArray[np.uint8]] = {}
-    for key, firsts in files.items():
+    for key, refs in files.items():
         with suppress(InputError), _opened(store, key) as container:
-            for first in sorted(firsts):
-                if frame := next(_from(container, first), None):
-                    found |= dict.fromkeys(firsts[first], _picture(frame, size))
+            for row, ref in refs.items():
+                if frame := next(_chosen(container, ref), None):
+                    found[row] = _picture(frame, size)
     rows = sorted(found)
     pictures = np.array([found[row] for row in rows], np.uint8).reshape(-1, *size, 3)
     return pictures, np.array(rows, int)
@@ -78,13 +80,13 @@ def find_camera(
 
 
 def _size(store: Store, ref: VideoRef) -> tuple[int, int]:
-    (frame,) = _decode(store, ref, 1)
+    (frame,) = decode_frames(store, ref, 1)
     return frame.height, frame.width
 
 
 def clip(store: Store, ref: VideoRef, count: int, fps: float, longest: int = CLIP_SIDE) -> bytes:
     """An H.264 mp4 in which the episode's frame t is shown at exactly t / fps seconds."""
-    frames = _decode(store, ref, count)
+    frames = decode_frames(store, ref, count)
     first = next(frames)
     scale = min(1, longest / max(first.width, first.height))
     width, height = (max(2, int(side * scale) // 2 * 2) for side in (first.width, first.height))
@@ -100,6 +102,30 @@ def clip(store: Store, ref: VideoRef, count: int, fps: float, longest: int = CLI
             container.mux(stream.encode(picture))
         container.mux(stream.encode())
     return buffer.getvalue()
+
+
+def picture_times(store: Store, key: str) -> tuple[Floats, bool]:
+    """When each picture is shown, in seconds, and whether they are evenly spaced.
+
+    None if it is no video, as when a copy stopped before the header, which mp4 puts last.
+    """
+    with suppress(InputError, OSError), _opened(store, key) as container:
+        for stream in container.streams.video[:1]:
+            tick, rate = float(stream.time_base or 0), float(stream.average_rate or 0)
+            entries = stream.index_entries
+            # Where the header lists every picture at an even pace, the rest need not be read.
+            stored = [entry.timestamp for entry in entries if not entry.is_discard]
+            if 0 < len(stored) == stream.frames and _is_even(np.array(stored) * tick, rate):
+                return (np.array(stored) - stored[0] + (stream.start_time or 0)) * tick, True
+            packets = (one for one in container.demux(stream) if not one.is_discard)
+            times = np.sort([one.pts for one in packets if one.pts is not None]) * tick
+            return times, _is_even(times, rate)
+    return np.empty(0), False
+
+
+def _is_even(times: Floats, rate: float) -> bool:
+    """Whether a picture's number gives its time, to a quarter of a period."""
+    return bool(rate and (np.abs((times - times[:1]) * rate - np.arange(len(times))) < 0.25).all())
 
 
 def _picture(frame: av.VideoFrame, size: tuple[int, int] | None) -> NDArray[np.uint8]:
@@ -121,10 +147,11 @@ def _opened(store: Store, key: str) -> Iterator[av.container.InputContainer]:
         ) from None
 
 
-def _decode(store: Store, ref: VideoRef, count: int) -> Iterator[av.VideoFrame]:
+def decode_frames(store: Store, ref: VideoRef, count: int) -> Iterator[av.VideoFrame]:
+    """The pictures of the first `count` frames, in the video's own format."""
     found = 0
     with _opened(store, ref.key) as container:
-        for found, frame in enumerate(_from(container, ref.first_frame), start=1):
+        for found, frame in enumerate(_chosen(container, ref), start=1):
             yield frame
             if found == count:
                 return
@@ -134,16 +161,34 @@ def _decode(store: Store, ref: VideoRef, count: int) -> Iterator[av.VideoFrame]:
     )
 
 
-def _from(container: av.container.InputContainer, first: int) -> Iterator[av.VideoFrame]:
-    if not container.streams.video:
+def _chosen(container: av.container.InputContainer, ref: VideoRef) -> Iterator[av.VideoFrame]:
+    """A picture for each of the episode's frames, for as long as the video has them."""
+    if not container.streams.video or ref.times == []:
         return
     stream = container.streams.video[0]
-    if not (first and stream.average_rate and stream.time_base):
-        yield from islice(container.decode(stream), first, None)
-        return
-    ticks = 1 / (stream.average_rate * stream.time_base)
-    start = (stream.start_time or 0) + first * ticks
-    container.seek(round(start), stream=stream)  # lands on the key frame at or before it
+    if not (stream.average_rate and stream.time_base):
+        yield from islice(container.decode(stream), ref.first_frame, None)
+    elif ref.times is None:
+        ticks = 1 / (stream.average_rate * stream.time_base)
+        start = (stream.start_time or 0) + ref.first_frame * ticks
+        yield from _from(container, round(start), float(start - ticks / 2))
+    else:
+        wanted = [float((time - _SAME_TIME) / stream.time_base) for time in reversed(ref.times)]
+        for frame in _from(container, round(ref.times[0] / stream.time_base), wanted[-1]):
+            shown = frame.pts or 0  # whoever takes the frame may change it
+            while wanted and shown > wanted[-1]:
+                wanted.pop()
+                yield frame
+            if not wanted:
+                return
+
+
+def _from(
+    container: av.container.InputContainer, start: int, after: float
+) -> Iterator[av.VideoFrame]:
+    """The pictures later than `after`, of which the first is at `start`. Both are in ticks."""
+    stream = container.streams.video[0]
+    container.seek(start, stream=stream)  # lands on the key frame at or before it
     for frame in container.decode(stream):
-        if frame.pts is not None and frame.pts > start - ticks / 2:
+        if frame.pts is not None and frame.pts > after:
             yield frame

@@ -24,7 +24,18 @@ LABELS_FILE = "labels.json"
 MOST_FRAMES = 5_000_000
 """A dataset is put together in memory."""
 
-_FACTS = ("purpose", "split", "robot", "release", "day", "operator", "cycle", "recording", "scene")
+_FACTS = (
+    "purpose",
+    "task",
+    "split",
+    "robot",
+    "release",
+    "day",
+    "operator",
+    "cycle",
+    "recording",
+    "scene",
+)
 _LABELLED = ("outcome", "failure_mode", "material", "lighting")
 
 
@@ -42,9 +53,9 @@ def selected(held: Holdings, conditions: Sequence[str]) -> list[str]:
         key, _, values = (part.strip().casefold() for part in condition.partition("="))
         if key not in facts or not values:
             raise InputError(f"--where {condition!r} is not KEY=VALUE. {choices(key, facts)}")
-        column = facts[key].dropna().astype(str).str.casefold()
-        wanted = [value.strip() for value in values.split(",")]
+        column = facts[key].dropna().astype(str).str.strip().str.casefold()
         known = sorted(get_args(Outcome) if key == "outcome" else set(column))
+        wanted = _listed(values, known)
         for value in set(wanted).difference(known):
             raise InputError(f"No episode has {key}={value}. {choices(value, known)}")
         keep &= column.isin(wanted).reindex(keep.index, fill_value=False)
@@ -55,6 +66,16 @@ def selected(held: Holdings, conditions: Sequence[str]) -> list[str]:
             f"That is {frames:,} frames, over {MOST_FRAMES:,}. Narrow it with --where."
         )
     return table.index[keep].tolist()
+
+
+def _listed(text: str, known: Sequence[str]) -> list[str]:
+    """The values between commas. A comma within a known value, such as a task, is its own."""
+    pieces, values = text.split(","), []
+    while pieces:
+        runs = [",".join(pieces[:count]).strip() for count in range(len(pieces), 0, -1)]
+        values.append(next((run for run in runs if run in known), runs[-1]))
+        del pieces[: values[-1].count(",") + 1]
+    return values
 
 
 def export_real(project: Project, target: Store, conditions: Sequence[str]) -> dict[str, Any]:

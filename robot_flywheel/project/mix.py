@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-import numpy as np
-
-from robot_flywheel.episodes.episode import Episode, VideoRef
+from robot_flywheel.episodes.episode import Episode
+from robot_flywheel.episodes.lerobot.footage import joined, own_video
 from robot_flywheel.episodes.lerobot.videos import Footage, video_key
 from robot_flywheel.episodes.lerobot.write import write_lerobot
-from robot_flywheel.episodes.video import AS_RECORDED, clip, read_frames
+from robot_flywheel.episodes.video import read_frames
 from robot_flywheel.errors import InputError
 from robot_flywheel.project.segments import Segment
 from robot_flywheel.project.settings import Settings
@@ -67,7 +66,7 @@ def is_filmed(store: Store, episode: Episode, camera: str) -> bool:
     if (ref := episode.videos.get(camera)) is None:
         return False
     try:
-        list(read_frames(store, VideoRef(ref.key, ref.first_frame + len(episode) - 1), 1))
+        list(read_frames(store, ref.from_frame(len(episode) - 1), 1))
     except InputError:
         return False
     return True
@@ -105,23 +104,15 @@ def _film(
     fps: float,
 ) -> Footage:
     """A segment is encoded once, and its copies are links."""
-    index, pixels, sizes = 0, [], set()
+    footage: list[Footage] = []
     for cut, count in zip(cuts, counts, strict=True):
-        key = video_key(camera, index)
-        target.put(key, clip(source, cut.videos[camera], len(cut), fps, AS_RECORDED))
+        index, (data, described) = len(footage), own_video(source, cut, camera, fps)
+        target.put(key := video_key(camera, index), data)
         for other in range(index + 1, index + count):
             _link(target.root / key, target.root / video_key(camera, other))
-        index += count
-        (picture,) = read_frames(target, VideoRef(key, 0), 1)
-        pixels.append(picture[::8, ::8].reshape(-1, 3).copy())
-        sizes.add(picture.shape[:2])
-    if len(sizes) > 1:
-        raise InputError(
-            f"The videos from {camera} have the sizes {sorted(sizes)}, and LeRobot needs one. "
-            "Leave it out of outside.cameras, or choose one size's episodes with finetune.data."
-        )
-    height, width = sizes.pop()
-    return Footage(height, width, np.concatenate(pixels, dtype=np.float32) / 255)
+        footage += [described] * count
+    advice = "Leave it out of outside.cameras, or choose one kind's episodes with finetune.data."
+    return joined(camera, footage, advice)
 
 
 def _link(file: Path, other: Path) -> None:

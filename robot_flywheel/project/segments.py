@@ -24,20 +24,8 @@ class Segment(NamedTuple):
         return self.stop - self.start
 
     def cut(self) -> Episode:
-        whole, part = self.episode, slice(self.start, self.stop)
-        return replace(
-            whole,
-            timestamps=whole.timestamps[part],
-            observations={key: values[part] for key, values in whole.observations.items()},
-            action=whole.action[part],
-            takeover=whole.takeover[part],
-            confidence=None,
-            reported_success=None,
-            videos={
-                camera: ref._replace(first_frame=ref.first_frame + self.start)
-                for camera, ref in whole.videos.items()
-            },
-        )
+        part = self.episode.part(self.start, self.stop)
+        return replace(part, confidence=None, reported_success=None)
 
 
 def layers(episode: Episode, weights: Floats, shortest: int = 0) -> list[Segment]:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.image import imsave
 
-from robot_flywheel.episodes.episode import SIGHT, Episode, VideoRef
+from robot_flywheel.episodes.episode import SIGHT, Episode
 from robot_flywheel.episodes.video import clip, read_frames
 from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.suite import PAST_FAILURES
@@ -157,16 +157,16 @@ def filmed(context: Context, shown: Clip) -> Clip:
     count = min(max(round(_SECONDS * channels.fps), 1), len(episode))
     moment = len(episode) - 1 if shown.onset is None else min(shown.onset, len(episode) - 1)
     first = min(max(moment - count // 2, 0), len(episode) - count)
-    for key, (file, start) in episode.videos.items():
+    for key, ref in episode.videos.items():
         once = channels.camera and channels.camera.triggered and key == channels.camera.key
         with suppress(InputError):
-            (frame,) = read_frames(store, VideoRef(file, start + (0 if once else moment)), 1)
+            (frame,) = read_frames(store, ref.from_frame(0 if once else moment), 1)
             step = -(-max(frame.shape) // _SIDE)
             imsave(still := io.BytesIO(), frame[::step, ::step], format="jpeg")
             if once:
                 video, said = None, "The picture was taken as it began."
             else:
-                video = clip(store, VideoRef(file, start + first), count, channels.fps, _SIDE)
+                video = clip(store, ref.from_frame(first), count, channels.fps, _SIDE)
                 ends = first / channels.fps, (first + count) / channels.fps
                 said = "The video runs from {:.1f} to {:.1f} s.".format(*ends)
             film = Film(still.getvalue(), video)

@@ -32,11 +32,12 @@ def episode(index, frames=6, **fields):
     return replace(made, **fields)
 
 
-def assert_same(found, expected):
+def assert_same(found, expected, job=None):
+    """`job` is the task of those that have none."""
     assert [e.id for e in found] == [e.id for e in expected]
     for a, b in zip(found, expected, strict=True):
         for field in ("observations", "action", "takeover", "confidence", "videos"):
             np.testing.assert_equal(getattr(a, field), getattr(b, field))
         np.testing.assert_allclose(a.timestamps, b.timestamps, atol=1e-6)
         assert a.reported_success is b.reported_success
-        assert a.origin == b.origin
+        assert a.origin == b.origin.model_copy(update={"task": b.origin.task or job})

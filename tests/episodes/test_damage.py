@@ -1,5 +1,6 @@
 """Copies of a real dataset, each harmed in one way."""
 
+import os
 import shutil
 
 import pyarrow.parquet as pq
@@ -46,6 +47,33 @@ def test_a_link_cannot_lead_outside_the_dataset(copy, tmp_path):
     (copy / VIDEO).symlink_to(tmp_path / "elsewhere.mp4")
     with pytest.raises(InputError, match="link that leads outside"):
         open_recording(copy)
+
+
+def test_a_linked_folder_cannot_lead_outside_either(copy, tmp_path):
+    (copy / "videos").rename(tmp_path / "elsewhere")
+    (copy / "videos").symlink_to(tmp_path / "elsewhere")
+    with pytest.raises(InputError, match="link that leads outside"):
+        open_recording(copy)
+
+
+def test_a_snapshot_in_the_hubs_cache_may_link_to_its_blobs_and_nowhere_else(copy, tmp_path):
+    cache = tmp_path / "hub"
+    own, snapshot = cache / "datasets--a--b/blobs", cache / "datasets--a--b/snapshots/c0ffee"
+    for folder in (own, cache / "blobs"):
+        folder.mkdir(parents=True)
+    for number, file in enumerate(sorted(one for one in copy.rglob("*") if one.is_file())):
+        link, blob = snapshot / file.relative_to(copy), own / str(number)
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(os.path.relpath(blob, link.parent))
+        if file.suffix == ".mp4":
+            blob.symlink_to(file.rename(cache / "blobs/shared"))
+        else:
+            file.rename(blob)
+    assert found(snapshot, "missing_video") == (list(range(6)), [])
+    (cache / "blobs/shared").rename(tmp_path / "elsewhere.mp4")
+    (cache / "blobs/shared").symlink_to(tmp_path / "elsewhere.mp4")
+    with pytest.raises(InputError, match="link that leads outside"):
+        open_recording(snapshot)
 
 
 def test_metadata_alone_is_told_what_it_lacks_and_that_its_totals_disagree(data):

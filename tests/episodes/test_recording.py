@@ -142,7 +142,7 @@ def test_other_column_names_shuffled_rows_and_strays(folder):
     (folder / DATA).rename(folder / "frames/0.parquet")
     (folder / "meta/episodes/chunk-000/._file-000.parquet").write_bytes(b"stray")
     found, recording = read(folder)
-    assert_same(found, EPISODES)
+    assert_same(found, EPISODES, "pick")
     assert (recording.channels, recording.findings) == (CHANNELS, [])
 
 

@@ -31,9 +31,13 @@ def test_typed_values_win_and_stay_as_typed(beside):
     )
     assert [e.origin for e in recording.episodes()] == [
         Origin(
-            operator="No", robot="010", release="v3", conditions={"product": "can", "wet": "yes"}
+            task="pick",
+            operator="No",
+            robot="010",
+            release="v3",
+            conditions={"product": "can", "wet": "yes"},
         ),
-        Origin(operator="ana", robot="010", release="1.10", conditions={"wet": "yes"}),
+        Origin(task="pick", operator="ana", robot="010", release="1.10", conditions={"wet": "yes"}),
     ]
     assert recording.channels.action.units == ("m/s",) * 3
     assert [finding.kind for finding in recording.findings] == ["unknown_episode"]
@@ -89,6 +93,7 @@ def test_set_fields_are_laid_over_an_existing_sidecar(beside):
     typed = with_origin(old, origin_from_pairs(["operator=ana", "conditions.lighting=dim"]))
     assert with_origin(typed, Origin()) == typed
     assert list(beside(typed).episodes())[1].origin == Origin(
+        task="pick",
         robot="010",
         operator="ana",
         day=date(2026, 3, 1),

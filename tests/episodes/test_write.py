@@ -32,7 +32,7 @@ def test_what_is_written_reads_back(tmp_path, monkeypatch, file_frames):
     write_lerobot(store, "a/b", CHANNELS, EPISODES, "pick")
     recording = read_recording(store, "a/b")
     found = list(recording.episodes())
-    assert_same(found, EPISODES)
+    assert_same(found, EPISODES, "pick")
     assert [e.index for e in found] == [0, 1, 2]
     assert (recording.channels, recording.findings) == (CHANNELS, [])
 
@@ -43,11 +43,10 @@ def test_the_layout_is_that_of_lerobot(tmp_path, data):
     info = json.loads((tmp_path / "meta/info.json").read_text())
     assert info.keys() == json.loads((theirs / "meta/info.json").read_text()).keys()
     listing = "meta/episodes/chunk-000/file-000.parquet"
-    assert {(f.name, f.type) for f in pq.read_schema(tmp_path / listing)} == {
-        (f.name, f.type)
-        for f in pq.read_schema(theirs / listing)
-        if not f.name.startswith(("stats/", "videos/"))
-    }
+    ours, own = ({f.name: f.type for f in pq.read_schema(r / listing)} for r in (tmp_path, theirs))
+    plain = {name: kind for name, kind in own.items() if not name.startswith(("stats/", "videos/"))}
+    assert {name: kind for name, kind in ours.items() if not name.startswith("stats/")} == plain
+    assert all(ours[name] == kind for name, kind in own.items() if "stats/action/" in name)
     pd.testing.assert_frame_equal(
         *(pd.read_parquet(root / "meta/tasks.parquet") for root in (tmp_path, theirs))
     )
@@ -64,6 +63,21 @@ def test_stats_agree_with_numpy(tmp_path):
         np.testing.assert_allclose(stats["action"][name], getattr(action, name)(0), rtol=1e-5)
     np.testing.assert_equal(stats["action"]["q90"], np.quantile(action, 0.9, 0, method="nearest"))
     assert stats["policy.confidence"]["mean"] == pytest.approx([0.5])
+
+
+def test_each_episode_has_statistics_of_its_own(tmp_path):
+    shades = [np.full((1, 16, 16, 3), shade, np.uint8) for shade in (51, 204)]
+    episodes = [episode(0, pictures={"top": shades[0]}), episode(1, frames=9)]
+    episodes += [episode(2, frames=4, pictures={"top": shades[1]})]
+    write_lerobot(LocalStore(tmp_path), "", CHANNELS, episodes, "pick")
+    rows = pq.read_table(tmp_path / "meta/episodes/chunk-000/file-000.parquet").to_pylist()
+    for row, one in zip(rows, episodes, strict=True):
+        for name in ("min", "max", "mean", "std"):
+            expected = getattr(one.action, name)(0)
+            np.testing.assert_allclose(row[f"stats/action/{name}"], expected, rtol=1e-5)
+        assert row["stats/observation.force/count"] == [len(one)]
+    np.testing.assert_allclose(rows[2]["stats/top/mean"], np.full((3, 1, 1), 0.8))
+    assert rows[1]["stats/top/count"] == [0]
 
 
 def test_an_interrupted_write_is_unseen_and_ends_in_the_same_bytes(tmp_path):

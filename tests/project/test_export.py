@@ -1,5 +1,6 @@
 import json
 
+import av
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,7 +15,15 @@ from robot_flywheel.project.holdings import Holdings
 from robot_flywheel.project.intake import take_recordings
 from robot_flywheel.project.lease import hold
 from robot_flywheel.store.local import LocalStore
+from tests.episodes.foreign import Foreign, shades
 from tests.support import flywheel
+
+
+def project_of(dataset, folder):
+    project, _ = create_from(folder, dataset, Origin())
+    with hold(project.folder) as lease:
+        lease.commit(take_recordings(project, lease.record).record)
+    return project
 
 
 def test_a_selection_reads_back_whole_with_its_labels(quick_demo, tmp_path):
@@ -52,9 +61,7 @@ def test_simulated_episodes_carry_the_projects_taxonomy(quick_demo, tmp_path):
 
 
 def test_video_goes_along_when_every_episode_has_it(data, tmp_path):
-    project, _ = create_from(tmp_path / "p", data / "lerobot/dobot-cr5-v2.1", Origin())
-    with hold(project.folder) as lease:
-        lease.commit(take_recordings(project, lease.record).record)
+    project = project_of(data / "lerobot/dobot-cr5-v2.1", tmp_path / "p")
     catalogue, camera = Holdings(project, project.record()).catalogue, "observation.images.top"
     filmed, unfilmed = catalogue.table.index[[1, 9]]
 
@@ -69,3 +76,36 @@ def test_video_goes_along_when_every_episode_has_it(data, tmp_path):
     theirs = np.array(list(read_frames(project.store, original.videos[camera], 30)), float)
     ours = np.array(list(read_frames(target, copy.videos[camera], 30)), float)
     assert np.abs(ours - theirs).mean() < 3
+
+
+def test_each_episode_keeps_its_task_and_its_own_pictures(tmp_path):
+    texts = ["left, then up", "right", "left"]
+    made = Foreign(tmp_path / "set").add("task_index", lambda episode, _: episode)
+    made.table("meta/tasks.parquet", [{"task_index": i, "task": texts[i]} for i in range(3)])
+    made.film(0, [*range(14), *range(16, 24)])
+    made.point([(0, 0, 0.8), (0, 0.8, 1.4), (0, 1.4, 2.2)])
+    out, project = tmp_path / "out", project_of(made.write(), tmp_path / "p")
+    export_real(project, LocalStore(out), ["task=Right,left, then up"])
+    rows = pd.read_parquet(out / "data/chunk-000/file-000.parquet")
+    names = pd.read_parquet(out / "meta/tasks.parquet").index[rows["task_index"]]
+    assert names.tolist() == [texts[0]] * 8 + [texts[1]] * 8
+    _, short = read_recording(LocalStore(out), "").episodes()
+    assert shades(out, short) == [8, 9, 10, 11, 12, 13, 13, 13]
+
+
+@pytest.mark.parametrize(("pixel_format", "codec"), [("gray12le", "hevc"), ("gray16le", "ffv1")])
+def test_depth_keeps_every_value_and_its_scale(tmp_path, pixel_format, codec):
+    made, camera = Foreign(tmp_path / "set"), "observation.images.depth"
+    codes = np.random.default_rng(0).integers(4096, size=(24, 32, 32), dtype=np.uint16)
+    scale = {"video.depth_min": 0, "video.depth_max": 2, "video.use_log": False, "depth_unit": "m"}
+    made.film_depth(camera, codes, scale, pixel_format)
+    out = tmp_path / "out"
+    export_real(project_of(made.write(), tmp_path / "p"), LocalStore(out), [])
+    with av.open(out / f"videos/{camera}/chunk-000/file-001.mp4") as video:
+        assert np.array_equal([one.to_ndarray() for one in video.decode(video=0)], codes[8:16])
+    feature = json.loads((out / "meta/info.json").read_text())["features"][camera]
+    assert feature["shape"] == [32, 32, 1]
+    assert feature["info"].items() >= (scale | {"is_depth_map": True, "video.codec": codec}).items()
+    if codec == "hevc":
+        mean = json.loads((out / "meta/stats.json").read_text())[camera]["mean"]
+        np.testing.assert_allclose(mean, [[[2 * codes[::8, ::8, ::8].mean() / 4095]]], rtol=1e-5)

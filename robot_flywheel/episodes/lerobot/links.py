@@ -15,20 +15,21 @@ def refuse_links_out(store: Store, root: str) -> None:
     allowed = [folder, *_hub_blobs(folder)]
     for entry in store.list(root):
         path = store.root / entry.key
-        if path.is_symlink() and not any(map(path.resolve().is_relative_to, allowed)):
+        if not any(map(path.resolve().is_relative_to, allowed)):
             raise InputError(
-                f"{path} is a link that leads outside the dataset. If you trust it, put the "
-                "file in its place, as `cp -rL` does."
+                f"{path} is reached by a link that leads outside the dataset. If you trust it, "
+                "put the file in its place, as `cp -rL` does."
             )
 
 
 def _hub_blobs(folder: Path) -> list[Path]:
     """In the Hub's cache, `datasets--NAME/snapshots/COMMIT/` holds links to `datasets--NAME/blobs`.
 
-    The result is not resolved, so nothing is inside a `blobs` that is itself a link.
+    Those may lead on to blobs that the whole cache shares. The folders are not resolved, so
+    nothing counts as inside a `blobs` that is itself a link.
     """
-    return [
-        above.parent / "blobs"
-        for above in folder.parents
-        if above.name == "snapshots" and above.parent.name.startswith("datasets--")
-    ]
+    blobs = []
+    for above in folder.parents:
+        if above.name == "snapshots" and above.parent.name.startswith("datasets--"):
+            blobs += [above.parent / "blobs", above.parent.parent / "blobs"]
+    return blobs

@@ -16,14 +16,22 @@ VIDEO_FRAMES = 3000
 
 
 class Footage(NamedTuple):
-    """A camera whose H.264 videos are in place already, each at its `video_key`."""
+    """A camera whose videos are in place already, each at its `video_key`."""
 
     height: int
     width: int
     pixels: NDArray[Any]
-    """(N, 3) in 0..1: a sample."""
+    """(N, 3) in 0..1, or (N, 1) distances: a sample of one size from each filmed episode."""
     places: Sequence[tuple[int, int] | None] | None = None
     """Each episode's file and first frame, if it has any. By default each has a file of its own."""
+    depth: dict[str, Any] | None = None
+    """For a depth video, its scale and format, as LeRobot names them. Any other is H.264."""
+
+    def samples(self, episodes: int) -> list[NDArray[Any]]:
+        """Each episode's own `pixels`."""
+        filmed = [bool(place) for place in self.places] if self.places else [True] * episodes
+        shares = iter(np.array_split(self.pixels, sum(filmed)))
+        return [next(shares) if one else self.pixels[:0] for one in filmed]
 
     def listing(self, lengths: Sequence[int], fps: float) -> dict[str, list[float | None]]:
         """The camera's columns in the table of episodes."""
@@ -53,8 +61,7 @@ def film(
     """Encode the episodes' `pictures`, each starting on a key frame."""
     from robot_flywheel.episodes.filming import Film  # PyAV is slow to load
 
-    firsts = [one.pictures[camera][0] for one in episodes if camera in one.pictures]
-    height, width = firsts[0].shape[:2]
+    height, width = next(e.pictures[camera] for e in episodes if camera in e.pictures).shape[1:3]
     places: list[tuple[int, int] | None] = []
     video, file = None, 0
     for episode in episodes:
@@ -71,6 +78,7 @@ def film(
         video.hold(len(episode) - len(pictures))
     if video:
         put(video_key(camera, file), video.finish())
+    firsts = [e.pictures[camera][0] for e, place in zip(episodes, places, strict=True) if place]
     return Footage(height, width, sample_pixels(firsts), places)
 
 
@@ -94,12 +102,14 @@ def pixel_format(height: int, width: int) -> str:
 
 
 def video_feature(video: Footage, fps: float) -> dict[str, Any]:
-    height, width = video.height, video.width
-    facts: dict[str, Any] = {"height": height, "width": width, "channels": 3, "fps": fps}
-    facts |= {"codec": "h264", "pix_fmt": pixel_format(height, width), "is_depth_map": False}
+    height, width, is_depth = video.height, video.width, video.depth is not None
+    channels = 1 if is_depth else 3
+    facts: dict[str, Any] = {"height": height, "width": width, "channels": channels, "fps": fps}
+    facts |= {"codec": "h264", "pix_fmt": pixel_format(height, width)}
+    info = {f"video.{name}": value for name, value in facts.items()} | (video.depth or {})
     return {
         "dtype": "video",
-        "shape": [height, width, 3],
+        "shape": [height, width, channels],
         "names": ["height", "width", "channels"],
-        "info": {f"video.{name}": value for name, value in facts.items()} | {"has_audio": False},
+        "info": info | {"has_audio": False, "is_depth_map": is_depth},
     }

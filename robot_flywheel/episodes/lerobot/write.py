@@ -13,12 +13,15 @@ from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Episode, Ints
 from robot_flywheel.episodes.lerobot.info import (
     CONFIDENCE,
+    DONE,
     INFO,
     MEASURED_TIME,
     SUCCESS,
     SUCCESS_KNOWN,
     TAKEOVER,
 )
+from robot_flywheel.episodes.lerobot.stats import of_episodes, of_pictures, overall
+from robot_flywheel.episodes.lerobot.tasks import TASKS, tasks_table
 from robot_flywheel.episodes.lerobot.videos import (
     FILES_PER_CHUNK,
     VIDEO_PATH,
@@ -36,7 +39,6 @@ FILE_FRAMES = 100_000
 """An episode that starts past a multiple of this opens the next data file."""
 
 _DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
-_QUANTILES = {"min": 0, "q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99, "max": 1}
 
 Columns = dict[str, NDArray[Any]]
 
@@ -49,7 +51,7 @@ def write_lerobot(
     job: str,
     footage: Mapping[str, Footage] | None = None,
 ) -> None:
-    """Write `episodes`, numbered from 0, under the key `root`. `job` is LeRobot's task text.
+    """Write `episodes`, numbered from 0, under the key `root`. `job` is the default task.
 
     `meta/info.json` goes last, so nobody takes a half-written dataset for a whole one. The same
     call again finishes an interrupted write, and never replaces a file.
@@ -68,6 +70,9 @@ def write_lerobot(
     stops = np.cumsum(lengths)
     starts = stops - lengths
     columns = _columns(channels, episodes, lengths, starts)
+    tasks = [{at: text or job for at, text in episode.tasks.items()} for episode in episodes]
+    texts = list(dict.fromkeys(text for each in tasks for text in each.values()))
+    columns["task_index"] = _task_numbers(tasks, texts, lengths)
     cameras = sorted({camera for episode in episodes for camera in episode.pictures})
     footage = {
         **(footage or {}),
@@ -86,7 +91,7 @@ def write_lerobot(
 
     listing: dict[str, Any] = {
         "episode_index": np.arange(len(episodes)),
-        "tasks": [[job]] * len(episodes),
+        "tasks": [list(dict.fromkeys(each.values())) for each in tasks],
         "length": lengths,
         "data/chunk_index": files // FILES_PER_CHUNK,
         "data/file_index": files % FILES_PER_CHUNK,
@@ -95,19 +100,18 @@ def write_lerobot(
         "meta/episodes/chunk_index": np.zeros_like(files),
         "meta/episodes/file_index": np.zeros_like(files),
     }
-    stats = {name: _stats(values) for name, values in columns.items()}
-    info = _info(channels, columns, len(episodes))
+    listing |= of_episodes(columns, lengths.tolist())
+    stats = {name: overall(values) for name, values in columns.items()}
+    info = _info(channels, columns, len(episodes), len(texts))
     for camera, video in footage.items():
         places = video.listing(lengths.tolist(), channels.fps)
         listing |= {f"videos/{camera}/{name}": values for name, values in places.items()}
-        stats[camera] = {
-            name: values if name == "count" else np.reshape(values, (3, 1, 1)).tolist()
-            for name, values in _stats(video.pixels).items()
-        }
+        listing |= of_pictures(camera, video.samples(len(episodes)))
+        stats[camera] = overall(video.pixels, is_picture=True)
         info["features"][camera] = video_feature(video, info["fps"])
         info["video_path"] = VIDEO_PATH
     put("meta/episodes/chunk-000/file-000.parquet", encode(pa.table(listing)))
-    put("meta/tasks.parquet", encode(_tasks(job)))
+    put(TASKS, encode(tasks_table(texts)))
     put("meta/stats.json", _json(stats))
     put(MACHINE_SIDECAR, machine_sidecar(channels, [episode.origin for episode in episodes]))
     put(INFO, _json(info))
@@ -150,7 +154,7 @@ def _columns(
         **{key: joined([e.observations[key] for e in episodes]) for key in channels.observations},
         "action": joined([e.action for e in episodes]),
         TAKEOVER[0]: np.concatenate([e.takeover for e in episodes]).astype(bool),
-        "next.done": done,
+        DONE: done,
     }
     known = [e.reported_success is not None for e in episodes]
     if any(known):
@@ -167,51 +171,27 @@ def _columns(
         "frame_index": frame_index,
         "episode_index": np.repeat(np.arange(len(episodes), dtype=np.int64), lengths),
         "index": index,
-        "task_index": np.zeros_like(index),
     }
 
 
-def _stats(values: NDArray[Any]) -> dict[str, list[float]]:
-    """Over the finite values of each element, so that one bad frame spoils no normaliser."""
-    stats: dict[str, list[float]] = {name: [] for name in (*_QUANTILES, "mean", "std")}
-    for element in values.reshape(len(values), -1).T.astype(np.float32, order="C"):
-        finite = element[np.isfinite(element)]
-        ranked = np.sort(finite).astype(np.float64) if len(finite) else np.zeros(1)
-        for name, share in _QUANTILES.items():
-            stats[name].append(float(ranked[round(share * (len(ranked) - 1))]))
-        stats["mean"].append(float(ranked.mean()))
-        stats["std"].append(float(ranked.std()))
-    return stats | {"count": [len(values)]}
+def _task_numbers(tasks: Sequence[dict[int, str]], texts: Sequence[str], lengths: Ints) -> Ints:
+    """(T,) from the first frame of each task in each episode."""
+    number_of = {text: number for number, text in enumerate(texts)}
+    numbers = [number_of[text] for each in tasks for text in each.values()]
+    counts = [
+        np.diff([0, *list(each)[1:], length]) for each, length in zip(tasks, lengths, strict=True)
+    ]
+    return np.repeat(np.array(numbers, np.int64), np.concatenate(counts))
 
 
-def _tasks(job: str) -> pa.Table:
-    """LeRobot takes the text from the pandas index, which only this metadata can mark."""
-    fields = [("task_index", "int64", "int64"), ("task", "unicode", "object")]
-    pandas = {
-        "index_columns": ["task"],
-        "column_indexes": [],
-        "columns": [
-            {
-                "name": name,
-                "field_name": name,
-                "pandas_type": kind,
-                "numpy_type": dtype,
-                "metadata": None,
-            }
-            for name, kind, dtype in fields
-        ],
-    }
-    return pa.table({"task_index": [0], "task": [job]}, metadata={"pandas": json.dumps(pandas)})
-
-
-def _info(channels: Channels, columns: Columns, episodes: int) -> dict[str, Any]:
+def _info(channels: Channels, columns: Columns, episodes: int, tasks: int) -> dict[str, Any]:
     return {
         "codebase_version": "v3.0",
         "robot_type": None,
         "fps": int(channels.fps) if channels.fps.is_integer() else channels.fps,
         "total_episodes": episodes,
         "total_frames": len(columns["index"]),
-        "total_tasks": 1,
+        "total_tasks": tasks,
         "chunks_size": FILES_PER_CHUNK,
         "data_files_size_in_mb": 100,
         "video_files_size_in_mb": 200,

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import TypeVar
@@ -100,9 +101,10 @@ def read_sheet(data: bytes, name: str, required: Sequence[str]) -> Sheet:
     """
     wanted = {column_key(column) for column in required}
     nearest: list[str] = []
-    for grid in grids(data, name):
+    for attempt, grid in enumerate(grids(data, name)):
         records = (record for record in grid if any(record.cells))
-        for record in islice(records, _HEADER_WITHIN):
+        first = islice(records, _HEADER_WITHIN)
+        for record in _while_sound(first) if attempt else first:
             header = [column_key(cell) for cell in record.cells]
             if wanted <= set(header):
                 return _sheet(name, record.line, header, records)
@@ -121,6 +123,12 @@ def write_sheet(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) ->
     writer.writerow(_guard(column) for column in columns)
     writer.writerows([_guard(row.get(column)) for column in columns] for row in rows)
     return text.getvalue().encode("utf-8-sig")
+
+
+def _while_sound(records: Iterator[Record]) -> Iterator[Record]:
+    """Under a less likely separator, sound quoting can look broken."""
+    with suppress(InputError):
+        yield from records
 
 
 def _sheet(name: str, header_line: int, header: list[str], records: Iterator[Record]) -> Sheet:

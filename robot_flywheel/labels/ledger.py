@@ -3,8 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from pydantic import Field
+
 from robot_flywheel.episodes.episode import Outcome
 from robot_flywheel.labels.label import Label, Segment
+from robot_flywheel.labels.studio_history import Follower, History, Snapshot, in_order
 from robot_flywheel.schema import Frozen, parse_json
 
 
@@ -21,10 +24,24 @@ class Consensus(NamedTuple):
     """Keypoints and landmarks on the first frame, as (x, y) in the sense of `Keypoint`."""
 
 
+class Export(NamedTuple):
+    """A file from Label Studio, which counts as a whole since what it lacks says something too."""
+
+    snapshot: Snapshot
+    labels: tuple[Label | None, ...]
+    """For each of the snapshot's versions. None where nothing was answered."""
+    warnings: tuple[str, ...] = ()
+
+
 class Ledger(Frozen):
-    format_version: int = 1
+    format_version: int = 2
     labels: tuple[Label, ...] = ()
-    """In the order delivered, superseded ones included."""
+    """In the order delivered, superseded and retracted ones included."""
+    retracted: tuple[int, ...] = Field(
+        (), description="Positions of those deleted or changed in Label Studio."
+    )
+    annotations: dict[str, int] = Field({}, description="The position of each one's label.")
+    exports: History = History()
 
     @classmethod
     def load(cls, data: bytes | None) -> "Ledger":
@@ -34,16 +51,81 @@ class Ledger(Frozen):
     def dump(self) -> bytes:
         return self.model_dump_json().encode()
 
-    def add(self, labels: Iterable[Label]) -> "Ledger":
-        """Append the labels never seen before.
+    @property
+    def standing(self) -> list[tuple[int, Label]]:
+        """Those that were not retracted, with their positions."""
+        retracted = set(self.retracted)
+        return [(at, label) for at, label in enumerate(self.labels) if at not in retracted]
 
-        A superseded label counts as seen, so an old file delivered again undoes no correction.
+    @property
+    def deleted(self) -> set[str]:
+        """The annotations that were deleted in Label Studio."""
+        return {key for key, one in self.exports.known.items() if one.deleted}
+
+    def add(self, delivered: Iterable[Label | Export], batch: str | None = None) -> "Ledger":
+        """Append what is new. `batch` is given to labels that name none.
+
+        A sheet has no dates, so its labels that were seen before, superseded or not, add nothing:
+        an old file delivered again undoes no correction.
         """
-        return Ledger(labels=tuple(dict.fromkeys([*self.labels, *labels])))
+        delivered, adding = list(delivered), _Adding(self, batch)
+        exports = [one for one in delivered if isinstance(one, Export)]
+        oldest_first = iter(in_order([one.snapshot for one in exports]))
+        for one in delivered:
+            if isinstance(one, Export):
+                adding.export(exports[next(oldest_first)])
+            else:
+                adding.label(one)
+        return adding.done()
 
     def __len__(self) -> int:
         """The number of (episode, annotator) judgements."""
-        return len(latest(self.labels))
+        return len({label.judgement for _, label in self.standing})
+
+
+class _Adding:
+    def __init__(self, ledger: Ledger, batch: str | None) -> None:
+        self._batch, self._follower = batch, Follower(ledger.exports)
+        self._labels, self._retracted = list(ledger.labels), set(ledger.retracted)
+        self._annotations = dict(ledger.annotations)
+        self._owned = set(ledger.annotations.values())
+        self._positions = {label: at for at, label in ledger.standing}
+
+    def label(self, label: Label) -> None:
+        if (label := self._in_batch(label)) not in self._positions:
+            self._append(label)
+
+    def export(self, export: Export) -> None:
+        changes = self._follower.take(export.snapshot)
+        for key in [*changes.deleted, *(one.key for one in changes.answered)]:
+            if (at := self._annotations.pop(key, None)) is not None:
+                self._retracted.add(at)
+                if self._positions.get(self._labels[at]) == at:
+                    del self._positions[self._labels[at]]
+        labels = dict(zip(export.snapshot.versions, export.labels, strict=True))
+        for version in changes.answered:
+            if label := labels[version]:
+                # It may be here already: from a sheet, or from before annotations were followed.
+                at = self._positions.get(label := self._in_batch(label))
+                at = self._append(label) if at is None or at in self._owned else at
+                self._annotations[version.key] = at
+                self._owned.add(at)
+
+    def done(self) -> Ledger:
+        return Ledger(
+            labels=tuple(self._labels),
+            retracted=tuple(sorted(self._retracted)),
+            annotations=self._annotations,
+            exports=self._follower.history,
+        )
+
+    def _in_batch(self, label: Label) -> Label:
+        return label if label.batch or not self._batch else label.but(batch=self._batch)
+
+    def _append(self, label: Label) -> int:
+        self._positions[label] = len(self._labels)
+        self._labels.append(label)
+        return len(self._labels) - 1
 
 
 def latest(labels: Sequence[Label]) -> list[Label]:

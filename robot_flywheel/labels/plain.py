@@ -56,7 +56,7 @@ def summarise(
 ) -> Summary:
     """`files` maps names to contents, oldest first. No label is held, since nothing trains."""
     odd, experts = Oddities(), settings.expert_keys
-    read = [entry for name, data in files.items() for entry in read_entries(data, name, odd)]
+    read = read_entries(files, lengths or {}, odd)
     entries = _latest(respell(read, taxonomy, odd), odd)
     check_frames(entries, lengths, odd)
     names = {entry.annotator.casefold(): entry.annotator for entry in entries}

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 from unicodedata import normalize
@@ -13,8 +13,10 @@ from robot_flywheel.errors import InputError
 from robot_flywheel.labels import keypoints
 from robot_flywheel.labels.answers import typed_segments
 from robot_flywheel.labels.label import Keypoint, Track
-from robot_flywheel.labels.studio_export import Annotation, is_export, read_export
+from robot_flywheel.labels.studio_export import Annotation, is_export, read_snapshot
 from robot_flywheel.labels.studio_fields import EPISODE_KEYS
+from robot_flywheel.labels.studio_frames import Lengths
+from robot_flywheel.labels.studio_history import Follower, History, Snapshot
 from robot_flywheel.labels.taxonomy import TRACKS
 
 _BLANK = ("", "-", "n/a", "na")
@@ -55,14 +57,50 @@ class Oddities:
         return [f"{text} {_listed([*dict.fromkeys(ids)])}" for text, ids in self.found.items()]
 
 
-def read_entries(data: bytes, name: str, odd: Oddities) -> list[Entry]:
-    """A sheet or a Label Studio export, oldest entry first."""
+def read_entries(
+    files: Mapping[str, bytes], lengths: Mapping[str, int], odd: Oddities
+) -> list[Entry]:
+    """Sheets and Label Studio exports, oldest first, less what a later export shows deleted."""
+    follower = Follower(History())
+    standing: dict[object, Entry] = {}
+    for name, data in files.items():
+        snapshot, entries = _read(data, name, lengths, odd)
+        if snapshot is None:
+            standing |= {(name, position): entry for position, entry in enumerate(entries)}
+            continue
+        changes, by_version = (
+            follower.take(snapshot),
+            dict(zip(snapshot.versions, entries, strict=True)),
+        )
+        gone = [standing.pop(key).episode for key in changes.deleted]
+        odd.add(f"{name} lacks an earlier export's annotation, which counts as deleted.", gone)
+        for version in changes.answered:
+            standing.pop(version.key, None)
+            standing[version.key] = by_version[version]
+    if not standing:
+        raise _no_label(", ".join(files))
+    return list(standing.values())
+
+
+def _read(
+    data: bytes, name: str, lengths: Mapping[str, int], odd: Oddities
+) -> tuple[Snapshot | None, list[Entry]]:
     if name.lower().endswith("episodes.jsonl"):
         raise InputError(f"{name} lists episodes' lengths, not labels. Pass it with --lengths.")
-    entries = _from_export(data, name, odd) if is_export(data, name) else _from_sheet(data, name)
-    if not any(entry.values or entry.segments or entry.keypoints for entry in entries):
-        raise InputError(f"{name} holds no label. Fill in a field for at least one episode.")
-    return [_each_point_once(entry, odd) for entry in entries]
+    exported = is_export(data, name)
+    snapshot, entries = (
+        _from_export(data, name, lengths, odd) if exported else (None, _from_sheet(data, name))
+    )
+    emptied = snapshot and snapshot.tasks and not entries
+    if not (emptied or any(one.values or one.segments or one.keypoints for one in entries)):
+        unread = [text for text in odd.found if text.startswith(name) and "not read" in text]
+        raise _no_label(name, *(text.removeprefix(f"{name}: ") for text in unread))
+    return snapshot, [_each_point_once(entry, odd) for entry in entries]
+
+
+def _no_label(name: str, *causes: str) -> InputError:
+    advice = "Fill in a field for at least one episode."
+    return InputError(" ".join([f"{name} holds no label.", *causes, advice]))
 
 
 def _each_point_once(entry: Entry, odd: Oddities) -> Entry:
@@ -134,15 +172,19 @@ def _episode(text: str) -> str:
     return re.sub(r"^([0-9]+)[.,]00?$", r"\1", _tidy(text))
 
 
-def _from_export(data: bytes, name: str, odd: Oddities) -> list[Entry]:
-    annotations = [replace(one, episode=_episode(one.episode)) for one in read_export(data, name)]
+def _from_export(
+    data: bytes, name: str, lengths: Mapping[str, int], odd: Oddities
+) -> tuple[Snapshot, list[Entry]]:
+    known = Lengths(lambda episode: lengths.get(_episode(episode).casefold()))
+    snapshot, annotations = read_snapshot(data, name, known)
+    annotations = [replace(one, episode=_episode(one.episode)) for one in annotations]
     for annotation in annotations:
         for warning in annotation.warnings:
             odd.add(f"{name}: {warning}", [annotation.episode])
     plain = json.loads(data)
     labelled = {annotation.episode for annotation in annotations}
     _survey(plain if isinstance(plain, list) else [plain], labelled, name, odd)
-    return [_entry(annotation, name) for annotation in annotations]
+    return snapshot, [_entry(annotation, name) for annotation in annotations]
 
 
 def _entry(annotation: Annotation, name: str) -> Entry:

@@ -1,16 +1,19 @@
 """Labels as they come back, checked against the taxonomy and the project's episodes."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
 
-from robot_flywheel.episodes.channels import Camera
+from robot_flywheel.episodes.channels import Camera, Channels
 from robot_flywheel.episodes.sheets import OUTCOME_WORDS, Row, read_sheet
 from robot_flywheel.errors import InputError
 from robot_flywheel.labels.answers import as_row, typed_segments
 from robot_flywheel.labels.keypoints import typed_keypoints
 from robot_flywheel.labels.label import Keypoint, Label, Segment
-from robot_flywheel.labels.studio_export import is_export, read_export
+from robot_flywheel.labels.ledger import Export
+from robot_flywheel.labels.studio_export import Annotation, is_export, read_snapshot
+from robot_flywheel.labels.studio_frames import Lengths
 from robot_flywheel.labels.taxonomy import CHOICES, TRACKS, Group, Taxonomy
 
 _PROBLEMS_SHOWN = 10
@@ -32,13 +35,56 @@ def read_labels(
 
     `frames` maps each known episode's id to its length. Keypoints must lie in `camera`'s picture.
     """
-    exported = is_export(data, name)
-    rows = _export_rows(data, name, camera) if exported else _sheet_rows(data, name)
+    if is_export(data, name):
+        given = _export(data, name, taxonomy, frames, camera, None).labels
+    else:
+        given = _labels(_sheet_rows(data, name), name, False, taxonomy, frames, camera)
+    if not (labels := {label.judgement: label for label in given if label}):
+        raise _no_label(name, [])
+    return list(labels.values())
+
+
+def read_delivery(
+    data: bytes, name: str, taxonomy: Taxonomy, frames: Mapping[str, int], channels: Channels
+) -> list[Label | Export]:
+    """What a file adds to a ledger. An export with no annotation left may still delete some."""
+    if is_export(data, name):
+        return [_export(data, name, taxonomy, frames, channels.camera, channels.fps)]
+    return [*read_labels(data, name, taxonomy, frames, channels.camera)]
+
+
+def _export(
+    data: bytes,
+    name: str,
+    taxonomy: Taxonomy,
+    frames: Mapping[str, int],
+    camera: Camera | None,
+    fps: float | None,
+) -> Export:
+    lengths = Lengths(lambda episode: frames.get(episode) or frames.get(episode.lower()), fps)
+    snapshot, annotations = read_snapshot(data, name, lengths)
+    if not annotations and any(task.id or snapshot.pulled for task, _ in snapshot.tasks):
+        return Export(snapshot, ())
+    labels = _labels(_export_rows(annotations, name, camera), name, True, taxonomy, frames, camera)
+    said = Counter(warning for one in annotations for warning in set(one.warnings))
+    warnings = [f"{name}, in {count:,} of its annotations: {text}" for text, count in said.items()]
+    return Export(snapshot, labels, tuple(sorted(warnings)[:_PROBLEMS_SHOWN]))
+
+
+def _labels(
+    rows: list[Row],
+    name: str,
+    exported: bool,
+    taxonomy: Taxonomy,
+    frames: Mapping[str, int],
+    camera: Camera | None,
+) -> tuple[Label | None, ...]:
+    """One for each row."""
     labels: dict[tuple[str, str], Label] = {}
-    problems = []
+    each, problems = [], []
     for row in rows:
         try:
-            label = _label(row, taxonomy, frames, camera)
+            each.append(label := _label(row, taxonomy, frames, camera))
             if label is None:
                 continue
             # An export dates its annotations, so the latest wins. A sheet's order says nothing.
@@ -56,15 +102,19 @@ def read_labels(
         more = [f"... and {hidden} more."] if hidden > 0 else []
         raise InputError("\n".join(problems[:_PROBLEMS_SHOWN] + more))
     if not labels:
-        found = ", ".join(dict.fromkeys(column for row in rows for column in row.cells))
-        hint = f" Its fields are: {found[:300]}." if exported and found else ""
-        raise InputError(f"{name} holds no label. Give at least one episode an outcome.{hint}")
-    return list(labels.values())
+        raise _no_label(name, rows if exported else [])
+    return tuple(each)
 
 
-def _export_rows(data: bytes, name: str, camera: Camera | None) -> list[Row]:
+def _no_label(name: str, rows: list[Row]) -> InputError:
+    found = ", ".join(dict.fromkeys(column for row in rows for column in row.cells))
+    hint = f" Its fields are: {found[:300]}." if found else ""
+    return InputError(f"{name} holds no label. Give at least one episode an outcome.{hint}")
+
+
+def _export_rows(annotations: list[Annotation], name: str, camera: Camera | None) -> list[Row]:
     rows = []
-    for annotation in read_export(data, name):
+    for annotation in annotations:
         rows.append(row := as_row(annotation, name))
         for width, height in annotation.picture_sizes:
             if camera and (width, height) != (camera.width, camera.height):

@@ -37,6 +37,11 @@ class Client:
             raise InputError(f"Set {TOKEN} to a token from Label Studio's Account & Settings.")
         return cls(url, token)
 
+    @property
+    def prefix(self) -> str:
+        """The path under which the server is reached, such as `/studio`, or empty."""
+        return self._http.base_url.raw_path.decode().rstrip("/")
+
     def __enter__(self) -> Self:
         return self
 

@@ -1,22 +1,33 @@
 """Label Studio's exports, full or JSON-MIN, whatever the project called its controls."""
 
+import json
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from posixpath import basename, splitext
 from typing import Any, NamedTuple
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, RootModel
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, RootModel
 
 from robot_flywheel.episodes.grids import check_size
 from robot_flywheel.errors import InputError
 from robot_flywheel.labels.label import Keypoint
 from robot_flywheel.labels.studio_fields import EPISODE_KEYS, MARKS, PLOT_AXIS
+from robot_flywheel.labels.studio_frames import Lengths, Stretch, Timeline, stretches
+from robot_flywheel.labels.studio_history import UNDATED, Snapshot, Task, Version
 from robot_flywheel.labels.studio_min import as_full
 from robot_flywheel.schema import parse_json, validate
+from robot_flywheel.store.objects import digest_of
 
 _JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*[{\]]|\{\s*")')
+_MADE_AT = re.compile(r"-at-(\d{4}-\d\d-\d\d-\d\d-\d\d)")
+"""As in project-3-at-2026-03-01-08-30-1a2b3c4d.json, which is in UTC."""
+_READ = (
+    *("choices", "textarea", "number", "rating"),
+    *("timelinelabels", "timeserieslabels", "keypointlabels"),
+)
 
 
 class Range(NamedTuple):
@@ -64,6 +75,8 @@ class _Frames(_Part):
 
 
 class _Value(_Part):
+    model_config = ConfigDict(extra="allow")
+
     choices: list[str] = []
     text: list[str] | str = []
     number: float | None = None
@@ -76,10 +89,14 @@ class _Value(_Part):
     x: float | None = None
     y: float | None = None
     keypointlabels: list[str] = []
+    frames: float | None = Field(default=None, alias="framesCount")
+    duration: float | None = None
 
 
 class _Result(_Part):
     from_name: str = ""
+    type: str = ""
+    """JSON-MIN does not say."""
     value: _Value = _Value()
     original_width: int | None = None
     original_height: int | None = None
@@ -91,6 +108,8 @@ class _User(_Part):
 
 
 class _Annotation(_Part):
+    id: int | str | None = None
+    created_at: datetime | None = None
     completed_by: int | _User | str | None = None
     was_cancelled: bool = False
     updated_at: AwareDatetime | None = None
@@ -99,6 +118,9 @@ class _Annotation(_Part):
 
 class _Task(_Part):
     id: int | None = None
+    project: int | None = None
+    updated_at: AwareDatetime | None = None
+    pulled_at: AwareDatetime | None = None
     data: dict[str, Any]
     annotations: list[_Annotation] = []
 
@@ -109,9 +131,38 @@ def is_export(data: bytes, name: str) -> bool:
 
 def read_export(data: bytes, name: str) -> list[Annotation]:
     """Every annotation, oldest first. Skips, drafts and predictions give none."""
+    return read_snapshot(data, name, Lengths())[1]
+
+
+def read_snapshot(data: bytes, name: str, lengths: Lengths) -> tuple[Snapshot, list[Annotation]]:
+    """With an annotation for each of the snapshot's versions, in the episode's own frames."""
+    tasks = [(task, _place_of(task, at)) for at, task in enumerate(_tasks(data, name), start=1)]
+    timelines: dict[str, Timeline | None] = {}
+    for task, place in tasks:
+        timelines[place.episode] = timelines.get(place.episode) or _timeline(task)
+    stretch, read = stretches(timelines, lengths, name), []
+    for position, (task, place) in enumerate(tasks, start=1):
+        for given in task.annotations:
+            if not given.was_cancelled:
+                own = _read(task, given, place, position, stretch.get(place.episode, Stretch()))
+                read.append((_version(place, given, own), own))
+    read.sort(key=lambda pair: pair[0].updated)
+    annotations = [annotation for _, annotation in read]
+    _warn_of_bare_ends(annotations)
+    pulled = next((task.pulled_at for task, _ in tasks if task.pulled_at), None)
+    snapshot = Snapshot(
+        tuple(version for version, _ in read),
+        tuple((place, task.updated_at or UNDATED) for task, place in tasks),
+        pulled or _made_at(name),
+        bool(pulled),
+    )
+    return snapshot, annotations
+
+
+def _tasks(data: bytes, name: str) -> list[_Task]:
     check_size(len(data), name)
     plain = parse_json(RootModel[Any], data, name).root
-    dated = []
+    tasks = []
     for position, entry in enumerate(plain if isinstance(plain, list) else [plain], start=1):
         if not isinstance(entry, dict):
             raise InputError(
@@ -119,30 +170,59 @@ def read_export(data: bytes, name: str) -> list[Annotation]:
                 "Export the project as JSON or JSON-MIN."
             )
         full = entry if "data" in entry and "annotation_id" not in entry else as_full(entry)
-        task = validate(_Task, full, f"{name}, entry {position}")
-        dated += [
-            (given.updated_at or datetime.min.replace(tzinfo=UTC), _read(task, given, position))
-            for given in task.annotations
-            if not given.was_cancelled
-        ]
-    annotations = [annotation for _, annotation in sorted(dated, key=lambda pair: pair[0])]
-    _warn_of_bare_ends(annotations)
-    return annotations
+        tasks.append(validate(_Task, full, f"{name}, entry {position}"))
+    return tasks
 
 
-def _read(task: _Task, given: _Annotation, position: int) -> Annotation:
-    number = task.id or position
-    read = Annotation(
-        episode=_text(task.data, *EPISODE_KEYS)
+def _place_of(task: _Task, position: int) -> Task:
+    episode = (
+        _text(task.data, *EPISODE_KEYS)
         or splitext(basename(_text(task.data, "video", "video_url") or ""))[0]
-        or f"task {number}",
+        or f"task {task.id or position}"
+    )
+    return Task(_text(task.data, "batch"), episode, task.id, task.project)
+
+
+def _made_at(name: str) -> datetime | None:
+    """The end of the minute that the file's name gives."""
+    if found := _MADE_AT.search(basename(name)):
+        with suppress(ValueError, OverflowError):
+            minute = datetime.strptime(found[1], "%Y-%m-%d-%H-%M").replace(tzinfo=UTC)
+            return minute + timedelta(minutes=1, microseconds=-1)
+    return None
+
+
+def _timeline(task: _Task) -> Timeline | None:
+    values = (result.value for given in task.annotations for result in given.result)
+    counted = (one for one in values if one.frames and one.frames >= 1)
+    return next((Timeline(round(one.frames or 0), one.duration) for one in counted), None)
+
+
+def _version(task: Task, given: _Annotation, read: Annotation) -> Version:
+    """Ids recur on another server. The time of creation tells them apart, or else the annotator."""
+    maker = given.created_at.isoformat() if given.created_at and given.id else read.annotator
+    key = json.dumps([task.batch, task.episode, given.id, maker])
+    answers = [read.choices, read.texts, read.numbers, read.ranges, sorted(read.keypoints)]
+    digest = digest_of(json.dumps(answers, sort_keys=True).encode())
+    return Version(digest_of(key.encode())[-16:], task, given.updated_at or UNDATED, digest[-16:])
+
+
+def _read(
+    task: _Task, given: _Annotation, place: Task, position: int, stretch: Stretch
+) -> Annotation:
+    read = Annotation(
+        episode=place.episode,
         annotator=_name_of(given.completed_by),
-        batch=_text(task.data, "batch"),
-        task=number,
+        batch=place.batch,
+        task=task.id or position,
         taxonomy_version=_text(task.data, "taxonomy_version"),
     )
     for result in given.result:
         control, value = result.from_name, result.value
+        if kind := _unread(result):
+            of = f" in {control}" if control else ""
+            read.warnings.append(f"Results of the type {kind}{of} are not read.")
+            continue
         if value.choices:
             read.choices.setdefault(control, []).extend(value.choices)
         if value.text:
@@ -152,7 +232,10 @@ def _read(task: _Task, given: _Annotation, position: int) -> Annotation:
             read.numbers[control] = figure
         if value.keypointlabels:
             _add_keypoints(result, read)
-        drawn = _on_timeline(control, value, read.warnings)
+        marked = _on_timeline(control, value, read.warnings)
+        drawn = [Range(label, *stretch.apply(start, stop)) for label, start, stop in marked]
+        if drawn and stretch.warning and stretch.warning not in read.warnings:
+            read.warnings.append(stretch.warning)
         drawn += _on_plot(control, value, task.data.get(PLOT_AXIS) == "frame", read.warnings)
         for label, start, stop in drawn:
             track, _, name = label.rpartition(": ") if control == MARKS else ("", "", label)
@@ -162,6 +245,18 @@ def _read(task: _Task, given: _Annotation, position: int) -> Annotation:
     if not given.result:
         read.warnings.append("It was submitted with no answers.")
     return read
+
+
+def _unread(result: _Result) -> str | None:
+    """Its type, if that is not read. In JSON-MIN, the keys of its value stand for that."""
+    if result.type:
+        return None if result.type.lower() in _READ else result.type
+    extra, given = result.value.model_extra or {}, result.value.model_fields_set
+    if "sequence" in extra:
+        return "videorectangle"
+    if given & {*_READ, "ranges"} or given == {"text"}:
+        return None
+    return next((key for key in extra if key.endswith("labels")), ", ".join(extra) or None)
 
 
 def _add_keypoints(result: _Result, read: Annotation) -> None:

@@ -15,6 +15,9 @@ WENT_WRONG = "went wrong"
 EPISODE_KEYS = ("episode", "episode_id", "episode_index")
 """Ours is the first. The others are common in projects that people set up themselves."""
 
+PULLED_AT = "pulled_at"
+"""On each task of a file that `studio pull` wrote."""
+
 PLOT_AXIS = "plot_axis"
 """It is "frame" where ranges drawn on plots are in frames, and not in a unit of time."""
 

@@ -23,6 +23,7 @@ _RESULT_KEYS = {
     "ranges",
     "timeserieslabels",
     "keypointlabels",
+    "sequence",
 }
 _IMAGE_SIZE = ("original_width", "original_height")
 _FREE_TEXT = re.compile(r"(note|comment|remark)s?", re.IGNORECASE)
@@ -49,6 +50,8 @@ def as_full(entry: dict[str, Any]) -> dict[str, Any]:
         else:
             results += [_result(key, part) for part in parts]
     annotation = {
+        "id": entry.get("annotation_id") or None,
+        "created_at": entry.get("created_at") or None,
         "completed_by": entry.get("annotator") or None,
         "updated_at": entry.get("updated_at") or None,
         "was_cancelled": entry.get("was_cancelled", False),

@@ -3,13 +3,20 @@
 import hashlib
 import json
 import re
+from datetime import UTC, datetime, timedelta
 from posixpath import basename
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from robot_flywheel.errors import InputError
 from robot_flywheel.labels.studio_client import Client
-from robot_flywheel.labels.studio_fields import CONFIG_FILE, LOCAL_FILES, SHOWN_KEYS, TASKS_FILE
+from robot_flywheel.labels.studio_fields import (
+    CONFIG_FILE,
+    LOCAL_FILES,
+    PULLED_AT,
+    SHOWN_KEYS,
+    TASKS_FILE,
+)
 from robot_flywheel.labels.studio_tasks import GUESSES, player
 from robot_flywheel.store import doors
 from robot_flywheel.store.base import Store
@@ -18,7 +25,8 @@ _TASKS_A_REQUEST = 20
 # Label Studio takes an upload only while a project's interface shows a single thing.
 _WHILE_UPLOADING = '<View><Video name="video" value="$video"/></View>'
 _MEDIA = {"video": "video/mp4", "first_frame": "image/png"}
-_KEPT = ("id", "result", "updated_at")
+_KEPT = ("id", "result", "created_at", "updated_at")
+_STAMP = "%Y%m%d%H%M%S%f"
 
 
 class Pushed(NamedTuple):
@@ -72,9 +80,9 @@ def push(store: Store, batch_folder: str, client: Client) -> Pushed:
 
 
 def pull(store: Store, batch_folder: str, client: Client) -> Pulled:
-    """Put the batch's annotations so far in the inbox, as an export named by its content."""
-    name = basename(batch_folder)
-    project = _project_of(store.get(f"{batch_folder}/{TASKS_FILE}"), client)
+    """Put the batch's annotations in the inbox, unless they are as the last pull left them."""
+    name, source = basename(batch_folder), store.get(f"{batch_folder}/{TASKS_FILE}")
+    project = _project_of(source, client)
     if project is None:
         raise InputError(
             f"Label Studio has no project for the batch {name}. "
@@ -83,14 +91,29 @@ def pull(store: Store, batch_folder: str, client: Client) -> Pulled:
     emails = {user["id"]: user["email"] for user in client.call("GET", "users/")}
     export = client.call("GET", f"projects/{project}/export", params={"exportType": "JSON"})
     tasks = [_answers_of(task, emails) for task in sorted(export, key=lambda task: task["id"])]
-    times = [one["updated_at"] for task in tasks for one in task["annotations"]]
-    if not times:
-        return Pulled(name, 0, None)
-    data = json.dumps([task for task in tasks if task["annotations"]], sort_keys=True).encode()
-    # The inbox is read in order of name, so the time comes first: a correction must be read last.
-    latest = re.sub(r"\D", "", max(times))
-    key = f"{doors.LABELS}/{name}-{latest}-{hashlib.sha256(data).hexdigest()[:8]}.json"
-    return Pulled(name, len(times), key if store.put(key, data) else None)
+    tasks = [task for task in tasks if task["annotations"]]
+    count = sum(len(task["annotations"]) for task in tasks)
+    content = hashlib.sha256(json.dumps(tasks, sort_keys=True).encode()).hexdigest()[:8]
+    last = _last_pull(store, name)
+    if last[1] == content if last else not tasks:
+        return Pulled(name, count, None)
+    now = datetime.now(UTC)
+    # Whichever computer made the last pull, this one is later.
+    now = max(now, last[0] + timedelta(microseconds=1)) if last else now
+    # With every annotation deleted, one bare task still says which batch has none.
+    tasks = tasks or [_answers_of(json.loads(source)[0] | {"id": None, "annotations": []}, {})]
+    tasks = [task | {"project": project, PULLED_AT: now.isoformat()} for task in tasks]
+    key = f"{doors.LABELS}/{name}-{now:{_STAMP}}-{content}.json"
+    store.put(key, json.dumps(tasks, sort_keys=True).encode())
+    return Pulled(name, count, key)
+
+
+def _last_pull(store: Store, batch: str) -> tuple[datetime, str] | None:
+    """Its time and the digest of its annotations, from its name."""
+    named = re.compile(re.escape(batch) + r"-(\d{20})-([0-9a-f]{8})\.json")
+    found = filter(None, (named.fullmatch(basename(one.key)) for one in store.list(doors.LABELS)))
+    pulls = [(datetime.strptime(one[1], _STAMP).replace(tzinfo=UTC), one[2]) for one in found]
+    return max(pulls, default=None)
 
 
 def _mark(tasks: bytes) -> str:
@@ -141,13 +164,14 @@ def _uploads(project: int, client: Client) -> dict[str, str]:
     """Each file's name, less the prefix that the server gave it, to where it is served."""
     uploads = client.call("GET", f"projects/{project}/file-uploads", params={"all": "true"})
     stored = (basename(urlsplit(upload["file"]).path) for upload in uploads)
-    return {name.partition("-")[2]: f"/data/upload/{project}/{name}" for name in stored}
+    folder = f"{client.prefix}/data/upload/{project}"
+    return {name.partition("-")[2]: f"{folder}/{name}" for name in stored}
 
 
 def _answers_of(task: dict[str, Any], emails: dict[int, str]) -> dict[str, Any]:
     """Without the plots, the skips, and whatever changes when a task is merely opened."""
     annotations = [
-        {key: one[key] for key in _KEPT}
+        {key: one.get(key) for key in _KEPT}
         | {"completed_by": emails.get(one["completed_by"], one["completed_by"])}
         for one in sorted(task["annotations"], key=lambda one: one["id"])
         if not one["was_cancelled"]

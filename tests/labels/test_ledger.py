@@ -19,8 +19,8 @@ def test_a_later_label_supersedes_and_an_old_file_does_not_undo_it():
 
 
 def test_a_later_format_is_refused():
-    with pytest.raises(InputError, match="format version 2"):
-        Ledger.load(b'{"format_version": 2}')
+    with pytest.raises(InputError, match="format version 3"):
+        Ledger.load(b'{"format_version": 3}')
 
 
 def test_a_correction_takes_its_place_in_the_order_of_delivery():

@@ -3,15 +3,19 @@ import json
 import os
 import subprocess
 import sys
+from functools import reduce
 from pathlib import Path
 
+import httpx
 import numpy as np
 import pytest
 from matplotlib.image import imread
 
+from robot_flywheel.episodes.recording import read_recording
 from robot_flywheel.episodes.sheets import write_sheet
 from robot_flywheel.errors import InputError
-from robot_flywheel.labels.read import read_labels
+from robot_flywheel.labels.ledger import Ledger
+from robot_flywheel.labels.read import read_delivery, read_labels
 from robot_flywheel.labels.studio_client import Client
 from robot_flywheel.labels.studio_sync import pull, push
 from robot_flywheel.project.project import Project
@@ -90,6 +94,39 @@ def test_a_range_drawn_on_a_clip_comes_back_as_the_same_frames(
     later = pull(store, folder, client).file
     assert [entry.key for entry in store.list("inbox/labels")] == [pulled.file, later]
     assert read_labels(store.get(later), later, TAXONOMY, frames) == [label.but(material=None)]
+
+    def delivered(content, name):
+        return read_delivery(content, name, TAXONOMY, frames, channels)
+
+    def exported():
+        """As a person would download it, but under another name."""
+        options = {"exportType": "JSON", "download_all_tasks": "true"}
+        export = client.call("GET", f"projects/{project}/export", params=options)
+        return delivered(json.dumps(export).encode(), "export.json")
+
+    channels = read_recording(LocalStore(data / "lerobot"), "dobot-cr5-v2.1").channels
+    pulls = [delivered(store.get(file), file) for file in (pulled.file, later)]
+    exports = [exported()]
+
+    def counting(method, path, **request):
+        """After this change: by pulls and by exports, each with the older ones delivered again."""
+        headers = {"Authorization": f"Token {TOKEN}"}
+        url = f"{studio}/api/{path}"
+        httpx.request(method, url, headers=headers, trust_env=False, **request).raise_for_status()
+        file = pull(store, folder, client).file
+        pulls.append(delivered(store.get(file), file))
+        exports.append(exported())
+        ledgers = (reduce(Ledger.add, [*one, *one[:-1]], Ledger()) for one in (pulls, exports))
+        return [[one.but(annotator=EMAIL) for _, one in each.standing] for each in ledgers]
+
+    first = {"result": annotation["result"]}
+    assert counting("PATCH", f"annotations/{annotation['id']}/", json=first) == [[label]] * 2
+    one, other = (task["id"] for task in client.every("tasks/", "tasks", "total", project=project))
+    both = [label, label.but(episode=list(frames)[1])]
+    assert counting("POST", f"tasks/{other}/annotations/", json=first) == [both] * 2
+    assert counting("DELETE", f"tasks/{one}/") == [both[1:]] * 2
+    (last,) = client.call("GET", f"tasks/{other}/annotations/")
+    assert counting("DELETE", f"annotations/{last['id']}/") == [[]] * 2
 
 
 def test_without_clips_a_range_is_drawn_on_a_plot(studio, client, page, data, tmp_path):

@@ -18,6 +18,7 @@ from robot_flywheel.labels.studio_sync import pull, push
 from robot_flywheel.labels.taxonomy import Taxonomy
 from robot_flywheel.store.local import LocalStore
 
+EMPTY = Ledger()
 FRAMES = dict.fromkeys("abcdef", 300)
 ONE = Channel(names=("x",), units=None)
 CHANNELS = Channels(fps=30, action=ONE, observations={"observation.state": ONE})
@@ -41,9 +42,9 @@ def read(tasks, name="export.json"):
     return read_delivery(data, name, Taxonomy(), FRAMES, CHANNELS)
 
 
-def after(*deliveries, ledger=None):
+def after(*deliveries, ledger=EMPTY):
     for delivered in deliveries:
-        ledger = Ledger.load((ledger or Ledger()).add(delivered).dump())
+        ledger = Ledger.load(ledger.add(delivered).dump())
     labels = latest([label for _, label in ledger.standing])
     assert len(ledger) == len(labels)
     return " ".join(sorted(f"{one.episode}:{one.outcome[0]}" for one in labels))

@@ -6,7 +6,7 @@ from robot_flywheel.flows.turn import Turn, turn_on
 from robot_flywheel.project import decisions
 from robot_flywheel.project.record import FLYWHEEL
 from robot_flywheel.project.steps import unwatched
-from robot_flywheel.tasks.watch import watch_production
+from robot_flywheel.tasks.watch import measured_again, watch_production
 
 
 @named_flow
@@ -21,7 +21,8 @@ def watch(project: ProjectFolder = ".") -> None:
 
 def _look(turn: Turn) -> None:
     found, open_early = watch_production(turn.lease)
-    record, raised = turn.record.but(watch=found), found.raised_since(turn.record.watch)
+    raised = found.raised_since(turn.record.watch)
+    record = measured_again(turn.project, turn.record).but(watch=found)
     summary = " ".join(alarm.message for alarm in raised) or "No new alarm."
     if open_early and not record.queued:
         record = record.but(queued=turn.freeze(turn.project.settings))

@@ -14,7 +14,7 @@ def await_approval(context: Context) -> Result:
         return Result("failed", contest.summary, ends="rejected")
     if "override" in decided:
         return Result("skipped", f"{decided['override'].who} overrode the gate.")
-    if contest.conclusion is None:
+    if context.cycle.conclusion == "promoted" and contest.conclusion != "promoted":
         summary = f"A correction undid the verdict. {contest.summary}{contest.gaps}"
         return Result("failed", summary, ends="inconclusive")
     if "approve" in decided:

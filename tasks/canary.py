@@ -23,13 +23,12 @@ def judge_canary(context: Context) -> Result:
         return Result("skipped", "A candidate gets no production before its trials are finished.")
 
     pairs, table = CanaryPairs.of(context).pairs, held.catalogue.table
-    success = held.end_of_line.success
     used = {episode for pair in pairs for episode in pair}
     conditions = set(map(condition_of, production_slices(context)))
-    pairs += tuple(pair_up(table, success, candidate, incumbent, used, conditions))
+    pairs += tuple(pair_up(table, held.end_of_line.success, candidate, incumbent, used, conditions))
     contest = Contest(context, CanaryPairs(pairs=pairs[: gate.max_canary_pairs]))
     summary = contest.summary
-    if lost := sum(one not in success for pair in contest.canary.pairs for one in pair):
+    if lost := sum(one not in held.measured for pair in contest.canary.pairs for one in pair):
         summary += f" {lost:,} episodes have no end-of-line result, and count as failures."
 
     if contest.conclusion or context.overdue or len(pairs) >= gate.max_canary_pairs:

@@ -6,7 +6,8 @@ import pandas as pd
 
 from robot_flywheel.episodes.coverage import Coverage, coverage
 from robot_flywheel.evaluation.success import whole_attempts
-from robot_flywheel.project.intake import deliveries_read
+from robot_flywheel.project.deliveries import deliveries_read
+from robot_flywheel.project.failed_trials import failed_trials
 from robot_flywheel.project.plot import Plot, Series
 from robot_flywheel.project.production import measured_rows
 from robot_flywheel.project.trainer import LOG
@@ -14,7 +15,7 @@ from robot_flywheel.project.transitions import Result
 from robot_flywheel.store import doors
 from robot_flywheel.tasks.context import Context, stage_task
 from robot_flywheel.tasks.grades import incumbent_grade
-from robot_flywheel.tasks.headline import headline
+from robot_flywheel.tasks.headline import headline, production_of
 
 
 @stage_task
@@ -35,10 +36,14 @@ def collect_episodes(context: Context) -> Result:
         else ""
     )
     wanted = context.settings.collect.min_episodes
+    failed = failed_trials(context.held, context.record, cycle)
+    if new.empty and failed:
+        summary = f"{cycle.incumbent} failed {len(failed):,} trials, which are to be corrected."
+        return Result("done", summary + left_out, cycle={"rows": rows})
     if new.empty and _worth_another_try(context):
         summary = "No new recordings, but the labels or settings have changed, or training failed."
         return Result("skipped", summary)
-    if len(new) < wanted and not context.overdue:
+    if len(new) < wanted and not (context.overdue or failed):
         days = context.settings.deadlines.recordings_days
         summary = f"It has {len(new):,} new episodes, and wants {wanted:,} or more.{left_out}"
         return Result("waiting", summary, wait=context.wait("recordings", doors.RECORDINGS, days))
@@ -53,8 +58,9 @@ def collect_episodes(context: Context) -> Result:
         for finding in read[root].findings
     ]
     set_aside = len({(one["recording"], one["episode"]) for one in findings if one["damaging"]})
-    figures, on_production = headline(context, cycle.but(rows=rows))
-    splits, joined = new["split"].value_counts(), context.held.end_of_line
+    cycle = cycle.but(rows=rows)
+    figures, on_production = headline(context, cycle)
+    splits = new["split"].value_counts()
     summary = (
         f"{len(new):,} episodes, {new['frames'].sum():,} frames, split by "
         f"{' and '.join(sorted(set(new['split_by'])))}: "
@@ -66,15 +72,10 @@ def collect_episodes(context: Context) -> Result:
     spread = _coverage(new)
     if thin := [f"{fact} {value}" for fact, one in spread.items() for value in one.thin]:
         summary += f" Thinly covered: {', '.join(thin[:5])}."
-    if joined.unmatched or joined.ambiguous:
-        summary += (
-            f" Of the line's results, {joined.unmatched:,} match no episode and "
-            f"{joined.ambiguous:,} match several."
-        )
     by_split = Series(name="episodes", x=tuple(splits.index), y=tuple(splits))
     return Result(
         "done",
-        summary + left_out + on_production,
+        " ".join([summary + left_out + on_production, *context.record.unmatched]),
         metrics={
             "episodes": len(new),
             "frames": new["frames"].sum(),
@@ -90,7 +91,7 @@ def collect_episodes(context: Context) -> Result:
         },
         headline=figures,
         cycle={"rows": rows},
-        grades=incumbent_grade(context, cycle.but(rows=rows), figures),
+        grades=incumbent_grade(context, cycle, production_of(context, cycle)),
     )
 
 
@@ -111,7 +112,7 @@ def _worth_another_try(context: Context) -> bool:
         return True  # an outside trainer is mended where the flywheel cannot see
     return bool(
         earlier
-        and earlier[-1].conclusion != "promoted"
+        and not earlier[-1].deploys
         and cycle.before.episodes
         and (cycle.settings, context.record.data.labels)
         != (earlier[-1].settings, cycle.before.labels)

@@ -103,7 +103,14 @@ class Contest:
     def conclusion(self) -> Conclusion | None:
         if self.ruling.verdict == "promote" and not self.gaps:
             return "promoted"
-        return "rejected" if self.ruling.verdict == "reject" else None
+        if self.ruling.verdict != "reject":
+            return None
+        return "rejected" if self._context.cycle.incumbent or self.ruling.vetoes else "supervised"
+
+    @property
+    def undecided(self) -> Conclusion:
+        """With nothing in production there is nothing to keep, and no data would ever come."""
+        return "inconclusive" if self._context.cycle.incumbent or not self.pairs else "supervised"
 
     @property
     def grade(self) -> Grade:

@@ -37,7 +37,7 @@ def for_adjudication(context: Context) -> list[Ask]:
     doubts = {
         "Annotators disagree, or found no failure mode that fits.": held.review.disputes,
         "Its label and the end-of-line result disagree.": contradicted_by_line(
-            held.review.consensus, held.end_of_line.success
+            held.review.consensus, held.measured
         ),
         "It is labelled good, and the policy would now do it differently.": _contradicted(context),
     }

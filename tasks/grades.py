@@ -1,31 +1,42 @@
 """The levels of a cycle's releases, on the evidence that it has gathered."""
 
-from collections.abc import Mapping
-
 from robot_flywheel.evaluation.grading import grade
-from robot_flywheel.evaluation.levels import Grade
-from robot_flywheel.project.production import measured_rows
+from robot_flywheel.evaluation.levels import LEVELS, Grade
+from robot_flywheel.evaluation.rates import exact_rate
+from robot_flywheel.project.production import Production, rated_attempts
 from robot_flywheel.project.record import Cycle
 from robot_flywheel.tasks.contest import Contest
 from robot_flywheel.tasks.context import Context
 
 
-def incumbent_grade(
-    context: Context, cycle: Cycle, figures: Mapping[str, float]
-) -> dict[str, Grade]:
-    """From this cycle's production alone, since robots wear. `figures` are its headline."""
-    if cycle.incumbent is None or "production_success_low" not in figures:
+def incumbent_grade(context: Context, cycle: Cycle, production: Production) -> dict[str, Grade]:
+    """From this cycle's production alone, since robots wear.
+
+    An attempt with no result counts as a failure, except as far as the audit speaks for it.
+    """
+    if cycle.incumbent is None or not production.attempts:
         return {}
     held, gate = context.held, context.settings.evaluation
     earlier = context.record.release(cycle.incumbent).grade
     if earlier.level == "not deployable":
         return {}
-    episodes = measured_rows(held.catalogue.table, cycle).index
-    if runs := held.line_runs([one for one in episodes if one in held.end_of_line.success]):
-        found = grade(runs, f"production episodes of cycle {cycle.number}", gate)
+    of_cycle = f"production episodes of cycle {cycle.number}"
+    if production.rate is None:  # it keeps its level, unless the takeovers alone rule that out
+        at_best = exact_rate(production.no_result, production.attempts)
+        assert at_best
+        level = gate.levels.level(at_best.high, None)
+        if LEVELS.index(level) >= LEVELS.index(earlier.level):
+            return {}
+        taken = f"{production.takeovers:,} of {production.attempts:,}"
+        found = Grade(level=level, reason=f"A person took over in {taken} {of_cycle}.")
+    elif production.results:
+        runs = held.line_runs(rated_attempts(held, cycle).tolist())
+        found = grade(runs, of_cycle, gate, production.rate.low if production.audited else 0)
+        if production.no_result:
+            found = found.but(reason=f"{found.reason} {production.no_result:,} have no result.")
     else:
-        low, n = figures["production_success_low"], figures["production_success_n"]
-        reason = f"Success is at least {low:.1%} in the {n:.0f} audits of cycle {cycle.number}."
+        low, n = production.rate.low, production.rate.n
+        reason = f"Success is at least {low:.1%}, by {production.source} of {n:,} {of_cycle}."
         found = Grade(level=gate.levels.level(low, None), reason=reason)
     return {cycle.incumbent: found.but(unproven=earlier.unproven)}
 

@@ -3,7 +3,8 @@
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from robot_flywheel.project.intake import Taken, take_labels, take_outcomes, take_recordings
+from robot_flywheel.project.deliveries import Taken
+from robot_flywheel.project.intake import take_labels, take_outcomes, take_recordings
 from robot_flywheel.project.lease import Lease
 from robot_flywheel.store import doors
 

@@ -4,16 +4,17 @@ from robot_flywheel.project.record import Deployment
 from robot_flywheel.project.transitions import Result
 from robot_flywheel.tasks.context import Context, stage_task
 from robot_flywheel.tasks.grades import candidate_grade, incumbent_grade
-from robot_flywheel.tasks.headline import headline
+from robot_flywheel.tasks.headline import headline, production_of
 from robot_flywheel.tasks.outlook import outlook
 
 
 @stage_task
 def promote_or_keep(context: Context) -> Result:
-    promoted = context.cycle.conclusion == "promoted"
+    cycle, promoted = context.cycle, context.cycle.deploys
     production = context.candidate if promoted else context.record.deployment.production
-    figures, _ = headline(context, context.cycle)
-    grades = incumbent_grade(context, context.cycle, figures) | candidate_grade(context)
+    figures, _ = headline(context, cycle)
+    grades = incumbent_grade(context, cycle, production_of(context, cycle))
+    grades |= candidate_grade(context)
     if production is None:
         summary = "Nothing is in production."
     else:
@@ -22,6 +23,8 @@ def promote_or_keep(context: Context) -> Result:
             f"{production} {'is now' if promoted else 'stays'} in production"
             f"{', unproven,' if grade.unproven else ''} at the level {grade.level}. {grade.reason}"
         )
+    if cycle.conclusion == "supervised":
+        summary += " Run it only with a person by. The next cycle learns from its failures."
     ahead = outlook(context, figures)
     return Result(
         "done",

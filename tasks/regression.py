@@ -50,8 +50,6 @@ def past_failures(context: Context) -> list[Failure]:
     held = context.held
     rows = held.catalogue.view("holdout").table
     rows = rows[rows["purpose"].eq("production") & rows["cycle"].lt(context.cycle.number)]
-    labelled = {name: one.outcome != "failure" for name, one in held.consensus.items()}
-    success = labelled | held.end_of_line.success
     return [
         Failure(
             row.Index,
@@ -61,5 +59,5 @@ def past_failures(context: Context) -> list[Failure]:
             held.consensus[row.Index].failure_mode if row.Index in held.consensus else None,
         )
         for row in rows.itertuples()
-        if not success.get(row.Index, True)
+        if not held.judged.get(row.Index, True)
     ]

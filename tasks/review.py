@@ -18,7 +18,7 @@ def await_owner(context: Context) -> Result:
     # What arrived after the owner spoke can stop a promotion, and can never bring one about.
     if contest.conclusion != "rejected" and (closed := decided.get("close")):
         summary += f" {closed.who} closed the cycle."
-        return contest.result("review", summary, ends="inconclusive")
+        return contest.result("review", summary, ends=contest.undecided)
     if contest.conclusion:
         return contest.result("review", summary, ends=contest.conclusion)
     if override := decided.get("override"):
@@ -36,7 +36,9 @@ def await_owner(context: Context) -> Result:
 
     wait = context.wait("approval", None, settings.deadlines.approval_days)
     if not settings.evaluation.ask_if_inconclusive or context.now >= wait.deadline:
-        return contest.result("review", summary, ends="inconclusive")
+        return contest.result("review", summary, ends=contest.undecided)
+    if contest.undecided == "supervised":
+        summary += " Once closed, it runs under supervision. `flywheel cancel` keeps it off."
     return contest.result("review", f"{summary} {_CHOICES}", wait=wait)
 
 

@@ -12,7 +12,7 @@ from robot_flywheel.evaluation.outlook import pooled
 from robot_flywheel.evaluation.plateau import Sign
 from robot_flywheel.evaluation.rates import Rate
 from robot_flywheel.labels.label import NEW_FAILURE_MODE
-from robot_flywheel.project.production import measured_rows
+from robot_flywheel.project.production import counted_attempts, measured_rows
 from robot_flywheel.project.record import Cycle, Stage
 from robot_flywheel.tasks.context import Context
 
@@ -72,8 +72,7 @@ def _stated(rows: pd.DataFrame) -> list[dict[str, object]]:
 
 def _conditions(context: Context, cycles: Sequence[Cycle]) -> Iterator[Sign | None]:
     held, rows = context.held, _production(context, cycles)
-    by_line = held.end_of_line.success
-    success = held.labelled_success | by_line
+    by_line, success = [one for c in cycles for one in counted_attempts(held, c)], held.judged
     failed = rows[rows.index.isin([episode for episode, good in success.items() if not good])]
     # Labelled episodes were picked for looking bad, so only the line's results give rates.
     checked = rows[rows.index.isin(by_line)]

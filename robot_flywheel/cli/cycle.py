@@ -63,9 +63,8 @@ def _show(standing: "Standing") -> None:
             table.add_row(line.stage, Text(line.status, _STYLES[line.status]), Text(line.summary))
         out.print(table, soft_wrap=False)
     for one in standing.decisions[-5:]:
-        out.print(
-            f"{one.at:%Y-%m-%d} {one.who}: {one.action} {one.release or 'the cycle'}. {one.reason}"
-        )
+        what = one.release or ("data" if one.action in ("withdraw", "correct") else "the cycle")
+        out.print(f"{one.at:%Y-%m-%d} {one.who}: {one.action} {what}. {one.reason}")
     if standing.settings_changed:
         out.print("This cycle keeps the settings that it opened with, and flywheel.yaml differs.")
     _show_message(standing)
@@ -78,4 +77,6 @@ def _show_message(standing: "Standing") -> None:
         out.print(f"Refused: {why}", style="red")
     for why in standing.unfinished:
         out.print(f"Not read yet: {why}", style="yellow")
+    for why in standing.unmatched:
+        out.print(Text(f"Not counted: {why}", "yellow"))
     out.print(standing.message)

@@ -13,7 +13,7 @@ from robot_flywheel.errors import InputError, choices
 
 
 def lineage(
-    name: Annotated[str, typer.Argument(help="A release, an episode, a batch or an annotator.")],
+    name: Annotated[str, typer.Argument(help="A release, recording, episode, batch or annotator.")],
     project: ProjectOption = Path(),
     as_json: JsonFlag = False,
 ) -> None:
@@ -21,20 +21,25 @@ def lineage(
     from robot_flywheel.project.holdings import Holdings, batch_of
     from robot_flywheel.project.lineage import releases_among, uses
     from robot_flywheel.project.project import Project
+    from robot_flywheel.project.withdrawal import recording_named
 
     found = Project(project)
     record = found.record()
     held = Holdings(found, record)
     known = [entry.version for entry in record.releases]
     known += sorted({part for one in held.ledger.labels for part in (batch_of(one), one.annotator)})
-    if name not in known and name not in held.catalogue.table.index:
+    table = held.catalogue.table
+    roots = [] if name in known else recording_named(held, name)
+    named = {name, *table.index[table["recording"].isin(roots)]}
+    if name not in known and name not in table.index and not roots:
         raise InputError(
-            f"{name!r} is no release, episode, batch or annotator. {choices(name, known)}"
+            f"{name!r} is no release, recording, episode, batch or annotator. "
+            + choices(name, known)
         )
     matches = [
         use
         for use in uses(found, record)
-        if name in (use.release, use.source.episode, use.source.batch, use.source.annotator)
+        if named & {use.release, use.source.episode, use.source.batch, use.source.annotator}
     ]
     releases, sources = releases_among(matches), {use.source for use in matches}
 
@@ -53,7 +58,9 @@ def lineage(
         }.items():
             listed = ", ".join(f"{key} ({count:,})" for key, count in sorted(counts.items()))
             out.print(f"{title}: {listed or 'none'}")
-        if withdrawn := {source.batch for source in sources} & record.data.withdrawn.keys():
+        withdrawn = {source.batch for source in sources} & record.data.withdrawn.keys()
+        gone = held.catalogue.withdrawn.intersection(source.episode for source in sources)
+        if withdrawn := withdrawn | set(table["recording"][list(gone)]):
             out.print(f"Since withdrawn: {', '.join(sorted(map(str, withdrawn)))}")
         out.print("--json lists every one.")
 
@@ -62,7 +69,9 @@ def lineage(
 
 
 def withdraw(
-    batch: Annotated[str, typer.Argument(help="Its folder's name, such as cycle-2.")],
+    batch: Annotated[
+        str, typer.Argument(metavar="NAME", help="A batch, such as cycle-2, or a recording.")
+    ],
     corrections: Annotated[
         bool, typer.Option("--corrections", help="The corrections that it asked for, too.")
     ] = False,
@@ -71,7 +80,7 @@ def withdraw(
     project: ProjectOption = Path(),
     as_json: JsonFlag = False,
 ) -> None:
-    """Stop using a bad batch's labels, and list the releases that learned from them."""
+    """Stop using a batch's labels or a recording, and list the releases that learned from it."""
     from robot_flywheel.project import withdrawal
     from robot_flywheel.project.lease import hold
 

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Episode, Origin
+from robot_flywheel.episodes.identity import Numbering, is_still
 from robot_flywheel.episodes.integrity import Finding, NotReady, check_corrections, check_episode
 from robot_flywheel.episodes.lerobot.info import INFO
 from robot_flywheel.episodes.logs.attempts import Attempts
@@ -75,7 +76,7 @@ class Recording:
     def episodes(self) -> Iterator[Episode]:
         """The sound episodes, with one data file in memory at a time."""
         self.findings.clear()
-        motion, seen = MotionCheck(self.channels), dict[str, int]()
+        motion, seen, numbering = MotionCheck(self.channels), dict[str, int](), Numbering()
         takeovers: list[bool] = []
         for episode in self.unchecked():
             if isinstance(episode, Finding):
@@ -85,8 +86,11 @@ class Recording:
             self.findings += found
             if any(finding.damaging for finding in found):
                 continue
-            if (twin := seen.setdefault(episode.id, episode.index)) != episode.index:
-                message = f"Episode {episode.index} repeats episode {twin}. A project keeps one."
+            twin = seen.setdefault(episode.id, episode.index)
+            episode = numbering.named(episode)
+            if twin != episode.index and not is_still(episode):
+                kept = "Both count as attempts" if episode.known_as else "A project keeps one"
+                message = f"Episode {episode.index} has the readings of episode {twin}. {kept}."
                 self.findings.append(Finding(episode.index, None, "duplicate", message, False))
             self.findings += motion.check(episode)
             if episode.origin.purpose == "correction":

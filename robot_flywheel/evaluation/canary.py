@@ -1,18 +1,19 @@
 """Pairs of production episodes, so that the trials' test can go on through a canary."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 
 import numpy as np
 import pandas as pd
 
 from robot_flywheel.episodes.episode import Floats, Mask
 from robot_flywheel.evaluation.conditions import condition_of, slices_of
+from robot_flywheel.evaluation.success import results_reached
 
 
 def pair_up(
     table: pd.DataFrame,
-    success: Mapping[str, bool],
+    checked: Collection[str],
     candidate: str,
     incumbent: str,
     used: Collection[str],
@@ -23,7 +24,7 @@ def pair_up(
     `table` is indexed by episode id, in order of arrival. A pair shares a robot, a day, a shift
     and the named `conditions`, which cancels what differs between them.
 
-    `success` only says how far each robot's results have come. An earlier episode with no result
+    `checked` have an end-of-line result. An earlier episode of the same robot that has none
     is paired like any other: a dropped part may never reach the end of the line, and leaving such
     attempts out would flatter whichever release drops more.
     """
@@ -34,9 +35,7 @@ def pair_up(
     ]
     rows = rows.assign(started_at=pd.to_datetime(rows["started_at"], utc=True, format="ISO8601"))
     rows = rows.sort_values("started_at" if _all_timed(rows) else "day", kind="stable")
-    judged = pd.Series(rows.index.isin(set(success)), rows.index)[::-1]
-    reached = judged.groupby(rows["robot"].astype("string").fillna("")).cummax()[::-1]
-    rows = rows[reached.to_numpy(bool) & ~rows.index.isin(used)]
+    rows = rows[results_reached(rows, checked) & ~rows.index.isin(used)]
     shared = {"robot", "shift", *conditions}
     strata = [
         str(sorted(name for name in slices if condition_of(name) in shared))

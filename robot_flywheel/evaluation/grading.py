@@ -42,6 +42,8 @@ def grade(
 def _shown(runs: Sequence[Run], settings: EvaluationSettings, above: float = 0) -> Shown:
     low = max(above, lower_bound(sum(run.success for run in runs), len(runs), settings.alpha))
     harms = [run.incidents.harm for run in runs if run.incidents.harm is not None]
+    if harms:  # a failure that nobody inspected may have done harm
+        harms += [True for run in runs if run.incidents.harm is None and not run.success]
     high = 1 - lower_bound(harms.count(False), len(harms), settings.alpha) if harms else None
     level = settings.levels.level(low, high)
     return Shown(level=level, n=len(runs), success_low=low, harm_high=high)

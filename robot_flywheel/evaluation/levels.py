@@ -1,12 +1,14 @@
 """How far a release may be trusted, and under which conditions that was shown."""
 
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 from pydantic import Field, model_validator
 
 from robot_flywheel.schema import Frozen
 
 Level: TypeAlias = Literal["not deployable", "shadow", "supervised", "autonomous"]
+LEVELS: tuple[Level, ...] = get_args(Level)
+"""Lowest first."""
 
 
 class LevelSettings(Frozen):

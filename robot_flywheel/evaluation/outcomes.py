@@ -16,7 +16,7 @@ from robot_flywheel.evaluation.timing import read_time
 from robot_flywheel.evaluation.words import succeeded
 from robot_flywheel.schema import check_version
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _SCHEMA = pa.schema(
     {
@@ -26,6 +26,7 @@ _SCHEMA = pa.schema(
         "success": pa.bool_(),
         "time": pa.timestamp("us", "UTC"),
         **dict.fromkeys(INCIDENTS, pa.bool_()),
+        "sheet": pa.string(),
     },
     metadata={"format_version": str(FORMAT_VERSION)},
 )
@@ -52,6 +53,8 @@ class LineResult(NamedTuple):
     collision: bool | None = None
     near_miss: bool | None = None
     damage: bool | None = None
+    sheet: str | None = None
+    """The key of the sheet that holds it. Version 1 did not say."""
 
 
 def is_label_sheet(sheet: Sheet) -> bool:
@@ -102,7 +105,8 @@ def load_results(data: bytes | None) -> list[LineResult]:
     table = pq.ParquetFile(pa.BufferReader(data)).read()
     version = int(table.schema.metadata[b"format_version"])
     check_version(version, FORMAT_VERSION, "The stored table of line results")
-    return list(map(LineResult, *(table[field].to_pylist() for field in LineResult._fields)))
+    stored = (field for field in LineResult._fields if field in table.column_names)
+    return list(map(LineResult, *(table[field].to_pylist() for field in stored)))
 
 
 def _line_sheet(data: bytes, name: str) -> Sheet:

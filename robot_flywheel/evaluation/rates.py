@@ -27,24 +27,6 @@ def exact_rate(successes: int, n: int, level: float = 0.95) -> Rate | None:
     return Rate(value=successes / n, low=low, high=high, n=n)
 
 
-def audited_rate(success: Mask, inclusion: Floats) -> Rate | None:
-    """The population's rate, at 95%, from audit items drawn with probabilities `inclusion`, (N,).
-
-    Each item stands for 1 / inclusion episodes. Uneven weights carry less information, so the
-    interval is Clopper-Pearson's at Kish's effective sample size.
-    """
-    success, inclusion = np.asarray(success, bool), np.asarray(inclusion, float)
-    if success.shape != inclusion.shape or not np.all((inclusion > 0) & (inclusion <= 1)):
-        raise ValueError("Each audit item needs an inclusion probability above 0 and at most 1.")
-    if len(success) == 0:
-        return None
-    weights = inclusion.max() / inclusion
-    good, bad = weights[success].sum(), weights[~success].sum()
-    to_effective = weights.sum() / np.square(weights).sum()
-    low, high = _interval(good * to_effective, bad * to_effective, 0.95)
-    return Rate(value=good / (good + bad), low=low, high=high, n=len(success))
-
-
 def auroc(scores: Floats, positive: Mask) -> float | None:
     """The chance that a positive outscores a negative, with ties counted as half.
 

@@ -1,8 +1,10 @@
 """Whether each episode succeeded, and on whose word. Every figure about success starts here."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import pandas as pd
+
+from robot_flywheel.episodes.episode import Mask
 
 TAKEOVER, END_OF_LINE, LABEL, ROBOT = "takeover", "end-of-line result", "label", "robot's flag"
 MEASURED = (TAKEOVER, END_OF_LINE)
@@ -43,11 +45,12 @@ def whole_attempts(table: pd.DataFrame) -> pd.Series:
     return ~table["unsplit"] & drove_itself.groupby(table["recording"]).transform("any")
 
 
-def results_reached(rows: pd.DataFrame, checked: pd.Series) -> pd.Series:
+def results_reached(rows: pd.DataFrame, checked: Collection[str]) -> Mask:
     """Of `rows`, in time order, those up to each robot's last that has an end-of-line result.
 
     The rest may yet get one. Counting only their takeovers, which are known at once, would make
     every late sheet look like a run of failures.
     """
     robots = rows["robot"].astype("string").fillna("")
-    return checked.reindex(rows.index, fill_value=False)[::-1].groupby(robots).cummax()[::-1]
+    judged = pd.Series(rows.index.isin(set(checked)), rows.index)
+    return judged[::-1].groupby(robots).cummax()[::-1].to_numpy(bool)

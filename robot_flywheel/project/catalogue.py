@@ -1,19 +1,22 @@
 """Every real episode that a project has: a row of facts each, with the arrays stored apart."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from robot_flywheel.episodes.episode import Episode, Origin, Purpose, Split, VideoRef
+from robot_flywheel.episodes.identity import Known, readings_of
 from robot_flywheel.episodes.pack import PACK_FRAMES, Pack, layout, read_pack, write_pack
 from robot_flywheel.episodes.parquet import decode, encode
 from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.plans import PLANNED_SCENE
+from robot_flywheel.project.record import Data
 from robot_flywheel.project.settings import SplitSettings
 from robot_flywheel.project.splits import assign_splits
 from robot_flywheel.robot.eyes import Eyes
@@ -51,9 +54,35 @@ _SCHEMA = pa.schema(
         "split_by": pa.string(),
         "pack": pa.string(),  # the digest of the object that holds its arrays
         "pack_start": pa.int64(),
+        "former_purpose": pa.string(),  # of a withdrawn episode
     }
 )
+WITHDRAWN = "withdrawn"
+"""As its purpose, so that nothing selects it. It keeps its row, for lineage and for its labels."""
 _AS_IN_ORIGIN = tuple(key for key in Origin.model_fields if key not in ("name", "conditions"))
+
+
+class Stored(NamedTuple):
+    """One row."""
+
+    row: dict[str, Any]
+
+    @property
+    def episode_index(self) -> int:
+        return int(self.row["episode_index"])
+
+    @property
+    def origin(self) -> Origin:
+        row = self.row | {"purpose": self.row["former_purpose"] or self.row["purpose"]}
+        return Origin(
+            name=None if row["name"] == str(row["episode_index"]) else row["name"],
+            conditions=json.loads(row["conditions"]),
+            **{key: row[key] for key in _AS_IN_ORIGIN},
+        )
+
+    def is_of(self, episode: Episode, purpose: Purpose) -> bool:
+        """Whether cataloguing the episode afresh would give the same facts."""
+        return _facts(_with_purpose(episode, purpose)).items() <= self.row.items()
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,13 +113,15 @@ class Catalogue:
         cycle: int,
         purpose: Purpose,
         splits: SplitSettings,
+        afresh: bool = False,
     ) -> "Catalogue":
         """A catalogue that also has the episodes that this one lacks, each given its split.
 
-        `purpose` is for episodes whose origin gives none.
+        `purpose` is for episodes whose origin gives none. With `afresh`, one that it has already
+        is catalogued again in its row, where it keeps its cycle and split.
         """
-        tables = [_to_arrow(self.table)]
-        for batch in _batches(self._unseen(recordings, purpose)):
+        tables = []
+        for batch in _batches(_unseen(recordings, purpose, () if afresh else self.table.index)):
             pack = self._objects.put(write_pack([episode for _, _, episode in batch]))
             rows, start = [], 0
             for id_, recording, episode in batch:
@@ -98,9 +129,47 @@ class Catalogue:
                 rows.append({"id": id_, **place, **_facts(episode)})
                 start += len(episode)
             tables.append(pa.Table.from_pylist(rows, _SCHEMA))
-        if len(tables) == 1:
+        if not tables:
             return self
-        return replace(self, table=assign_splits(_to_pandas(pa.concat_tables(tables)), splits))
+        given, old = _to_pandas(pa.concat_tables(tables)), self.table
+        again = given.index.isin(old.index)
+        for column in ("cycle", "split", "split_by"):
+            given.loc[again, column] = old[column][given.index[again]]
+        table = _to_pandas(pa.concat_tables(map(_to_arrow, (old.drop(given.index[again]), given))))
+        table = table.loc[old.index.append(given.index[~again])]
+        return replace(self, table=assign_splits(table, splits))
+
+    def withdraw(self, ids: Collection[str]) -> "Catalogue":
+        table = self.table
+        chosen = table.index.isin(ids) & table["purpose"].ne(WITHDRAWN)
+        former = table["former_purpose"].mask(chosen, table["purpose"])
+        purpose = table["purpose"].mask(chosen, WITHDRAWN)
+        return replace(self, table=table.assign(purpose=purpose, former_purpose=former))
+
+    def without_video(self, ids: Collection[str]) -> "Catalogue":
+        videos = self.table["videos"].mask(self.table.index.isin(ids), "{}")
+        return replace(self, table=self.table.assign(videos=videos))
+
+    @cached_property
+    def withdrawn(self) -> frozenset[str]:
+        return frozenset(self.table.index[self.table["purpose"].eq(WITHDRAWN)].tolist())
+
+    def counted_in(self, data: Data) -> Data:
+        """`data`, naming this catalogue."""
+        return data.but(
+            catalogue=self.save() if len(self.table) else None,
+            episodes=len(self.table),
+            withdrawn_episodes=len(self.withdrawn),
+            frames=int(self.table["frames"][self.table["purpose"].ne(WITHDRAWN)].sum()),
+        )
+
+    def stored(self, ids: Iterable[str]) -> dict[str, Stored]:
+        return {row["id"]: Stored(row) for row in _to_arrow(self._select(ids)).to_pylist()}
+
+    def known(self) -> Iterator[Known]:
+        table = _to_arrow(self.table)
+        ids, *facts = (table[name].to_pylist() for name in Known._fields if name != "place")
+        return map(Known, ids, range(len(ids)), *facts)
 
     def view(self, *splits: Split) -> "Catalogue":
         """Only those splits. No other episode can be loaded through it.
@@ -110,7 +179,8 @@ class Catalogue:
         """
         table, held_out = self.table, self.table["split"].eq("holdout")
         twin = table["scene"].isin(table["scene"][held_out].dropna()) & ~held_out
-        return replace(self, table=table[table["split"].isin(splits) & ~twin])
+        shown = table["split"].isin(splits) & table["purpose"].ne(WITHDRAWN) & ~twin
+        return replace(self, table=table[shown])
 
     def through(self, eyes: Eyes | None, store: Store) -> "Catalogue":
         """Its episodes hold the camera's channel as this encoder fills it from their video.
@@ -149,19 +219,20 @@ class Catalogue:
             )
         return self.table.iloc[positions]
 
-    def _unseen(
-        self, recordings: Iterable[tuple[str, Iterable[Episode]]], purpose: Purpose
-    ) -> Iterator["_Arrival"]:
-        seen = set(self.table.index.tolist())
-        for recording, episodes in recordings:
-            for episode in episodes:
-                if episode.id not in seen:
-                    seen.add(episode.id)
-                    yield episode.id, recording, _with_purpose(episode, purpose)
-
 
 _Arrival = tuple[str, str, Episode]
 """An episode after its id and its recording's name."""
+
+
+def _unseen(
+    recordings: Iterable[tuple[str, Iterable[Episode]]], purpose: Purpose, known: Iterable[str]
+) -> Iterator[_Arrival]:
+    seen = set(known)
+    for recording, episodes in recordings:
+        for episode in episodes:
+            if episode.id not in seen:
+                seen.add(episode.id)
+                yield episode.id, recording, _with_purpose(episode, purpose)
 
 
 def _with_purpose(episode: Episode, default: Purpose) -> Episode:
@@ -215,11 +286,8 @@ def _episode(row: dict[str, Any], pack: Pack) -> Episode:
         takeover=arrays.takeover,
         confidence=None if row["confidence"] is None else arrays.confidence,
         reported_success=row["reported_success"],
-        origin=Origin(
-            name=None if row["name"] == str(row["episode_index"]) else row["name"],
-            conditions=json.loads(row["conditions"]),
-            **{key: row[key] for key in _AS_IN_ORIGIN},
-        ),
+        origin=Stored(row).origin,
+        known_as=None if row["id"] == readings_of(row["id"]) else row["id"],
         videos={camera: VideoRef(*ref) for camera, ref in json.loads(row["videos"]).items()},
     )
 

@@ -1,15 +1,16 @@
 """Putting files into the inboxes by hand. All are checked before any is copied."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from posixpath import basename, join
+from posixpath import basename, dirname, join
 from typing import Literal, NamedTuple, TypeAlias
 
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Origin, Purpose
 from robot_flywheel.episodes.grids import check_size
+from robot_flywheel.episodes.identity import is_still
 from robot_flywheel.episodes.lerobot.info import INFO
 from robot_flywheel.episodes.logs.bag import OtherBags
 from robot_flywheel.episodes.logs.bag_folder import METADATA, bag_sidecars, is_part
@@ -25,14 +26,16 @@ from robot_flywheel.episodes.recording import (
 from robot_flywheel.episodes.sheets import NoHeader, read_sheet
 from robot_flywheel.episodes.sidecar import SIDECAR, with_origin
 from robot_flywheel.errors import InputError
+from robot_flywheel.evaluation.matching import as_named, join_results
 from robot_flywheel.evaluation.outcomes import is_label_sheet, is_trial_sheet, read_line_results
 from robot_flywheel.evaluation.trials import read_trials
 from robot_flywheel.labels.read import read_labels
 from robot_flywheel.project.holdings import Holdings
-from robot_flywheel.project.inbox import deliveries, is_stray
+from robot_flywheel.project.inbox import deliveries, is_stray, unread
 from robot_flywheel.project.project import Project
 from robot_flywheel.store import doors
 from robot_flywheel.store.base import Missing, Store
+from robot_flywheel.store.receipts import put_in_order
 
 SheetKind: TypeAlias = Literal["labels", "outcomes"]
 
@@ -46,6 +49,8 @@ class Parcel(NamedTuple):
     files: dict[str, Path | bytes]
     """Key to content, in the order to copy."""
     findings: Sequence[Finding] = ()
+    replaces: Mapping[str, str] = {}
+    """The keys that it writes over, with their tags."""
 
 
 class RecordingParcel(NamedTuple):
@@ -73,19 +78,20 @@ def deliver(
                 raise InputError(
                     f"--set and the mapping are for recordings, and {path} is none. Send it apart."
                 )
-            parcels.append(_check_sheet(project, held, path, kind))
+            parcels.append(_over_earlier(project.store, _check_sheet(project, held, path, kind)))
             continue
         checked = check_recordings(path, origin, mapping=mapping, defaults=defaults, others=others)
         for parcel, channels, ids, lacks_purpose in checked:
             project.settings.channels.require(channels, str(parcel.source))
-            if known := len(ids.intersection(held.catalogue.table.index)):
-                note = f" {known:,} are in the project already, and keep the origin they came with."
+            parcel = _over_earlier(project.store, parcel)
+            if known := ids.intersection(held.catalogue.table.index):
+                parcel = _with_note(parcel, _on_known(project, held, parcel, known))
             elif lacks_purpose:
-                note = f" It states no purpose, so counts as {project.settings.collect.purpose}."
-            else:
-                note = ""
-            _refuse_another_origin(project.store, parcel)
-            parcels.append(parcel._replace(summary=parcel.summary + note))
+                purpose = project.settings.collect.purpose
+                parcel = _with_note(parcel, f"It states no purpose, so counts as {purpose}.")
+            if origin.model_fields_set or mapping:
+                parcel = _correcting(project.store, parcel, origin, mapping)
+            parcels.append(parcel)
     # Each file of a bag stands for the bag, so `bag/*` names it many times.
     return [send(project.store, one) for one in {one.key: one for one in parcels}.values()]
 
@@ -102,7 +108,12 @@ def _other_bags(project: Project, paths: Sequence[Path]) -> OtherBags:
 def send(store: Store, parcel: Parcel) -> Parcel:
     wrote = False
     for key, content in parcel.files.items():
-        if isinstance(content, bytes):
+        if key in parcel.replaces:
+            store.swap(key, _bytes(content), parcel.replaces[key])
+            wrote = True
+        elif key == parcel.key:  # a sheet
+            wrote |= put_in_order(store, key, _bytes(content))
+        elif isinstance(content, bytes):
             wrote |= store.put(key, content)
         else:
             with content.open("rb") as stream:
@@ -127,9 +138,11 @@ def check_recordings(
     for root, keys in found.items():
         recording = read_recording(source, root, mapping, defaults, origin, others)
         folder = (source.root / root).resolve()
-        lengths, purposes = {}, set()
+        lengths, purposes, times = {}, set(), list[object]()
         for episode in recording.episodes():
             lengths[episode.id] = len(episode)
+            # Readings that never change do not tell one day's attempts from the next's.
+            times += [episode.origin.started_at] if is_still(episode) else []
             purposes.add(episode.origin.purpose or origin.purpose)
         if not lengths:
             why = "".join(f" {finding.message}" for finding in recording.findings[:3])
@@ -156,7 +169,7 @@ def check_recordings(
         key = _key(
             doors.RECORDINGS,
             folder.stem if root in keys else folder.name,
-            "".join(lengths).encode(),
+            "".join(map(str, [*lengths, *filter(None, times)])).encode(),
         )
         summary = f"{len(lengths):,} episodes, {sum(lengths.values()):,} frames."
         files = {join(key, name): content for name, content in files.items()}
@@ -165,14 +178,57 @@ def check_recordings(
     return checked
 
 
-def _refuse_another_origin(store: Store, parcel: Parcel) -> None:
-    for key, wanted in parcel.files.items():
+def _with_note(parcel: Parcel, note: str) -> Parcel:
+    return parcel._replace(summary=f"{parcel.summary} {note}".strip())
+
+
+def _bytes(content: Path | bytes) -> bytes:
+    return content if isinstance(content, bytes) else content.read_bytes()
+
+
+def _on_known(project: Project, held: Holdings, parcel: Parcel, known: Collection[str]) -> str:
+    roots = held.catalogue.table["recording"][list(known)]
+    if (elsewhere := roots[~roots.str.startswith(parcel.key)]).empty:
+        return ""
+    return (
+        f"{len(elsewhere):,} have the readings of episodes in "
+        f"{project.store.locate(elsewhere.iloc[0])}. Copies add nothing, and keep that origin."
+    )
+
+
+def _over_earlier(store: Store, parcel: Parcel) -> Parcel:
+    """A text file takes the place of its own beginning, delivered while it was being written."""
+    texts = [key for key in parcel.files if key.lower().endswith((".csv", ".tsv"))]
+    if len(texts) != 1 or not parcel.source.is_file():
+        return parcel
+    (key,), door = texts, dirname(parcel.key)
+    whole = _bytes(parcel.files[key])
+    for entry in store.list(door):
+        if entry.size < len(whole) and as_named(entry.key) == as_named(key):
+            earlier, tag = store.read(entry.key)
+            if whole.startswith(earlier):
+                place = entry.key if key == parcel.key else dirname(entry.key)
+                files = {k.replace(parcel.key, place, 1): v for k, v in parcel.files.items()}
+                parcel = parcel._replace(key=place, files=files, replaces={entry.key: tag})
+                return _with_note(parcel, "It completes an earlier delivery.")
+    return parcel
+
+
+def _correcting(
+    store: Store, parcel: Parcel, origin: Origin, mapping: TableMapping | None
+) -> Parcel:
+    """For a recording that was delivered before, `--set` corrects its sidecar in the inbox."""
+    for key, content in parcel.files.items():
         with suppress(Missing):
-            if isinstance(wanted, bytes) and store.get(key) != wanted:
-                raise InputError(
-                    f"{parcel.source} was delivered before with another origin. If `advance` has "
-                    f"not read it yet, edit {store.locate(key)}."
-                )
+            if isinstance(content, bytes):
+                stored, tag = store.read(key)
+                if (wanted := with_origin(stored, origin, mapping)) != stored:
+                    files, replaces = parcel.files | {key: wanted}, {**parcel.replaces, key: tag}
+                    parcel = parcel._replace(files=files, replaces=replaces)
+                    return _with_note(
+                        parcel, "It was delivered before, and its origin is corrected."
+                    )
+    return parcel
 
 
 def _is_recording(path: Path, mapping: TableMapping) -> bool:
@@ -203,6 +259,9 @@ def _check_sheet(project: Project, held: Holdings, path: Path, kind: SheetKind |
     else:
         results = read_line_results(data, name)
         door, summary = doors.OUTCOMES, f"{len(results):,} end-of-line results."
+        if not unread(project, project.record(), [doors.RECORDINGS]):
+            lost = len(join_results(results, held.catalogue.table).left_out)
+            summary += f" {lost:,} fit no one attempt so far." if lost else ""
     key = _key(door, path.stem, data) + path.suffix
     return Parcel(path, key, summary, {key: data})
 

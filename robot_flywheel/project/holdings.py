@@ -12,7 +12,7 @@ from robot_flywheel.evaluation.matching import Joined, join_results
 from robot_flywheel.evaluation.outcomes import LineResult, load_results
 from robot_flywheel.evaluation.pairs import Pair, Run
 from robot_flywheel.evaluation.plans import TrialPlan
-from robot_flywheel.evaluation.success import episode_outcomes
+from robot_flywheel.evaluation.success import LABEL, MEASURED, episode_outcomes
 from robot_flywheel.evaluation.trials import Tally, TrialRow, tally
 from robot_flywheel.labels.label import Label
 from robot_flywheel.labels.ledger import Consensus, Ledger, latest
@@ -82,6 +82,10 @@ class Holdings:
         """Each annotator's latest word on each episode, in today's taxonomy."""
         return self.migrated.labels
 
+    @property
+    def experts(self) -> frozenset[str]:
+        return self._settings.labels.expert_keys
+
     @cached_property
     def review(self) -> Review:
         """Superseded labels count, so that answering gold again wipes out no failed check."""
@@ -113,7 +117,7 @@ class Holdings:
 
     @cached_property
     def end_of_line(self) -> Joined:
-        """Whether each episode succeeded by itself, by the line's check. A takeover did not."""
+        """The line's results as they were delivered. For success itself, see `outcomes`."""
         return _end_of_line(
             self._objects, self._record.data.catalogue, self._record.data.line_results
         )
@@ -125,14 +129,28 @@ class Holdings:
             self.catalogue.table, self.end_of_line.success, self.labelled_success
         )
 
+    @cached_property
+    def measured(self) -> dict[str, bool]:
+        """Success, for the episodes that have an end-of-line result or a takeover."""
+        return self._success_by(*MEASURED)
+
+    @cached_property
+    def judged(self) -> dict[str, bool]:
+        """The same, with labelled episodes too. Those were picked, so this gives no rate."""
+        return self._success_by(*MEASURED, LABEL)
+
+    def _success_by(self, *sources: str) -> dict[str, bool]:
+        rows = self.outcomes[self.outcomes["source"].isin(sources)]
+        return dict(zip(rows.index.tolist(), rows["success"].tolist(), strict=True))
+
     def line_runs(self, episodes: Sequence[str]) -> list[Pair]:
         """Each as the one arm of a pair. With no result, it is a failure."""
-        joined, slices = self.end_of_line, slices_of(self.catalogue.table.loc[list(episodes)])
-        runs = {
-            one: Run(joined.success[one], joined.incidents.get(one, Incidents()))
-            for one in joined.success.keys() & episodes
-        }
-        return [Pair((runs.get(one, Run(False)),), slices[one]) for one in episodes]
+        slices, marked = slices_of(self.catalogue.table.loc[list(episodes)]), self.end_of_line
+        runs = (
+            Run(self.measured.get(one, False), marked.incidents.get(one, Incidents()))
+            for one in episodes
+        )
+        return [Pair((run,), slices[one]) for one, run in zip(episodes, runs, strict=True)]
 
     @cached_property
     def plans(self) -> list[TrialPlan]:
@@ -202,7 +220,4 @@ class Holdings:
 def _end_of_line(objects: Objects, catalogue: str | None, results: str | None) -> Joined:
     """Remembered by digest, since stage after stage asks about the same data."""
     table = Catalogue.load(objects, catalogue).table
-    joined = join_results(load_results(objects.get(results) if results else None), table)
-    helped = dict.fromkeys(table.index[table["takeover_frames"] > 0], False)
-    known = {episode: helped.get(episode, good) for episode, good in joined.success.items()}
-    return joined._replace(success=known)
+    return join_results(load_results(objects.get(results) if results else None), table)

@@ -1,12 +1,20 @@
-"""The success rate on the line, and what it cost people to raise it."""
+"""What a cycle can truthfully say about the line: its success rate, and the effort spent."""
 
-from typing import Literal, NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from robot_flywheel.evaluation.rates import Rate, audited_rate, exact_rate
-from robot_flywheel.evaluation.success import whole_attempts
+from robot_flywheel.evaluation.estimate import Flag, Labelled, estimate_rate
+from robot_flywheel.evaluation.rates import Rate
+from robot_flywheel.evaluation.success import (
+    END_OF_LINE,
+    MEASURED,
+    TAKEOVER,
+    results_reached,
+    whole_attempts,
+)
 from robot_flywheel.project.holdings import Holdings
 from robot_flywheel.project.record import Cycle, Data
 from robot_flywheel.triage.select import Pick
@@ -15,42 +23,102 @@ LABEL_MINUTES, CORRECTION_MINUTES, TRIAL_MINUTES = 1.0, 2.0, 0.5
 
 
 class Production(NamedTuple):
-    rate: Rate
-    source: Literal["end-of-line results", "the audit"]
+    attempts: int
+    takeovers: int
+    results: int
+    """From the end of the line, for attempts that nobody took over."""
+    audited: int
+    rate: Rate | None
+
+    @property
+    def no_result(self) -> int:
+        return self.attempts - self.takeovers - self.results
+
+    @property
+    def source(self) -> str:
+        used = {"end-of-line results": self.results, "the audit": self.audited}
+        return " and ".join(name for name, count in used.items() if count) or "takeovers"
 
 
 def measured_rows(table: pd.DataFrame, cycle: Cycle) -> pd.DataFrame:
     """The cycle's production episodes under its incumbent.
 
-    Canary episodes are left out: that sample stopped when its outcomes looked decisive.
+    Canary episodes are left out: that sample stopped when its outcomes looked decisive. One that
+    names no release is the incumbent's, unless it came before the incumbent or beside another.
     """
-    rows = table.iloc[slice(*cycle.rows)]
+    rows = table.assign(recent=pd.RangeIndex(len(table)) >= cycle.incumbent_since)
+    rows = rows.iloc[slice(*cycle.rows)]
     rows = rows[rows["purpose"].eq("production") & ~rows["canary"]]
-    if cycle.incumbent and rows["release"].notna().any():
-        return rows[rows["release"].eq(cycle.incumbent)]
-    return rows
+    recent, release = rows.pop("recent"), rows["release"]
+    if cycle.incumbent is None:
+        return rows
+    own = release.eq(cycle.incumbent)
+    alone = not (recent & release.notna() & ~own).any()
+    return rows[own | (release.isna() & recent & alone)]
 
 
-def production_success(held: Holdings, cycle: Cycle, picks: list[Pick]) -> Production | None:
-    """Triage picks episodes because they look bad, so of its picks only the audit is used."""
+def rated_attempts(held: Holdings, cycle: Cycle) -> pd.Index:
+    """The attempts that the cycle's rate and its incumbent's level rest on.
+
+    Those that came after `collect` join as their results do, unless the next cycle will count them.
+    """
     table = held.catalogue.table
-    rows = measured_rows(table, cycle)
-    rows = rows[whole_attempts(table)[rows.index]]
-    checked = held.end_of_line.success
-    outcomes = [checked[episode] for episode in rows.index if episode in checked]
-    if rate := exact_rate(sum(outcomes), len(outcomes)):
-        return Production(rate, "end-of-line results")
-    audit = [
-        (label.outcome == "success" and not rows["takeover_frames"][pick.episode], pick.inclusion)
-        for pick in picks
-        if pick.inclusion
-        and pick.episode in rows.index
-        and (label := held.consensus.get(pick.episode))
-        and label.outcome != "unknown"
-    ]
-    success, inclusion = np.array(audit, float).reshape(-1, 2).T
-    rate = audited_rate(success > 0, inclusion)
-    return Production(rate, "the audit") if rate else None
+    rated = measured_rows(table, cycle).index
+    if cycle.conclusion is None or cycle.deploys:
+        end = cycle.after.episodes if cycle.after else len(table)
+        later = measured_rows(table, cycle.but(rows=(cycle.rows[1], end)))
+        rated = rated.append(later.index[results_reached(later, held.end_of_line.success)])
+    return rated[whole_attempts(table)[rated].to_numpy(bool)]
+
+
+def counted_attempts(held: Holdings, cycle: Cycle) -> list[str]:
+    """Those with a result or a takeover. None on a line with no check, where all would be bad."""
+    attempts = rated_attempts(held, cycle)
+    checked = attempts.isin(held.end_of_line.success.keys()).any()
+    return [one for one in attempts if checked and one in held.measured]
+
+
+def production_success(held: Holdings, cycle: Cycle, picks: list[Pick]) -> Production:
+    """Triage picks episodes because they look bad, so of its picks only the audit gives a rate."""
+    table, outcomes = held.catalogue.table, held.outcomes.loc[rated_attempts(held, cycle)]
+    sources = Counter(outcomes["source"].dropna())
+    unknown = outcomes.index[~outcomes["source"].isin(MEASURED)]
+    late = unknown.isin(table.index[cycle.rows[1] :])
+    audit = set(unknown).intersection(pick.episode for pick in picks if pick.inclusion)
+    labelled = list(_labelled(held, cycle, audit)) if audit else []
+    successes = int(outcomes["success"][outcomes["source"].isin([END_OF_LINE])].sum())
+    rate = estimate_rate(
+        successes=successes,
+        failures=sources[END_OF_LINE] - successes,
+        takeovers=sources[TAKEOVER],
+        unknown=Counter(_flags(table, unknown[~late])),
+        unaudited=Counter(_flags(table, unknown[late])),
+        labelled=labelled,
+    )
+    audited = sum(one.audited for one in labelled)
+    return Production(len(outcomes), sources[TAKEOVER], sources[END_OF_LINE], audited, rate)
+
+
+def _flags(table: pd.DataFrame, episodes: Collection[str]) -> list[Flag]:
+    said = table["reported_success"][list(episodes)]
+    return [None if one is pd.NA else bool(one) for one in said]
+
+
+def _labelled(held: Holdings, cycle: Cycle, audit: Collection[str]) -> Iterator[Labelled]:
+    """This cycle's labels alone, since annotators drift. A paused one's show how far they have."""
+    table, votes, truth = held.catalogue.table, defaultdict(list), dict[str, bool]()
+    current, batch = set(table.index[cycle.rows[0] :]), f"cycle-{cycle.number}"
+    for label in (one for one in held.labels if one.outcome != "unknown"):
+        episode, annotator = label.judgement
+        if annotator in held.experts:
+            truth[episode] = label.outcome == "success"
+        elif episode in current or f"{label.batch}-".startswith(f"{batch}-"):
+            votes[episode].append((annotator, label.outcome == "success"))
+    truth |= held.end_of_line.success
+    by_policy = table.index[table["takeover_frames"].eq(0)]
+    episodes = by_policy[by_policy.isin(votes.keys() | (truth.keys() & audit))]
+    for episode, flag in zip(episodes, _flags(table, episodes), strict=True):
+        yield Labelled(tuple(votes[episode]), flag, episode in audit, truth.get(episode))
 
 
 def rate_figures(name: str, rate: Rate | None) -> dict[str, float]:

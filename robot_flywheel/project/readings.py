@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from robot_flywheel.episodes.channels import Channels
-from robot_flywheel.evaluation.success import whole_attempts
+from robot_flywheel.evaluation.success import results_reached, whole_attempts
 from robot_flywheel.evaluation.watch.signals import Reading, Signal
 from robot_flywheel.evaluation.watch.summaries import summarise
 from robot_flywheel.project.holdings import Holdings
@@ -40,16 +40,17 @@ class Readings:
         return table.sort_values(["at", "row"])
 
     def having(self, signal: Signal) -> pd.DataFrame:
-        """The episodes that can speak of it. Success comes from end-of-line results alone."""
+        """The episodes that can speak of it. Labels and the robot's flag say nothing here."""
         table = self.table
         if signal == "success":
-            return table[table.index.isin(self._held.end_of_line.success.keys())]
+            reached = results_reached(table, self._held.end_of_line.success)
+            return table[reached & table["whole"] & table.index.isin(self._held.measured.keys())]
         return table[table["whole"]] if signal == "takeovers" else table
 
     def values(self, signal: Signal, rows: pd.DataFrame) -> np.ndarray:
         """(N, F), as `Reading.values`."""
         if signal == "success":
-            success = self._held.end_of_line.success
+            success = self._held.measured
             return np.array([[not success[episode]] for episode in rows.index.tolist()])
         if signal == "takeovers":
             return rows[["takeover_frames"]].to_numpy() > 0

@@ -1,9 +1,14 @@
-"""The project's state: one small record, replaced whole. Everything large is named by digest."""
+"""The project's state: one small record, replaced whole. Everything large is named by digest.
+
+Reports and waiting stages hold digests of `Cycle` and `Data`. A field that is added to either is
+left out while it is empty, so that those digests stay true.
+"""
 
 from datetime import datetime
+from operator import not_
 from typing import Literal, Self, TypeAlias, get_args
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from robot_flywheel.evaluation.levels import Grade
 from robot_flywheel.project.alarms import Watch
@@ -41,8 +46,10 @@ RUNGS: tuple[Stage, ...] = STAGES[STAGES.index("finetune") + 1 : STAGES.index("r
 Status: TypeAlias = Literal["done", "waiting", "skipped", "failed"]
 Awaited: TypeAlias = Literal["recordings", "labels", "adjudication", "trials", "canary", "approval"]
 Conclusion: TypeAlias = Literal[
-    "promoted", "rejected", "inconclusive", "no data", "no failures", "cancelled"
+    "promoted", "supervised", "rejected", "inconclusive", "no data", "no failures", "cancelled"
 ]
+DEPLOYING: tuple[Conclusion, ...] = ("promoted", "supervised")
+"""The candidate goes into production. `supervised` is a first release that missed the threshold."""
 Action: TypeAlias = Literal[
     "promote",
     "reject",
@@ -54,6 +61,7 @@ Action: TypeAlias = Literal[
     "rollback",
     "restore",
     "withdraw",
+    "correct",
     "register",
 ]
 FLYWHEEL = "flywheel"
@@ -80,6 +88,15 @@ class StageResult(Frozen):
     started_at: datetime
     ended_at: datetime
 
+    @property
+    def blind(self) -> bool:
+        """While a plan is being run, a score would let an operator tell the codes apart."""
+        return bool(self.wait and self.wait.awaited == "trials")
+
+    @property
+    def shown_metrics(self) -> dict[str, float]:
+        return {k: v for k, v in self.metrics.items() if not self.blind or k == "trials_run"}
+
 
 class Data(Frozen):
     """What has come in through the doors, by digest."""
@@ -89,9 +106,12 @@ class Data(Frozen):
     line_results: str | None = None
     trials: dict[str, str] = Field({}, description="A plan's name to its outcomes so far.")
     withdrawn: dict[str, int] = Field(
-        {}, description="A batch to the ledger's length when it was withdrawn. Later labels count."
+        {},
+        description="A batch to the ledger's length when it was withdrawn, since later labels "
+        "count; and a recording to the catalogue's.",
     )
-    episodes: int = 0
+    episodes: int = Field(0, description="The catalogue's rows, withdrawn ones included.")
+    withdrawn_episodes: int = Field(0, exclude_if=not_)
     frames: int = 0
     judgements: int = Field(0, description="Labels that no later one has superseded.")
 
@@ -112,6 +132,9 @@ class Cycle(Frozen):
     opened_at: datetime
     closed_at: datetime | None = None
     incumbent: str | None = Field(description="The release that its production figures are of.")
+    incumbent_since: int = Field(
+        0, exclude_if=not_, description="The catalogue's length when the incumbent took over."
+    )
     candidate: str | None = None
     rows: tuple[int, int] = Field(description="The catalogue's rows that it triages, half-open.")
     before: Data = Field(description="The data when the last cycle closed.")
@@ -120,6 +143,10 @@ class Cycle(Frozen):
     metrics: dict[str, float] = Field({}, description="The headline figures.")
     conclusion: Conclusion | None = None
     reason: str | None = None
+
+    @property
+    def deploys(self) -> bool:
+        return self.conclusion in DEPLOYING
 
 
 class ReleaseEntry(Frozen):
@@ -162,15 +189,17 @@ class Holder(Frozen):
 
 
 class Record(Frozen):
-    format_version: int = 1
+    format_version: int = 2
     id: str = Field(description="Tells this project from others of the same name.")
     lease: Holder | None = None
     data: Data = Data()
     intake: dict[str, Intake] = Field({}, description="By door.")
+    unmatched: tuple[str, ...] = Field((), description="On results that count for nothing.")
     cycles: tuple[Cycle, ...] = ()
     releases: tuple[ReleaseEntry, ...] = ()
     deployment: Deployment = Deployment()
     deployments: int = Field(0, description="How many times current.json has changed.")
+    production_since: int = Field(0, description="The catalogue's length when it last changed.")
     replaced: tuple[str, ...] = Field((), description="Earlier production releases, oldest first.")
     decisions: tuple[Decision, ...] = ()
     watch: Watch = Watch()
@@ -178,6 +207,12 @@ class Record(Frozen):
     unpublished: dict[str, str] | None = Field(
         None, description="Key to digest for files that are decided and not yet at their door."
     )
+
+    @field_validator("format_version")
+    @classmethod
+    def _as_written_now(cls, _: int) -> int:
+        """Version 1 only lacks fields, so it is read as it is and written as the latest."""
+        return int(cls.model_fields["format_version"].default)
 
     @property
     def open_cycle(self) -> Cycle | None:

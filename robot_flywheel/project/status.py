@@ -41,6 +41,7 @@ class Standing(Frozen):
     stages: list[StageLine]
     refused: list[str]
     unfinished: list[str]
+    unmatched: tuple[str, ...]
     decisions: tuple[Decision, ...]
     alarms: list[Alarm]
     """Those that still stand, oldest first."""
@@ -92,17 +93,20 @@ def standing(
         production=record.deployment.production,
         candidate=cycle and cycle.candidate,
         canary=record.deployment.canary,
-        episodes=record.data.episodes,
+        episodes=record.data.episodes - record.data.withdrawn_episodes,
         frames=record.data.frames,
         metrics=cycle.metrics if cycle else {},
         stages=[
-            StageLine(stage=stage, status=one.status, summary=one.summary, metrics=one.metrics)
+            StageLine(
+                stage=stage, status=one.status, summary=one.summary, metrics=one.shown_metrics
+            )
             for stage, one in (cycle.stages if cycle else {}).items()
         ],
         decisions=record.decisions,
         alarms=[alarm for alarm in record.watch.alarms if _stands(alarm, record)],
         settings_changed=bool(cycle and wait and project.settings_of(cycle) != project.settings),
         refused=record.refusals,
+        unmatched=record.unmatched,
         unfinished=[why for door in record.intake.values() for why in door.unfinished.values()],
     )
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from robot_flywheel.evaluation.levels import Grade
 from robot_flywheel.project.record import (
+    DEPLOYING,
     FLYWHEEL,
     STAGES,
     Action,
@@ -60,6 +61,7 @@ def opened(record: Record, settings: str, now: datetime) -> Record:
         settings=settings,
         opened_at=now,
         incumbent=record.deployment.production,
+        incumbent_since=record.production_since,
         rows=(start, start),
         before=(last and last.after) or Data(),
     )
@@ -85,8 +87,8 @@ def after_stage(
             ended_at=now,
         )
     }
-    metrics = _measured({**cycle.metrics, **result.headline})
-    record = record.with_cycle(cycle.but(stages=stages, metrics=metrics, **result.cycle))
+    record = record.with_cycle(cycle.but(stages=stages, **result.cycle))
+    record = with_figures(record, result.headline)
     if result.release:
         record = record.but(releases=(*record.releases, result.release))
     if result.files:
@@ -97,8 +99,13 @@ def after_stage(
     record = graded(record, result.grades)
     if result.ends == "rejected" and cycle.candidate:
         record = _logged(record, "reject", f"It failed at the rung {stage}.", result.summary, now)
-    if stage == "promote" and cycle.conclusion == "promoted":
-        record = _logged(record, "promote", "", str(cycle.reason), now)
+    if stage == "promote" and cycle.deploys:
+        unproven = cycle.conclusion == "supervised"
+        why = "It runs under supervision, since nothing else can." if unproven else ""
+        record = _logged(record, "promote", why, str(cycle.reason), now)
+        record = record.but(production_since=record.data.episodes)
+        if unproven:  # its failed trials are there to be corrected, with no quarter to wait for
+            record = record.but(queued=record.queued or cycle.settings)
     if result.ends:
         record = concluded(record, result.ends, result.summary, now)
     if stage == "promote":
@@ -106,11 +113,16 @@ def after_stage(
     return record
 
 
+def with_figures(record: Record, figures: Mapping[str, float | None]) -> Record:
+    cycle = record.cycles[-1]
+    return record.with_cycle(cycle.but(metrics=_measured({**cycle.metrics, **figures})))
+
+
 def concluded(record: Record, conclusion: Conclusion, reason: str, now: datetime) -> Record:
     """Settle the open cycle. What remains is `promote`, and before a promotion `approval`."""
     cycle = record.cycles[-1]
     stages = dict(cycle.stages)
-    resume = STAGES.index("approval" if conclusion == "promoted" else "promote")
+    resume = STAGES.index("approval" if conclusion in DEPLOYING else "promote")
     for stage in STAGES[STAGES.index(current_stage(cycle)) : resume]:
         skip = {
             "status": "skipped",
@@ -134,6 +146,7 @@ def deployed(record: Record, deployment: Deployment) -> Record:
     return record.but(
         deployment=deployment,
         replaced=record.replaced + replaced,
+        production_since=record.data.episodes if replaced else record.production_since,
         deployments=record.deployments + 1,
         unpublished=record.unpublished or {},
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from robot_flywheel.evaluation.conditions import usual_slices
 from robot_flywheel.evaluation.rates import exact_rate
-from robot_flywheel.project.production import measured_rows
+from robot_flywheel.project.production import counted_attempts, measured_rows
 from robot_flywheel.project.steps import current_wait
 from robot_flywheel.report.content import Advice, Failures, Mode, Production, Quality, Simulator
 from robot_flywheel.report.figures import counted, in_full
@@ -55,8 +55,7 @@ def _measurement(
 def _conditions(context: Context, site: Showing | None) -> Iterator[Advice]:
     """Only the line's own results give rates, since labelled episodes were picked."""
     held = context.held
-    episodes = measured_rows(held.catalogue.table, context.cycle).index
-    runs = held.line_runs([one for one in episodes if one in held.end_of_line.success])
+    runs = held.line_runs(counted_attempts(held, context.cycle))
     failed = [one for one in runs if not one.runs[0].success]
     seen, bad = (Counter(name for one in part for name in one.slices) for part in (runs, failed))
     worst = sorted(usual_slices(one.slices for one in runs), key=lambda name: -bad[name])

@@ -55,6 +55,8 @@ def _closed(context: Context) -> tuple[Tone, str, str]:
         if _is_unproven(context):
             return "open", "Promoted by override", f"{headline}, unproven"
         return "good", "Promoted", headline
+    if cycle.conclusion == "supervised":
+        return "open", "Under supervision", f"{new} runs with a person by, and is not proven"
     if cycle.conclusion == "cancelled":  # perhaps by a rollback, so the incumbent may not stay
         return "quiet", "Cancelled", f"Cycle {cycle.number} was cancelled"
     stays = f"{old} stays on the line" if old else "Nothing is released"
@@ -72,10 +74,11 @@ def _open(context: Context) -> tuple[str, str, dict[str, str]]:
     until = f"until {wait.deadline.day} {wait.deadline:%b %Y}"
     if current_stage(cycle) == "approval":
         commands = {f"flywheel approve {new}": f"puts {new} on the line", "flywheel cancel": keeps}
-        return f"Waiting for approval {until}", f"{new} passed the gate. Release it?", commands
+        ruled = "passed the gate" if cycle.conclusion == "promoted" else "needs supervision"
+        return f"Waiting for approval {until}", f"{new} {ruled}. Release it?", commands
     commands = {
         f"flywheel extend {new}": "runs more trials, in the same test",
-        f"flywheel close {new}": keeps,
+        f"flywheel close {new}": keeps if cycle.incumbent else f"lets {new} run, under supervision",
         f"flywheel override {new} --reason ...": f"puts {new} on the line, marked unproven",
     }
     return f"Waiting for review {until}", f"The evidence on {new} settles nothing", commands

@@ -43,7 +43,7 @@ def effort(
 def _payoff(context: Context, cycle: Cycle, minutes: float, success: Versus | None) -> Payoff:
     """From both releases in the same scenes, since the site changes between quarters."""
     spent = partial(Payoff, cycle.number, minutes / 60)
-    if cycle.conclusion not in (None, "promoted"):
+    if cycle.conclusion and not cycle.deploys:
         return spent("nothing was released")
     if not success:
         return spent("no candidate has a result from the site")

@@ -11,7 +11,7 @@ from robot_flywheel.report.content import Ladder, Rung, Tone, Versus
 from robot_flywheel.tasks.contest import Verdict
 from robot_flywheel.tasks.context import Context
 from robot_flywheel.tasks.report.past import stored
-from robot_flywheel.tasks.report.site import VERDICT, Showing, is_blind, last_ruled, share_of
+from robot_flywheel.tasks.report.site import VERDICT, Showing, last_ruled, share_of
 from robot_flywheel.tasks.signs import rate_in
 
 _QUESTIONS: dict[Stage, str] = {
@@ -44,10 +44,10 @@ def _rung(context: Context, stage: Stage, site: Showing | None) -> Rung:
     name = "Extension" if stage == "review" else stage.capitalize()
     result = context.cycle.stages.get(stage)
     if not (result and result.round):
-        state = "not needed" if context.cycle.conclusion == "promoted" else "not reached"
+        state = "not needed" if context.cycle.deploys else "not reached"
         return Rung(name, _QUESTIONS[stage], state, "quiet", "")
     summary = result.summary.partition(" Run `flywheel")[0]
-    rates = [] if is_blind(result) else list(_rates(context, stage))
+    rates = [] if result.blind else list(_rates(context, stage))
     if stage == "stress" and rates and context.cycle.incumbent:  # the rates repeat its list
         summary = re.sub(r": .*?%\.", ".", summary, count=1)
     if site and site.success and stage == last_ruled(context.cycle):

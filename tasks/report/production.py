@@ -5,11 +5,11 @@ from datetime import date
 
 from robot_flywheel.evaluation.outlook import starting_point
 from robot_flywheel.evaluation.plateau import weigh
-from robot_flywheel.project.production import measured_rows, production_success
+from robot_flywheel.project.production import measured_rows
 from robot_flywheel.project.record import Cycle
 from robot_flywheel.report.content import Period, Production
 from robot_flywheel.tasks.context import Context
-from robot_flywheel.tasks.headline import picks_of
+from robot_flywheel.tasks.headline import production_of, shortfall
 from robot_flywheel.tasks.outlook import Report
 from robot_flywheel.tasks.report.site import Showing
 from robot_flywheel.tasks.signs import metrics_of, rate_in
@@ -31,9 +31,10 @@ def production(context: Context, outlook: Report, site: Showing | None) -> Produ
     tried = site.success.candidate if site and site.success else None
     if simulated or tried:
         periods.append(Period("On trial", cycle.candidate, tried, simulated, on_trial=True))
-    measured = production_success(context.held, cycle, picks_of(context))
+    measured = production_of(context, cycle)
     causes = weigh(outlook.signs) if outlook.signs else ""
-    return Production(periods, _findings(context, outlook), causes, measured and measured.source)
+    findings = [*_findings(context, outlook), *filter(None, [shortfall(measured).strip()])]
+    return Production(periods, findings, causes, measured.source if measured.rate else None)
 
 
 def _findings(context: Context, outlook: Report) -> Sequence[str]:

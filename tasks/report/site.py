@@ -6,7 +6,7 @@ from typing import NamedTuple
 from robot_flywheel.evaluation.gate import Ruling
 from robot_flywheel.evaluation.rates import Rate, exact_rate
 from robot_flywheel.project.plot import PLOT_SUFFIX, Plot
-from robot_flywheel.project.record import Cycle, Stage, StageResult
+from robot_flywheel.project.record import Cycle, Stage
 from robot_flywheel.report.content import Versus
 from robot_flywheel.schema import parse_json
 from robot_flywheel.tasks.contest import Contest, Verdict
@@ -23,14 +23,9 @@ class Showing(NamedTuple):
     test: Plot | None
 
 
-def is_blind(result: StageResult) -> bool:
-    """While a plan is being run, a score would let an operator tell the codes apart."""
-    return bool(result.wait and result.wait.awaited == "trials")
-
-
 def last_ruled(cycle: Cycle) -> Stage | None:
     ran = ((stage, cycle.stages.get(stage)) for stage in reversed(AT_THE_SITE))
-    return next((s for s, one in ran if one and VERDICT in one.outputs and not is_blind(one)), None)
+    return next((s for s, one in ran if one and VERDICT in one.outputs and not one.blind), None)
 
 
 def showing(context: Context) -> Showing | None:

@@ -22,7 +22,12 @@ TABLE = pd.DataFrame(
     ],
     columns=["name", "robot", "recording"],
     index=["ep-a", "ep-b", "ep-c", "ep-d"],
-).assign(unsplit=False, frames=100, takeover_frames=0, seconds=10.0)
+).assign(unsplit=False, frames=100, takeover_frames=0, seconds=10.0, purpose="production")
+
+
+def counted(joined):
+    why = list(joined.left_out.values())
+    return joined.success, why.count("no episode"), why.count("several episodes")
 
 
 def test_results_are_read_and_survive_storage():
@@ -39,8 +44,8 @@ def test_results_are_read_and_survive_storage():
 
 def test_a_later_format_is_refused():
     sink = pa.BufferOutputStream()
-    pq.write_table(pa.table({"new": [1]}, metadata={"format_version": "2"}), sink)
-    with pytest.raises(InputError, match="format version 2"):
+    pq.write_table(pa.table({"new": [1]}, metadata={"format_version": "3"}), sink)
+    with pytest.raises(InputError, match="format version 3"):
         load_results(bytes(sink.getvalue()))
 
 
@@ -85,7 +90,7 @@ def test_the_two_kinds_of_sheet_are_told_apart():
     ],
 )
 def test_a_result_joins_only_where_one_episode_fits(described, joined):
-    assert join_results([LineResult(*described, True)] * 2, TABLE)[:3] == joined
+    assert counted(join_results([LineResult(*described, True)] * 2, TABLE)) == joined
 
 
 @pytest.mark.parametrize(("later", "success"), [(False, {"ep-a": False}), (None, {})])
@@ -110,7 +115,7 @@ def test_a_time_finds_the_attempt_that_the_robot_began_last(row, joined):
     starts = ["2027-01-04T08:00:00Z", "2027-01-04T08:00:00Z", "2027-01-04T08:00:20Z", None]
     table = TABLE.assign(started_at=pd.to_datetime(starts))
     results = read_line_results(f"episode,robot,time,outcome\n{row},ok".encode(), "line.csv")
-    assert join_results(load_results(dump_results(results)), table)[:3] == joined
+    assert counted(join_results(load_results(dump_results(results)), table)) == joined
 
 
 @pytest.mark.parametrize("time", ["2027-01-04 08:00:05", "2027-01-04T08:00Z", "1/4/2027 8:00"])

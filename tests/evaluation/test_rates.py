@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 
-from robot_flywheel.evaluation.rates import audited_rate, auroc, exact_rate
+from robot_flywheel.evaluation.rates import auroc, exact_rate
 
 
 @pytest.mark.parametrize(("good", "n"), [(0, 1), (0, 20), (19, 20), (20, 20), (613, 1000)])
@@ -16,21 +16,6 @@ def test_exact_rate_matches_scipy(good, n, level):
 
 def test_no_episodes_give_no_rate():
     assert exact_rate(0, 0) is None
-    assert audited_rate(np.zeros(0, bool), np.zeros(0)) is None
-
-
-def test_equal_inclusion_gives_the_exact_rate():
-    assert audited_rate(np.arange(20) < 17, np.full(20, 0.013)) == exact_rate(17, 20)
-
-
-def test_uneven_audits_are_unbiased_and_cover_the_truth():
-    # A big round at 95% is audited thinly, and a small one at 60% heavily.
-    rng = np.random.default_rng(0)
-    inclusion, truth = np.repeat([20 / 2000, 20 / 200], 20), (1900 + 120) / 2200
-    draws = rng.random((1000, 40)) < np.repeat([0.95, 0.6], 20)
-    rates = [audited_rate(success, inclusion) for success in draws]
-    assert np.mean([rate.value for rate in rates]) == pytest.approx(truth, abs=0.005)
-    assert np.mean([rate.low <= truth <= rate.high for rate in rates]) >= 0.95
 
 
 def test_auroc_matches_scikit_learn_with_ties():

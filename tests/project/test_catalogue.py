@@ -122,8 +122,8 @@ def test_packs_are_bounded_and_read_on_demand(objects, empty, monkeypatch):
 
 
 def test_a_newer_format_is_refused(objects, empty):
-    table = decode(objects.get(empty.save())).replace_schema_metadata({"format_version": "2"})
-    with pytest.raises(InputError, match="format version 2"):
+    table = decode(objects.get(empty.save())).replace_schema_metadata({"format_version": "3"})
+    with pytest.raises(InputError, match="format version 3"):
         Catalogue.load(objects, objects.put(encode(table)))
 
 

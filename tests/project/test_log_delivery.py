@@ -71,7 +71,8 @@ def test_unsplit_and_correction_only_recordings_get_no_outcome(folder):
     (folder / "inbox/outcomes/line.csv").write_text("episode,robot,outcome\n0,a,ok\n0,b,ok\n")
     held, _ = taken(folder)
     assert len(held.catalogue.table) == 6
-    assert held.end_of_line == ({}, 0, 0, {})
+    assert held.end_of_line.success == {}
+    assert list(held.end_of_line.left_out.values()) == ["no attempt"] * 2
 
 
 def test_a_bag_starts_a_project(tmp_path):

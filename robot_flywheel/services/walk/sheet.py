@@ -1,21 +1,18 @@
 """What a walk has been told so far. All of it is in the store, so any terminal can carry on."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 
 from pydantic import Field
 
-from robot_flywheel.episodes.grids import check_size
 from robot_flywheel.episodes.sheets import read_sheet
 from robot_flywheel.errors import FlywheelError, InputError
-from robot_flywheel.evaluation.outcomes import is_trial_sheet
 from robot_flywheel.evaluation.plans import TrialPlan, trial_sheet
 from robot_flywheel.evaluation.trials import TrialRow, merge, read_trials
+from robot_flywheel.project.deliveries import Reading
 from robot_flywheel.project.holdings import Holdings
-from robot_flywheel.project.inbox import deliveries
-from robot_flywheel.project.intake import deliveries_read
-from robot_flywheel.project.project import Project, fingerprint
+from robot_flywheel.project.project import Project
 from robot_flywheel.project.record import Record
+from robot_flywheel.project.results import outcome_sheets, trials_after
 from robot_flywheel.schema import Frozen
 from robot_flywheel.store import doors
 from robot_flywheel.store.base import Conflict, Missing
@@ -41,10 +38,10 @@ class WalkSheet:
         self.draft, tag = read_or_blank(self._store, self._draft_key, Draft)
         self._tags = {self._draft_key: tag, self.key: None}
         held = Holdings(project, record)
-        self.rows: Sequence[TrialRow] = held.trial_rows(plan.name)
+        unread = outcome_sheets(Reading(project, record, doors.OUTCOMES), held.plans)
+        stored = held.trial_rows(plan.name)
+        self.rows: Sequence[TrialRow] = trials_after(held, unread).get(plan.name, stored)
         """From every sheet of the plan, as the next `advance` will have them."""
-        for name, rows in _unread(project, record, held.plans):
-            self.rows = merge(self.rows, rows) if name == plan.name else self.rows
         if any(row.scene is None for row in self.rows) or (self.rows and not self._known()):
             raise InputError(
                 f"The trials of {plan.name} were begun in a sheet without the plan's scenes, and "
@@ -102,17 +99,3 @@ class WalkSheet:
                 f"Somebody else is filling in {self._plan.name}: {self._store.locate(key)} has "
                 "changed. Run `flywheel trial` in one place at a time."
             ) from None
-
-
-def _unread(
-    project: Project, record: Record, plans: Sequence[TrialPlan]
-) -> Iterator[tuple[str, list[TrialRow]]]:
-    """Oldest first. A sheet that cannot be read is for `advance` to refuse."""
-    read = deliveries_read(project, record, doors.OUTCOMES)
-    entries = deliveries(project.store, doors.OUTCOMES)
-    for entry in sorted(entries, key=lambda one: (one.modified, one.key)):
-        if entry.key not in read or read[entry.key].signature != fingerprint([entry[:3]]):
-            with suppress(InputError, Missing):
-                check_size(entry.size, entry.key)
-                if is_trial_sheet(data := project.store.get(entry.key), entry.key):
-                    yield read_trials(data, entry.key, plans)

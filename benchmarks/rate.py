@@ -1,0 +1,40 @@
+"""How often the production rate's interval holds the truth, on a line with no end-of-line check.
+
+python benchmarks/rate.py [RUNS] [SEED]
+"""
+
+import sys
+
+import numpy as np
+
+from robot_flywheel.evaluation.estimate import estimate_rate
+from robot_flywheel.evaluation.rates import exact_rate
+from tests.evaluation.audits import simulated_audit
+
+FLAGS = {
+    "misses 10% of failures": (0.1, 0.005),
+    "misses 40% of failures": (0.4, 0.02),
+    "always says success": (1, 0),
+    "absent": None,
+}
+
+
+def main(runs: int = 1000, seed: int = 0) -> None:
+    print("| flag | true success | holds the truth | width | audit alone: holds | width |")
+    print("|---|---|---|---|---|---|")
+    for name, flag in FLAGS.items():
+        for truth in (0.6, 0.85, 0.97):
+            rng, found = np.random.default_rng([seed, round(100 * truth)]), []
+            for _ in range(runs):
+                unknown, labelled, plain = simulated_audit(rng, truth, flag)
+                rates = (
+                    estimate_rate(unknown=unknown, labelled=labelled),
+                    exact_rate(sum(plain), 20),
+                )
+                found.append([(r.low <= truth <= r.high, r.high - r.low) for r in rates])
+            cells = [f"{held:.1%} | {100 * width:.0f}" for held, width in np.mean(found, axis=0)]
+            print(f"| {name} | {truth:.0%} | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,109 @@
+"""The production rate, and the level that rests on it."""
+
+import pytest
+
+from robot_flywheel.project.transitions import Result
+from robot_flywheel.tasks.watch import measured_again
+from tests.project.line import Line, log, results
+
+
+@pytest.fixture
+def line(tmp_path):
+    made = Line(tmp_path)
+    made.register()
+    return made
+
+
+def rate(figures):
+    return figures["production_success_rate"], figures["production_success_n"]
+
+
+def level(line):
+    return line.record.release("v1").grade.level
+
+
+@pytest.mark.parametrize("checked", [range(80, 200), range(200)])
+def test_a_takeover_fails_whether_or_not_its_part_reaches_the_check(line, checked):
+    line.put("recordings/shift.csv", log(range(200), taken_over=range(80)))
+    line.put("outcomes/line.csv", results(checked))
+    figures = line.collect()
+    assert rate(figures) == (pytest.approx(0.6), 200)
+    assert (figures["production_takeovers"], figures["production_no_result"]) == (80, 0)
+    assert level(line) == "shadow"
+
+
+@pytest.mark.parametrize(
+    ("checked", "expected"), [(200, "autonomous"), (170, "supervised"), (120, "shadow")]
+)
+def test_no_level_rests_on_a_rate_that_missing_results_could_overturn(line, checked, expected):
+    line.put("recordings/shift.csv", log(range(200)))
+    line.put("outcomes/line.csv", results(range(checked)))
+    figures = line.collect()
+    assert figures["production_no_result"] == 200 - checked
+    assert figures["production_success_low"] < checked / 200
+    assert level(line) == expected
+
+
+def test_takeovers_are_not_overweighted_where_the_line_checks_a_sample(line):
+    line.put("recordings/shift.csv", log(range(200), taken_over=range(10)))
+    line.put("outcomes/line.csv", results(range(100, 120)))
+    assert rate(line.collect()) == (pytest.approx(0.95), 30)
+
+
+def test_takeovers_alone_give_no_rate_and_can_still_lower_a_level(line):
+    line.put("recordings/good.csv", log(range(200)))
+    line.put("outcomes/line.csv", results(range(200), recording="good"))
+    line.collect()
+    line.stage("promote", lambda _: Result("done", ""))
+    assert level(line) == "autonomous"
+    line.put("recordings/bad.csv", log(range(100), seed=1, taken_over=range(50)))
+    assert "production_success_rate" not in line.collect()
+    assert level(line) == "shadow"
+
+
+def test_results_and_episodes_that_come_after_collect_are_counted(line):
+    line.put("recordings/a.csv", log(range(50)))
+    assert "production_success_rate" not in line.collect()
+    line.stage("triage", lambda _: Result("skipped", ""))
+    line.put("recordings/b.csv", log(range(50, 120)))
+    line.put("outcomes/line.csv", results(range(100), failed=range(30)))
+    line.read()
+    figures = measured_again(line.project, line.record).cycles[-1].metrics
+    assert (*rate(figures), figures["production_no_result"]) == (0.7, 100, 0)
+
+
+def test_an_episode_that_names_no_release_is_not_the_next_releases(line):
+    line.put("recordings/old.csv", log(range(30)))
+    line.read()
+    line.save("checkpoint/more", "2")
+    line.register()
+    line.put("recordings/new.csv", log(range(30, 50)))
+    line.put("recordings/named.csv", log([50]))
+    line.put("recordings/named.origin.yaml", "release: v2")
+    line.put("outcomes/line.csv", results(range(51), failed=range(30)))
+    assert rate(line.collect()) == (1, 21)
+
+
+@pytest.mark.parametrize("name", ["monday", "Monday.csv", "arm-1/monday.csv"])
+def test_a_sheet_may_name_a_recording_as_it_was_before_ingest(line, name):
+    line.ingest("monday.csv", log(range(60)), robot="arm-1")
+    line.ingest("tuesday.csv", log(range(60), seed=1), robot="arm-1")
+    line.ingest("line.csv", results(range(60), failed=range(15), recording=name), "outcomes")
+    assert rate(line.collect()) == (0.75, 60)
+    assert line.standing.unmatched == ()
+
+
+def test_a_row_is_reported_until_it_matches_and_never_goes_to_a_demonstration(line):
+    line.put("outcomes/line.csv", results(range(20), failed=range(5)))
+    line.read()
+    (report,) = line.standing.unmatched
+    assert report.startswith("20 results in") and "line.csv (0, 1, 2, ...)" in report
+    assert line.held.measured == {}
+    line.put("recordings/monday.csv", log(range(20)))
+    line.read()
+    assert (line.standing.unmatched, sum(line.held.measured.values())) == ((), 15)
+    line.put("recordings/tuesday.csv", log(range(4), seed=1))
+    assert "4 results in" in line.read()
+    line.put("outcomes/line.csv", results(range(20), failed=range(5), recording="monday"))
+    line.read()
+    assert (line.standing.unmatched, len(line.held.measured)) == ((), 20)

@@ -1,0 +1,148 @@
+"""The catalogue follows the inbox: copies, repeats, half-copied logs, corrections and removals."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from robot_flywheel.episodes.episode import Origin
+from robot_flywheel.episodes.identity import Numbering, Register
+from robot_flywheel.errors import InputError
+from robot_flywheel.project.lease import hold
+from robot_flywheel.project.withdrawal import withdraw
+from tests.episodes.made_up import episode
+from tests.project.line import FRAMES, Line, log, results
+
+
+@pytest.fixture
+def line(tmp_path):
+    return Line(tmp_path)
+
+
+def count(line):
+    line.read()
+    return len(line.production())
+
+
+def test_attempts_with_the_same_readings_stay_distinct_and_copies_add_nothing(line):
+    shift = log(range(100), stuck=[0, *range(71, 100)])
+    line.ingest("shift.csv", shift)
+    line.put("outcomes/line.csv", results(range(100), failed=[0, *range(71, 100)]))
+    figures = line.collect()
+    assert (figures["production_success_rate"], figures["production_success_n"]) == (0.7, 100)
+    line.put("recordings/again.csv", shift)
+    line.put("recordings/part.csv", log(range(60, 80), stuck=range(71, 100)))
+    assert count(line) == 100
+    rows = line.production()
+    assert [one.id for one in line.held.catalogue.episodes(rows.index)] == rows.index.tolist()
+    assert rows["split"].iloc[71:].nunique() == 1
+
+
+def test_another_days_aborts_are_no_copies_though_their_numbers_are_the_same(line):
+    for seed, day in enumerate(["monday", "tuesday"]):
+        line.put(f"recordings/{day}.csv", log(range(10), seed, stuck=[0, 5, 9]))
+        assert count(line) == 10 * (seed + 1)
+    line.put("recordings/monday.csv", log(range(12), stuck=[0, 5, 9, 10, 11]))
+    assert count(line) == 22
+
+
+def test_the_time_tells_repeats_apart_one_recording_at_a_time():
+    def ids(root, *hours):
+        origins = [Origin(started_at=f"2026-03-01T0{hour}:00:00Z") for hour in hours]
+        numbering = Numbering()
+        made = [
+            numbering.named(replace(episode(0), index=n, origin=o)) for n, o in enumerate(origins)
+        ]
+        return [one.id.removeprefix(episode(0).id) for one in register.named(root, made, False)]
+
+    register = Register([])
+    assert [ids("a", 1), ids("b", 2), ids("c", 2, 1, 1, 3)] == [[""], ["-2"], ["-2", "", "-3"]]
+
+
+@pytest.mark.parametrize("by_ingest", [False, True])
+@pytest.mark.parametrize("cut", [3 * FRAMES + 4, 4])
+@pytest.mark.parametrize("characters", [0, 3])
+def test_a_half_copied_log_leaves_no_trace(line, tmp_path, by_ingest, cut, characters):
+    whole, clean = log(range(8)), Line(tmp_path / "clean")
+    clean.put("recordings/shift.csv", whole)
+    clean.read()
+    half = "".join(whole.splitlines(True)[:cut])
+    for text in (half[: len(half) - characters], whole):
+        line.ingest("shift.csv", text) if by_ingest else line.put("recordings/shift.csv", text)
+        line.read()
+    assert set(line.production().index) == set(clean.production().index)
+    assert (line.standing.episodes, line.standing.frames) == (18, 18 * FRAMES)
+    assert len(line.held.catalogue.view("training", "validation", "holdout").table) == 18
+
+
+def test_a_mended_attempt_replaces_itself_and_the_next_days_log_replaces_nothing(line):
+    line.put("recordings/today.csv", log(range(10)))
+    line.read()
+    split = line.production()["split"].iloc[-1]
+    line.put("recordings/today.csv", log(range(9)) + log([9], seed=1).partition("\n")[2])
+    assert (count(line), line.production()["split"].iloc[-1]) == (10, split)
+    line.put("recordings/today.csv", log(range(10), seed=2))
+    assert count(line) == 20
+    line.put("recordings/today.csv", log(range(12), seed=2))
+    assert count(line) == 22
+
+
+@pytest.mark.parametrize("by_ingest", [False, True])
+def test_a_wrong_purpose_is_corrected_in_place_and_logged(line, by_ingest):
+    text = log(range(20), taken_over=[3])
+    key = line.ingest("shift.csv", text, purpose="demonstration", robot="arm-1").key
+    line.read()
+    before = line.held.catalogue.table
+    if by_ingest:
+        line.ingest("shift.csv", text, purpose="production")
+    else:
+        line.save(f"p/{key}/shift.origin.yaml", "purpose: production\nrobot: arm-1")
+    assert count(line) == 20
+    after = line.held.catalogue.table
+    assert after[["split", "cycle", "robot"]].equals(before[["split", "cycle", "robot"]])
+    loaded = line.held.catalogue.episodes(line.production().index)
+    assert np.flatnonzero([one.takeover.any() for one in loaded]).tolist() == [3]
+    (logged,) = line.record.decisions
+    assert "purpose of 20 episodes, from demonstration to production" in logged.reason
+
+
+def test_a_recording_that_is_removed_trains_no_more_until_it_is_back(line):
+    file = line.put("recordings/shift.csv", log(range(20)))
+    line.read()
+    before = line.held.catalogue.table
+    file.unlink()
+    assert "20 episodes are no longer in inbox/recordings/shift.csv" in line.read()
+    assert line.standing.episodes == 10
+    assert set(line.held.catalogue.view("training").table["purpose"]) == {"demonstration"}
+    line.put("recordings/shift.csv", log(range(20)))
+    line.read()
+    columns = before.columns.drop(["pack", "pack_start"])
+    assert line.held.catalogue.table[columns].equals(before[columns])
+
+
+@pytest.mark.parametrize("copied_first", [False, True])
+def test_a_recording_that_is_moved_loses_nothing(line, copied_first):
+    text = log(range(20), stuck=[0, 7])
+    file = line.put("recordings/shift.csv", text)
+    line.read()
+    ids = line.production().index
+    line.put("recordings/archive/shift.csv", text)
+    if copied_first:
+        line.read()
+    file.unlink()
+    line.read()
+    assert line.production().index.equals(ids)
+    assert set(line.production()["recording"]) == {"inbox/recordings/archive/shift.csv"}
+    assert line.record.decisions == ()
+
+
+def test_a_withdrawn_recording_stays_out_though_it_is_delivered_again(line):
+    line.ingest("shift.csv", log(range(20)))
+    line.read()
+    with hold(line.project.folder) as lease:
+        with pytest.raises(InputError, match="no such recording"):
+            withdraw(lease, "shfit", False, "", "ana")
+        assert withdraw(lease, "shift", False, "wrong cell", "ana") == []
+    line.put("recordings/again.csv", log(range(22)))
+    line.move()
+    assert count(line) == 2

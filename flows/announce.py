@@ -68,6 +68,7 @@ def leave_artifact(project: Project, record: Record, happened: Happened) -> None
     lines = [as_markdown(now.message), *(f"**Refused:** {as_markdown(why)}" for why in now.refused)]
     lines += [f"**Alarm:** {as_markdown(alarm.message)}" for alarm in now.alarms]
     lines += [f"**Not read yet:** {as_markdown(why)}" for why in now.unfinished]
+    lines += [f"**Not counted:** {as_markdown(why)}" for why in now.unmatched]
     lines += (
         ["**MLflow is behind.** The worker's log says why."] if is_behind(project, record) else []
     )

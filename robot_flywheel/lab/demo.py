@@ -81,7 +81,7 @@ def demo_settings(setup: Setup) -> dict[str, Any]:
 def _releases(cycles: Sequence[Cycle]) -> list[str | None]:
     """The one in production in each quarter, and in the one after the last."""
     last = cycles[-1]
-    after = last.candidate if last.conclusion == "promoted" else last.incumbent
+    after = last.candidate if last.deploys else last.incumbent
     return [*(cycle.incumbent for cycle in cycles), after]
 
 

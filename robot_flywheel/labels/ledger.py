@@ -38,7 +38,7 @@ class Ledger(Frozen):
     labels: tuple[Label, ...] = ()
     """In the order delivered, superseded and retracted ones included."""
     retracted: tuple[int, ...] = Field(
-        (), description="Positions of those deleted or changed in Label Studio."
+        (), description="Positions of those half copied, or deleted or changed in Label Studio."
     )
     annotations: dict[str, int] = Field({}, description="The position of each one's label.")
     exports: History = History()
@@ -77,6 +77,13 @@ class Ledger(Frozen):
             else:
                 adding.label(one)
         return adding.done()
+
+    def retract(self, labels: Iterable[Label]) -> "Ledger":
+        """Whatever batch they were given."""
+        if not (wrong := {label.but(batch=None) for label in labels}):
+            return self
+        places = [at for at, label in self.standing if label.but(batch=None) in wrong]
+        return self.but(retracted=sorted([*self.retracted, *places]))
 
     def __len__(self) -> int:
         """The number of (episode, annotator) judgements."""

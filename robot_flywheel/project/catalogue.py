@@ -39,6 +39,7 @@ _SCHEMA = pa.schema(
         "confidence": pa.float64(),  # the episode's lowest
         "purpose": pa.string(),
         "task": pa.string(),
+        "task_changes": pa.string(),  # JSON, for an episode with several: first frame to task
         "robot": pa.string(),
         "release": pa.string(),
         "canary": pa.bool_(),
@@ -271,6 +272,7 @@ def _facts(episode: Episode) -> dict[str, Any]:
         "reported_success": episode.reported_success,
         "confidence": None if episode.confidence is None else float(episode.confidence.min()),
         "day": origin.day or (origin.started_at and origin.started_at.date()),
+        "task_changes": json.dumps(episode.task_changes) if episode.task_changes else None,
         "conditions": json.dumps(origin.conditions, sort_keys=True),
         "videos": json.dumps(episode.videos, sort_keys=True),
     }
@@ -287,6 +289,9 @@ def _episode(row: dict[str, Any], pack: Pack) -> Episode:
         confidence=None if row["confidence"] is None else arrays.confidence,
         reported_success=row["reported_success"],
         origin=Stored(row).origin,
+        task_changes={
+            int(at): text for at, text in json.loads(row["task_changes"] or "{}").items()
+        },
         known_as=None if row["id"] == readings_of(row["id"]) else row["id"],
         videos={camera: VideoRef(*ref) for camera, ref in json.loads(row["videos"]).items()},
     )

@@ -70,7 +70,7 @@ class Holdings:
     @cached_property
     def history(self) -> list[Label]:
         """Every label that is not withdrawn, as it was delivered."""
-        withdrawn, labels = self._record.data.withdrawn, enumerate(self.ledger.labels)
+        withdrawn, labels = self._record.data.withdrawn, self.ledger.standing
         return [label for at, label in labels if at >= withdrawn.get(batch_of(label), 0)]
 
     @cached_property

@@ -1,18 +1,18 @@
 """Reading an inbox into the record."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import compress
 from posixpath import basename
 
 import pandas as pd
 
 from robot_flywheel.evaluation.outcomes import LineResult, dump_results
 from robot_flywheel.labels.label import Label
-from robot_flywheel.labels.ledger import Ledger
-from robot_flywheel.labels.read import read_labels
+from robot_flywheel.labels.ledger import Export
+from robot_flywheel.labels.read import read_delivery
 from robot_flywheel.project.deliveries import Reading, Taken
-from robot_flywheel.project.holdings import Holdings, TrialOutcomes, batch_of
+from robot_flywheel.project.holdings import Holdings, TrialOutcomes
 from robot_flywheel.project.inbox import deliveries
 from robot_flywheel.project.lineage import releases_among, uses
 from robot_flywheel.project.project import Project
@@ -55,19 +55,27 @@ def take_recordings(project: Project, record: Record) -> Taken:
 def take_labels(project: Project, record: Record) -> Taken:
     reading, held = Reading(project, record, doors.LABELS), Holdings(project, record)
     frames = held.catalogue.table["frames"].to_dict()
-    known = project.settings.taxonomy, frames, project.settings.channels.camera
-    sheets = new_sheets(reading, lambda data, name: read_labels(data, name, *known), _label_claim)
-    labels = [label for sheet in sheets for label in sheet.news]
+    known = project.settings.taxonomy, frames, project.settings.channels
+
+    def parse(data: bytes, name: str) -> list[Label | _Whole]:
+        read = read_delivery(data, name, *known)
+        return [one if isinstance(one, Label) else _Whole(one) for one in read]
+
+    sheets = new_sheets(reading, parse, _label_claim)
+    news = [one if isinstance(one, Label) else one.export for s in sheets for one in s.news]
+    cut_short = [one for sheet in sheets for one in sheet.cut_short if isinstance(one, Label)]
     # A sheet with no batch column answers whatever is being asked for.
-    if (wait := current_wait(record)) and wait.door == doors.LABELS and wait.request:
-        labels = [one.but(batch=one.batch or basename(wait.request)) for one in labels]
-    kept, withdrawn = _without(held.ledger, record, [one for s in sheets for one in s.cut_short])
-    ledger = kept.add(labels)
-    added = len(ledger.labels) - len(kept.labels)
+    wait = current_wait(record)
+    asked = basename(wait.request) if wait and wait.door == doors.LABELS and wait.request else None
+    ledger = held.ledger.retract(cut_short).add(news, asked)
+    summary = f"Read {len(ledger.labels) - len(held.ledger.labels):,} new labels."
+    if taken_back := len(ledger.retracted) - len(held.ledger.retracted):
+        summary += f" {taken_back:,} earlier ones were changed or deleted."
+    summary += "".join(f" {w}" for one in news if isinstance(one, Export) for w in one.warnings)
     stored = project.objects.put(ledger.dump()) if ledger.labels else None
     mark_read(reading, sheets)
-    data = record.data.but(labels=stored, judgements=len(ledger), withdrawn=withdrawn)
-    return reading.done(record.but(data=data), f"Read {added:,} new labels.")
+    data = record.data.but(labels=stored, judgements=len(ledger))
+    return reading.done(record.but(data=data), summary)
 
 
 def take_outcomes(project: Project, record: Record) -> Taken:
@@ -85,19 +93,16 @@ def take_outcomes(project: Project, record: Record) -> Taken:
     return _with_unmatched(reading, record.but(data=data), f"Read {said or 'no new outcomes'}.")
 
 
-def _without(ledger: Ledger, record: Record, cut: Sequence[Label]) -> tuple[Ledger, dict[str, int]]:
-    """With the withdrawals, whose places in the ledger move up."""
-    unbatched = {label.but(batch=None) for label in cut}
-    stays = [not (cut and label.but(batch=None) in unbatched) for label in ledger.labels]
-    batches = set(map(batch_of, ledger.labels))
-    withdrawn = {
-        name: sum(stays[:length]) if name in batches else length
-        for name, length in record.data.withdrawn.items()
-    }
-    return ledger.but(labels=tuple(compress(ledger.labels, stays))), withdrawn
+@dataclass(frozen=True, eq=False)
+class _Whole:
+    """An export as one row. Its annotations have dates, so the ledger puts exports in order."""
+
+    export: Export
 
 
-def _label_claim(label: Label) -> Claim:
+def _label_claim(label: Label | _Whole) -> Claim:
+    if isinstance(label, _Whole):
+        return (label,), None
     about = f"the label of {label.episode}", label.judgement, label.batch
     return about, label.but(annotator="", note="")
 

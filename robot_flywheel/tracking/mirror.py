@@ -173,7 +173,9 @@ def _stage_run(
 ) -> Wanted:
     result, section = cycle.stages[stage], _SETTINGS_OF.get(stage, stage)
     digests = result.outputs | (_files_of(project, release) if release else {})
-    if result.wait and result.wait.awaited != "approval":  # or every delivery would redraw them
+    if result.blind:  # the plan holds the key, and the verdict the score
+        digests = {}
+    elif result.wait and result.wait.awaited != "approval":  # or every delivery would redraw them
         digests = {name: one for name, one in digests.items() if not name.endswith(PLOT_SUFFIX)}
     return Wanted(
         key=f"cycle-{cycle.number}/{stage}",
@@ -190,7 +192,7 @@ def _stage_run(
             "data_digest": result.inputs,
         },
         params={key: value for key, value in params.items() if key.startswith(f"{section}.")},
-        metrics={result.round: result.metrics},
+        metrics={result.round: result.shown_metrics},
         digests=digests,
         artifacts=partial(_artifacts, project, digests),
     )

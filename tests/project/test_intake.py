@@ -122,7 +122,7 @@ def test_late_video_reaches_its_episodes(tmp_path, store_url, data):
     inbox.read()
     refs = [ref for cell in inbox.catalogue.table["videos"] for ref in json.loads(cell).values()]
     assert len(refs) >= inbox.record.data.episodes > 0
-    assert {key for key, _ in refs} == {f"{ROOT}/{name}" for name in videos}
+    assert {key for key, *_ in refs} == {f"{ROOT}/{name}" for name in videos}
 
 
 def test_a_recording_that_grows_adds_only_its_new_episodes(inbox):

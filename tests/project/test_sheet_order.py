@@ -85,4 +85,4 @@ def test_a_half_copied_row_leaves_no_trace(line):
         "1": True,
         "12": False,
     }
-    assert [label.annotator for label in line.held.ledger.labels] == ["ann"]
+    assert [label.annotator for label in line.held.history] == ["ann"]

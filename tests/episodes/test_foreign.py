@@ -34,6 +34,11 @@ def test_the_rows_say_which_task_an_episode_had(made, column):
     assert made.read()[2].part(1, 6).tasks == {0: "tidy up"}
 
 
+def test_an_episodes_own_list_serves_where_its_rows_name_no_task(made):
+    made.listing = [row | {"tasks": TEXTS[:1]} for row in made.listing]
+    assert {one.origin.task for one in made.add("task_index", lambda *_: "?").read()} == {TEXTS[0]}
+
+
 @pytest.mark.parametrize("version", ["v2.0", "v2.1"])
 def test_version_2_has_its_tasks_in_lines(made, version):
     made.add("task_index", lambda episode, _: episode)

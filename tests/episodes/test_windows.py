@@ -111,6 +111,15 @@ def test_stale_pointers_give_way_to_videos_that_add_up(made, windows):
     assert list(made.findings) == ["stale_pointer"]
 
 
+@pytest.mark.parametrize("lost", [("_timestamp",), ("_timestamp", "file_index")])
+def test_pointers_that_were_never_written_are_worked_out_too(made, lost):
+    made.film(0, range(16))
+    made.film(1, range(16, 24))
+    made.point([(0, 0, 0), (0, 0, 0), (1, 0, 0)])
+    made.listing = [{k: v for k, v in row.items() if not k.endswith(lost)} for row in made.listing]
+    assert shown(made) == IN_ORDER
+
+
 def test_stale_pointers_that_cannot_be_mended_show_nothing(made):
     made.film(0, range(9))
     made.film(1, range(8, 24))

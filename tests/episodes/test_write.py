@@ -10,6 +10,7 @@ from robot_flywheel.episodes.lerobot import write
 from robot_flywheel.episodes.lerobot.write import write_lerobot
 from robot_flywheel.episodes.recording import find_recordings, read_recording
 from robot_flywheel.errors import InputError
+from robot_flywheel.project.segments import Segment
 from robot_flywheel.store.local import LocalStore
 from tests.episodes.made_up import CHANNELS, assert_same, episode
 
@@ -63,6 +64,14 @@ def test_stats_agree_with_numpy(tmp_path):
         np.testing.assert_allclose(stats["action"][name], getattr(action, name)(0), rtol=1e-5)
     np.testing.assert_equal(stats["action"]["q90"], np.quantile(action, 0.9, 0, method="nearest"))
     assert stats["policy.confidence"]["mean"] == pytest.approx([0.5])
+
+
+def test_a_segment_for_a_trainer_keeps_the_task_of_each_frame(tmp_path):
+    cut = Segment(episode(0).with_tasks({0: "open", 2: "lift", 4: "open"}), 1, 6, 1.0).cut()
+    write_lerobot(LocalStore(tmp_path), "", CHANNELS, [cut, episode(1, frames=2)], "pick")
+    numbers = pd.read_parquet(tmp_path / "data/chunk-000/file-000.parquet")["task_index"]
+    texts = pd.read_parquet(tmp_path / "meta/tasks.parquet").index[numbers]
+    assert texts.tolist() == ["open", "lift", "lift", "open", "open", "pick", "pick"]
 
 
 def test_each_episode_has_statistics_of_its_own(tmp_path):

@@ -153,12 +153,16 @@ def _declared(row: dict[str, Any], root: str, info: Info, where: str) -> Declare
         value = row.get(name)
         return float(value) if value is not None and math.isfinite(value) else None
 
+    def window(camera: str, template: str) -> Window:
+        prefix = f"videos/{camera}"
+        key = file_of(prefix, template, video_key=camera)
+        is_guess = f"{prefix}/file_index" not in row and "{episode_i" not in template
+        if is_guess and info.codebase_version == "v3.0":
+            return Window("", 0, None)  # in no file, until the videos are found to add up
+        return Window(key, seconds(f"{prefix}/from_timestamp"), seconds(f"{prefix}/to_timestamp"))
+
     videos = {
-        camera: Window(
-            file_of(f"videos/{camera}", info.video_path, video_key=camera),
-            seconds(f"videos/{camera}/from_timestamp"),
-            seconds(f"videos/{camera}/to_timestamp"),
-        )
+        camera: window(camera, info.video_path)
         for camera in info.cameras
         if info.video_path and row.get(f"videos/{camera}/file_index", index) is not None
     }

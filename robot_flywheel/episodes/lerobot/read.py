@@ -1,6 +1,7 @@
 """Reading a LeRobot dataset of version 2.0, 2.1 or 3.0."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from posixpath import join
 
@@ -187,7 +188,9 @@ class Dataset:
         }
         for role, names in scalars.items():
             if name := next((name for name in names if name in table.column_names), None):
-                frames[role] = numbers(table, name, 1, np.float64)[:, 0]
+                # The episode's own list of tasks stands in for a task_index that is no number.
+                with suppress(ValueError) if role == "task_index" else nullcontext():
+                    frames[role] = numbers(table, name, 1, np.float64)[:, 0]
         return frames
 
     def _episode(self, declared: Declared, frames: Frames) -> Iterator[Episode | Finding]:

@@ -55,13 +55,13 @@ def tasks_of(
     listed = "; ".join(text.strip() for text in episode.tasks)
     if numbers is None:
         return {0: listed or (next(iter(texts.values())).strip() if len(texts) == 1 else "")}, []
-    numbers = np.nan_to_num(numbers, nan=-1, posinf=-1, neginf=-1).astype(int)
-    firsts = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist()]
-    if not (unknown := sorted(set(numbers[firsts].tolist()) - texts.keys())):
-        return {first: texts[numbers[first]].strip() for first in firsts}, []
+    firsts = [0, *(np.flatnonzero(numbers[1:] != numbers[:-1]) + 1).tolist()]
+    named = dict(zip(firsts, numbers[firsts].tolist(), strict=True))
+    if not (unknown := [number for number in named.values() if number not in texts]):
+        return {first: texts[number].strip() for first, number in named.items()}, []
     if listed or not texts:
         return {0: listed}, []
-    message = f"Episode {episode.index} has no task: meta/tasks lacks task_index {unknown[0]}."
+    message = f"Episode {episode.index} has no task: meta/tasks lacks task_index {unknown[0]:g}."
     return {}, [Finding(episode.index, "task_index", "unknown_task", message, False)]
 
 

@@ -85,8 +85,8 @@ class CameraVideos:
             spans, fits = _cut(self._timeline(key), key, shared[key])
             self._spans |= spans
             faulty |= set() if fits else {key}
-        if all(window.start is None for window in windows.values()):
-            return
+        if len(shared) == len(windows) and all(one.start is None for one in windows.values()):
+            return  # each has a file that is named after it
         spare = [self._store.locate(key) for key in self._files if key not in shared]
         unused = "".join(f"{where} belongs to no episode. " for where in spare[:3])
         if faulty and (laid := self._end_to_end(windows)):

@@ -72,29 +72,6 @@ def is_filmed(store: Store, episode: Episode, camera: str) -> bool:
     return True
 
 
-def with_video(
-    store: Store, episodes: Sequence[Episode], wanted: Sequence[str] | None
-) -> tuple[tuple[str, ...], list[Episode], list[str]]:
-    """The cameras, the episodes that have them all, and what to say of the others.
-
-    LeRobot needs each camera in each episode, and a blank picture would teach a falsehood.
-    """
-    declared = sorted({camera for one in episodes for camera in one.videos})
-    lacking = {
-        camera: {one for one in episodes if not is_filmed(store, one, camera)}
-        for camera in (declared if wanted is None else wanted)
-    }
-    cameras = tuple(camera for camera in lacking if wanted or not lacking[camera])
-    notes = [
-        f"{len(without):,} of {len(episodes):,} real episodes have no video from {camera}, so "
-        + ("they are left out." if wanted else "it is left out; outside.cameras can ask for it.")
-        for camera, without in lacking.items()
-        if without
-    ]
-    kept = [one for one in episodes if not any(one in lacking[camera] for camera in cameras)]
-    return cameras, kept, notes
-
-
 def _film(
     source: Store,
     target: LocalStore,

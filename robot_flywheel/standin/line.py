@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from itertools import compress
 
 import numpy as np
 
@@ -53,9 +54,9 @@ class Line:
         self._store, self._notebook = store, notebook
 
     def run(
-        self, release: Release, names: Sequence[str], pilot: Pilot | None = None
+        self, release: Release, names: Sequence[str], pilot: Pilot | None = None, retry: int = 0
     ) -> list[Attempt]:
-        scenes = self._set(names, release, supervised=pilot is not None)
+        scenes = self._set(names, release, supervised=pilot is not None, retry=retry)
         attempts = Run(self.cell, release.policy, pilot)(scenes)
         if diverged := sum(one.diverged for one in attempts):
             progress.say("simulated site", divergence.told(diverged, len(attempts)))
@@ -118,29 +119,40 @@ class Line:
             recorded = [self._recorded(one, Origin(**origin, **facts)) for one, origin in ran]
             robot.deliver(recorded, release.manifest)
 
-    def correct(self, scenes: Sequence[str]) -> None:
-        """Set the scenes up again, with an operator ready to take over."""
+    def correct(self, scenes: Sequence[str], attempts: int = 1) -> None:
+        """Set the scenes up again, with an operator ready to take over.
+
+        One that the robot reports as failed is tried again, up to `attempts` times in all.
+        """
         robot, operators = Robot(self._store, self.site.robots[0]), Operators(self.site.operators)
         ((release, _),) = robot.assign(1, with_canary=False)
         # Operators work through the list in no particular order.
         names = sorted(scenes, key=seed_of)
         facts = {"purpose": "correction", "robot": robot.name, "release": release.manifest.version}
-        recorded = [
-            self._recorded(
-                attempt,
-                Origin(
-                    **origin | {"name": f"{origin['name']}-corrected"},
-                    **facts,
-                    operator=operators.crew[seat].name,
-                ),
-            )
-            for attempt, origin, seat in zip(
-                self.run(release, names, operators),
-                self._origins(names, _CORRECTION_DAYS),
-                operators.on_duty(self._set(names, release, supervised=True)),
-                strict=True,
-            )
-        ]
+        origins, recorded = self._origins(names, _CORRECTION_DAYS), []
+        for retry in range(attempts):
+            names, ending = [one["scene"] for one in origins], "-corrected" + "-again" * retry
+            tried = [
+                self._recorded(
+                    attempt,
+                    Origin(
+                        **origin | {"name": origin["name"] + ending},
+                        **facts,
+                        operator=operators.crew[seat].name,
+                    ),
+                )
+                for attempt, origin, seat in zip(
+                    self.run(release, names, operators, retry),
+                    origins,
+                    operators.on_duty(self._set(names, release, supervised=True, retry=retry)),
+                    strict=True,
+                )
+            ]
+            recorded += tried
+            if not (
+                origins := list(compress(origins, (not one.reported_success for one in tried)))
+            ):
+                break
         robot.deliver(recorded, release.manifest)
 
     def taken_over(self, scenes: Sequence[str]) -> list[bool]:
@@ -170,9 +182,12 @@ class Line:
     def _drawn(self, names: Sequence[str]) -> Scenes:
         return self.cell.draw(Scenes.named(names, "site", self.seed))
 
-    def _set(self, names: Sequence[str], release: Release, supervised: bool) -> Scenes:
+    def _set(
+        self, names: Sequence[str], release: Release, supervised: bool, retry: int = 0
+    ) -> Scenes:
         """A scene that is set up again has the same object in the same place, and new noise."""
-        noise = Scenes.named(names, "noise", self.seed, release.manifest.version, supervised)
+        stream = "noise" + "-again" * retry
+        noise = Scenes.named(names, stream, self.seed, release.manifest.version, supervised)
         return noise.with_values(self._drawn(names).values)
 
     def _origins(self, names: Sequence[str], days: Sequence[int]) -> list[dict]:

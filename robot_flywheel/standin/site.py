@@ -14,6 +14,7 @@ from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.incidents import INCIDENTS
 from robot_flywheel.evaluation.plans import TRIAL_SHEET, read_key
 from robot_flywheel.labels.batch import CORRECTIONS_SHEET, LABELS_SHEET
+from robot_flywheel.labels.corrections import ATTEMPTS
 from robot_flywheel.labels.keypoints import WANTED_COLUMN
 from robot_flywheel.robot.release import load_release
 from robot_flywheel.sim.rollout import SHARD_SIZE
@@ -52,13 +53,18 @@ class Site:
         except Missing:
             pass
         else:
-            line.correct([row.text("scene") for row in read_sheet(asked, folder, ["scene"]).rows])
+            listed = read_sheet(asked, folder, ["scene"]).rows
+            line.correct([row.text("scene") for row in listed], ATTEMPTS)
+        try:
+            to_label = self._store.get(f"{folder}/{LABELS_SHEET}")
+        except Missing:  # it asks for corrections alone
+            return
         truths = {
             episode: Truth(*truth)
             for entry in self._notebook.list("shifts")
             for episode, truth in json.loads(self._notebook.get(entry.key)).items()
         }
-        sheet = read_sheet(self._store.get(f"{folder}/{LABELS_SHEET}"), folder, ["episode"])
+        sheet = read_sheet(to_label, folder, ["episode"])
         crew, modes, rows = list(line.site.annotators), list(line.cell.failure_modes), []
         if folder.endswith(("-gold", "-adjudication")):
             crew = [line.site.adjudicator]

@@ -3,6 +3,8 @@ import pytest
 
 from robot_flywheel.cells.pick_place.expert import Handling, slip_force_n, steer
 from robot_flywheel.errors import InputError
+from robot_flywheel.project.holdings import Holdings
+from robot_flywheel.project.intake import take_recordings
 from robot_flywheel.robot.release import load_release
 from robot_flywheel.sim.demonstrate import Expert
 from robot_flywheel.sim.rollout import Run, Steering
@@ -108,3 +110,17 @@ def test_a_bad_site_file_names_the_cause(tmp_path, old, new, message):
     (tmp_path / "site.yaml").write_text(FILE.read_text().replace(old, new))
     with pytest.raises(InputError, match=message):
         load_site(tmp_path / "site.yaml")
+
+
+def test_a_failed_correction_is_tried_once_more(demo_at, monkeypatch):
+    demo = demo_at("recordings")
+    line, reports = demo.site(1)._line, iter([True, False, False, True, False])
+    monkeypatch.setattr(type(line.cell), "reported_success", lambda *_: next(reports))
+    line.correct(["a", "b", "c"], attempts=2)
+    record = take_recordings(demo.project, demo.project.record()).record
+    rows = Holdings(demo.project, record).catalogue.table
+    assert sorted(rows.groupby("scene")["reported_success"].agg(list)) == [
+        [False, False],
+        [False, True],
+        [True],
+    ]

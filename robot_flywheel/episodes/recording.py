@@ -146,7 +146,7 @@ def read_recording(
 ) -> Recording:
     """Open the log with the key `root`, or the bag or dataset under it, which may be empty.
 
-    `mapping` wins over its sidecars', and for a log theirs over `defaults`. `origin` is what
+    `mapping` wins over its sidecars', and theirs over `defaults`. `origin` is what
     `--set` is about to write to its sidecar.
     `NotReady` and every other `InputError` are raised here, before any episode is read.
     """
@@ -177,7 +177,7 @@ def read_recording(
     else:
         from robot_flywheel.episodes.lerobot.read import Dataset  # pyarrow is slow to load
 
-        source = Dataset(store, root, merged)
+        source = Dataset(store, root, merged, defaults)
     units = {key: each[0] if len(each) == 1 else each for key, each in merged.units.items()}
     source.channels = with_units(source.channels, units, f"The mapping of {where}")
     return Recording(source, sidecars)

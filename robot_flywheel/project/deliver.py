@@ -58,6 +58,7 @@ class RecordingParcel(NamedTuple):
     channels: Channels
     ids: set[str]
     lacks_purpose: bool
+    tasks: set[str | None]
 
 
 def deliver(
@@ -81,7 +82,7 @@ def deliver(
             parcels.append(_over_earlier(project.store, _check_sheet(project, held, path, kind)))
             continue
         checked = check_recordings(path, origin, mapping=mapping, defaults=defaults, others=others)
-        for parcel, channels, ids, lacks_purpose in checked:
+        for parcel, channels, ids, lacks_purpose, _ in checked:
             project.settings.channels.require(channels, str(parcel.source))
             parcel = _over_earlier(project.store, parcel)
             if known := ids.intersection(held.catalogue.table.index):
@@ -138,12 +139,13 @@ def check_recordings(
     for root, keys in found.items():
         recording = read_recording(source, root, mapping, defaults, origin, others)
         folder = (source.root / root).resolve()
-        lengths, purposes, times = {}, set(), list[object]()
+        lengths, purposes, tasks, times = {}, set(), set(), list[object]()
         for episode in recording.episodes():
             lengths[episode.id] = len(episode)
             # Readings that never change do not tell one day's attempts from the next's.
             times += [episode.origin.started_at] if is_still(episode) else []
             purposes.add(episode.origin.purpose or origin.purpose)
+            tasks.add(episode.origin.task)
         if not lengths:
             why = "".join(f" {finding.message}" for finding in recording.findings[:3])
             raise InputError(f"{folder} has no sound episode.{why}")
@@ -174,7 +176,9 @@ def check_recordings(
         summary = f"{len(lengths):,} episodes, {sum(lengths.values()):,} frames."
         files = {join(key, name): content for name, content in files.items()}
         parcel = Parcel(folder, key, summary, files, recording.findings)
-        checked.append(RecordingParcel(parcel, recording.channels, set(lengths), None in purposes))
+        checked.append(
+            RecordingParcel(parcel, recording.channels, set(lengths), None in purposes, tasks)
+        )
     return checked
 
 

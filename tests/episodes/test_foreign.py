@@ -114,6 +114,14 @@ def test_an_action_in_several_features_is_joined(made):
         made.read(mapping=TableMapping(action="actions.hnd"))
 
 
+def test_a_projects_mapping_applies_as_far_as_it_names_features(made):
+    store = LocalStore(made.add("landed", lambda episode, _: episode == 1).write())
+    defaults = TableMapping(success="landed", action="Target_*", observations={"state": "*"})
+    recording = read_recording(store, "", defaults=defaults)
+    assert [one.reported_success for one in recording.episodes()] == [False, True, False]
+    assert recording.channels.observations["observation.state"].names == ("state_0", "state_1")
+
+
 def test_corrections_with_no_takeover_are_warned_of(made):
     store = LocalStore(made.add("intervention", lambda *_: False).write())
     for purpose, kinds in [("correction", ["no_takeover"]), ("production", [])]:

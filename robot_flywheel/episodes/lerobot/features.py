@@ -76,6 +76,20 @@ def choose_features(info: Info, mapping: TableMapping, where: str) -> Features:
     return Features(channels, parts | {"action": action}, signals, ignored)
 
 
+def applicable(defaults: TableMapping, info: Info) -> TableMapping:
+    """What of a project's mapping names this dataset's features. The rest is for its logs."""
+
+    def fits(value: str | Sequence[str] | dict[str, tuple[str, ...]]) -> bool:
+        if isinstance(value, dict):
+            return all(map(fits, value.values()))
+        if isinstance(value, str):
+            return not value.startswith("*") and bool(_fitting(value, info.features))
+        return all(map(fits, value))
+
+    given = {key: getattr(defaults, key) for key in (*_ROLES, "action", "observations", "ignore")}
+    return TableMapping(**{key: value for key, value in given.items() if value and fits(value)})
+
+
 def unread_features(info: Info, features: Features, used: Collection[str]) -> Iterator[Finding]:
     """`used` names the features that are read as signals."""
     read = {*used, *_UNDERSTOOD, *features.ignored}.union(*features.parts.values())
@@ -95,15 +109,18 @@ def _usual(stems: Sequence[str], names: Sequence[str]) -> list[str]:
     return whole[:1] or [name for name in names if name.partition(".")[0] in stems]
 
 
+def _fitting(pattern: str, names: Collection[str]) -> list[str]:
+    wild = pattern.casefold().replace("[", "[[]").replace("?", "[?]")
+    found = [name for name in names if fnmatchcase(name.casefold(), wild)]
+    return found or [name for name in names if fnmatchcase(name.casefold(), f"{wild}.*")]
+
+
 def _matching(patterns: Sequence[str], names: Collection[str], where: str) -> list[str]:
     found = []
     for pattern in patterns:
-        wild = pattern.casefold().replace("[", "[[]").replace("?", "[?]")
-        fitting = [name for name in names if fnmatchcase(name.casefold(), wild)]
-        fitting = fitting or [name for name in names if fnmatchcase(name.casefold(), f"{wild}.*")]
-        if not fitting:
+        if not (own := _fitting(pattern, names)):
             raise InputError(f"{where} has no feature {pattern!r}. {choices(pattern, names)}")
-        found += fitting
+        found += own
     return list(dict.fromkeys(found))
 
 

@@ -10,7 +10,12 @@ import numpy as np
 from robot_flywheel.episodes.episode import Episode, Origin, VideoRef
 from robot_flywheel.episodes.integrity import Finding, NotReady, usable_confidence
 from robot_flywheel.episodes.lerobot.continuous import split_attempts, why_continuous
-from robot_flywheel.episodes.lerobot.features import BOOKKEEPING, choose_features, unread_features
+from robot_flywheel.episodes.lerobot.features import (
+    BOOKKEEPING,
+    applicable,
+    choose_features,
+    unread_features,
+)
 from robot_flywheel.episodes.lerobot.index import Declared, not_ready, read_index, require_whole
 from robot_flywheel.episodes.lerobot.info import INFO, MEASURED_TIME, SUCCESS_KNOWN, parse_info
 from robot_flywheel.episodes.lerobot.links import refuse_links_out
@@ -39,7 +44,9 @@ MAX_FILE_MEGABYTES = 1000
 class Dataset:
     """Opening it checks the metadata, and that every data file is there and finished."""
 
-    def __init__(self, store: Store, root: str, mapping: TableMapping) -> None:
+    def __init__(
+        self, store: Store, root: str, mapping: TableMapping, defaults: TableMapping | None
+    ) -> None:
         refuse_links_out(store, root)
         self._store, self._root = store, root
         self._sizes = {entry.key: entry.size for entry in store.list(root) if entry.size}
@@ -51,6 +58,7 @@ class Dataset:
                 f"{store.locate(root)} is not a LeRobot dataset. Give the folder that holds {INFO}."
             )
         self._info = info = parse_info(store.get(join(root, INFO)), where)
+        mapping = mapping.over(defaults and applicable(defaults, info))
         self._features = features = choose_features(info, mapping, where)
         self.channels = features.channels
 

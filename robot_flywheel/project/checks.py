@@ -2,7 +2,7 @@
 
 from robot_flywheel.cells.registry import load_cell
 from robot_flywheel.errors import InputError
-from robot_flywheel.evaluation.shadow import check_limit_names
+from robot_flywheel.project.limits import action_limits
 from robot_flywheel.project.project import Project
 from robot_flywheel.project.record import Record
 from robot_flywheel.project.settings import SETTINGS_FILE
@@ -12,7 +12,6 @@ UPDATE = "To follow the cell, run `flywheel check --update`."
 
 def check_settings(project: Project, record: Record) -> None:
     settings, file = project.settings, project.folder / SETTINGS_FILE
-    check_limit_names(settings.evaluation.shadow, settings.channels.action.names)
     if settings.simulation:
         try:
             cell = load_cell(settings.simulation.cell, settings.simulation.ranges, project.folder)
@@ -22,6 +21,7 @@ def check_settings(project: Project, record: Record) -> None:
             raise InputError(
                 f"The cell {cell.name} does not match {file}: {'; '.join(problems)}. {UPDATE}"
             )
+    action_limits(project)
     # A cycle that closed with nothing stored binds the project to nothing.
     released = min((release.cycle for release in record.releases), default=len(record.cycles) + 1)
     bound = [c for c in record.cycles if not c.after or c.after.episodes or c.number >= released]

@@ -15,6 +15,7 @@ from robot_flywheel.episodes.episode import SIGHT, Origin
 from robot_flywheel.episodes.mapping import TableMapping
 from robot_flywheel.errors import InputError
 from robot_flywheel.project.deliver import Parcel, check_recordings, send
+from robot_flywheel.project.limits import publish_limits
 from robot_flywheel.project.project import Project
 from robot_flywheel.project.record import RECORD, Record
 from robot_flywheel.project.settings import SETTINGS_FILE, Settings
@@ -42,7 +43,9 @@ def create_project(folder: Path, **given: Any) -> Project:
         for door in doors.ALL:
             (store.root / door).mkdir(parents=True, exist_ok=True)
     LocalStore(folder).put(SETTINGS_FILE, _as_text(settings).encode())
-    return Project(folder)
+    project = Project(folder)
+    publish_limits(project, project.record())
+    return project
 
 
 def create_from(

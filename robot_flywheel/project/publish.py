@@ -2,6 +2,7 @@
 
 from robot_flywheel.project.checkpoints import stored_release
 from robot_flywheel.project.lease import Lease
+from robot_flywheel.project.limits import limits_are_stale, publish_limits
 from robot_flywheel.robot.release import MANIFEST
 from robot_flywheel.store import doors
 from robot_flywheel.store.current import CURRENT, Current, read_current
@@ -9,6 +10,8 @@ from robot_flywheel.store.current import CURRENT, Current, read_current
 
 def publish(lease: Lease) -> None:
     project, record = lease.project, lease.record
+    if limits_are_stale(project, record):
+        publish_limits(project, record)
     if record.unpublished is None:
         return
     for entry in record.releases:  # a checkpoint is streamed, and before its manifest
@@ -30,4 +33,5 @@ def publish(lease: Lease) -> None:
             **dict(record.deployment),
         )
         project.store.swap(CURRENT, current.model_dump_json(indent=2).encode(), tag)
+        publish_limits(project, record)  # a cell's range can change where no setting does
     lease.commit(record.but(unpublished=None))

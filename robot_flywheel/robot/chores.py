@@ -15,6 +15,18 @@ def why(error: Exception) -> str:
     return str(error) if plain else redacted(f"{type(error).__name__}: {error}")
 
 
+class Warner:
+    """Logs the first warning on each subject. A control loop would repeat it at every step."""
+
+    def __init__(self) -> None:
+        self._told: set[str] = set()
+
+    def __call__(self, subject: str, message: str) -> None:
+        if subject not in self._told:
+            self._told.add(subject)
+            log.warning("%s", message)
+
+
 class Chore:
     """Runs `work` again and again in a thread. A failure is logged once, and never raised."""
 

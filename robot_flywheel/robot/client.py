@@ -12,10 +12,11 @@ import numpy as np
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Episode, Origin
 from robot_flywheel.episodes.lerobot.write import write_lerobot
-from robot_flywheel.errors import InputError
+from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.robot.cache import Ready
-from robot_flywheel.robot.chores import log, why
+from robot_flywheel.robot.chores import Warner, log, why
 from robot_flywheel.robot.disk import default_folder
+from robot_flywheel.robot.home import Home
 from robot_flywheel.robot.live import LiveEpisode
 from robot_flywheel.robot.release import Manifest, Release, load_release
 from robot_flywheel.robot.running import Running, no_production
@@ -24,6 +25,7 @@ from robot_flywheel.schema import validate
 from robot_flywheel.store import doors
 from robot_flywheel.store.base import Store
 from robot_flywheel.store.current import read_current
+from robot_flywheel.store.project_file import PROJECT_FILE
 from robot_flywheel.store.selection import check_robot_name
 from robot_flywheel.store.url import open_store
 
@@ -68,6 +70,7 @@ class Robot:
         self._releases: dict[str, Release] = {}
         self._running: Running | None = None
         self._losing = False
+        self._warn = Warner()
 
     def __enter__(self) -> Self:
         self._started()
@@ -81,17 +84,29 @@ class Robot:
         """One attempt, under one release from its first step to its last.
 
         That is the one named, or else a selected trial's, or production, or by chance the canary.
-        `origin` takes the fields of `Origin`, such as `scene`, `operator` and `purpose`. An
-        episode that ends in an exception is recorded too, as a failure.
+        `origin` takes the fields of `Origin`, such as `task`, `scene`, `purpose` and `started_at`.
+        An episode that ends in an exception is recorded too, as a failure.
         """
         running = self._started()
         given = validate(Origin, {"purpose": "production", **origin}, "The episode's origin")
-        chosen, facts, code = self._choose(running, release, given)
+        try:
+            chosen, facts, code = self._choose(running, release, given)
+        except FlywheelError:
+            if running.home.successor is None:
+                raise
+            running = self._started()  # it found another project while it looked for a release
+            chosen, facts, code = self._choose(running, release, given)
         version = chosen.manifest.version
         facts |= {"robot": self.name, "release": version}
         known = given.but(started_at=given.started_at or datetime.now(UTC), **facts)
         level = None if known.purpose == "trial" else running.level(version)
-        live = LiveEpisode(chosen, known, level, code)
+        if (project := running.home.project).id is None:
+            self._warn(
+                "no limits",
+                f"{PROJECT_FILE} has never been read from {self.store.locate()}, so no action is "
+                "limited. `flywheel advance` writes it.",
+            )
+        live = LiveEpisode(chosen, known, project.action_limits, self._warn, level, code)
         try:
             yield live
         except BaseException:
@@ -111,7 +126,9 @@ class Robot:
 
     def refresh(self, timeout_s: float = 10) -> bool:
         """Look at the store now. Returns whether the robot has its production release."""
-        return self._started().refresh(timeout_s)
+        running = self._started()
+        fresh = running.refresh(timeout_s)
+        return self._started().refresh(timeout_s) if running.home.successor else fresh
 
     def close(self, timeout_s: float = 10) -> None:
         """Deliver what can be delivered in that time, and stop. The rest goes at the next start."""
@@ -124,10 +141,12 @@ class Robot:
                 log.error("%s cannot be read. %s", self.folder, why(error))
 
     def _started(self) -> Running:
-        if self._running is None:
-            self._running = Running(
-                self.store, self.name, self.folder, self._channels, self._spool_mb
-            )
+        """For the project that the store holds, as far as the robot knows."""
+        while self._running is None or self._running.home.successor:
+            place = self._running.home.successor if self._running else None
+            self.close()
+            home = Home(self.store, self.folder, self._warn, place)
+            self._running = Running(self.store, self.name, home, self._channels, self._spool_mb)
             atexit.register(self.close)
         return self._running
 
@@ -150,7 +169,7 @@ class Robot:
     def _keep(self, running: Running, live: LiveEpisode, manifest: Manifest) -> None:
         try:
             if episode := live.end():
-                running.spool.add(episode, manifest, live.video)
+                running.spool.add(episode, manifest, live.videos)
                 if self._losing:
                     log.warning("Episodes are kept again. %d were lost in all.", self.lost)
                 self._losing = False

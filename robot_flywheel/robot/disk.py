@@ -14,7 +14,7 @@ _ABANDONED_S = 3600
 
 
 def default_folder(store: Store, name: str) -> Path:
-    """One for each store and robot, so that no episode is delivered to another project."""
+    """One for each store and robot."""
     state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state"
     place = hashlib.sha256(store.locate().encode()).hexdigest()[:8]
     return Path(state, "robot-flywheel", f"{name}-{place}")

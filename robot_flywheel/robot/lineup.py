@@ -2,13 +2,13 @@
 
 import time
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from robot_flywheel.errors import FlywheelError
 from robot_flywheel.robot import disk
 from robot_flywheel.robot.cache import Cache, Ready
 from robot_flywheel.robot.chores import log, why
+from robot_flywheel.robot.home import CURRENT_COPY, Home
 from robot_flywheel.schema import parse_json
 from robot_flywheel.store.base import Store
 from robot_flywheel.store.current import CURRENT, Current, read_current
@@ -37,8 +37,9 @@ class _Refusal(NamedTuple):
 
 
 class Follower:
-    def __init__(self, store: Store, cache: Cache, file: Path) -> None:
-        self._store, self._cache, self._file = store, cache, file
+    def __init__(self, store: Store, cache: Cache, home: Home) -> None:
+        self._store, self._cache, self._home = store, cache, home
+        self._file = home.place / CURRENT_COPY
         self._refused: dict[tuple[str, str | None], _Refusal] = {}
         self._saved: Current | None = None
         self.lineup = Lineup()
@@ -46,7 +47,7 @@ class Follower:
         self.refusal: str | None = None
         """Why production is not the release that the store names."""
         try:
-            current = parse_json(Current, file.read_bytes(), str(file))
+            current = parse_json(Current, self._file.read_bytes(), str(self._file))
             if version := current.production:
                 self.lineup = Lineup(current, cache.kept(version, current.digests.get(version)))
         except FileNotFoundError:
@@ -57,6 +58,9 @@ class Follower:
     def refresh(self) -> None:
         read_at, before = time.monotonic(), self.lineup
         current, tag = read_current(self._store)
+        if not self._home.still_holds():  # asked second, so that `current` is never another's
+            self.lineup = Lineup()
+            return
         if tag is None and before.production:
             raise FlywheelError(
                 f"{self._store.locate(CURRENT)} is gone. Check that the store is mounted."

@@ -1,10 +1,9 @@
 """One episode on a robot, while it is happening. Nothing here touches a disk or a network."""
 
 import math
-import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,17 +12,36 @@ from robot_flywheel.episodes.channels import Camera, Channel
 from robot_flywheel.episodes.episode import SIGHT, Episode, Floats, Origin
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.robot.cache import Ready
+from robot_flywheel.robot.cameras import Cameras
+from robot_flywheel.robot.chores import Warner
+from robot_flywheel.robot.clock import Clock
 from robot_flywheel.robot.eyes import Seeing
-from robot_flywheel.robot.reel import Reel, Video
+from robot_flywheel.robot.limiter import Limiter
+from robot_flywheel.robot.reel import Video
+from robot_flywheel.store.project_file import Bounds
 
 _Arrays: TypeAlias = dict[str, NDArray[Any]]
+
+
+class _Step(NamedTuple):
+    time: float
+    action: Floats
+    """As it was sent."""
+    confidence: float
+    takeover: bool
 
 
 class LiveEpisode:
     """Runs the policy and records every step. Get one from `Robot.episode`."""
 
     def __init__(
-        self, release: Ready, origin: Origin, level: str | None = None, code: str | None = None
+        self,
+        release: Ready,
+        origin: Origin,
+        limits: Mapping[str, Bounds],
+        warn: Warner,
+        level: str | None = None,
+        code: str | None = None,
     ) -> None:
         self.origin = origin
         self.level = level
@@ -34,43 +52,53 @@ class LiveEpisode:
         """The folder to run, if the release is an outside trainer's. Do not change it."""
         self.success: bool | None = None
         """Set this to the robot's own opinion of the outcome, if it has one."""
-        self._channels = release.manifest.channels
+        self.clipped_frames = 0
+        """The steps so far in which the policy's action had to be brought within the limits."""
+        self._channels, self._warn = release.manifest.channels, warn
+        self._limiter = Limiter(self._channels.action.names, limits)
+        self._clock, self._cameras = Clock(self._channels.fps, warn), Cameras(self._channels, warn)
         self._name = code or origin.release
         self._policy = release.policy and release.policy.another()
         if self._policy:
             self._policy.reset(np.ones(1, bool))
         self._observations: list[dict[str, Floats]] = []
-        self._steps: list[tuple[float, Floats, float, bool]] = []
-        self._reel: Reel | None = None
-        self.video: Video | None = None
-        """Once it has ended, what its camera saw."""
+        self._steps: list[_Step] = []
+        self.videos: dict[str, Video] = {}
+        """Once it has ended, what each camera saw."""
         self._ended = False
 
     def act(
-        self, observations: Mapping[str, ArrayLike], takeover: ArrayLike | None = None
+        self,
+        observations: Mapping[str, ArrayLike],
+        takeover: ArrayLike | None = None,
+        *,
+        timestamp: float | None = None,
     ) -> tuple[Floats, float]:
-        """The action to send, and the policy's confidence from 0 to 1.
+        """The action to send, within the project's limits, and the policy's confidence from 0 to 1.
 
-        While a person drives, pass their action as `takeover`. It is recorded and returned, and
-        the policy keeps watching so that it can take control back.
+        While a person drives, pass their action as `takeover`. It is recorded and returned as it
+        is, and the policy keeps watching so that it can take control back.
 
         If the release has a camera, `observations` holds its raw frame under the camera's key:
         (height, width, 3) RGB uint8. After the first step it may be left out, and the last is held.
+        Any other camera's frames are recorded too. `timestamp` is in seconds, on any clock.
         """
         if self._policy is None:
             raise InputError(
                 f"{self._name} is an outside trainer's checkpoint, which `act` cannot run. Run "
                 "the folder `episode.checkpoint` yourself, and call `episode.record` at each step."
             )
-        given = self._given(observations)
+        given, time = self._given(observations), self._stamp(timestamp)
         decision = self._policy.act(_batch(given))
         action, confidence = decision.action[0], float(decision.confidence[0])
         if takeover is not None:
             action = _vector(takeover, self._channels.action, "takeover")
-        elif not _finite(action):
-            raise FlywheelError(f"{self._name} returned {action}. Stop the robot.")
-        self._add(given, decision.seen, action.copy(), confidence, takeover is not None)
-        return action, confidence
+        elif not (_finite(action) and math.isfinite(confidence)):
+            raise FlywheelError(
+                f"{self._name} returned {action}, with confidence {confidence}. Stop the robot."
+            )
+        step = _Step(time, action, confidence, takeover is not None)
+        return self._add(observations, given, decision.seen, step), confidence
 
     def record(
         self,
@@ -78,32 +106,36 @@ class LiveEpisode:
         action: ArrayLike,
         confidence: float | None = None,
         takeover: bool = False,
-    ) -> None:
-        """One step whose action the program chose itself, or with `takeover` a person."""
+        *,
+        timestamp: float | None = None,
+    ) -> Floats:
+        """One step whose action the program chose itself, or with `takeover` a person.
+
+        Returns the action to send, which is the one recorded: as from `act`, within the limits.
+        """
         if confidence is not None and not 0 <= confidence <= 1:
             raise InputError(f"confidence is {confidence}. Pass a number from 0 to 1, or None.")
         if not isinstance(takeover, bool | np.bool_):
             raise InputError("Pass the person's action as `action`, and takeover=True.")
-        sent = _vector(action, self._channels.action, "action")
+        chosen = _vector(action, self._channels.action, "action")
         sure = math.nan if confidence is None else float(confidence)
-        given = self._given(observations)
+        given, time = self._given(observations), self._stamp(timestamp)
         seen = self._policy.see(_batch(given)) if isinstance(self._policy, Seeing) else {}
-        self._add(given, seen, sent, sure, bool(takeover))
+        return self._add(observations, given, seen, _Step(time, chosen, sure, bool(takeover)))
 
     def end(self) -> Episode | None:
         """What was recorded, or None if it took no step."""
         self._ended = True
         if not (steps := self._steps):
             return None
-        if self._reel:
-            self.video, self._reel = self._reel.finish(len(steps)), None
+        self.videos |= self._cameras.finish(len(steps))
         times, actions, confidence, takeover = map(np.array, zip(*steps, strict=True))
         # A step without a confidence, as in a takeover, keeps the last one. Ingest takes no gaps.
         known = np.flatnonzero(~np.isnan(confidence))
         nearest = (np.searchsorted(known, np.arange(len(steps)), "right") - 1).clip(0)
         return Episode(
             index=0,
-            timestamps=times - times[0],
+            timestamps=self._clock.elapsed(times),
             observations={
                 # An interrupt may have come between a step's two halves.
                 key: np.array([seen[key] for seen in self._observations[: len(steps)]])
@@ -115,6 +147,9 @@ class LiveEpisode:
             reported_success=None if self.success is None else bool(self.success),
             origin=self.origin,
         )
+
+    def _stamp(self, timestamp: float | None) -> float:
+        return self._clock.stamp(timestamp, self._steps[-1].time if self._steps else None)
 
     def _given(self, observations: Mapping[str, ArrayLike]) -> _Arrays:
         """The channels that the program senses, and its picture if this step uses one."""
@@ -133,7 +168,7 @@ class LiveEpisode:
         if picture is None:
             lacks_first = not self._steps and isinstance(self._policy, Seeing)
         else:
-            lacks_first = bool(self._steps) and self._reel is None
+            lacks_first = bool(self._steps) and camera.key not in self._cameras
         if lacks_first:
             raise InputError(
                 f"{camera.key} is missing from the episode's first step. Pass the camera's frame "
@@ -145,20 +180,33 @@ class LiveEpisode:
 
     def _add(
         self,
+        observations: Mapping[str, ArrayLike],
         given: _Arrays,
         seen: Mapping[str, Floats],
-        action: Floats,
-        confidence: float,
-        drove: bool,
-    ) -> None:
-        camera = self._channels.camera
-        picture = given.pop(camera.key, None) if camera else None
+        step: _Step,
+    ) -> Floats:
+        """Returns the action to send."""
+        camera, frames = self._channels.camera, self._cameras.others(observations)
+        if camera and camera.key in given:
+            frames[camera.key] = given.pop(camera.key)
+        sent = step.action if step.takeover else self._limited(step.action)
         self._observations.append(given | {key: values[0] for key, values in seen.items()})
-        self._steps.append((time.monotonic(), action, confidence, drove))
-        if camera and picture is not None:
-            self._reel = self._reel or Reel(camera, self._channels.fps)
-        if self._reel:
-            self._reel.add(picture)
+        self._steps.append(step._replace(action=sent))
+        self._cameras.add(frames, len(self._steps) - 1)
+        return sent.copy()
+
+    def _limited(self, action: Floats) -> Floats:
+        sent = self._limiter.within(action, self._steps[-1].action if self._steps else None)
+        if changed := np.flatnonzero(sent != action).tolist():
+            self.clipped_frames += 1
+            for at in changed:
+                name = self._channels.action.names[at]
+                self._warn(
+                    f"limit {name}",
+                    f"The policy asked for {name} = {action[at]:.4g}, and its limits make that "
+                    f"{sent[at]:.4g}. Each episode's `clipped_frames` counts such steps.",
+                )
+        return sent
 
 
 def _batch(given: _Arrays) -> _Arrays:

@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from robot_flywheel.episodes.channels import Camera
 from robot_flywheel.episodes.filming import Film
 from robot_flywheel.episodes.lerobot.videos import pixel_format, sample_pixels
 from robot_flywheel.errors import FlywheelError
@@ -21,18 +20,22 @@ VIDEO_BYTES = 200_000_000
 
 class Video(NamedTuple):
     mp4: bytes
+    size: tuple[int, int]
+    """Height and width."""
     pixels: NDArray[np.floating]
     """(N, 3) in 0..1: a sample, for the dataset's statistics."""
 
 
 class Reel:
-    def __init__(self, camera: Camera, fps: float) -> None:
-        self._camera, self._fps = camera, fps
+    """`late` steps had passed before its first picture, which stands for them too."""
+
+    def __init__(self, key: str, size: tuple[int, int], fps: float, late: int = 0) -> None:
+        self._key, self.size, self._fps, self._late = key, size, fps, late
         self._steps: queue.SimpleQueue[NDArray[np.uint8] | Literal["hold", "end"]]
         self._steps = queue.SimpleQueue()
-        pictures = max(2, BACKLOG_BYTES // (3 * camera.height * camera.width))
+        pictures = max(2, BACKLOG_BYTES // (3 * size[0] * size[1]))
         self._room = threading.Semaphore(pictures)
-        self._added = self._skipped = 0
+        self._added, self._skipped = late, 0
         self._video: Video | None = None
         self._thread = threading.Thread(target=self._run, name="robot-flywheel", daemon=True)
         self._thread.start()
@@ -54,7 +57,7 @@ class Reel:
         if self._video and self._skipped:
             log.warning(
                 "Encoding fell behind, so %d of %d frames of %s repeat the picture before.",
-                *(self._skipped, frames, self._camera.key),
+                *(self._skipped, frames, self._key),
             )
         return self._video
 
@@ -62,21 +65,21 @@ class Reel:
         try:
             self._video = self._encode()
         except Exception as error:  # noqa: BLE001 - a lost video must not stop the line
-            log.error("An episode is recorded without its video. %s", why(error))
+            log.error("An episode is recorded without its video from %s. %s", self._key, why(error))
 
     def _encode(self) -> Video:
-        size = self._camera.height, self._camera.width
-        film = Film(*size, self._fps, pixel_format(*size))
+        film = Film(*self.size, self._fps, pixel_format(*self.size))
         while True:
             step = self._steps.get()
             if isinstance(step, np.ndarray):
-                if not film.frames:
-                    pixels = sample_pixels([step])
                 film.add(step)
+                if film.frames == 1:
+                    pixels = sample_pixels([step])
+                    film.hold(self._late)
                 self._room.release()
             elif step == "hold":
                 film.hold(1)
             else:
-                return Video(film.finish(), pixels)
+                return Video(film.finish(), self.size, pixels)
             if film.size > VIDEO_BYTES:
                 raise FlywheelError(f"It is over {VIDEO_BYTES / 1e6:g} MB. End episodes sooner.")

@@ -1,4 +1,4 @@
-"""A robot between its first episode and its last: its folder, and the threads that serve it."""
+"""A robot at work for one project: its files, and the threads that serve it."""
 
 import threading
 import time
@@ -10,11 +10,13 @@ from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.robot import disk
 from robot_flywheel.robot.cache import Cache, Ready
 from robot_flywheel.robot.chores import Chore, log, why
+from robot_flywheel.robot.home import Home
 from robot_flywheel.robot.lineup import Follower, Lineup
 from robot_flywheel.robot.selected import Listener
 from robot_flywheel.robot.spool import Spool
 from robot_flywheel.store.base import Missing, Store
 from robot_flywheel.store.current import CURRENT
+from robot_flywheel.store.local import LocalStore
 
 POLL_S = 2.0
 PATIENCE_S = 3.0
@@ -32,9 +34,10 @@ def no_production(store: Store) -> InputError:
 
 class Running:
     def __init__(
-        self, store: Store, name: str, folder: Path, channels: Channels | None, spool_mb: float
+        self, store: Store, name: str, home: Home, channels: Channels | None, spool_mb: float
     ) -> None:
-        self._store, self._name = store, name
+        self._store, self._name, self.home, folder = store, name, home, home.place
+        self._stranded = home.others()
         try:
             self.spool = Spool(folder / "spool", spool_mb * 1e6)
         except OSError as error:
@@ -45,7 +48,7 @@ class Running:
         disk.sweep(folder)
         self._cache = Cache(store, folder, channels)
         self._named: dict[str, Ready] = {}
-        self._follower = Follower(store, self._cache, folder / "current.json")
+        self._follower = Follower(store, self._cache, home)
         self._flushes_asked, self._flushes_done = int(len(self.spool) > 0), 0
         # A thread each, so that a long upload holds up neither a rollback nor a trial.
         self._refresh = Chore(
@@ -98,9 +101,11 @@ class Running:
     def stop(self, timeout_s: float) -> None:
         deadline = time.monotonic() + timeout_s
         try:
-            if len(self.spool) and not self.flush(timeout_s):
+            if len(self.spool) and not self.home.successor and not self.flush(timeout_s):
                 left = len(self.spool), self.spool.folder
-                log.warning("%d episodes stay in %s until the robot next starts.", *left)
+                log.warning(
+                    "%d episodes stay in %s until the robot starts with that folder.", *left
+                )
             if self.listener.owes_reply:
                 self.listener.chore.now(min(PATIENCE_S, deadline - time.monotonic()))
         finally:
@@ -109,8 +114,11 @@ class Running:
 
     def _deliver(self) -> None:
         asked = self._flushes_asked
-        self.spool.deliver(self._store, self._name, everything=asked > self._flushes_done)
+        everything = asked > self._flushes_done
+        self.spool.deliver(self._store, self._name, everything, self.home.still_holds)
         self._flushes_done = asked
+        while self._stranded:
+            _hand_over(self._stranded.pop())
 
     def _fetch(self, version: str) -> Ready:
         fetched: Future[Ready] = Future()
@@ -137,3 +145,15 @@ class Running:
             return fetched.result(FIRST_DOWNLOAD_S)
         except TimeoutError:
             raise FlywheelError(f"{version} cannot be fetched. {problem}") from None
+
+
+def _hand_over(place: Path) -> None:
+    """Another project's episodes are not delivered, so put them where their owner can use them."""
+    spool, copy = Spool(place / "spool", 0), place / "undelivered"
+    if count := len(spool):
+        spool.copy_to(LocalStore(copy))
+        log.warning(
+            "%d episodes of an earlier project are not delivered to this one. `flywheel ingest` "
+            "takes them from %s. Delete %s once they are not wanted.",
+            *(count, copy, spool.folder),
+        )

@@ -11,7 +11,8 @@ import shutil
 import threading
 import time
 import uuid
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -42,18 +43,20 @@ _FILES = "*.npz"
 
 
 class _Header(Frozen):
-    format_version: int = 1
+    format_version: int = 2
     job: str
     channels: Channels
     origin: Origin
     reported_success: bool | None
+    cameras: dict[str, tuple[int, int]] = {}
+    """The height and width of each video. Version 1 had at most one, of the channels' camera."""
 
 
 class _Spooled(NamedTuple):
     header: _Header
     episode: Episode
-    pixels: Floats | None
-    """A sample of its video, if it has one. The video stays on the disk until it is sent."""
+    pixels: dict[str, Floats]
+    """A sample of each video. The videos stay on the disk until they are sent."""
     path: Path
 
 
@@ -71,8 +74,8 @@ class Spool:
     def __len__(self) -> int:
         return len(self._files())
 
-    def add(self, episode: Episode, manifest: Manifest, video: Video | None = None) -> None:
-        data = _dump(episode, manifest, video)
+    def add(self, episode: Episode, manifest: Manifest, videos: Mapping[str, Video]) -> None:
+        data = _dump(episode, manifest, videos)
         if self._bytes + len(data) > self._limit:
             raise FlywheelError(
                 f"{self.folder} is at its limit of {self._limit / 1e6:g} MB. "
@@ -83,17 +86,35 @@ class Spool:
         disk.write(self._waiting / f"{_new_name()}.npz", data)
         self._count(len(data))
 
-    def deliver(self, store: Store, robot: str, everything: bool) -> None:
+    def deliver(
+        self, store: Store, robot: str, everything: bool, is_own: Callable[[], bool]
+    ) -> None:
         """Send what is due, oldest first. A part-filled recording waits unless `everything`."""
-        with (self.folder / "lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)  # against another program with this folder
+        with self._locked():
             shutil.rmtree(self._sent, ignore_errors=True)
             while batch := min(self._sending.iterdir(), default=None) or self._pack(everything):
                 size = _size(list(batch.glob(_FILES)))
-                self._send(batch, store, f"{doors.RECORDINGS}/{robot}")
+                _require_project(store, is_own)
+                self._send(batch, store, f"{doors.RECORDINGS}/{robot}/{batch.name}")
+                _require_project(store, is_own)
                 batch.rename(self._sent)
                 shutil.rmtree(self._sent)
                 self._count(-size)
+
+    def copy_to(self, store: Store) -> None:
+        """Write every episode there as recordings, and keep it for its own project too."""
+        with self._locked():
+            while self._pack(everything=True):
+                pass
+            for batch in sorted(self._sending.iterdir()):
+                self._send(batch, store, batch.name)
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """Against another program with this folder."""
+        with (self.folder / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
 
     def _pack(self, everything: bool) -> Path | None:
         waiting = sorted(self._waiting.glob(_FILES))[:EPISODES_PER_RECORDING]
@@ -109,17 +130,15 @@ class Spool:
         disk.sync(self._sending)
         return batch
 
-    def _send(self, batch: Path, store: Store, inbox: str) -> None:
-        _require_mounted(store)
-        kinds: dict[tuple[str, str, bool], list[_Spooled]] = {}
+    def _send(self, batch: Path, store: Store, key: str) -> None:
+        kinds: dict[str, list[_Spooled]] = {}
         for path in sorted(batch.glob(_FILES)):
             if spooled := self._read(path):
-                # LeRobot cannot load a dataset in which only some episodes have video.
-                header = spooled.header
-                kind = header.job, header.channels.model_dump_json(), spooled.pixels is None
+                # LeRobot cannot load a dataset in which only some episodes have a camera.
+                kind = spooled.header.model_dump_json(include={"job", "channels", "cameras"})
                 kinds.setdefault(kind, []).append(spooled)
         for number, group in enumerate(kinds.values()):
-            root = f"{inbox}/{batch.name}" + (f"-{number + 1}" if number else "")
+            root = key + (f"-{number + 1}" if number else "")
             if f"{root}/{INFO}" in {one.key for one in store.list(root)}:
                 continue
             header, episodes = group[0].header, [one.episode for one in group]
@@ -131,7 +150,6 @@ class Spool:
                 if store.list(root):
                     batch.rename(batch.with_name(_new_name()))
                 raise
-        _require_mounted(store)
 
     def _read(self, path: Path) -> _Spooled | None:
         data = path.read_bytes()
@@ -157,18 +175,20 @@ class Spool:
 
 
 def _send_videos(store: Store, root: str, group: list[_Spooled]) -> dict[str, Footage]:
-    camera = group[0].header.channels.camera
-    pixels = [one.pixels for one in group if one.pixels is not None]
-    if not (camera and pixels):
-        return {}
-    for index, one in enumerate(group):
-        with np.load(one.path, allow_pickle=False) as arrays:
-            store.put(f"{root}/{video_key(camera.key, index)}", arrays["video"].tobytes())
-    return {camera.key: Footage(camera.height, camera.width, np.concatenate(pixels))}
+    footage = {}
+    for number, (camera, size) in enumerate(group[0].header.cameras.items()):
+        for index, one in enumerate(group):
+            with np.load(one.path, allow_pickle=False) as arrays:
+                video = arrays[_nth("video", number)].tobytes()
+            store.put(f"{root}/{video_key(camera, index)}", video)
+        footage[camera] = Footage(*size, np.concatenate([one.pixels[camera] for one in group]))
+    return footage
 
 
-def _require_mounted(store: Store) -> None:
+def _require_project(store: Store, is_own: Callable[[], bool]) -> None:
     """A share that is not mounted looks like an empty folder, and would swallow the episodes."""
+    if not is_own():
+        raise FlywheelError(f"They are not of the project that {store.locate()} holds now.")
     if not store.list(doors.RELEASES):
         raise FlywheelError(f"{store.locate()} holds no release. Check that it is mounted.")
 
@@ -185,12 +205,13 @@ def _size(files: list[Path]) -> int:
     return total
 
 
-def _dump(episode: Episode, manifest: Manifest, video: Video | None) -> bytes:
+def _dump(episode: Episode, manifest: Manifest, videos: Mapping[str, Video]) -> bytes:
     header = _Header(
         job=manifest.job,
         channels=manifest.channels,
         origin=episode.origin,
         reported_success=episode.reported_success,
+        cameras={key: video.size for key, video in videos.items()},
     )
     arrays = {
         "header": np.frombuffer(header.model_dump_json().encode(), np.uint8),
@@ -200,8 +221,9 @@ def _dump(episode: Episode, manifest: Manifest, video: Video | None) -> bytes:
         **({} if episode.confidence is None else {"confidence": episode.confidence}),
         **{f"observations/{key}": values for key, values in episode.observations.items()},
     }
-    if video:
-        arrays |= {"video": np.frombuffer(video.mp4, np.uint8), "pixels": video.pixels}
+    for number, video in enumerate(videos.values()):
+        arrays[_nth("video", number)] = np.frombuffer(video.mp4, np.uint8)
+        arrays[_nth("pixels", number)] = video.pixels
     sink = io.BytesIO()
     np.savez(sink, **arrays)  # type: ignore[arg-type]
     return sink.getvalue()
@@ -210,6 +232,8 @@ def _dump(episode: Episode, manifest: Manifest, video: Video | None) -> bytes:
 def _load(data: bytes, path: Path) -> _Spooled:
     arrays = dict(np.load(io.BytesIO(data), allow_pickle=False))
     header = parse_json(_Header, arrays["header"].tobytes(), str(path))
+    if header.format_version == 1 and (camera := header.channels.camera) and "video" in arrays:
+        header = header.but(cameras={camera.key: (camera.height, camera.width)})
     episode = Episode(
         index=0,
         timestamps=arrays["timestamps"],
@@ -220,4 +244,9 @@ def _load(data: bytes, path: Path) -> _Spooled:
         reported_success=header.reported_success,
         origin=header.origin,
     )
-    return _Spooled(header, episode, arrays.get("pixels"), path)
+    pixels = {key: arrays[_nth("pixels", number)] for number, key in enumerate(header.cameras)}
+    return _Spooled(header, episode, pixels, path)
+
+
+def _nth(array: str, camera: int) -> str:
+    return f"{array}-{camera}" if camera else array

@@ -14,8 +14,10 @@ from robot_flywheel import progress
 from robot_flywheel.errors import FlywheelError
 from robot_flywheel.project.inbox import unread
 from robot_flywheel.project.lease import Busy, Lease, hold
+from robot_flywheel.project.limits import limits_are_stale
 from robot_flywheel.project.pages import page_is_due
 from robot_flywheel.project.project import Project
+from robot_flywheel.project.publish import publish
 from robot_flywheel.project.record import Record
 from robot_flywheel.project.status import Standing, standing
 from robot_flywheel.project.steps import next_step
@@ -29,7 +31,7 @@ def advance_project(folder: Path, open_next: bool = False) -> Standing:
     record = project.record()
     opening = open_next and record.open_cycle is None
     work = opening or next_step(record, unread(project, record), datetime.now(UTC))
-    if not work and not is_behind(project, record):
+    if not (work or is_behind(project, record) or limits_are_stale(project, record)):
         return standing(project, record, look_in_inboxes=False)
 
     from robot_flywheel.project.checks import check_settings
@@ -39,6 +41,7 @@ def advance_project(folder: Path, open_next: bool = False) -> Standing:
         with _exiting_on_sigterm(), hold(folder) as lease:
             if work:
                 return _run_flow(project, opening and lease.record.open_cycle is None)
+            publish(lease)
             if page_is_due(project, lease.record):  # a crash came between the commit and the page
                 set_defaults(QUIET)
                 from robot_flywheel.tasks.report.page import leave_report

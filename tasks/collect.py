@@ -1,11 +1,13 @@
 """Deciding which recordings a cycle works on."""
 
 import json
+from datetime import datetime
 
 import pandas as pd
 
 from robot_flywheel.episodes.coverage import Coverage, coverage
 from robot_flywheel.evaluation.success import whole_attempts
+from robot_flywheel.project.decisions import same_quarter
 from robot_flywheel.project.deliveries import deliveries_read
 from robot_flywheel.project.failed_trials import failed_trials
 from robot_flywheel.project.plot import Plot, Series
@@ -40,9 +42,12 @@ def collect_episodes(context: Context) -> Result:
     if new.empty and failed:
         summary = f"{cycle.incumbent} failed {len(failed):,} trials, which are to be corrected."
         return Result("done", summary + left_out, cycle={"rows": rows})
+    if (stopped := _stopped_at(context)) and (new.empty or same_quarter(stopped, cycle.opened_at)):
+        summary = f"Cycle {cycle.number - 1} could not train, so this one tries again at once."
+        later_on = f" The next will triage the {len(new):,} new episodes." * (not new.empty)
+        return Result("skipped", summary + later_on)
     if new.empty and _worth_another_try(context):
-        summary = "No new recordings, but the labels or settings have changed, or training failed."
-        return Result("skipped", summary)
+        return Result("skipped", "No new recordings, but the labels or settings have changed.")
     if len(new) < wanted and not (context.overdue or failed):
         days = context.settings.deadlines.recordings_days
         summary = f"It has {len(new):,} new episodes, and wants {wanted:,} or more.{left_out}"
@@ -104,12 +109,20 @@ def _coverage(rows: pd.DataFrame) -> dict[str, Coverage]:
     )
 
 
+def _stopped_at(context: Context) -> datetime | None:
+    """When the last cycle's training failed, if for a cause that is mended outside the record."""
+    earlier = context.record.cycles[:-1]
+    trained = earlier[-1].stages.get("finetune") if earlier else None
+    if not (trained and trained.status == "failed"):
+        return None
+    return (
+        trained.ended_at if LOG in trained.outputs or earlier[-1].conclusion == "no data" else None
+    )
+
+
 def _worth_another_try(context: Context) -> bool:
     """The last cycle had data and promoted nothing, and someone has mended something since."""
     cycle, earlier = context.cycle, context.record.cycles[:-1]
-    trained = earlier[-1].stages.get("finetune") if earlier else None
-    if trained and trained.status == "failed" and LOG in trained.outputs:
-        return True  # an outside trainer is mended where the flywheel cannot see
     return bool(
         earlier
         and not earlier[-1].deploys

@@ -42,10 +42,13 @@ class Verdict(Frozen):
 
 
 def production_slices(context: Context) -> list[str]:
-    """Known before the candidate reaches the site, so that no outcome chooses what is tested."""
-    return usual_slices(
-        slices_of(measured_rows(context.held.catalogue.table, context.cycle)).values()
-    )
+    """Known before the candidate reaches the site, so that no outcome chooses what is tested.
+
+    A cycle that only trains again has no episodes of its own, and goes by the last that had some.
+    """
+    collected = [one for one in context.record.cycles[: context.cycle.number] if range(*one.rows)]
+    rows = measured_rows(context.held.catalogue.table, [context.cycle, *collected][-1])
+    return usual_slices(slices_of(rows).values())
 
 
 class Contest:

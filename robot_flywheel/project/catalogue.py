@@ -101,7 +101,9 @@ class Catalogue:
         table = decode(objects.get(digest))
         version = int(table.schema.metadata[b"format_version"])
         check_version(version, _VERSION, f"The catalogue in {objects.store.locate()}")
-        return cls(objects, _to_pandas(_migrated(table)))
+        rows = _to_pandas(_migrated(table))
+        # Version 1 could hold a whole task out of training.
+        return cls(objects, assign_splits(rows, SplitSettings()) if version == 1 else rows)
 
     def save(self) -> str:
         metadata = {"format_version": str(_VERSION)}

@@ -20,7 +20,7 @@ def new_quarter(record: Record, settings: str, now: datetime) -> tuple[Record, s
     cycle = record.open_cycle
     if cycle is None:
         return opened(record, settings, now), f"Cycle {len(record.cycles) + 1} is open."
-    if _quarter(cycle.opened_at) == _quarter(now):
+    if same_quarter(cycle.opened_at, now):
         return record, f"Cycle {cycle.number} opened this quarter and is still open."
     record = record.but(queued=settings)
     if (wait := current_wait(record)) and wait.awaited == "canary":
@@ -28,6 +28,10 @@ def new_quarter(record: Record, settings: str, now: datetime) -> tuple[Record, s
         reason = f"{so_far} The canary outlived its quarter."
         return concluded(record, "inconclusive", reason, now), reason
     return record, f"Cycle {cycle.number} is still open. The next opens when it closes."
+
+
+def same_quarter(one: datetime, other: datetime) -> bool:
+    return _quarter(one) == _quarter(other)
 
 
 def quarter_missed(record: Record, now: datetime) -> bool:

@@ -56,7 +56,8 @@ def assign_splits(table: pd.DataFrame, settings: SplitSettings) -> pd.DataFrame:
         elif row.purpose[0] == "withdrawn" and not row.split:
             row.split, row.split_by = "training", "block"
     _Dealer([row for row in rows if row.purpose[0] not in ("trial", "withdrawn")], settings).deal()
-    return table.assign(split=[r.split for r in rows], split_by=[r.split_by for r in rows])
+    placed = table.assign(split=[r.split for r in rows], split_by=[r.split_by for r in rows])
+    return placed if rows else table
 
 
 def _rows(table: pd.DataFrame) -> list[_Row]:

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -133,3 +134,15 @@ def test_a_real_dataset_with_no_origin_is_cut_into_blocks(empty, data):
     assert table["frames"].sum() == 18_039
     assert table["split"].tolist() == ["training"] * 65 + ["validation"] * 8 + ["holdout"] * 8
     assert set(table["split_by"]) == {"block"}
+
+
+def test_version_1_opens_with_the_tasks_that_it_withheld_in_training(objects, empty):
+    tasks = ["training", "validation", "holdout"] * 10
+    made = [episode(n, origin=Origin(conditions={"task": task})) for n, task in enumerate(tasks)]
+    added = add(empty, made)
+    withheld = replace(added, table=added.table.assign(split=tasks, split_by="conditions"))
+    stored = decode(objects.get(withheld.save())).drop_columns("task")
+    digest = objects.put(encode(stored.replace_schema_metadata({"format_version": "1"})))
+    table = Catalogue.load(objects, digest).table.assign(was=tasks)
+    assert table[table["split"].eq("training")]["was"].value_counts().tolist() == [10, 9, 8]
+    assert table[table["split"].eq("holdout")]["was"].tolist() == ["holdout"]

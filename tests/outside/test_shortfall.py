@@ -1,0 +1,142 @@
+"""What a candidate is given, and when it must not be made."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+
+from robot_flywheel.episodes.lerobot.write import write_lerobot
+from robot_flywheel.errors import InputError
+from robot_flywheel.flows.open_cycle import open_cycle
+from robot_flywheel.project.intake import take_recordings
+from robot_flywheel.project.lease import hold
+from robot_flywheel.project.overrides import Overrides
+from robot_flywheel.project.project import Project
+from robot_flywheel.project.registering import register
+from robot_flywheel.project.teaching import weighed
+from robot_flywheel.project.transitions import opened
+from robot_flywheel.tasks.collect import collect_episodes
+from robot_flywheel.tasks.context import Context
+from robot_flywheel.tasks.finetune import train_candidate
+from robot_flywheel.tasks.outside import mix_of
+from robot_flywheel.tasks.promote import promote_or_keep
+from robot_flywheel.tasks.recipe import Given
+from robot_flywheel.tasks.triage import pick_batch
+from tests.outside.linear import save
+from tests.outside.made_up import CAMERA, CHANNELS, TRUE, episode, run
+from tests.support import edit_settings, refreeze
+
+
+def deliver(folder, episodes, name="unfilmed"):
+    with hold(folder) as lease:
+        write_lerobot(lease.project.store, f"inbox/recordings/{name}", CHANNELS, episodes, "Job")
+        lease.commit(take_recordings(lease.project, lease.record).record)
+
+
+def corrections(count, frames=12, driven=slice(6, None)):
+    takeover = np.zeros(frames, bool)
+    takeover[driven] = True
+    made = (episode(500 + n, frames, purpose="correction", robot="arm-1") for n in range(count))
+    return [replace(one, takeover=takeover) for one in made]
+
+
+def next_cycle(folder):
+    run(folder, "promote", promote_or_keep)
+    with hold(folder) as lease:
+        frozen = lease.project.objects.put(lease.project.settings.model_dump_json().encode())
+        lease.commit(opened(lease.record, frozen, datetime.now(UTC)))
+
+
+def stopped(folder):
+    result = run(folder, "finetune", train_candidate)
+    assert (result.status, result.release) == ("failed", None)
+    assert result.ends
+    return result.summary
+
+
+def test_corrections_without_video_stop_the_candidate_until_that_is_mended(folder):
+    edit_settings(folder, outside={"cameras": None})
+    deliver(folder, corrections(2))
+    summary = stopped(folder)
+    assert "2 of " in summary and f"in unfilmed, have no video from {CAMERA}" in summary
+
+    edit_settings(folder, outside={"cameras": [CAMERA]})
+    next_cycle(folder)
+    deliver(folder, [episode(900, purpose="production", release="v1")], "meanwhile")
+    assert run(folder, "collect", collect_episodes).status == "skipped"
+    assert run(folder, "triage", pick_batch).status == "skipped"
+    trained = run(folder, "finetune", train_candidate)
+    assert trained.release and f"with video from {CAMERA}" in trained.summary
+
+
+def test_a_listed_camera_that_no_episode_has_is_named(folder):
+    edit_settings(folder, outside={"cameras": ["observation.images.tpo"]})
+    assert f"Did you mean {CAMERA!r}?" in stopped(folder)
+
+
+@pytest.mark.parametrize(
+    ("camera", "cause"),
+    [
+        ("observation.images.wrist", "no video from observation.images.wrist, which v2 takes"),
+        (CAMERA, f"does not take {CAMERA}, as v2 does"),
+    ],
+)
+def test_a_camera_that_the_incumbent_takes_is_never_lost(folder, tmp_path, camera, cause):
+    edit_settings(folder, outside={"cameras": None})
+    with hold(folder) as lease:
+        record = lease.record
+        lease.commit(record.but(cycles=()))
+        register(lease, save(tmp_path / "seeing", TRUE, [camera]), "", None)
+        lease.commit(lease.record.but(cycles=[record.cycles[0].but(incumbent="v2")]))
+    assert cause in stopped(folder)
+
+
+@pytest.mark.parametrize("trainer", [{}, {"trainer": []}])
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        ({"robots": ["arm-1", "arm1"]}, "'arm1', which no recording names. Did you mean 'arm-1'?"),
+        ({"robots": ["arm-1"], "purposes": ["demonstration"]}, "purposes is ['demonstration'] and"),
+        ({"since_cycle": 2}, "since_cycle is 2"),
+    ],
+)
+def test_a_choice_of_data_that_misses_stops_either_trainer(folder, trainer, data, cause):
+    deliver(folder, corrections(1))
+    refreeze(Project(folder), finetune={"data": data}, outside=trainer)
+    assert cause in stopped(folder)
+
+
+def test_a_form_with_a_misspelt_robot_is_refused_at_once(folder, monkeypatch):
+    monkeypatch.setattr("robot_flywheel.tracking.mirror.mirror", lambda *_: {})
+    project = Project(folder)
+    write_lerobot(project.store, "inbox/recordings/unread", CHANNELS, corrections(1), "Job")
+    with pytest.raises(InputError, match=r"No cycle was opened.*Did you mean 'arm-1'"):
+        open_cycle(str(folder), Overrides(data={"robots": ["arm1"]}))
+    assert (len(project.record().cycles), project.record().queued) == (1, None)
+
+
+@pytest.mark.parametrize("weighting", ["labels", "hg-dagger", "iwr", "sirius"])
+def test_an_outside_trainer_gets_the_built_in_trainers_weights(folder, weighting, monkeypatch):
+    shown = corrections(6, frames=40, driven=slice(25, 29))
+    shown[0] = replace(shown[0], reported_success=False)
+    deliver(folder, shown)
+    shortest = {} if weighting == "labels" else {"shortest_segment_s": 1}
+    refreeze(Project(folder), finetune={"weighting": weighting}, outside=shortest)
+
+    def once(real, simulated, *_):
+        """So that rounding hides no segment."""
+        return np.ones(len(real), int), np.ones(len(simulated), int)
+
+    monkeypatch.setattr("robot_flywheel.tasks.outside.copies", once)
+    context = Context(project := Project(folder), project.record(), "finetune", None)
+    given, found = Given.held(context.held, None), {}
+    for one in mix_of(context, given).segments:
+        frames = found.setdefault(one.episode.id, np.zeros(len(one.episode)))
+        frames[one.start : one.stop] += one.weight
+    built_in = weighed(given.catalogue.view("training"), given.labels, context.settings)
+    expected = {one.id: pytest.approx(weights) for one, weights in built_in if weights.any()}
+    assert found == expected
+    assert shown[0].id not in found and shown[1].id in found
+    if weighting == "sirius":
+        assert 0 < found[shown[1].id][24] < found[shown[1].id][0] / 100

@@ -101,7 +101,7 @@ def collect_episodes(context: Context) -> Result:
 
 
 def _coverage(rows: pd.DataFrame) -> dict[str, Coverage]:
-    stated = rows[["day", "operator", "robot"]].astype(object)
+    stated = rows[["day", "operator", "robot", "task"]].astype(object)
     plain = stated.where(stated.notna(), None).to_dict("records")
     return coverage(
         facts | {f"conditions.{name}": value for name, value in json.loads(conditions).items()}

@@ -74,7 +74,9 @@ def create_from(
         if SIGHT in channels.observations:
             sight.added_to(channels).require(channels, str(dataset))
         channels = sight.added_to(channels)
-    job = f"The job shown in {dataset.resolve().name}"
+    # An external policy is prompted with the job, so it must be the text that it was trained on.
+    task, *others = {task for one in checked for task in one.tasks}
+    job = task if task and not others else f"The job shown in {dataset.resolve().name}"
     project = create_project(folder, job=job, channels=channels, recordings=mapping or {}, **given)
     if sight:
         project.objects.put(sight.encoder)

@@ -1,6 +1,6 @@
 """Reading an inbox into the record."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from posixpath import basename
@@ -48,8 +48,20 @@ def take_recordings(project: Project, record: Record) -> Taken:
     if back := len(before.withdrawn - after.withdrawn):
         summary += f" {back:,} withdrawn episodes are back."
     summary += follower.viewer.note() if follower.viewer else ""
+    summary += _warnings(reading, new["recording"].unique())
     record = record.but(data=data, decisions=(*record.decisions, *logged))
     return _with_unmatched(reading, record, summary)
+
+
+def _warnings(reading: Reading, roots: Iterable[str]) -> str:
+    """Those that say something was lost, which whoever copies to the inbox would not see."""
+    first: dict[str, str] = {}
+    for root in roots:
+        for finding in reading.read[root].findings if root in reading.read else ():
+            if finding.kind in ("no_takeover", "continuous", "unread_feature", "stale_pointer"):
+                first.setdefault(finding.message, basename(root))
+    told = "".join(f" {name}: {message}" for message, name in list(first.items())[:5])
+    return told + (f" `flywheel inspect` shows {len(first) - 5:,} more." if len(first) > 5 else "")
 
 
 def take_labels(project: Project, record: Record) -> Taken:

@@ -62,6 +62,7 @@ def test_simulated_episodes_carry_the_projects_taxonomy(quick_demo, tmp_path):
 
 def test_video_goes_along_when_every_episode_has_it(data, tmp_path):
     project = project_of(data / "lerobot/dobot-cr5-v2.1", tmp_path / "p")
+    assert project.settings.job == "put the banana on the plate"
     catalogue, camera = Holdings(project, project.record()).catalogue, "observation.images.top"
     filmed, unfilmed = catalogue.table.index[[1, 9]]
 
@@ -109,3 +110,11 @@ def test_depth_keeps_every_value_and_its_scale(tmp_path, pixel_format, codec):
     if codec == "hevc":
         mean = json.loads((out / "meta/stats.json").read_text())[camera]["mean"]
         np.testing.assert_allclose(mean, [[[2 * codes[::8, ::8, ::8].mean() / 4095]]], rtol=1e-5)
+
+
+def test_the_inbox_says_what_it_could_not_use(tmp_path):
+    made = Foreign(tmp_path / "set").add("grip", lambda *_: 0.5)
+    project, _ = create_from(tmp_path / "p", made.write(), Origin(purpose="correction"))
+    summary = take_recordings(project, project.record()).summary
+    assert "grip is float32 [1], which is not read" in summary
+    assert "No frame of the 3 corrections is marked as a takeover" in summary

@@ -62,6 +62,8 @@ def test_counts_are_read_as_counts(text, layout):
         ("policy,successes,n|old,0,50|new,1,50", [(0, 50), (1, 50)]),
         ("policy,success_rate,n|old,0,50|new,1,50", [(0, 50), (50, 50)]),
         ("policy,success_rate,n|old,0.66,3|new,33.3%,3", [(2, 3), (1, 3)]),
+        ("trial,policy,wins,n|1,old,2,5|1,new,3,5", [(2, 5), (3, 5)]),
+        ("policy,passed,attempts|old,1,3|old,0,2|new,1,2", [(1, 2), (1, 1)]),
         ("policy,success,n_attempts|old,1,3|old,0,2|new,1,2", [(1, 2), (1, 1)]),
         ("policy,success,n|old,1,1|old,0,2|new,1,1|new,0,2", [(1, 2), (1, 2)]),
         ("policy,success,n_episodes|old,1,3|old,1,3|old,0,3|new,1,3", [(2, 3), (1, 1)]),
@@ -77,6 +79,8 @@ def test_small_counts_and_trials_that_look_like_counts(text, expected):
     ("text", "cause"),
     [
         ("task,policy,success_rate|a,old,.4|b,old,.5|a,new,.8", "no column says how many"),
+        ("task,old,new|a,40%,80%|b,30%,70%", "no column says how many"),
+        ("task,policy,success|a,old,.4|b,old,.5|a,new,.8", "no column says how many"),
         ("policy,success|old,40%|new,80%", "no column says how many"),
         ("policy,successes|old,20|new,40", "no column says how many"),
         ("policy,success_rate,n|old,0.45,10|new,0.8,10", "line 2.*no whole number"),

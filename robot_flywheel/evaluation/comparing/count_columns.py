@@ -22,6 +22,8 @@ def _counting(one: str, many: str) -> re.Pattern[str]:
 _SUCCESSES = _counting(
     "success|ok|pass", f"successes|succeeded|wins|passe[sd]|successful(_{_TRIAL}s)?"
 )
+_FLAGS = ("succeeded", "successful", "passed")
+"""Of those, the names that may also head a column of yes and no."""
 _FAILURES = _counting("failure|fail", f"failures|fails|losses|failed(_{_TRIAL}s)?")
 _TRIALS = re.compile(
     _counting(_TRIAL, f"(eval_|test_)?{_TRIAL}s").pattern + r"|n|total|count|out_of|sample_size"
@@ -89,25 +91,27 @@ def count_columns(
     values = [found for cell in cells if (found := number_in(cell))]
     binary = all(one.share(1) in (0, 1) for one in values)
     whole = all(one.value.is_integer() and not one.percent for one in values)
-    counts = not wide and bool(_SUCCESSES.fullmatch(column)) and len(values) == len(cells)
+    is_flag = len(values) < len(cells) or (binary and column in _FLAGS)
+    counts = not wide and not is_flag and bool(_SUCCESSES.fullmatch(column))
     rates = not wide and (_is_rate(column) or (counts and not whole))
-    if numbered or not cells:
+    if not cells or (numbered and not ((rates or counts) and _named(sheet, _TRIALS))):
         return None
     trials = _trials_column(sheet, outcomes, policy, with_attempts=counts or rates or not binary)
-    failures = next(iter(_named(sheet, _FAILURES) or {"failure", "fail"} & {*sheet.columns}), None)
-    if failures and (wide or not whole or (not _counts_many(sheet, failures) and binary)):
-        failures = None
+    failures = _failures_column(sheet, binary) if whole and not wide else None
 
+    # The column's name says that it sums trials up.
     if rates or counts:
         if trials or failures or (counts and whole and out_of > 1):
             return CountColumns("rates" if rates else "successes", trials, failures)
         if rates or not binary:
             raise _lacks_trials(sheet, column)
         return None
+    # It holds outcomes, as a sheet of trials does.
     if binary:
         if failures and column == "success" and not trials and not has_scenes:
             return CountColumns("successes", None, failures)
         return _frequencies(sheet, column, trials, policy) if trials and not wide else None
+    # It holds other numbers, which only the rest of the sheet tells from scores.
     if is_score and (has_scenes or out_of != 1):
         return None
     if trials and _ATTEMPTS.fullmatch(trials) and (is_score or (not whole and column != "success")):
@@ -116,10 +120,16 @@ def count_columns(
         raise _either(sheet, column, trials)
     if trials or (failures and not is_score):
         return CountColumns("successes" if whole and out_of != 100 else "rates", trials, failures)
-    rows = Counter(row.text(policy) for row in sheet.rows)
-    if not has_scenes and len(cells) > 1 and max(rows.values()) == 1:
+    cases = {(row.text(policy), "" if is_score else row.text("task")) for row in sheet.rows}
+    if not has_scenes and len(cells) > 1 and len(cases) == len(sheet.rows):
         raise _lacks_trials(sheet, column)
     return None
+
+
+def _failures_column(sheet: Sheet, binary: bool) -> str | None:
+    """Beside successes of 0 and 1, failures of 0 and 1 are flags."""
+    found = _named(sheet, _FAILURES) or [one for one in sheet.columns if one in ("failure", "fail")]
+    return found[0] if found and (not binary or _counts_many(sheet, found[0])) else None
 
 
 def _trials_column(
@@ -187,8 +197,9 @@ def _is_share(column: str) -> bool:
 
 def _lacks_trials(sheet: Sheet, column: str) -> InputError:
     return InputError(
-        f"{sheet.name}: {column} sums up many trials, and no column says how many. Add one called "
-        "trials. If each row is one graded trial, add one called trial that numbers them."
+        f"{sheet.name}: {column} seems to sum up many trials, and no column says how many. "
+        "Add one called trials. If each row is one graded trial, add one called trial that numbers "
+        "them."
     )
 
 

@@ -150,7 +150,7 @@ def _unlabelled_totals(rows: list[Row], counts: dict[int, Count | None], policy:
     for own in each.values():
         row, most = max(own, key=lambda pair: pair[1].trials)
         sums = [sum(count[i] for _, count in own) for i in (0, 1)]
-        blanks = (key for key in own[0][0].cells | own[-1][0].cells if not row.text(key))
+        blanks = (key for key in {*own[0][0].cells, *own[-1][0].cells} if not row.text(key))
         if len(own) > 2 and sums == [2 * most.successes, 2 * most.trials]:
             others = [other for other, _ in own if other is not row]
             if any(all(other.text(key) for other in others) for key in blanks):

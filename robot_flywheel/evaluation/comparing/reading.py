@@ -90,7 +90,8 @@ def read_trials(files: Mapping[str, bytes], layout: Layout, arms: tuple[str, ...
                 f"{PurePath(name).stem}. Name another column with --policy."
             )
         stamped: dict[tuple[object, ...], tuple[Row, list[float | None]]] = {}
-        fresh, repeats = [], 0
+        fresh: list[Trial] = []
+        repeats = 0
         for row, trial, count in _rows(sheet, outcomes, own, named, warnings):
             group = trial.group and groups.of(trial.group)
             task = name_key(row.text("task")) if count or by_task else ""

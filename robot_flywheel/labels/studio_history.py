@@ -172,10 +172,11 @@ def _is_older(
     )
 
 
-def _episodes(export: Snapshot) -> set[tuple[object, ...]]:
+def _episodes(export: Snapshot) -> set[tuple[str | None, str]]:
+    """Each with its batch."""
     return {task[:2] for task, _ in export.tasks}
 
 
-def _is_part(some: set[tuple[object, ...]], whole: set[tuple[object, ...]]) -> bool:
+def _is_part(some: set[tuple[str | None, str]], whole: set[tuple[str | None, str]]) -> bool:
     """Someone who sends under half of the tasks is sending a part, and has not deleted the rest."""
     return 2 * len(some & whole) < len(whole)

@@ -29,7 +29,8 @@ from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.matching import as_named, join_results
 from robot_flywheel.evaluation.outcomes import is_label_sheet, is_trial_sheet, read_line_results
 from robot_flywheel.evaluation.trials import read_trials
-from robot_flywheel.labels.read import read_labels
+from robot_flywheel.labels.ledger import Export
+from robot_flywheel.labels.read import read_delivery
 from robot_flywheel.project.holdings import Holdings
 from robot_flywheel.project.inbox import deliveries, is_stray, unread
 from robot_flywheel.project.project import Project
@@ -255,8 +256,11 @@ def _check_sheet(project: Project, held: Holdings, path: Path, kind: SheetKind |
     data, name = path.read_bytes(), str(path)
     if (kind or _kind_of(data, name)) == "labels":
         frames, settings = held.catalogue.table["frames"].to_dict(), project.settings
-        labels = read_labels(data, name, settings.taxonomy, frames, settings.channels.camera)
-        door, summary = doors.LABELS, f"{len(labels):,} labels."
+        read = read_delivery(data, name, settings.taxonomy, frames, settings.channels)
+        door, summary = doors.LABELS, f"{len(read):,} labels."
+        if isinstance(export := read[0], Export):
+            count = len({label.judgement for label in export.labels if label})
+            summary = " ".join([f"{count:,} labels.", *export.warnings])
     elif is_trial_sheet(data, name):
         plan, rows = read_trials(data, name, held.plans)
         door, summary = doors.OUTCOMES, f"{len(rows):,} trial outcomes for {plan}."

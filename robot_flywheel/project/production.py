@@ -130,7 +130,7 @@ def rate_figures(name: str, rate: Rate | None) -> dict[str, float]:
 
 def effort_figures(table: pd.DataFrame, cycle: Cycle, now: Data) -> dict[str, float]:
     """Everything that people delivered since the last cycle closed."""
-    labels = now.judgements - cycle.before.judgements
+    labels = max(now.judgements - cycle.before.judgements, 0)  # some may have been deleted
     corrections = int(table["purpose"].iloc[cycle.before.episodes :].eq("correction").sum())
     trials = sum(stage.metrics.get("trials_run", 0) for stage in cycle.stages.values())
     minutes = labels * LABEL_MINUTES + corrections * CORRECTION_MINUTES + trials * TRIAL_MINUTES

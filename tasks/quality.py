@@ -46,8 +46,10 @@ class Asked(Frozen):
 
 
 class Report(Frozen):
-    format_version: int = 1
+    format_version: int = 2
     agreement: dict[str, float | None]
+    pairs_agreeing: dict[str, float | None] = {}
+    """Version 1 lacks it."""
     annotators: list[AnnotatorReport]
     problems: list[str]
 
@@ -97,11 +99,11 @@ def _verdict(context: Context) -> Result:
     review = context.held.review
     corrections, on_operators = _biased_corrections(context)
     figures, on_production = headline(context, context.cycle)
-    agreement = review.agreement.get("outcome")
+    agreement = review.agreement_on("outcome").words(context.project.settings.labels.min_agreement)
     checked = [one for one in review.annotators if one.accuracy is not None]
     sentences = [
         f"{sum(one.checks for one in review.annotators):,} labels have been checked"
-        + ("." if agreement is None else f", and agreement on outcome is {agreement:.2f}."),
+        + (f", and annotators agree on the outcome in {agreement}." if agreement else "."),
         *review.problems,
         *([f"{len(review.held)} labels are held out of training."] if review.held else []),
         *on_operators,
@@ -109,7 +111,10 @@ def _verdict(context: Context) -> Result:
     nothing_wrong = _nothing_to_learn(context)
     sentences += ["Nobody found a failure to learn from."] if nothing_wrong else []
     report = Report(
-        agreement=review.agreement, annotators=review.annotators, problems=review.problems
+        agreement=review.agreement,
+        pairs_agreeing=review.pairs_agreeing,
+        annotators=review.annotators,
+        problems=review.problems,
     )
     bars = Series(
         name="accuracy", x=[one.name for one in checked], y=[one.accuracy for one in checked]
@@ -120,6 +125,7 @@ def _verdict(context: Context) -> Result:
         " ".join(sentences) + on_production,
         metrics={
             **{f"agreement_{field}": alpha for field, alpha in review.agreement.items()},
+            "pairs_agreeing_outcome": review.pairs_agreeing["outcome"],
             "held_labels": len(review.held),
             "held_corrections": len(corrections),
             "open_disputes": len(review.disputes),

@@ -43,7 +43,8 @@ def _total(cycles: Sequence[Cycle], stage: Stage, name: str) -> int:
 def _label_quality(context: Context, cycles: Sequence[Cycle]) -> Iterator[Sign | None]:
     review, least = context.held.review, context.project.settings.labels.min_agreement
     for field in ("outcome", "failure_mode"):
-        yield plateau.agreement(field.replace("_", " "), review.agreement.get(field), least)
+        agreed, name = review.agreement_on(field), field.replace("_", " ")
+        yield plateau.agreement(name, agreed.alpha, least, agreed.percent, agreed.is_under(least))
     checked = [one for one in review.annotators if one.checks]
     paused = [one.name for one in checked if one.status == "paused"]
     yield plateau.annotators_on_hold(paused, len(checked), len(review.held))

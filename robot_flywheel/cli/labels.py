@@ -41,24 +41,31 @@ def labels(
     from robot_flywheel.labels.plain_frames import read_lengths
     from robot_flywheel.labels.settings import QualitySettings
 
+    settings = QualitySettings(experts=tuple(expert or ()))
     summary = summarise(
         {str(path): content_of(path) for path in files},
-        QualitySettings(experts=tuple(expert or ())),
+        settings,
         read_taxonomy(content_of(taxonomy), str(taxonomy)) if taxonomy else None,
         read_lengths(content_of(lengths), str(lengths)) if lengths else None,
     )
-    answer(as_json, summary.model_dump(), lambda: _show(summary))
+    answer(as_json, summary.model_dump(), lambda: _show(summary, settings.min_agreement))
 
 
-def _show(summary: "Summary") -> None:
+def _show(summary: "Summary", least: float) -> None:
+    from robot_flywheel.labels.quality.agreement import Agreement
+
     segments = sum(len(episode["segments"]) for episode in summary.episodes)
     out.print(f"Episodes: {len(summary.episodes)}. Segments: {segments}.")
     if field := summary.main_field:
         counts = Counter(episode[field] or "undecided" for episode in summary.episodes)
         tally = ", ".join(f"{name} {count}" for name, count in counts.most_common(_SHOWN))
         out.print(f"Consensus on {field}: {tally}.")
-    if measured := [f"{n} {v:.2f}" for n, v in summary.agreement.items() if v is not None]:
-        out.print(f"Agreement: {', '.join(measured)}.")
+    agreement = {
+        name: Agreement(alpha, summary.pairs_agreeing.get(name)).words(least)
+        for name, alpha in summary.agreement.items()
+    }
+    if measured := [f"{name} {words}" for name, words in agreement.items() if words]:
+        out.print(f"Agreement: {'; '.join(measured)}.")
     table = Table("annotator", "labels", "checks", "accuracy", "status", "confuses", box=None)
     for one in summary.annotators:
         confuses = "".join(f"{c.given} for {c.expected} ({c.count})" for c in one.confusions[:1])

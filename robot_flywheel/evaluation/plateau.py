@@ -31,11 +31,18 @@ class Sign(Frozen):
     figures: str
 
 
-def agreement(field: str, alpha: float | None, least: float) -> Sign | None:
+def agreement(
+    field: str, alpha: float | None, least: float, pairs: str = "", counts: bool = True
+) -> Sign | None:
+    """`pairs` is the share that agree. An alpha does not count if the labels hardly vary."""
     if alpha is None:
         return None
-    figures = f"agreement on {field} is {alpha:.2f}, where {least:g} is wanted"
-    return _sign("label quality", f"agreement on {field}", alpha < least, figures)
+    check = f"agreement on {field}"
+    if alpha < least and not counts:
+        return _sign("label quality", check, False, f"{check} is {pairs} of pairs")
+    figures = f"{check} is {alpha:z.2f}, where {least:g} is wanted"
+    figures += f" ({pairs} of pairs agree)" if pairs else ""
+    return _sign("label quality", check, alpha < least, figures)
 
 
 def annotators_on_hold(paused: Sequence[str], annotators: int, held_labels: int) -> Sign | None:

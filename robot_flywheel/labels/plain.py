@@ -12,7 +12,7 @@ from robot_flywheel.errors import InputError, choices
 from robot_flywheel.labels.plain_frames import check_frames
 from robot_flywheel.labels.plain_read import Entry, Oddities, read_entries
 from robot_flywheel.labels.plain_words import numbers, respell
-from robot_flywheel.labels.quality.agreement import interval, nominal
+from robot_flywheel.labels.quality.agreement import interval, nominal, share_agreeing
 from robot_flywheel.labels.quality.annotators import AnnotatorReport, accuracy, problem, report
 from robot_flywheel.labels.quality.checks import Answer, History
 from robot_flywheel.labels.quality.dawid_skene import dawid_skene
@@ -36,6 +36,7 @@ class Summary(Frozen):
     )
     annotators: list[FieldsReport] = Field(description="Judged on the main field. No experts.")
     agreement: dict[str, float | None] = Field(description="Alpha by field, and on marks.")
+    pairs_agreeing: dict[str, float | None] = Field(description="Their share, by field.")
     main_field: str | None = Field(description="`outcome`, or else the first field of classes.")
     disputes: list[str] = Field(description="Episodes with differing classes and no expert.")
     problems: list[str] = Field(description="Why a project would pause an annotator.")
@@ -78,6 +79,7 @@ def summarise(
     warnings = odd.sentences()
     if all(len(own) < 2 for own in shared):
         warnings.append("No episode has two annotators, so agreement cannot be measured.")
+    agreement, pairs_agreeing = _agreement(shared, fields, settings.boundary_tolerance_frames)
     return Summary(
         episodes=_consensus(grouped, fields, settings),
         annotators=[
@@ -87,7 +89,8 @@ def summarise(
             )
             for key, name in team.items()
         ],
-        agreement=_agreement(shared, fields, settings.boundary_tolerance_frames),
+        agreement=agreement,
+        pairs_agreeing=pairs_agreeing,
         main_field=main,
         disputes=[
             episode
@@ -127,16 +130,19 @@ def _history(entries: Sequence[Entry], field: str, experts: Collection[str]) -> 
 
 def _agreement(
     units: list[list[Entry]], fields: Mapping[str, dict[str, float] | None], tolerance: int
-) -> dict[str, float | None]:
-    agreement = {}
+) -> tuple[dict[str, float | None], dict[str, float | None]]:
+    agreement, shares = {}, {}
     for name, measures in fields.items():
         given = [_given(unit, name) for unit in units]
         measured = measures and [[measures[text] for text in unit] for unit in given]
         agreement[name] = (interval(measured) if measured else nominal(given)).alpha
+        near = tolerance if measured and name == "onset" else 0
+        shares[name] = share_agreeing(measured or given, near)
     if any(entry.segments for unit in units for entry in unit):
         timelines = ([entry.segments for entry in unit] for unit in units)
         agreement["boundaries"] = boundary_agreement(timelines, tolerance)
-    return agreement | distance_agreement([entry.keypoints for entry in unit] for unit in units)
+    marks = ([entry.keypoints for entry in unit] for unit in units)
+    return agreement | distance_agreement(marks), shares
 
 
 def _consensus(

@@ -9,6 +9,7 @@ from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Episode
 from robot_flywheel.evaluation.gaps import Gap
 from robot_flywheel.evaluation.rates import Rate
+from robot_flywheel.labels.quality.agreement import Agreement
 from robot_flywheel.labels.quality.annotators import AnnotatorReport
 from robot_flywheel.project.plot import Plot
 from robot_flywheel.project.record import Decision
@@ -115,7 +116,7 @@ class Ladder(NamedTuple):
 
 class Quality(NamedTuple):
     summary: str
-    agreement: Mapping[str, float] = {}
+    agreement: Mapping[str, Agreement] = {}
     least_agreement: float = 0
     shared: int = 0
     """Episodes that two annotators or more labelled."""

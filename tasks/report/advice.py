@@ -106,9 +106,9 @@ def _labels(quality: Quality) -> Iterator[Advice]:
         names = " and ".join(one.name for one in doubted)
         why = "; ".join(f"{one.name} is {one.status}" for one in doubted)
         yield Advice(f"Gold items for {names}.", f"By their checks so far, {why}.")
-    for field, alpha in quality.agreement.items():
-        if alpha < quality.least_agreement:
-            why = f"Agreement is {alpha:.2f}, where {quality.least_agreement:g} is wanted."
+    for field, agreed in quality.agreement.items():
+        if agreed.is_under(quality.least_agreement):
+            why = f"Annotators agree in {agreed.words(quality.least_agreement)}."
             yield Advice(f"An expert's labels of {field}.", why)
     if quality.annotators and not quality.shared:
         yield Advice("Second opinions.", "No episode has two, so agreement cannot be measured.")

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from robot_flywheel.calibration.gaps import GAPS, GapReport
+from robot_flywheel.labels.quality.agreement import Agreement
 from robot_flywheel.report.content import Quality, Simulator
 from robot_flywheel.report.figures import counted
 from robot_flywheel.sim.rollout import SHARD_SIZE
@@ -34,13 +35,11 @@ def quality(context: Context) -> Quality:
         for one in context.held.labels
         if one.annotator.casefold() not in rules.expert_keys
     )
+    shares = report.pairs_agreeing or context.held.review.pairs_agreeing
+    agreement = {field: Agreement(report.agreement.get(field), shares[field]) for field in _AGREED}
     return Quality(
         " ".join(summary),
-        {
-            field.replace("_", " "): alpha
-            for field in _AGREED
-            if (alpha := report.agreement.get(field)) is not None
-        },
+        {field.replace("_", " "): one for field, one in agreement.items() if one.share is not None},
         rules.min_agreement,
         sum(count > 1 for count in opinions.values()),
         [

@@ -2,10 +2,58 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
+from itertools import combinations
 from math import fsum, sqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _Z_99 = 2.326
+_EVEN = 0.5
+"""How often two labels differ by chance, if there are two classes and they are equally common.
+
+Alpha divides by the chance of differing, which nears 0 when nearly all labels are the same. One
+slip in 60 then gives an alpha of 0. So annotators are judged against a chance of at least this.
+"""
+
+
+class Agreement(NamedTuple):
+    """On one field."""
+
+    alpha: float | None
+    share: float | None
+    """Of the pairs of labels on one episode, those that agree."""
+
+    def is_under(self, threshold: float) -> bool:
+        if self.alpha is None or self.alpha >= threshold:
+            return False
+        return self.share is None or 1 - (1 - self.share) / _EVEN < threshold
+
+    def words(self, threshold: float) -> str:
+        """As in `92% of pairs (alpha 0.81)`. Empty if nothing was measured."""
+        if self.share is None:
+            return "" if self.alpha is None else f"{self.alpha:z.2f}"
+        remark = self.remark(threshold)
+        return f"{self.percent} of pairs" + (f" ({remark})" if remark else "")
+
+    @property
+    def percent(self) -> str:
+        """100% only if every pair agrees."""
+        return f"{min(self.share or 0, 1 if self.share == 1 else 0.99):.0%}"
+
+    def remark(self, threshold: float) -> str:
+        if self.alpha is None:
+            return ""
+        if self.is_under(threshold):
+            return f"alpha {self.alpha:z.2f}, under the {threshold:g} wanted"
+        if self.alpha < threshold:
+            return f"alpha is {self.alpha:z.2f} only because the labels hardly vary"
+        return f"alpha {self.alpha:z.2f}"
+
+
+def share_agreeing(units: Iterable[Sequence[Any]], tolerance: float = 0) -> float | None:
+    """Numbers agree if they are within `tolerance`. None with no overlap."""
+    pairs = [pair for unit in units for pair in combinations(unit, 2)]
+    agreeing = sum(abs(a - b) <= tolerance if tolerance else a == b for a, b in pairs)
+    return agreeing / len(pairs) if pairs else None
 
 
 class Disagreement(NamedTuple):
@@ -21,7 +69,7 @@ class Disagreement(NamedTuple):
         return 1 - self.observed / self.expected if self.expected else None
 
     def shown_under(self, threshold: float) -> bool:
-        """Whether a nominal alpha is under `threshold` with 99% confidence.
+        """As `Agreement.is_under`, for classes and with 99% confidence.
 
         This takes Wilson's lower limit for the share of units in disagreement.
         """
@@ -29,7 +77,8 @@ class Disagreement(NamedTuple):
             return False
         share, pull = self.observed, _Z_99**2 / self.units
         margin = sqrt(max(pull * share * (1 - share), 0) + pull**2 / 4)
-        return 1 - (share + pull / 2 - margin) / (1 + pull) / self.expected < threshold
+        least = (share + pull / 2 - margin) / (1 + pull)
+        return 1 - least / max(self.expected, _EVEN) < threshold
 
 
 def nominal(units: Iterable[Sequence[Hashable]]) -> Disagreement:

@@ -65,9 +65,13 @@ def problem(name: str, hold: Hold, min_agreement: float) -> str:
         f"{name} failed {sum(c.count for c in confusions)} of {len(hold.checks)} checks, "
         f"giving {mistakes}."
     )
-    if hold.alpha is None:
+    if hold.agreement is None:
         return record
-    return f"Agreement is {hold.alpha:.2f}, under {min_agreement:g}, and {record}"
+    alpha, share = hold.agreement
+    return (
+        f"Agreement is {alpha:z.2f}, under {min_agreement:g}, and {record} "
+        f"Of all pairs of labels, {share:.0%} agree."
+    )
 
 
 def _confusions(checks: Sequence[Check]) -> tuple[Confusion, ...]:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from math import isclose, log
 from typing import NamedTuple
 
-from robot_flywheel.labels.quality.agreement import nominal
+from robot_flywheel.labels.quality.agreement import Agreement, nominal
 from robot_flywheel.labels.quality.checks import RECALIBRATION, Check, History, failed
 from robot_flywheel.labels.settings import QualitySettings
 
@@ -23,8 +23,8 @@ class Hold(NamedTuple):
     """None until they are reinstated."""
     checks: Sequence[Check]
     """Those since `start`, up to the pause."""
-    alpha: float | None = None
-    """The team's agreement, if that was the cause."""
+    agreement: Agreement | None = None
+    """The team's, if that was the cause."""
 
 
 class Monitor:
@@ -107,7 +107,10 @@ class Monitor:
                     first = 0  # No change stands out, so it was always so.
                 start = checks[first - 1].position + 1 if first else 0
                 stop = self._reinstatement(name, moment)
-                self._hold(name, Hold(start, stop, checks[first:], terms.alpha))
+                self._hold(
+                    name,
+                    Hold(start, stop, checks[first:], Agreement(terms.alpha, 1 - terms.observed)),
+                )
 
     def _standing(self, annotator: str, moment: int) -> list[Check]:
         checks = self.checks(annotator)

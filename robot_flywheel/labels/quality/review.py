@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from robot_flywheel.labels.label import NEW_FAILURE_MODE, Label
 from robot_flywheel.labels.ledger import Consensus, latest
-from robot_flywheel.labels.quality.agreement import interval, nominal
+from robot_flywheel.labels.quality.agreement import Agreement, interval, nominal, share_agreeing
 from robot_flywheel.labels.quality.annotators import AnnotatorReport, problem, report
 from robot_flywheel.labels.quality.checks import Answer, History
 from robot_flywheel.labels.quality.consensus import by_episode, consensus, named_mode
@@ -16,6 +16,7 @@ from robot_flywheel.labels.quality.timelines import boundary_agreement
 from robot_flywheel.labels.settings import QualitySettings
 
 T = TypeVar("T")
+Figures = dict[str, float | None]
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Review:
     """An episode whose labels are all held has none."""
     agreement: dict[str, float | None]
     """Alpha by field, `boundaries` and `keypoints_px`. Held labels count, and experts' do not."""
+    pairs_agreeing: dict[str, float | None]
+    """By field, the share of pairs of labels that agree."""
     annotators: list[AnnotatorReport]
     """By name, without the experts."""
     held: frozenset[tuple[str, str]]
@@ -32,6 +35,9 @@ class Review:
     """Episodes for an expert to settle."""
     problems: list[str]
     """A sentence for each paused annotator. Empty when the cycle may go on."""
+
+    def agreement_on(self, field: str) -> Agreement:
+        return Agreement(self.agreement[field], self.pairs_agreeing[field])
 
 
 def review(labels: Sequence[Label], settings: QualitySettings) -> Review:
@@ -54,9 +60,11 @@ def review(labels: Sequence[Label], settings: QualitySettings) -> Review:
     trusted = [label for label in current if label.judgement not in held]
     names = {key: asked[own[0]].annotator for key, own in monitor.history.by_annotator.items()}
     names = dict(sorted(names.items()))
+    agreement, pairs_agreeing = _agreement(current, settings)
     return Review(
         consensus=consensus(trusted, settings),
-        agreement=_agreement(current, settings),
+        agreement=agreement,
+        pairs_agreeing=pairs_agreeing,
         annotators=[report(name, monitor.checks(key), monitor) for key, name in names.items()],
         held=held,
         disputes=_disputes(trusted, experts),
@@ -76,7 +84,7 @@ def _outcome(label: Label) -> str | None:
     return None if label.outcome == "unknown" else label.outcome
 
 
-def _agreement(labels: Sequence[Label], settings: QualitySettings) -> dict[str, float | None]:
+def _agreement(labels: Sequence[Label], settings: QualitySettings) -> tuple[Figures, Figures]:
     # Experts mostly see the episodes in dispute, which would drag every figure down.
     experts = settings.expert_keys
     grouped = by_episode(label for label in labels if label.annotator.casefold() not in experts)
@@ -85,18 +93,19 @@ def _agreement(labels: Sequence[Label], settings: QualitySettings) -> dict[str, 
     def units(field: Callable[[Label], T | None]) -> list[list[T]]:
         return [[value for value in map(field, own) if value is not None] for own in shared]
 
-    return {
-        "outcome": nominal(units(_outcome)).alpha,
-        "failure_mode": nominal(units(named_mode)).alpha,
-        "onset": interval(units(lambda label: label.onset)).alpha,
-        "exclude": nominal(units(lambda label: label.exclude)).alpha,
-        "material": nominal(units(lambda label: label.material)).alpha,
-        "lighting": nominal(units(lambda label: label.lighting)).alpha,
-        "boundaries": boundary_agreement(
-            units(lambda label: label.segments), settings.boundary_tolerance_frames
-        ),
-        **distance_agreement(units(lambda label: label.keypoints)),
+    given: dict[str, list[list[Any]]] = {
+        "outcome": units(_outcome),
+        "failure_mode": units(named_mode),
+        "onset": units(lambda label: label.onset),
+        "exclude": units(lambda label: label.exclude),
+        "material": units(lambda label: label.material),
+        "lighting": units(lambda label: label.lighting),
     }
+    tolerance = settings.boundary_tolerance_frames
+    alphas = {f: (interval if f == "onset" else nominal)(own).alpha for f, own in given.items()}
+    alphas["boundaries"] = boundary_agreement(units(lambda label: label.segments), tolerance)
+    shares = {f: share_agreeing(own, tolerance * (f == "onset")) for f, own in given.items()}
+    return alphas | distance_agreement(units(lambda label: label.keypoints)), shares
 
 
 def _disputes(labels: Sequence[Label], experts: Collection[str]) -> list[str]:

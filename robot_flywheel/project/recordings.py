@@ -61,6 +61,8 @@ class Follower:
         self._read(changed, again=False)
         present = {entry.key for entry in reading.entries}
         present |= {folder for key in present for folder in _folders_of(key)}
+        # A file that was read alone is no recording once its bag's metadata has come.
+        present -= {key for key in reading.read if is_part(key) and key not in self._found}
         for root in [root for root in reading.read if root not in present]:
             # Version 1 let a recording be archived once it was read, and kept its episodes.
             if reading.read[root].content:

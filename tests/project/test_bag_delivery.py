@@ -4,6 +4,9 @@ import shutil
 
 import pytest
 
+from robot_flywheel.project.holdings import Holdings
+from robot_flywheel.project.intake import take_recordings
+from robot_flywheel.project.project import Project
 from robot_flywheel.store import doors
 from tests.episodes.bags import flag, motion, three_successes, write_folder
 from tests.project.test_log_delivery import flywheel, taken
@@ -43,3 +46,16 @@ def test_a_bag_that_is_being_copied_into_the_inbox_waits(folder, tmp_path, order
         episodes, intake = len(held.catalogue.table), record.intake[doors.RECORDINGS]
         counts.append((episodes, len(intake.unfinished), len(intake.refused)))
     assert counts == [(3, 1, 0), (3, 1, 0), (4, 0, 0)]
+
+
+def test_files_that_were_read_alone_give_way_to_their_bag(folder, tmp_path):
+    """In a folder with another name, nothing shows that they are parts until the metadata comes."""
+    (copy := folder / doors.RECORDINGS / "monday").mkdir()
+    two_attempts = motion(4, offset=20) + [(t, "/start", flag(True)) for t in (0, 1)]
+    project = Project(folder)
+    record = project.record()
+    for file in sorted(write_folder(tmp_path / "bag", two_attempts, (3,)).iterdir()):
+        shutil.copy(file, copy)
+        record = take_recordings(project, record).record
+    table = Holdings(project, record).catalogue.table
+    assert sorted(table.loc[table["purpose"] != "withdrawn", "frames"]) == [10, 29, 30, 30, 30]

@@ -46,7 +46,7 @@ class Nudge(Frozen):
 
 
 class Calibration(Frozen):
-    format_version: int = 1
+    format_version: int = 2
     cell: str = Field(description="A calibration is void once the cell's shape has changed.")
     robots: dict[str, dict[str, Measured]]
     shown: tuple[str, ...] = Field(description="The scene values that a first frame shows.")
@@ -56,3 +56,7 @@ class Calibration(Frozen):
     )
     failures: tuple[Failure, ...] = ()
     residual: tuple[Nudge, ...] = ()
+
+    def holds_for(self, shape: str) -> bool:
+        """Version 1 noted the main MJCF file alone, so it holds only for a model with no other."""
+        return self.cell == (shape if self.format_version > 1 else shape.rpartition("/")[0])

@@ -38,10 +38,11 @@ def calibrate(
 ) -> None:
     """Fit a model to logs of a real robot, and write the calibrated model. It needs no project."""
     from robot_flywheel.calibration.mjcf.calibrate import calibrate
-    from robot_flywheel.calibration.mjcf.export import MODEL
+    from robot_flywheel.calibration.mjcf.export import MODEL, assets_in
     from robot_flywheel.calibration.mjcf.logs import read_sources
     from robot_flywheel.calibration.mjcf.model import load
     from robot_flywheel.calibration.mjcf.record import RECORD
+    from robot_flywheel.sim.fingerprint import model_parts
 
     load(model)
     _check_apart(folder, [MODEL, RECORD], [model, *logs])
@@ -51,8 +52,10 @@ def calibrate(
     only = [name.strip() for name in joints.split(",") if name.strip()]
     record, files, motions = calibrate(model, [r for one in sources for r in one.runs], only, robot)
     record = record.but(notes=[*record.notes, *(why for one in sources for why in one.damage)])
-    for stale in folder.glob("plots/validation-*.png"):
-        stale.unlink()
+    inputs = model_parts(model)
+    for stale in (*folder.glob("plots/validation-*.png"), *assets_in(folder)):
+        if stale.resolve() not in inputs:
+            stale.unlink(missing_ok=True)
     plots = _plots(motions, "plots/validation-")
     _write(folder, files | plots | {RECORD: record.model_dump_json(indent=1).encode()})
 

@@ -188,7 +188,7 @@ class Holdings:
             and (label.outcome, label.failure_mode, label.exclude) == ("failure", one.mode, False)
             and one.episode in allowed
         ]
-        return found.but(failures=standing) if found.cell == shape else None
+        return found.but(failures=standing) if found.holds_for(shape) else None
 
     @cached_property
     def encoder(self) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -11,6 +12,7 @@ import mujoco
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Episode, Floats, Mask, Pictures
 from robot_flywheel.errors import InputError, choices
+from robot_flywheel.sim.fingerprint import code_of, model_parts
 from robot_flywheel.sim.scenes import Range, Scenes, seed_of
 from robot_flywheel.sim.sight import Sight
 from robot_flywheel.sim.world import World
@@ -106,8 +108,12 @@ class Cell(ABC):
 
     @property
     def shape(self) -> str:
-        """What must stay the same for a calibration to hold."""
-        return f"{self.name} {seed_of(Path(self.mjcf).read_bytes(), sorted(self.ranges)):x}"
+        """What must stay the same for a calibration to hold: "name model/code"."""
+        mjcf = Path(self.mjcf)
+        parts = [sha256(file.read_bytes()).hexdigest() for file in model_parts(mjcf)]
+        classes = [one for one in type(self).__mro__ if issubclass(one, Cell) and one is not Cell]
+        model = seed_of(mjcf.read_bytes(), sorted(self.ranges), *parts)
+        return f"{self.name} {model:x}/{seed_of(*code_of(classes)):x}"
 
     def draw(self, scenes: Scenes) -> Scenes:
         """Give each scene its values."""

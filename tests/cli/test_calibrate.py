@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from tests.calibration.mjcf_robots import GIVEN, TRUE, arm, logged, waves, write
-from tests.support import flywheel
+from tests.cells.test_shape import MESH
+from tests.support import flywheel, in_process
 
 pytestmark = pytest.mark.slow
 
@@ -72,3 +73,16 @@ def test_excite_writes_a_log(folder):
     flywheel("excite", "arm.xml", "--out", "routine.csv", "--seconds", 10, cwd=folder)
     assert (folder / "routine.csv").read_text().startswith("timestamp,action.a,action.b,observ")
     assert read(folder / "routine.csv").shape == (501, 5)
+
+
+def test_calibrating_again_leaves_only_the_new_assets_and_the_users_own(tmp_path):
+    commands = waves(104, 4)
+    write(tmp_path / "log.csv", commands, logged(arm(TRUE), commands))
+    (assets := tmp_path / "fit/assets").mkdir(parents=True)
+    (assets / "0-mine.obj").write_text(MESH)
+    for name in ("old", "new"):
+        (tmp_path / f"{name}.obj").write_text(MESH)
+        mesh = f'<asset><mesh file="{name}.obj"/></asset><worldbody>'
+        (tmp_path / "arm.xml").write_text(arm(GIVEN).replace("<worldbody>", mesh))
+        in_process("calibrate", "arm.xml", "log.csv", "--out", "fit", cwd=tmp_path)
+    assert sorted(one.name for one in assets.iterdir()) == ["0-mine.obj", "0-new.obj"]

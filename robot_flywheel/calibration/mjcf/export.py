@@ -1,9 +1,11 @@
 """A calibrated model as files that stock MuJoCo loads from any folder."""
 
 import math
+import re
 import tempfile
 import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from xml.etree import ElementTree
 
@@ -53,6 +55,15 @@ def model_files(spec: mujoco.MjSpec, simulator: Simulator) -> dict[str, bytes]:
             actuator.delay = round(simulator.latency_s - 1e-7, 9)
             actuator.nsample = math.ceil(simulator.latency_s / model.opt.timestep) + 1
     return _bundled(spec)
+
+
+def assets_in(folder: Path) -> set[Path]:
+    """The files that `model_files` made for the calibration that is in this folder, if any."""
+    with suppress(FileNotFoundError, ElementTree.ParseError):
+        elements = ElementTree.parse(folder / MODEL).iter()
+        named = {value for one in elements for key, value in one.items() if key.startswith("file")}
+        return {folder / name for name in named if re.fullmatch(r"assets/\d+-[^/]+", name)}
+    return set()
 
 
 def _fix_inertias(spec: mujoco.MjSpec, model: mujoco.MjModel, bodies: list[str]) -> None:

@@ -26,10 +26,6 @@ _LEAST, _MOST_READ, _VALIDATED = 8, 200, 24
 _SHORTEST = 8
 _NEW_FAILURES, _KEPT_FAILURES = 40, 400
 _UNNAMED = "the robot"
-_UNEXPLAINED = (
-    " No measured gap is shown to cause failures, so the repaired simulator may lack their cause "
-    "and contradict your corrections. Deliver excitation runs, or try calibration.repaired_share 0."
-)
 
 
 @stage_task
@@ -97,11 +93,9 @@ def _calibrate(context: Context, cell: Cell) -> Result:
         adopted=adopted,
     )
     stored = {CALIBRATION: calibration.model_dump_json().encode()} if adopted or earlier else {}
-    first_repair = stored and settings.repaired_share and not trained.like_the_site
-    in_doubt = first_repair and report.release and not report.explains_failures
     return Result(
         "done",
-        told(report, len(checks)) + (_UNEXPLAINED if in_doubt else ""),
+        told(report, len(checks)),
         metrics={
             "adopted": adopted,
             **{f"validation_error_{name}": error for name, error in errors.items()},

@@ -109,12 +109,13 @@ def _without_new_data(context: Context) -> Result:
 
 def _recipe(context: Context, lineage: Lineage) -> Recipe | None:
     parent = context.record.release(lineage.parent) if lineage.parent else None
+    before = _before(context)
     return gather_control(
         context.settings,
         context.cycle.number,
         context.cell,
         Parent.load(context.project.objects, parent) if parent else None,
-        _before(context),
+        before if "repaired_frames" in lineage.digests else before._replace(calibration=None),
     )
 
 

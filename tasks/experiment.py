@@ -21,6 +21,7 @@ from robot_flywheel.project.training import DataChoice
 from robot_flywheel.robot.runtime import OnnxPolicy
 from robot_flywheel.store.objects import digest_of
 from robot_flywheel.tasks.arms import train_arms
+from robot_flywheel.tasks.calibrated import choose
 from robot_flywheel.tasks.candidate import loss_plot
 from robot_flywheel.tasks.recipe import NO_FRAMES, NOT_FINITE, Given, Parent, gather
 from robot_flywheel.tasks.simulate import score_on
@@ -80,13 +81,8 @@ class Bench:
 @task(name="train and score arms", cache_policy=NO_CACHE, persist_result=False)
 def compare_arms(bench: Bench, real_fractions: Sequence[float]) -> Comparison:
     settings, driven, notes = bench.settings, bench.driven(), []
-    recipe = gather(
-        settings,
-        bench.cycle,
-        bench.cell,
-        bench.parent,
-        Given(bench.catalogue, bench.labels, bench.calibration),
-    )
+    given = Given(bench.catalogue, bench.labels, bench.calibration)
+    recipe = gather(settings, bench.cycle, bench.cell, bench.parent, given)
     if recipe is None or recipe.mix.real is None:  # every real fraction would train alike
         raise InputError(
             f"{NO_FRAMES} Deliver some and run `advance`, or widen the choice of data."
@@ -96,6 +92,8 @@ def compare_arms(bench: Bench, real_fractions: Sequence[float]) -> Comparison:
         if bench.cell is None:
             raise InputError(f"{lack} Deliver more, or raise collect.splits.validation first.")
         notes.append(lack)
+    recipe, _, reason, _ = choose(recipe, given, settings)
+    notes += [reason] if reason else []
     if recipe.mix.sim is None:
         real_fractions = [1.0]
         notes.append("With no simulated expert every frame is real, so there is one arm.")

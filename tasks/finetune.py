@@ -12,6 +12,7 @@ from robot_flywheel.project.trainer import LOG, log_file
 from robot_flywheel.project.transitions import Result
 from robot_flywheel.robot.release import ENCODER, Lineage
 from robot_flywheel.store.objects import digest_of
+from robot_flywheel.tasks.calibrated import choose
 from robot_flywheel.tasks.candidate import loss_plot, package
 from robot_flywheel.tasks.context import Context, stage_task
 from robot_flywheel.tasks.inputs import lost_before_training, lost_sight
@@ -37,7 +38,8 @@ def train_candidate(context: Context) -> Result:
     recipe = gather(context.settings, cycle.number, context.cell, parent, given)
     if recipe is None:
         return Result("skipped", NO_FRAMES, ends="no data")
-    trained = recipe.train()
+    choice = choose(recipe, given, context.settings)
+    recipe, trained = choice.recipe, choice.trained or choice.recipe.train()
     if not is_finite(trained.network):
         return Result("failed", NOT_FINITE, ends="rejected")
 
@@ -58,8 +60,8 @@ def train_candidate(context: Context) -> Result:
         "done",
         f"Trained {entry.version} on {counts['real_frames']:,} real and "
         f"{simulated:,} simulated frames{mended}, with "
-        f"{trained.real_fraction:.0%} of each batch real.",
-        metrics=recipe.figures(trained),
+        f"{trained.real_fraction:.0%} of each batch real. {choice.reason}".strip(),
+        metrics={**recipe.figures(trained), **choice.figures},
         outputs=loss_plot(trained),
         files=release.files(),
         release=entry,

@@ -27,7 +27,9 @@ def trained_in(context: Context, cell: Cell) -> Cell:
         return cell
     then = context.project.settings_of(made_in).calibration
     calibration = context.held.calibration(cell.shape, up_to=made_in.number)
-    if not (calibration and then.enabled and then.repaired_share):
+    trained = made_in.stages.get("finetune")
+    left_out = trained and trained.metrics.get("repaired_frames") == 0
+    if left_out or not (calibration and then.enabled and then.repaired_share):
         return cell
     return repaired(cell, calibration, then.but(aimed_share=0))
 
@@ -47,7 +49,7 @@ def with_costs(context: Context, trained: Cell, gaps: Iterable[Gap]) -> list[Gap
     except CannotRun:
         return gaps
     scenes = Scenes.numbered(SHARD_SIZE, context.seed("gaps"))
-    policy = release.in_repaired if trained.like_the_site else release.simulated
+    policy = release.deployed_in_simulation
     jobs = [Job(Run(one, policy), one.draw(scenes)) for one in (trained, *cells.values())]
     usual, *others = successes(jobs, "Pricing the gaps")
     lost = {name: usual.astype(int) - good for name, good in zip(cells, others, strict=True)}

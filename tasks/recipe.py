@@ -63,6 +63,10 @@ class Recipe(NamedTuple):
         mix = mix._replace(real_fraction=fraction, repaired_fraction=share * (1 - fraction))
         return self._replace(mix=mix)
 
+    def without_repaired(self) -> "Recipe":
+        """As `calibration.repaired_share: 0` would have it."""
+        return self._replace(mix=self.mix._replace(repaired=None, repaired_fraction=0))
+
     def digests(self) -> dict[str, str]:
         return {name: frames_digest(frames) for name, frames in self._sources().items() if frames}
 
@@ -186,7 +190,9 @@ def _recipe(
     real: Frames | None,
 ) -> Recipe | None:
     seed, tuning = seed_of(settings.seed, cycle, "finetune"), settings.finetune
-    made = [_simulated(*one, seed, parent, given) for one in _simulators(settings, cell, given)]
+    # The cell is simulated in full, since its twin may yet be left out.
+    worlds = [(cell, settings), *_simulators(settings, cell, given)[1:]] if cell else []
+    made = [_simulated(*one, seed, parent, given) for one in worlds]
     sim, fixed = [*(frames for _, frames in made), None, None][:2]
     figures: dict[str, float] = {}
     if real and settings.world_model.imagine:

@@ -62,11 +62,6 @@ class GapReport(Frozen):
     validation_error: dict[str, float]
     adopted: bool
 
-    @property
-    def explains_failures(self) -> bool:
-        """Whether any gap is shown to cost the release anything."""
-        return any(gap.cost_interval and gap.cost_interval[0] > 0 for gap in self.gaps)
-
     def notes(self) -> list[str]:
         """Sentences on what the table leaves out."""
         notes = [f"Not randomised at all: {', '.join(self.not_randomised) or 'nothing'}."]

@@ -17,7 +17,8 @@ class CalibrationSettings(Frozen):
         0.6,
         ge=0,
         le=0.9,
-        description="The share of simulation that runs as measured. 0 only reports the gaps.",
+        description="The share of simulation that runs as measured, if validation episodes show "
+        "that it helps. 0 only reports the gaps.",
     )
     spread: float = Field(
         1.1, ge=0, le=10, description="The width of a range that is drawn, over its measured width."

@@ -71,8 +71,8 @@ class Release:
         """The same, told that it is in the training simulator."""
         return self.onnx(real=False) if self._is_onnx else self.adapted(real=False)
 
-    def in_repaired(self) -> Policy:
-        """Told that it is at the site, and looking through the simulator's camera."""
+    def deployed_in_simulation(self) -> Policy:
+        """Told that it is at the site, as on a robot, but looking through a simulated camera."""
         eyes = self.eyes(real=False) if self._is_onnx else None
         return Seeing(OnnxPolicy(self.weights), eyes) if eyes else self.policy()
 

@@ -59,7 +59,7 @@ def _ran(
     old, new = (
         [
             Ending(one, None if one.success else twin.failure_mode(one))
-            for one in Run(twin, context.held.release(version).in_repaired)(scenes)
+            for one in Run(twin, context.held.release(version).deployed_in_simulation)(scenes)
         ]
         for version in versions
     )

@@ -118,9 +118,6 @@ class PickPlaceVision(PickPlace):
     )
     project_settings = {
         "evaluation": {"max_canary_pairs": 1000},
-        # Nothing shows the object creep in the grip, so the logs cannot bound friction from above.
-        # A simulator that passed for the site with that range would teach too light a grip.
-        "calibration": {"repaired_share": 0, "aimed_share": 0},
     }
     # Demonstrations cannot be moved to other scenes: nothing tracks the object once it is held.
     pose, follow = Cell.pose, Cell.follow

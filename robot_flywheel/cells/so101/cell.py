@@ -61,9 +61,6 @@ class So101(Cell):
         "pretrain": {"episodes": 500, "wander": 0.15},
         "finetune": {"steps": 1500},
         "evaluation": {"max_canary_pairs": 1000},  # there is one arm on a desk
-        # Replays cannot tell friction from gain and damping, and the expert leads by the friction.
-        # A simulator that passed for the site with the old range would contradict the corrections.
-        "calibration": {"repaired_share": 0, "aimed_share": 0},
     }
 
     def friction_nm(self, world: World) -> Floats:

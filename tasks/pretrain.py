@@ -91,7 +91,8 @@ def _imitate(
     release, entry = package(context, trained, None, digests, seeing.get(ENCODER))
     if seeing:
         entry = entry.but(encoder_checkpoint=digest_of(seeing[ENCODER_CHECKPOINT]))
-    score, least = score_in_simulation(cell, release, settings), settings.evaluation.min_sim_success
+    score = score_in_simulation(cell, release.deployed_in_simulation, settings)
+    least = settings.evaluation.min_sim_success
     predicts, failures = confidence_auroc(cell, release, settings)
 
     good = score.success.value >= least

@@ -18,6 +18,7 @@ from robot_flywheel.robot.adapter import AdapterPolicy, CannotRun
 from robot_flywheel.robot.eyes import Seeing
 from robot_flywheel.robot.release import Release
 from robot_flywheel.robot.rewatch import rewatch
+from robot_flywheel.robot.runtime import OnnxPolicy
 from robot_flywheel.store.base import Store
 from robot_flywheel.tasks.cluster import SCHEDULER, has_cluster
 from robot_flywheel.tasks.context import Context
@@ -47,11 +48,21 @@ def for_simulation(context: Context, version: str) -> Release:
             raise CannotRun(
                 f"{version} runs through its adapter, which Dask's workers lack. Unset {SCHEDULER}."
             )
-        with _adapted(release, real=False) as policy:
+        with _adapted(release, real=True) as policy:
             if policy.cameras:
                 cameras = " and ".join(policy.cameras)
                 raise CannotRun(f"{version} takes {cameras}, which the simulator does not draw.")
     return release
+
+
+@contextmanager
+def flagged(release: Release, real: bool) -> Iterator[Policy]:
+    """The policy without its encoder, told that it is at the site or that it is not."""
+    if release.manifest.kind == "outside":
+        with _adapted(release, real) as policy:
+            yield policy
+    else:
+        yield OnnxPolicy(release.weights, real)
 
 
 class Replayer:

@@ -96,14 +96,14 @@ def all_frames(episodes: Sequence[Episode], settings: Settings) -> Frames:
     return frames
 
 
-def score_in_simulation(cell: Cell, release: Release, settings: Settings) -> Score:
+def score_in_simulation(cell: Cell, policy: Callable[[], Policy], settings: Settings) -> Score:
     """On the same scenes for every release, none of which is trained on."""
-    return _score("score", cell, release.simulated, settings)
+    return _score("score", cell, policy, settings)
 
 
 def score_on(stream: str, cell: Cell, weights: bytes, settings: Settings) -> Score:
-    """An ONNX policy, on the scenes of that name."""
-    return _score(stream, cell, partial(OnnxPolicy, weights, real=False), settings)
+    """An ONNX policy as it would be deployed, on the scenes of that name."""
+    return _score(stream, cell, partial(OnnxPolicy, weights), settings)
 
 
 def _score(stream: str, cell: Cell, policy: Callable[[], Policy], settings: Settings) -> Score:
@@ -126,7 +126,7 @@ def confidence_auroc(cell: Cell, release: Release, settings: Settings) -> tuple[
     """
     harder = type(cell)({name: widened(span, 0.5) for name, span in cell.ranges.items()})
     scenes = harder.draw(Scenes.numbered(settings.evaluation.sim_episodes, settings.seed, "wider"))
-    attempts = roll_out(Run(harder, release.simulated), scenes, "Checking confidence")
+    attempts = roll_out(Run(harder, release.deployed_in_simulation), scenes, "Checking confidence")
     attempts = [one for one in attempts if not one.diverged]
     failed = np.array([not one.success for one in attempts], bool)
     doubt = np.array([-np.min(one.episode.confidence) for one in attempts])  # type: ignore[arg-type]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import partial
 
 from robot_flywheel.episodes.episode import Mask
 from robot_flywheel.evaluation.stress import (
@@ -14,9 +15,11 @@ from robot_flywheel.evaluation.stress import (
 )
 from robot_flywheel.project.plot import Plot, Series
 from robot_flywheel.project.transitions import Result
+from robot_flywheel.sim.cell import Cell
 from robot_flywheel.sim.demonstrate import Expert
 from robot_flywheel.sim.rollout import Run
 from robot_flywheel.tasks.context import Context, stage_task
+from robot_flywheel.tasks.deployed import DEPLOYED, UNADAPTED, Mode, adaptation, simulator_for
 from robot_flywheel.tasks.running import for_simulation, or_skipped
 from robot_flywheel.tasks.simulate import Job, successes
 
@@ -32,21 +35,27 @@ def check_under_stress(context: Context) -> Result:
     if cell is None:
         return Result("skipped", "The project has no simulator.")
     candidate, incumbent = context.candidate, context.cycle.incumbent
+    cell = simulator_for(context, cell)
     suites = suites_of(cell, gate.stress, gate.sim_episodes, context.settings.seed)
-    runs = {
-        version: Run(cell, for_simulation(context, version).simulated)
-        for version in (candidate, incumbent)
-        if version
-    }
-    if cell.has_expert:
-        runs[_EXPERT] = Run(cell, pilot=Expert())
-    ran = _outcomes(runs, suites)
-    report = judge_suites(
-        suites, ran[candidate], ran.get(incumbent or "", {}), ran.get(_EXPERT, {}), gate.stress
-    )
+    expert = {_EXPERT: Run(cell, pilot=Expert())} if cell.has_expert else {}
+    ran = _outcomes(_runs(context, cell, DEPLOYED) | expert, suites)
+    report = _judged(context, suites, ran)
+    summary = _summary(report, candidate, incumbent)
+
+    fell = {one.name for one in report.suites if one.regressed}
+    if adapted := adaptation(context, cell) if fell else None:
+        again = {name: suites[name] for name in suites if name in fell or name == EDGES}
+        unadapted = _outcomes(_runs(context, cell, UNADAPTED), again)
+        check = _judged(context, suites, {who: ran[who] | unadapted.get(who, {}) for who in ran})
+        if not any(one.regressed for one in check.suites if one.name in fell):
+            excused = [one.but(regressed=False) for one in report.suites]
+            report, summary = report.but(suites=excused), f"{summary} {adapted}"
 
     failed = any(one.regressed for one in report.suites)
-    metrics = {}
+    metrics: dict[str, float] = {
+        "calibrated_simulator": int(cell.like_the_site),
+        "fall_owed_to_site": int(bool(fell) and not failed),
+    }
     for who, prefix in ((candidate, ""), (incumbent, "incumbent_"), (_EXPERT, "expert_")):
         for name, good in ran.get(who or "", {}).items():
             metrics[prefix + re.sub(r"\W+", "_", name) + "_success_rate"] = good.mean()
@@ -57,12 +66,25 @@ def check_under_stress(context: Context) -> Result:
     plot = Plot(title="Success under stress", y_label="% of scenes", series=series)
     return Result(
         "failed" if failed else "done",
-        _summary(report, candidate, incumbent),
+        summary,
         metrics,
         outputs={"stress.json": report.model_dump_json(indent=1).encode()}
         | plot.as_output("stress"),
         ends="rejected" if failed else None,
     )
+
+
+def _runs(context: Context, cell: Cell, mode: Mode) -> dict[str, Run]:
+    versions = filter(None, (context.candidate, context.cycle.incumbent))
+    return {one: Run(cell, partial(mode, for_simulation(context, one))) for one in versions}
+
+
+def _judged(
+    context: Context, suites: Mapping[str, Suite], ran: Mapping[str, Mapping[str, Mask]]
+) -> StressReport:
+    theirs, expert = ran.get(context.cycle.incumbent or "", {}), ran.get(_EXPERT, {})
+    rules = context.settings.evaluation.stress
+    return judge_suites(suites, ran[context.candidate], theirs, expert, rules)
 
 
 def _outcomes(runs: Mapping[str, Run], suites: Mapping[str, Suite]) -> dict[str, dict[str, Mask]]:

@@ -26,7 +26,7 @@ class _Repaired(Cell):
     aimed_share: float
 
     def draw(self, scenes: Scenes) -> Scenes:
-        values = {name: scenes.uniform(name, *span) for name, span in self.ranges.items()} | {
+        values = scenes.drawn(self.ranges).values | {
             name: np.array(usual)[scenes.uniform(name, 0, len(usual)).astype(int)]
             for name, usual in self.calibration.usual.items()
         }

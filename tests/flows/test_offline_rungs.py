@@ -54,13 +54,14 @@ def context_of(project, **changes):
 def stretched(monkeypatch, quick_demo, demo_at):
     """A demo whose training hands back the good network, with one action stretched."""
 
-    def install(element, factor, about):
+    def install(element, factor, about, adapted=True):
         project = quick_demo.demo.project
         checkpoint = project.objects.get(project.record().release("v2").checkpoint)
         network = from_checkpoint(checkpoint, project.settings.channels)
         with torch.no_grad():
             network.action_mean[element] = about + factor * (network.action_mean[element] - about)
             network.action_scale[element] *= factor
+            network.real_bias *= adapted
         monkeypatch.setattr(recipe, "train", lambda *_: Trained(network, 0.4, [1], [0.1], [], 1))
         return demo_at("adjudication")
 
@@ -93,7 +94,7 @@ def test_a_policy_that_forgot_simulation_stops_there(demo_at):
 
 
 def test_a_light_grip_passes_ordinary_scenes_and_stops_under_stress(stretched):
-    demo = stretched(FORCE, 0.74, about=0)
+    demo = stretched(FORCE, 0.74, about=0, adapted=False)
     refreeze(demo.project, pretrain=FEW_FRAMES)
     cycle = climb(demo)
     assert stopped_at(demo, cycle) == "stress"

@@ -1,0 +1,46 @@
+"""Judging a candidate in simulation as a robot would run it: told that it is at the site."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from robot_flywheel.calibration.repaired import repaired
+from robot_flywheel.episodes.policy import Policy
+from robot_flywheel.robot.release import Release
+from robot_flywheel.sim.cell import Cell
+from robot_flywheel.tasks.context import Context
+from robot_flywheel.tasks.recipe import Given
+from robot_flywheel.tasks.running import flagged
+from robot_flywheel.tasks.validation import Driven
+
+Mode: TypeAlias = Callable[[Release], Policy]
+DEPLOYED: Mode = Release.deployed_in_simulation
+UNADAPTED: Mode = Release.simulated
+
+
+def simulator_for(context: Context, cell: Cell) -> Cell:
+    """The calibrated one if it trained the candidate, since only then is it known to fit."""
+    lineage = context.held.release(context.candidate).manifest.lineage
+    if "repaired_frames" in lineage.digests and (found := context.held.calibration(cell.shape)):
+        return repaired(cell, found, context.settings.calibration.but(aimed_share=0))
+    return cell
+
+
+def adaptation(context: Context, cell: Cell) -> str | None:
+    """The evidence, if there is any, that the candidate departs from this simulator rightly.
+
+    A policy that has learnt to push through the site's friction overshoots where there is less.
+    It differs from a broken one in that what it does at the site is closer to what people did.
+    """
+    if cell.like_the_site:
+        return None
+    given, release = Given.held(context.held, None), context.held.release(context.candidate)
+    for split in ("validation", "training"):
+        if driven := Driven.of(given, split, context.settings):
+            with flagged(release, real=True) as ours, flagged(release, real=False) as theirs:
+                agreement = driven.compare(ours, theirs)
+            evidence = (
+                "That is owed to the site, which this simulator is unlike: with real = 0 it "
+                "passes, and real = 1 takes its error on {} {} episodes from {:.3f} to {:.3f}."
+            ).format(len(driven.frames.episodes), split, *reversed(agreement.errors))
+            return evidence if agreement.closer else None
+    return None

@@ -12,6 +12,7 @@ from robot_flywheel import progress
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.project.lease import Busy, hold
 from robot_flywheel.project.project import Project
+from robot_flywheel.project.publish import publish
 from robot_flywheel.redact import redacted
 from robot_flywheel.services import environment, presence, servers
 from robot_flywheel.services.process import Process, await_health
@@ -94,6 +95,7 @@ def _fill_mlflow(project: Project) -> str:
 
     if is_behind(project, project.record()):
         with suppress(Busy), hold(project.folder) as lease:
+            publish(lease)  # the models take their limits from what robots are told
             catch_up(project, lease.record)
     with suppress(FlywheelError):  # a deleted experiment must not stop the schedules
         return cycles_page(project, local_uri(project))

@@ -16,15 +16,18 @@ from numpy.typing import NDArray
 
 from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.errors import FlywheelError, InputError
+from robot_flywheel.robot.limiter import Limiter
 from robot_flywheel.robot.release import ENCODER, MANIFEST, WEIGHTS, Manifest, Release
 from robot_flywheel.schema import parse_json
 from robot_flywheel.store.objects import digest_of
+from robot_flywheel.store.project_file import ProjectFile
 
 RESET, EPISODE = "reset", "episode_index"
+_PROJECT_FILE = "project.json"
 
 
-def model_files(manifest: Manifest) -> dict[str, bytes]:
-    """What makes a release's folder a model.
+def model_files(manifest: Manifest, project: ProjectFile) -> dict[str, bytes]:
+    """What makes a release's folder a model. `project` has the limits that robots apply.
 
     It declares no inputs, or MLflow would refuse float64 and drop `episode_index`.
     """
@@ -37,14 +40,19 @@ def model_files(manifest: Manifest) -> dict[str, bytes]:
     model = Model(signature=signature, metadata={"release": manifest.version})
     add_to_model(model, loader_module=__name__)
     requirements = f"robot-flywheel=={version('robot-flywheel')}\n"
-    return {"MLmodel": model.to_yaml().encode(), "requirements.txt": requirements.encode()}
+    return {
+        "MLmodel": model.to_yaml().encode(),
+        "requirements.txt": requirements.encode(),
+        _PROJECT_FILE: project.model_dump_json(indent=2).encode(),
+    }
 
 
 class ReleaseModel:
     """Rows are the consecutive steps of one robot, since the policy remembers earlier ones."""
 
-    def __init__(self, release: Release) -> None:
+    def __init__(self, release: Release, project: ProjectFile) -> None:
         self._policy, channels = release.policy(), release.manifest.channels
+        self._limiter = Limiter(channels.action.names, project.action_limits)
         self._camera = channels.camera if release.encoder else None
         self._shapes: dict[str, tuple[int, ...]] = {
             key: (len(channel.names),) for key, channel in channels.observations.items()
@@ -52,7 +60,8 @@ class ReleaseModel:
         if camera := self._camera:
             del self._shapes[camera.feeds]
             self._shapes[camera.key] = (camera.height, camera.width, 3)
-        self._steps_taken = 0
+        self._sent: Floats | None = None
+        """The episode's last action. None before its first step."""
         self._episode: object = None
 
     def predict(self, data: Any, params: Mapping[str, Any] | None = None) -> dict[str, Floats]:
@@ -70,20 +79,21 @@ class ReleaseModel:
         episodes = indices[EPISODE].tolist() if indices else [self._episode] * count
         if (reset := (params or {}).get(RESET)) is None:
             reset = episodes[0] != self._episode if indices else count > 1
-        decisions = []
+        actions, confidences = [], []
         for row, episode in enumerate(episodes):
-            if episode != self._episode if row else reset or not self._steps_taken:
+            if episode != self._episode if row else reset or self._sent is None:
                 self._policy.reset(np.ones(1, bool))
-                self._steps_taken = 0
+                self._sent = None
             step = {key: values[row : row + 1] for key, values in given.items()}
-            if self._camera and self._camera.triggered and self._steps_taken:
+            if self._camera and self._camera.triggered and self._sent is not None:
                 del step[self._camera.key]
-            decisions.append(self._policy.act(step))
-            self._steps_taken, self._episode = self._steps_taken + 1, episode
-        return {
-            "action": np.concatenate([one.action for one in decisions]),
-            "confidence": np.concatenate([one.confidence for one in decisions]),
-        }
+            (action,), (confidence,), _ = self._policy.act(step)
+            if not np.isfinite([*action, confidence]).all():  # a limit would hide an infinity
+                raise FlywheelError(f"The release returned {action} for row {row}. Do not send it.")
+            self._sent, self._episode = self._limiter.within(action, self._sent), episode
+            actions.append(self._sent)
+            confidences.append(confidence)
+        return {"action": np.array(actions), "confidence": np.array(confidences)}
 
     def _column(self, data: Any, key: str) -> NDArray[Any]:
         shape, is_picture = self._shapes[key], bool(self._camera and key == self._camera.key)
@@ -115,4 +125,6 @@ def _load_pyfunc(path: str) -> ReleaseModel:
             f"{folder} is not the release that was published: its digest differs. "
             f"Copy the files of releases/{manifest.version} over it."
         )
-    return ReleaseModel(Release(manifest, weights, encoder=encoder))
+    file = folder / _PROJECT_FILE
+    project = parse_json(ProjectFile, file.read_bytes(), str(file))
+    return ReleaseModel(Release(manifest, weights, encoder=encoder), project)

@@ -7,11 +7,13 @@ from mlflow.entities import Run
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-from robot_flywheel.project.project import Project
+from robot_flywheel.project.project import Project, fingerprint
 from robot_flywheel.project.record import Record, ReleaseEntry
 from robot_flywheel.robot.release import CHECKPOINT, ENCODER, MANIFEST, WEIGHTS, Manifest
 from robot_flywheel.schema import parse_json
 from robot_flywheel.store import doors
+from robot_flywheel.store.project_file import PROJECT_FILE, ProjectFile
+from robot_flywheel.store.selection import read_or_blank
 from robot_flywheel.tracking.database import CONTENT
 from robot_flywheel.tracking.pyfunc import model_files
 from robot_flywheel.tracking.runs import folder_of
@@ -33,6 +35,7 @@ def register(
         for found in client.search_model_versions(f"name = '{name}'")
         if found.tags.get("flywheel.project") == record.id
     }
+    limits, _ = read_or_blank(project.store, PROJECT_FILE, ProjectFile)
     for release in record.releases:
         if release.version not in versions:
             run = maker(release).info
@@ -51,8 +54,8 @@ def register(
                 description=f"{release.version}, {made}.",
             )
         found, grade = versions[release.version], release.grade
-        if release.kind == "onnx" and found.tags.get(CONTENT) != release.manifest:
-            _write_model(client, project, release, found)
+        if release.kind == "onnx":
+            _write_model(client, project, release, limits, found)
         for tag, value in {"level": grade.level, "unproven": str(grade.unproven).lower()}.items():
             if found.tags.get(tag) != value:
                 client.set_model_version_tag(name, found.version, tag, value)
@@ -68,13 +71,20 @@ def register(
 
 
 def _write_model(
-    client: MlflowClient, project: Project, release: ReleaseEntry, version: ModelVersion
+    client: MlflowClient,
+    project: Project,
+    release: ReleaseEntry,
+    limits: ProjectFile,
+    version: ModelVersion,
 ) -> None:
     """Straight to the version's folder, since its run may have been deleted."""
+    content = fingerprint([release.manifest, limits.action_limits])
+    if version.tags.get(CONTENT) == content:
+        return
     files = {MANIFEST: project.objects.get(release.manifest)}
     manifest = parse_json(Manifest, files[MANIFEST], release.version)
-    files |= {WEIGHTS: project.objects.get(release.digest), **model_files(manifest)}
+    files |= {WEIGHTS: project.objects.get(release.digest), **model_files(manifest, limits)}
     files |= {ENCODER: project.objects.get(manifest.encoder)} if manifest.encoder else {}
     with folder_of(files) as folder:
         get_artifact_repository(version.source, client.tracking_uri).log_artifacts(folder)
-    client.set_model_version_tag(version.name, version.version, CONTENT, release.manifest)
+    client.set_model_version_tag(version.name, version.version, CONTENT, content)

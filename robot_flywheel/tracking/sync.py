@@ -12,6 +12,8 @@ from robot_flywheel.project.project import Project, fingerprint
 from robot_flywheel.project.record import Record
 from robot_flywheel.redact import redacted
 from robot_flywheel.schema import Frozen
+from robot_flywheel.store.base import Missing
+from robot_flywheel.store.project_file import PROJECT_FILE
 from robot_flywheel.tracking.database import relocate, revision_of, upgrade
 
 _MARK, _DATABASE = "mirrored.json", "mlflow.db"
@@ -120,4 +122,8 @@ def _state(project: Project, record: Record) -> str:
     database = project.scratch / _DATABASE
     mlflow = version("mlflow"), database, database.exists(), revision_of(database)
     reports = project.store.list(REPORTS)
-    return fingerprint([redacted(tracking_uri(project)), mlflow, mirrored, reports])
+    try:
+        limits = project.store.get(PROJECT_FILE)
+    except Missing:
+        limits = b""
+    return fingerprint([redacted(tracking_uri(project)), mlflow, mirrored, reports, limits])

@@ -3,6 +3,7 @@ import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import boto3
 import pytest
 
 from robot_flywheel.errors import FlywheelError, InputError
@@ -10,7 +11,7 @@ from robot_flywheel.store import s3
 from robot_flywheel.store.base import Conflict, Missing
 from robot_flywheel.store.probe import check_conditional_writes
 from robot_flywheel.store.url import open_store
-from tests.s3.server import BUCKET
+from tests.s3.server import BUCKET, SECRET
 
 pytestmark = pytest.mark.s3
 
@@ -52,6 +53,21 @@ def test_a_large_value_goes_up_in_parts_and_is_read_by_ranges(store, large):
         assert stream.read(4) == large[s3.PART_BYTES - 2 :][:4]
         stream.seek(-3, io.SEEK_END)
         assert (stream.read(9), stream.read()) == (large[-3:], b"")
+
+
+def test_a_bucket_with_object_lock_takes_values_and_keeps_one_probe(store_url, large):
+    admin = boto3.Session("admin", SECRET).client("s3")
+    admin.create_bucket(Bucket="locked", ObjectLockEnabledForBucket=True)
+    rule = {"DefaultRetention": {"Mode": "GOVERNANCE", "Days": 1}}
+    lock = {"ObjectLockEnabled": "Enabled", "Rule": rule}
+    admin.put_object_lock_configuration(Bucket="locked", ObjectLockConfiguration=lock)
+    first, second = (open_store("s3://locked", probe=True) for _ in range(2))
+    tag = first.swap("key", b"1", None)
+    second.swap("key", b"2", tag)
+    with pytest.raises(Conflict):
+        first.swap("key", b"3", tag)
+    assert first.put("large", large) and second.get("large") == large
+    assert len(admin.list_object_versions(Bucket="locked", Prefix=".probe")["Versions"]) == 1
 
 
 def test_a_stream_never_mixes_two_versions(store):

@@ -87,7 +87,9 @@ def server(monkeypatch):
 def moved(server, tmp_path):
     """With the `.probe` that an earlier server left."""
     create_project(tmp_path, **cell_settings("pick-place"))
-    server.objects |= {RECORD: (tmp_path / "record.json").read_bytes(), "/bucket/.probe": b"old"}
+    for file in tmp_path.rglob("*.json"):
+        server.objects[f"/bucket/{file.relative_to(tmp_path)}"] = file.read_bytes()
+    server.objects["/bucket/.probe"] = b"old"
     edit_settings(tmp_path, store="s3://bucket")
     return Project(tmp_path)
 

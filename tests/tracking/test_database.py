@@ -15,9 +15,11 @@ from robot_flywheel.project.lease import hold
 from robot_flywheel.project.project import Project
 from robot_flywheel.project.record import Decision, Deployment, ReleaseEntry
 from robot_flywheel.project.transitions import opened
+from robot_flywheel.services.advancing import advance_project
 from robot_flywheel.tracking.database import revision_of
 from robot_flywheel.tracking.sync import catch_up, is_behind, local_uri
 from tests.robot.bench import CHANNELS, STATE, release
+from tests.support import edit_settings
 
 
 def add_release(project, number):
@@ -108,6 +110,14 @@ def test_a_version_that_was_mirrored_as_plain_files_becomes_a_model(copy):
     (copy.scratch / "mirrored.json").write_text('{"format_version": 1, "state": "earlier"}')
     assert len(synced(copy).search_model_versions()) == 1
     assert acts_as(copy, "@production") == 1
+
+
+def test_a_new_limit_reaches_a_version_at_the_next_idle_advance(copy, monkeypatch):
+    monkeypatch.setattr("robot_flywheel.services.advancing.next_step", lambda *_: None)
+    synced(copy)
+    edit_settings(copy.folder, evaluation={"shadow": {"limits": {"dx": {"high": 0.25}}}})
+    advance_project(copy.folder)
+    assert acts_as(copy, "@production") == 0.25
 
 
 @pytest.mark.parametrize("schema", ["older", "newer"])

@@ -7,6 +7,7 @@ from onnx import parser
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.robot.client import Robot
 from robot_flywheel.store.local import LocalStore
+from robot_flywheel.store.project_file import PROJECT_FILE, Bounds, ProjectFile
 from robot_flywheel.tracking.pyfunc import model_files
 from tests.robot.bench import STATE, deploy, release
 from tests.robot.cameras import ARM, CAMERA, FILMED, grey, seeing, triggered
@@ -27,9 +28,11 @@ def summing(**given):
     return release(1, parser.parse_model(SUMMING).SerializeToString(), **given)
 
 
-def loaded(made, folder):
+def loaded(made, folder, **limits):
+    project = ProjectFile(id="made-up", action_limits=limits)
+    LocalStore(folder).put(PROJECT_FILE, project.model_dump_json().encode())
     deploy(LocalStore(folder), made)
-    for name, data in model_files(made.manifest).items():
+    for name, data in model_files(made.manifest, project).items():
         (folder / "releases/v1" / name).write_bytes(data)
     return mlflow.pyfunc.load_model(folder / "releases/v1")
 
@@ -50,6 +53,13 @@ def test_an_episode_gives_the_robots_actions_whole_or_step_by_step(tmp_path):
     assert actions(model, data) == actions(model, data) == on_a_robot(tmp_path, data) == [1, 3, 7]
     assert actions(model, data, reset=False) == [8, 10, 14]
     assert actions(model, {STATE: [[5]]}, reset=True) == [5]
+
+
+def test_actions_keep_the_robots_limits(tmp_path):
+    model = loaded(summing(), tmp_path, dx=Bounds(low=0.5, high=4, step=2))
+    data = {STATE: np.array([[-1.0], [9.0], [0.0], [-8.0]])}
+    assert actions(model, data) == on_a_robot(tmp_path, data) == [0.5, 2.5, 4, 2]
+    assert actions(model, {STATE: [[9]]}, reset=True) == [4]
 
 
 def test_a_table_of_several_episodes(tmp_path):

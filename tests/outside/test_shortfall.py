@@ -2,23 +2,31 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from robot_flywheel.episodes.episode import SIGHT
 from robot_flywheel.episodes.lerobot.write import write_lerobot
 from robot_flywheel.errors import InputError
 from robot_flywheel.flows.open_cycle import open_cycle
+from robot_flywheel.project.cameras import Filming
+from robot_flywheel.project.catalogue import Catalogue
+from robot_flywheel.project.create import create_project
 from robot_flywheel.project.intake import take_recordings
 from robot_flywheel.project.lease import hold
 from robot_flywheel.project.overrides import Overrides
 from robot_flywheel.project.project import Project
 from robot_flywheel.project.registering import register
+from robot_flywheel.project.settings import SplitSettings
 from robot_flywheel.project.teaching import weighed
 from robot_flywheel.project.transitions import opened
 from robot_flywheel.tasks.collect import collect_episodes
 from robot_flywheel.tasks.context import Context
 from robot_flywheel.tasks.finetune import train_candidate
+from robot_flywheel.tasks.inputs import lost_sight
 from robot_flywheel.tasks.outside import mix_of
 from robot_flywheel.tasks.promote import promote_or_keep
 from robot_flywheel.tasks.recipe import Given
@@ -140,3 +148,29 @@ def test_an_outside_trainer_gets_the_built_in_trainers_weights(folder, weighting
     assert shown[0].id not in found and shown[1].id in found
     if weighting == "sirius":
         assert 0 < found[shown[1].id][24] < found[shown[1].id][0] / 100
+
+
+def test_listed_cameras_may_not_leave_out_all_that_is_new():
+    table = pd.DataFrame({"cycle": [1, 2], "recording": ["old", "new"]}, ["a", "b"])
+    filming = Filming(("a", "b"), {CAMERA: {"a"}})
+    assert "in new, have no video" in filming.lost_episodes([CAMERA], table, cycle=2)
+    assert filming.lost_episodes([CAMERA], table, cycle=3) is None
+
+
+@pytest.mark.parametrize(("filmed", "stops"), [("", False), ("p", True), ("pc", False)])
+def test_the_built_in_policy_is_not_trained_blind_when_there_is_video(tmp_path, filmed, stops):
+    def seen(one):
+        flag = np.full((len(one), 2), one.origin.purpose[0] in filmed, np.float32)
+        return replace(one, observations=one.observations | {SIGHT: flag})
+
+    project = create_project(tmp_path, job="a", channels=CHANNELS)
+    made = map(seen, [*corrections(2), episode(0, purpose="production")])
+    catalogue = Catalogue.load(project.objects, None).add(
+        [("r", made)], cycle=1, purpose="production", splits=SplitSettings()
+    )
+    channels = SimpleNamespace(camera=SimpleNamespace(frozen=True, key=CAMERA))
+    context = SimpleNamespace(
+        settings=SimpleNamespace(channels=channels, finetune=project.settings.finetune),
+        held=SimpleNamespace(catalogue=catalogue, consensus={}),
+    )
+    assert ("None of the 2 episodes" in (lost_sight(context) or "")) == stops

@@ -1,6 +1,6 @@
 """How often the production rate's interval holds the truth, on a line with no end-of-line check.
 
-python benchmarks/rate.py [RUNS] [SEED]
+python -m benchmarks.rate [RUNS] [SEED]
 """
 
 import sys
@@ -19,9 +19,9 @@ FLAGS = {
 }
 
 
-def main(runs: int = 1000, seed: int = 0) -> None:
-    print("| flag | true success | holds the truth | width | audit alone: holds | width |")
-    print("|---|---|---|---|---|---|")
+def main(runs: int = 500, seed: int = 0) -> None:
+    print("| flag | true success | estimate | holds | width | audit alone | holds | width |")
+    print("|---|---|---|---|---|---|---|---|")
     for name, flag in FLAGS.items():
         for truth in (0.6, 0.85, 0.97):
             rng, found = np.random.default_rng([seed, round(100 * truth)]), []
@@ -31,8 +31,9 @@ def main(runs: int = 1000, seed: int = 0) -> None:
                     estimate_rate(unknown=unknown, labelled=labelled),
                     exact_rate(sum(plain), 20),
                 )
-                found.append([(r.low <= truth <= r.high, r.high - r.low) for r in rates])
-            cells = [f"{held:.1%} | {100 * width:.0f}" for held, width in np.mean(found, axis=0)]
+                found.append([(r.value, r.low <= truth <= r.high, r.high - r.low) for r in rates])
+            means = np.mean(found, axis=0)
+            cells = [f"{rate:.1%} | {held:.1%} | {100 * width:.0f}" for rate, held, width in means]
             print(f"| {name} | {truth:.0%} | {' | '.join(cells)} |", flush=True)
 
 

@@ -49,7 +49,7 @@ _SCHEMA = pa.schema(
         "operator": pa.string(),
         "scene": pa.string(),
         "conditions": pa.string(),  # JSON: name to value
-        "videos": pa.string(),  # JSON: camera to [key, first frame]
+        "videos": pa.string(),  # JSON: camera to the fields of its VideoRef
         "cycle": pa.int64(),
         "split": pa.string(),
         "split_by": pa.string(),

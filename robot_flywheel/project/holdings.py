@@ -93,9 +93,13 @@ class Holdings:
 
     @cached_property
     def consensus(self) -> dict[str, Consensus]:
-        """What training goes by. A correction that is held or withdrawn counts as excluded."""
+        """What training goes by.
+
+        A correction counts as excluded if it is held or withdrawn, or failed at the line's check.
+        """
         table = self.catalogue.table
-        barred: list[str] = []
+        failed = [one for one, good in self.end_of_line.success.items() if not good]
+        barred = table.index[table["purpose"].eq("correction") & table.index.isin(failed)].tolist()
         for cycle in self._record.cycles:
             if (quality := cycle.stages.get("quality")) and HELD in quality.outputs:
                 stored = self._objects.get(quality.outputs[HELD])

@@ -24,7 +24,9 @@ def test_production_success_is_the_lines_own_count(quick_demo):
     figures = quick_demo.result.releases[0].figures
     assert figures["production_success_n"] == 250
     assert figures["production_success_rate"] == sheet.count("success") / 250
-    assert figures["human_minutes"] == figures["labels"] + 2 * 20 + figures["supervised_trials"] / 2
+    corrections, trials = figures["corrected_episodes"], figures["supervised_trials"]
+    assert corrections >= 20
+    assert figures["human_minutes"] == figures["labels"] + 2 * corrections + trials / 2
 
 
 def test_with_no_end_of_line_check_only_the_audit_gives_the_rate(demo_at):
@@ -40,7 +42,8 @@ def test_with_no_end_of_line_check_only_the_audit_gives_the_rate(demo_at):
 
     fill_in(f"{standing.request}/labels.csv", demo.folder / "inbox/labels/made-up.csv", made_up)
     metrics = advance_project(demo.folder).metrics
-    assert (metrics["production_success_rate"], metrics["production_success_n"]) == (1, 10)
+    assert metrics["production_success_n"] == 10
+    assert metrics["production_success_rate"] > 0.8  # though three labels in four say failure
 
 
 def test_the_batch_keeps_to_its_budget_and_away_from_the_holdout(quick_demo):

@@ -107,3 +107,11 @@ def test_a_row_is_reported_until_it_matches_and_never_goes_to_a_demonstration(li
     line.put("outcomes/line.csv", results(range(20), failed=range(5), recording="monday"))
     line.read()
     assert (line.standing.unmatched, len(line.held.measured)) == ((), 20)
+
+
+def test_a_correction_that_fails_at_the_check_is_not_imitated(line):
+    line.ingest("mended.csv", log(range(2), seed=1, taken_over=range(2)), purpose="correction")
+    line.put("outcomes/line.csv", results(range(2), failed=[1], recording="mended"))
+    line.read()
+    names = line.held.catalogue.table["name"]
+    assert [names[one] for one, label in line.held.consensus.items() if label.exclude] == ["1"]

@@ -72,6 +72,8 @@ def collect_episodes(context: Context) -> Result:
         f"{', '.join(f'{count:,} {split}' for split, count in splits.items())}."
     )
     summary += f" {set_aside:,} damaged ones were set aside." if set_aside else ""
+    if clipped := sum(one["kind"] == "clipped" for one in findings):
+        summary += f" In {clipped:,} the robot had to limit the policy's action."
     if partial := (new["purpose"].eq("production") & ~whole_attempts(table)[new.index]).sum():
         summary += f" {partial:,} are unsplit or only corrections, so give no success rate."
     spread = _coverage(new)

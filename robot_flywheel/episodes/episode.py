@@ -43,6 +43,7 @@ class Origin(Frozen):
     started_at: AwareDatetime | None = Field(None, description="When it began.")
     operator: str | None = Field(None, description="Who drove or supervised.")
     scene: str | None = Field(None, description="The site's name for its starting conditions.")
+    clipped_frames: int = Field(0, ge=0, description="Steps in which the robot limited the action.")
     conditions: dict[str, str] = Field({}, description="Anything else: product, lighting, shift.")
 
 

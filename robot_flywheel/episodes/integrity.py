@@ -41,6 +41,13 @@ def check_episode(episode: Episode, fps: float) -> Iterator[Finding]:
             )
             yield Finding(index, key, "nan", message, True)
 
+    if clipped := episode.origin.clipped_frames:
+        message = (
+            f"In episode {index} the robot had to bring the policy's action within its limits, "
+            f"in {clipped} of {len(episode)} frames."
+        )
+        yield Finding(index, "action", "clipped", message, False)
+
     steps = episode.timestamps[1:] - episode.timestamps[:-1]
     if uneven := np.count_nonzero(np.abs(steps * fps - 1) > JITTER):
         message = (

@@ -60,7 +60,9 @@ _SCHEMA = pa.schema(
 )
 WITHDRAWN = "withdrawn"
 """As its purpose, so that nothing selects it. It keeps its row, for lineage and for its labels."""
-_AS_IN_ORIGIN = tuple(key for key in Origin.model_fields if key not in ("name", "conditions"))
+_AS_IN_ORIGIN = tuple(
+    key for key in Origin.model_fields if key not in ("name", "conditions", "clipped_frames")
+)
 
 
 class Stored(NamedTuple):

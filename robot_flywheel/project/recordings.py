@@ -214,7 +214,7 @@ def origin_changes(before: pd.DataFrame, after: pd.DataFrame) -> dict[str, list[
     changes: dict[str, list[str]] = {}
     after = after.iloc[: len(before)]
     live = before["purpose"].ne("withdrawn") & after["purpose"].ne("withdrawn")
-    for fact in Origin.model_fields:
+    for fact in [name for name in Origin.model_fields if name in before.columns]:
         old, new = (table.loc[live, fact].astype("string").fillna("") for table in (before, after))
         changed = old.ne(new) & ~old.isin(["", "{}"])
         moves = zip(after["recording"][live][changed], old[changed], new[changed], strict=True)

@@ -145,7 +145,7 @@ class LiveEpisode:
             takeover=takeover,
             confidence=confidence[known[nearest]].astype(np.float32) if len(known) else None,
             reported_success=None if self.success is None else bool(self.success),
-            origin=self.origin,
+            origin=self.origin.but(clipped_frames=self.clipped_frames),
         )
 
     def _stamp(self, timestamp: float | None) -> float:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from robot_flywheel.episodes.recording import find_recordings, read_recording
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.project.checks import check_settings
 from robot_flywheel.project.create import create_project, create_with_cell
@@ -17,6 +18,7 @@ from robot_flywheel.project.project import Project
 from robot_flywheel.project.publish import publish
 from robot_flywheel.robot.client import Robot
 from robot_flywheel.robot.release import load_release
+from robot_flywheel.store import doors
 from robot_flywheel.store.project_file import PROJECT_FILE
 from tests.robot.bench import CHANNELS, STATE, delivered, deploy, graph, release
 from tests.robot.test_outages import unmount
@@ -48,9 +50,14 @@ def test_actions_stay_within_the_limits_and_the_recording_says_when(store, caplo
         low, inside, high = sent(robot, -9.8, 3, 1e6)
         sent(robot, 5)
     assert -0.1 <= low < -0.0999 and (inside, high) == (3, 40)
-    clipped, _ = delivered(store)
+    clipped, untouched = delivered(store)
     assert np.ravel(clipped.action).tolist() == [low, 3, 40]
+    assert (clipped.origin.clipped_frames, untouched.origin.clipped_frames) == (2, 0)
     assert caplog.text.count("The policy asked for dx = -9.8") == 1
+    recording = read_recording(store, *find_recordings(store.list(doors.RECORDINGS)))
+    list(recording.episodes())
+    (told,) = [one.message for one in recording.findings if one.kind == "clipped"]
+    assert "2 of 3 frames" in told
 
 
 def test_the_shadow_check_is_given_the_policy_without_limits(store):
@@ -84,7 +91,7 @@ def test_an_external_policys_action_is_limited_too(store):
         assert live.record({STATE: [0]}, [99]) == [40]
         with pytest.raises(InputError, match="finite numbers"):
             live.record({STATE: [0]}, [np.nan])
-    assert live.clipped_frames == 1
+    assert delivered(store)[0].origin.clipped_frames == 1
 
 
 def test_what_is_not_a_number_is_never_clipped_into_one(store):

@@ -107,6 +107,6 @@ def test_a_spool_of_version_1_is_delivered_with_its_video(store):
         (path,) = robot.folder.rglob("*.npz")
         arrays = dict(np.load(path))
         header = json.loads(arrays["header"].tobytes()) | {"format_version": 1}
-        del header["cameras"]
+        del header["cameras"], header["origin"]["clipped_frames"]
         np.savez(path, **arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)})
     assert shades(store, *delivered(store), CAMERA) == pytest.approx([40], abs=2)

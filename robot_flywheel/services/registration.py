@@ -70,8 +70,8 @@ def _editable(deployment: DeploymentResponse) -> dict[str, Any]:
 def _find(client: SyncPrefectClient, project: Project, entry: Entry) -> DeploymentResponse | None:
     name = entry["name"].replace("{{ project.name }}", project.settings.name)
     with suppress(ObjectNotFound):
-        flow = load_flow_from_entrypoint(entry["entrypoint"])
-        return client.read_deployment_by_name(f"{flow.name}/{name}")
+        flow = load_flow_from_entrypoint(entry["entrypoint"]).name
+        return client.read_deployment_by_name(f"{flow}/{name}")
     return None
 
 

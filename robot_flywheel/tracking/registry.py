@@ -86,5 +86,5 @@ def _write_model(
     files |= {WEIGHTS: project.objects.get(release.digest), **model_files(manifest, limits)}
     files |= {ENCODER: project.objects.get(manifest.encoder)} if manifest.encoder else {}
     with folder_of(files) as folder:
-        get_artifact_repository(version.source, client.tracking_uri).log_artifacts(folder)
+        get_artifact_repository(str(version.source), client.tracking_uri).log_artifacts(folder)
     client.set_model_version_tag(version.name, version.version, CONTENT, content)

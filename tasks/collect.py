@@ -38,7 +38,8 @@ def collect_episodes(context: Context) -> Result:
         else ""
     )
     wanted = context.settings.collect.min_episodes
-    failed = failed_trials(context.held, context.record, cycle)
+    proven = any(one.conclusion == "promoted" for one in context.record.cycles)
+    failed = [] if proven else failed_trials(context.held, context.record, cycle)
     if new.empty and failed:
         summary = f"{cycle.incumbent} failed {len(failed):,} trials, which are to be corrected."
         return Result("done", summary + left_out, cycle={"rows": rows})

@@ -77,9 +77,15 @@ class Contest:
         return [pair for count in self.tallies(stage) for pair in count.pairs + count.beyond]
 
     def _in_canary(self) -> list[Pair]:
+        """Less the pairs in which an episode was withdrawn, or its origin corrected, since."""
         if not self.canary.pairs:
             return []
-        arms = map(self._context.held.line_runs, zip(*self.canary.pairs, strict=True))
+        held, cycle = self._context.held, self._context.cycle
+        table = held.catalogue.table
+        ran = table["release"][table["purpose"].eq("production")].to_dict()
+        releases = cycle.candidate, cycle.incumbent
+        standing = [pair for pair in self.canary.pairs if tuple(map(ran.get, pair)) == releases]
+        arms = (held.line_runs([pair[arm] for pair in standing]) for arm in (0, 1))
         return [
             Pair(ours.runs + theirs.runs, ours.slices | theirs.slices)
             for ours, theirs in zip(*arms, strict=True)

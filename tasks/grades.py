@@ -7,6 +7,7 @@ from robot_flywheel.project.production import Production, rated_attempts
 from robot_flywheel.project.record import Cycle
 from robot_flywheel.tasks.contest import Contest
 from robot_flywheel.tasks.context import Context
+from robot_flywheel.tasks.headline import shortfall
 
 
 def incumbent_grade(context: Context, cycle: Cycle, production: Production) -> dict[str, Grade]:
@@ -32,8 +33,10 @@ def incumbent_grade(context: Context, cycle: Cycle, production: Production) -> d
     elif production.results:
         runs = held.line_runs(rated_attempts(held, cycle).tolist())
         found = grade(runs, of_cycle, gate, production.rate.low if production.audited else 0)
-        if production.no_result:
-            found = found.but(reason=f"{found.reason} {production.no_result:,} have no result.")
+        if len(runs) < production.attempts:  # the latest, whose takeovers alone are known
+            level = min(found.level, gate.levels.level(production.rate.low, None), key=LEVELS.index)
+            found = found.but(level=level)
+        found = found.but(reason=found.reason + shortfall(production))
     else:
         low, n = production.rate.low, production.rate.n
         reason = f"Success is at least {low:.1%}, by {production.source} of {n:,} {of_cycle}."

@@ -120,7 +120,8 @@ def _rows(context: Context) -> pd.DataFrame:
     rows = table.iloc[slice(*cycle.rows)]
     measured = rows.index.isin(measured_rows(table, cycle).index)
     # The incumbent's canary episodes give no rate, but their failures can fill spare places.
-    ran = measured | (rows["canary"] & rows["release"].eq(cycle.incumbent))
+    in_canary = rows["canary"] & rows["purpose"].eq("production")
+    ran = measured | (in_canary & rows["release"].eq(cycle.incumbent))
     unlabelled = ~rows.index.isin(context.held.consensus)
     return rows.assign(measured=measured)[ran | (rows["purpose"].eq("demonstration") & unlabelled)]
 

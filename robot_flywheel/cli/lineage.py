@@ -21,7 +21,7 @@ def lineage(
     from robot_flywheel.project.holdings import Holdings, batch_of
     from robot_flywheel.project.lineage import releases_among, uses
     from robot_flywheel.project.project import Project
-    from robot_flywheel.project.withdrawal import recording_named
+    from robot_flywheel.project.withdrawal import recordings_in
 
     found = Project(project)
     record = found.record()
@@ -29,7 +29,7 @@ def lineage(
     known = [entry.version for entry in record.releases]
     known += sorted({part for one in held.ledger.labels for part in (batch_of(one), one.annotator)})
     table = held.catalogue.table
-    roots = [] if name in known else recording_named(held, name)
+    roots = [] if name in known else recordings_in(held, name)
     named = {name, *table.index[table["recording"].isin(roots)]}
     if name not in known and name not in table.index and not roots:
         raise InputError(
@@ -75,6 +75,7 @@ def withdraw(
     corrections: Annotated[
         bool, typer.Option("--corrections", help="The corrections that it asked for, too.")
     ] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Let a recording count again.")] = False,
     reason: ReasonOption = "",
     who: WhoOption = "",
     project: ProjectOption = Path(),
@@ -85,12 +86,17 @@ def withdraw(
     from robot_flywheel.project.lease import hold
 
     with hold(project, timedelta(minutes=1)) as lease:
+        if undo:
+            withdrawal.bring_back(lease, batch, reason, who)
+            answer(as_json, {"batch": batch}, lambda: out.print(f"{batch} counts again."))
+            return
         tainted = withdrawal.withdraw(lease, batch, corrections, reason, who)
+        what = lease.record.decisions[-1].reason.removesuffix(reason).strip()
         production = lease.record.deployment.production
         clean = [version for version in lease.record.replaced if version not in tainted]
 
     def show() -> None:
-        out.print(f"{batch} is withdrawn. Releases that used it: {', '.join(tainted) or 'none'}.")
+        out.print(f"Withdrawn: {what} Releases that used it: {', '.join(tainted) or 'none'}.")
         if production in tainted:
             way_back = f"The last without it was {clean[-1]}" if clean else "None was without it"
             command = f"`flywheel rollback {production}`"

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import timedelta
-from functools import cache, lru_cache
+from functools import cached_property, lru_cache
 from itertools import combinations, product
 from posixpath import splitext
 from typing import Literal, NamedTuple, TypeAlias
@@ -36,40 +36,67 @@ class Joined(NamedTuple):
     """By episode id, for those whose sheet records any kind."""
     left_out: dict[LineResult, LeftOut]
     """The results that count for nothing, each with what it fits."""
+    fits: list[str | None]
+    """For each result, its episode if it has one."""
+
+
+class Matcher:
+    """Finds a result's episodes in the catalogue: by id, by name or by time."""
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        self.purposes: dict[str, str] = table["purpose"].to_dict()
+        # A withdrawn episode keeps its results, unless a mended copy has taken its place.
+        live = table["purpose"].ne("withdrawn")
+        replaced = ~live & live.groupby([table["recording"], table["name"]]).transform("any")
+        self._table = table[~replaced]
+        self._by_name = _index(self._table)
+
+    @cached_property
+    def _timetable(self) -> Timetable:
+        return _timetable(self._table)
+
+    def __call__(self, result: LineResult) -> list[str]:
+        key = (_plain(result.episode), _plain(result.robot), _folder(result.recording))
+        if key[0] in self.purposes:
+            return [key[0]]
+        if result.time and not result.episode:
+            return self._timetable.at(key[1], result.time)
+        named = self._by_name.get(key, [])
+        if result.time and len(named) > 1:
+            named = [
+                one for one in self._timetable.at(key[1], result.time) if one in named
+            ] or named
+        production = [one for one in named if self.purposes[one] == "production"]
+        withdrawn = [one for one in named if self.purposes[one] == "withdrawn"]
+        if result.matched in withdrawn:
+            return [*production, str(result.matched)]
+        # Every recording counts from 0, so a bare number is the line's, and may come before it.
+        bare = key[0].isdecimal() and not (key[2] or result.time)
+        others = [] if bare else [one for one in named if one not in withdrawn]
+        return production or others or ([] if bare else withdrawn[:1])
 
 
 def join_results(results: Iterable[LineResult], table: pd.DataFrame) -> Joined:
-    """Match results, oldest first, to the catalogue's episodes by id, by name or by time."""
-    purposes, by_name = table["purpose"].to_dict(), _index(table)
-    timetable = cache(lambda: _timetable(table[table["purpose"].ne("withdrawn")]))
+    """`results` are oldest first."""
+    matcher = Matcher(table)
     attempts = set(table.index[whole_attempts(table) & table["purpose"].ne("demonstration")])
-
-    def matches_of(result: LineResult) -> list[str]:
-        key = (_plain(result.episode), _plain(result.robot), _folder(result.recording))
-        if key[0] in purposes:
-            return [key[0]]
-        if result.time and not result.episode:
-            return timetable().at(key[1], result.time)
-        named = by_name.get(key, [])
-        if result.time and len(named) > 1:
-            named = [one for one in timetable().at(key[1], result.time) if one in named] or named
-        if production := [one for one in named if purposes[one] == "production"]:
-            return production
-        # Every recording counts from 0, so a bare number is the line's, and may come before it.
-        others = [] if key[0].isdecimal() and not (key[2] or result.time) else named
-        live = [one for one in others if purposes[one] != "withdrawn"]
-        return live or [one for one in named if purposes[one] == "withdrawn"][:1]
-
     latest: dict[str, bool | None] = {}
     incidents: dict[str, Incidents] = {}
     left_out: dict[LineResult, LeftOut] = {}
+    fits: list[str | None] = []
     for result in results:
-        matches = matches_of(result)
+        matches = matcher(result)
+        fits.append(matches[0] if len(matches) == 1 else result.matched)
+        if len(matches) > 1 and (pin := result.matched) in matches:
+            if pin not in latest and matcher.purposes[pin] != "withdrawn":
+                matches = [pin]
+            elif result.sheet and latest.get(pin, result.success) != result.success:
+                latest[pin] = None  # it corrected this episode, or came before the other
         if len(matches) != 1:
             left_out[result] = "several episodes" if matches else "no episode"
-        elif purposes[episode := matches[0]] == "withdrawn":
+        elif matcher.purposes[episode := matches[0]] == "withdrawn":
             continue
-        elif episode not in attempts and purposes[episode] != "correction":
+        elif episode not in attempts and matcher.purposes[episode] != "correction":
             left_out[result] = "no attempt"
         else:
             latest[episode] = result.success
@@ -77,7 +104,7 @@ def join_results(results: Iterable[LineResult], table: pd.DataFrame) -> Joined:
             if marked != Incidents():
                 incidents[episode] = marked.over(incidents.get(episode, marked))
     known = {episode: good for episode, good in latest.items() if good is not None}
-    return Joined(known, incidents, left_out)
+    return Joined(known, incidents, left_out, fits)
 
 
 def as_named(key: str) -> str:

@@ -27,6 +27,7 @@ _SCHEMA = pa.schema(
         "time": pa.timestamp("us", "UTC"),
         **dict.fromkeys(INCIDENTS, pa.bool_()),
         "sheet": pa.string(),
+        "matched": pa.string(),
     },
     metadata={"format_version": str(FORMAT_VERSION)},
 )
@@ -55,6 +56,12 @@ class LineResult(NamedTuple):
     damage: bool | None = None
     sheet: str | None = None
     """The key of the sheet that holds it. Version 1 did not say."""
+    matched: str | None = None
+    """The episode that it last fitted alone. It keeps that one when a namesake arrives."""
+
+    @property
+    def as_written(self) -> "LineResult":
+        return self._replace(sheet=None, matched=None)
 
 
 def is_label_sheet(sheet: Sheet) -> bool:

@@ -39,10 +39,12 @@ def whole_attempts(table: pd.DataFrame) -> pd.Series:
     """The catalogue's episodes that count towards a rate.
 
     An unsplit one may hold many attempts. A recording of nothing but corrections leaves out every
-    attempt that went well.
+    attempt that went well, unless a robot that was running a release timed each.
     """
     drove_itself = table["takeover_frames"] < table["frames"]
-    return ~table["unsplit"] & drove_itself.groupby(table["recording"]).transform("any")
+    on_the_line = table["release"].notna() & table["started_at"].notna()
+    mixed = drove_itself.groupby(table["recording"]).transform("any")
+    return ~table["unsplit"] & (mixed | on_the_line)
 
 
 def results_reached(rows: pd.DataFrame, checked: Collection[str]) -> Mask:

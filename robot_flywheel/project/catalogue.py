@@ -140,6 +140,8 @@ class Catalogue:
         again = given.index.isin(old.index)
         for column in ("cycle", "split", "split_by"):
             given.loc[again, column] = old[column][given.index[again]]
+        no_trial = given["split_by"].eq("trial") & given["purpose"].ne("trial")
+        given.loc[no_trial, ["split", "split_by"]] = None
         table = _to_pandas(pa.concat_tables(map(_to_arrow, (old.drop(given.index[again]), given))))
         table = table.loc[old.index.append(given.index[~again])]
         return replace(self, table=assign_splits(table, splits))
@@ -149,6 +151,13 @@ class Catalogue:
         chosen = table.index.isin(ids) & table["purpose"].ne(WITHDRAWN)
         former = table["former_purpose"].mask(chosen, table["purpose"])
         purpose = table["purpose"].mask(chosen, WITHDRAWN)
+        return replace(self, table=table.assign(purpose=purpose, former_purpose=former))
+
+    def restore(self, ids: Collection[str]) -> "Catalogue":
+        table = self.table
+        chosen = table.index.isin(ids) & table["purpose"].eq(WITHDRAWN)
+        purpose = table["purpose"].mask(chosen, table["former_purpose"])
+        former = table["former_purpose"].mask(chosen)
         return replace(self, table=table.assign(purpose=purpose, former_purpose=former))
 
     def without_video(self, ids: Collection[str]) -> "Catalogue":

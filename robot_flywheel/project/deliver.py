@@ -92,7 +92,8 @@ def deliver(
                 purpose = project.settings.collect.purpose
                 parcel = _with_note(parcel, f"It states no purpose, so counts as {purpose}.")
             if origin.model_fields_set or mapping:
-                parcel = _correcting(project.store, parcel, origin, mapping)
+                owners = set(held.catalogue.table["recording"][list(known)] if known == ids else ())
+                parcel = _correcting(project.store, parcel, owners, origin, mapping)
             parcels.append(parcel)
     # Each file of a bag stands for the bag, so `bag/*` names it many times.
     return [send(project.store, one) for one in {one.key: one for one in parcels}.values()]
@@ -193,7 +194,7 @@ def _bytes(content: Path | bytes) -> bytes:
 
 def _on_known(project: Project, held: Holdings, parcel: Parcel, known: Collection[str]) -> str:
     roots = held.catalogue.table["recording"][list(known)]
-    if (elsewhere := roots[~roots.str.startswith(parcel.key)]).empty:
+    if (elsewhere := roots[~roots.map(as_named).str.startswith(as_named(parcel.key))]).empty:
         return ""
     return (
         f"{len(elsewhere):,} have the readings of episodes in "
@@ -209,31 +210,40 @@ def _over_earlier(store: Store, parcel: Parcel) -> Parcel:
     (key,), door = texts, dirname(parcel.key)
     whole = _bytes(parcel.files[key])
     for entry in store.list(door):
-        if entry.size < len(whole) and as_named(entry.key) == as_named(key):
+        if entry.size <= len(whole) and as_named(entry.key) == as_named(key):
             earlier, tag = store.read(entry.key)
             if whole.startswith(earlier):
                 place = entry.key if key == parcel.key else dirname(entry.key)
                 files = {k.replace(parcel.key, place, 1): v for k, v in parcel.files.items()}
-                parcel = parcel._replace(key=place, files=files, replaces={entry.key: tag})
+                parcel = parcel._replace(key=place, files=files)
+                if whole == earlier:
+                    return parcel
+                parcel = parcel._replace(replaces={entry.key: tag})
                 return _with_note(parcel, "It completes an earlier delivery.")
     return parcel
 
 
 def _correcting(
-    store: Store, parcel: Parcel, origin: Origin, mapping: TableMapping | None
+    store: Store, parcel: Parcel, owners: set[str], origin: Origin, mapping: TableMapping | None
 ) -> Parcel:
-    """For a recording that was delivered before, `--set` corrects its sidecar in the inbox."""
-    for key, content in parcel.files.items():
-        with suppress(Missing):
-            if isinstance(content, bytes):
-                stored, tag = store.read(key)
-                if (wanted := with_origin(stored, origin, mapping)) != stored:
-                    files, replaces = parcel.files | {key: wanted}, {**parcel.replaces, key: tag}
-                    parcel = parcel._replace(files=files, replaces=replaces)
-                    return _with_note(
-                        parcel, "It was delivered before, and its origin is corrected."
-                    )
-    return parcel
+    """For a recording that was delivered before, `--set` changes its sidecar in the inbox.
+
+    `owners` hold its episodes. A dataset that was delivered as it grew is in several folders.
+    """
+    (sidecar,) = (key for key, content in parcel.files.items() if isinstance(content, bytes))
+    folders = {parcel.key} | {one for one in owners if as_named(one) == as_named(parcel.key)}
+    files, replaces = dict(parcel.files), dict(parcel.replaces)
+    for key in (sidecar.replace(parcel.key, folder, 1) for folder in folders):
+        try:
+            stored, tag = store.read(key)
+        except Missing:
+            files.setdefault(key, with_origin(None, origin, mapping))
+            continue
+        if (wanted := with_origin(stored, origin, mapping)) != stored:
+            files[key], replaces[key] = wanted, tag
+    changed = replaces != parcel.replaces
+    parcel = parcel._replace(files=files, replaces=replaces)
+    return _with_note(parcel, "Its origin in the inbox is changed.") if changed else parcel
 
 
 def _is_recording(path: Path, mapping: TableMapping) -> bool:

@@ -19,6 +19,7 @@ class Delivery(Frozen):
     signature: str = Field(description="Of its listing. It only says whether to look inside.")
     content: str | None = Field(None, description="A digest of its data. Version 1 kept none.")
     size: int = 0
+    attempts: int = Field(0, description="How many episodes a recording declares, sound or not.")
     origin: str | None = Field(None, description="A digest of a recording's sidecars.")
     episodes: tuple[str, ...] = Field((), description="The ids of those that it holds.")
     findings: tuple[Finding, ...] = ()

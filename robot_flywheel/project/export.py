@@ -14,6 +14,7 @@ from robot_flywheel.episodes.lerobot.write import write_lerobot
 from robot_flywheel.errors import InputError, choices
 from robot_flywheel.labels.label import Segment
 from robot_flywheel.labels.ledger import Consensus
+from robot_flywheel.project.catalogue import WITHDRAWN
 from robot_flywheel.project.holdings import Holdings
 from robot_flywheel.project.project import Project
 from robot_flywheel.sim.rollout import Run
@@ -48,7 +49,7 @@ def selected(held: Holdings, conditions: Sequence[str]) -> list[str]:
     facts = facts.join(labels[list(_LABELLED)].astype(object)).join(
         stated.add_prefix("conditions.")
     )
-    keep = pd.Series(True, index=table.index)
+    keep = table["purpose"].ne(WITHDRAWN)
     for condition in conditions:
         key, _, values = (part.strip().casefold() for part in condition.partition("="))
         if key not in facts or not values:

@@ -1,23 +1,20 @@
 """Reading an inbox into the record."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from posixpath import basename
-
-import pandas as pd
 
 from robot_flywheel.evaluation.outcomes import LineResult, dump_results
 from robot_flywheel.labels.label import Label
 from robot_flywheel.labels.ledger import Export
 from robot_flywheel.labels.read import read_delivery
+from robot_flywheel.project.change_log import changes_to_log
 from robot_flywheel.project.deliveries import Reading, Taken
 from robot_flywheel.project.holdings import Holdings, TrialOutcomes
 from robot_flywheel.project.inbox import deliveries
-from robot_flywheel.project.lineage import releases_among, uses
 from robot_flywheel.project.project import Project
-from robot_flywheel.project.record import FLYWHEEL, Action, Decision, Record
-from robot_flywheel.project.recordings import Follower, origin_changes
+from robot_flywheel.project.record import Record
+from robot_flywheel.project.recordings import Follower
 from robot_flywheel.project.results import (
     outcome_sheets,
     results_after,
@@ -37,16 +34,14 @@ def take_recordings(project: Project, record: Record) -> Taken:
     follower = Follower(reading, before)
     follower.follow()
     after = follower.catalogue
-    barred = record.data.withdrawn.items()
-    # Taken out of the inbox and put back, a withdrawn recording counts again.
-    withdrawn = {k: v for k, v in barred if k in reading.read or not k.startswith(doors.RECORDINGS)}
-    data = after.counted_in(record.data).but(withdrawn=withdrawn)
-    logged = _changes_to_log(project, record, before.table, after.table)
+    data = after.counted_in(record.data)
+    logged = changes_to_log(project, record, before.table, after.table)
     new = after.table.iloc[len(before.table) :]
     summary = f"Read {len(new):,} new episodes, {new['frames'].sum():,} frames."
     summary += "".join(f" {one.reason}" for one in logged)
     if back := len(before.withdrawn - after.withdrawn):
         summary += f" {back:,} withdrawn episodes are back."
+    summary += "".join(f" {note}" for note in follower.notes)
     summary += follower.viewer.note() if follower.viewer else ""
     summary += _warnings(reading, new["recording"].unique())
     record = record.but(data=data, decisions=(*record.decisions, *logged))
@@ -92,7 +87,7 @@ def take_labels(project: Project, record: Record) -> Taken:
 
 def take_outcomes(project: Project, record: Record) -> Taken:
     reading, held = Reading(project, record, doors.OUTCOMES), Holdings(project, record)
-    sheets, data, put = outcome_sheets(reading, held.plans), record.data, project.objects.put
+    sheets, data, put = outcome_sheets(reading, held), record.data, project.objects.put
     if (results := results_after(held.line_results, sheets)) != held.line_results:
         data = data.but(line_results=put(dump_results(results)))
     for plan, rows in trials_after(held, sheets).items():
@@ -102,7 +97,12 @@ def take_outcomes(project: Project, record: Record) -> Taken:
     from_line = [isinstance(row, LineResult) for sheet in sheets for row in sheet.news]
     counts = {"trial outcomes": from_line.count(False), "end-of-line results": sum(from_line)}
     said = " and ".join(f"{count:,} {what}" for what, count in counts.items() if count)
-    return _with_unmatched(reading, record.but(data=data), f"Read {said or 'no new outcomes'}.")
+    record, summary = record.but(data=data), f"Read {said or 'no new outcomes'}."
+    if any(from_line):
+        was, now = held.end_of_line.success, Holdings(project, record).end_of_line.success
+        changed = sum(now.get(one) != good for one, good in was.items())
+        summary += f" They change the results of {changed:,} episodes." if changed else ""
+    return _with_unmatched(reading, record, summary)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,30 +124,11 @@ def _with_unmatched(reading: Reading, record: Record, summary: str) -> Taken:
     project, unmatched = reading.project, []
     if record.data.line_results:
         sheets = [entry.key for entry in deliveries(project.store, doors.OUTCOMES)]
-        unmatched = unmatched_rows(Holdings(project, record), project.store, sheets)
+        held = Holdings(project, record)
+        unmatched = unmatched_rows(held, project.store, sheets)
+        fitted = zip(held.line_results, held.end_of_line.fits, strict=True)
+        if (results := [one._replace(matched=id_) for one, id_ in fitted]) != held.line_results:
+            stored = project.objects.put(dump_results(results))
+            record = record.but(data=record.data.but(line_results=stored))
     news = [one for one in unmatched if one not in record.unmatched]
     return reading.done(record.but(unmatched=unmatched), " ".join([summary, *news]))
-
-
-def _changes_to_log(
-    project: Project, record: Record, before: pd.DataFrame, after: pd.DataFrame
-) -> Sequence[Decision]:
-    def entry(action: Action, reason: str) -> Decision:
-        when, cycle = datetime.now(UTC), len(record.cycles)
-        return Decision(
-            at=when, who=FLYWHEEL, action=action, cycle=cycle, release=None, reason=reason
-        )
-
-    logged = [
-        entry("correct", f"The origin of {root} was corrected: {'; '.join(phrases)}.")
-        for root, phrases in origin_changes(before, after).items()
-    ]
-    now = after["purpose"].iloc[: len(before)]
-    gone = before[now.eq("withdrawn") & before["purpose"].ne("withdrawn")]
-    used = list(uses(project, record)) if len(gone) else []
-    for root, rows in gone.groupby("recording"):
-        reason = f"{len(rows):,} episodes are no longer in {root}, so they are withdrawn."
-        if releases := releases_among(use for use in used if use.source.episode in rows.index):
-            reason += f" {' and '.join(releases)} learned from them."
-        logged.append(entry("withdraw", reason))
-    return logged

@@ -58,17 +58,25 @@ def measured_rows(table: pd.DataFrame, cycle: Cycle) -> pd.DataFrame:
 
 
 def rated_attempts(held: Holdings, cycle: Cycle) -> pd.Index:
-    """The attempts that the cycle's rate and its incumbent's level rest on.
+    """The attempts that the cycle's rate and its incumbent's level rest on."""
+    return _attempts(held, cycle)[0]
 
-    Those that came after `collect` join as their results do, unless the next cycle will count them.
+
+def _attempts(held: Holdings, cycle: Cycle) -> tuple[pd.Index, pd.Index]:
+    """Those, and the ones that came after `collect` and whose results may yet come.
+
+    Attempts that came after `collect` count here unless the next cycle will count them.
     """
-    table = held.catalogue.table
-    rated = measured_rows(table, cycle).index
-    if cycle.conclusion is None or cycle.deploys:
-        end = cycle.after.episodes if cycle.after else len(table)
-        later = measured_rows(table, cycle.but(rows=(cycle.rows[1], end)))
-        rated = rated.append(later.index[results_reached(later, held.end_of_line.success)])
-    return rated[whole_attempts(table)[rated].to_numpy(bool)]
+    table, whole = held.catalogue.table, whole_attempts(held.catalogue.table)
+    end = cycle.after.episodes if cycle.after else len(table)
+    end = end if cycle.conclusion is None or cycle.deploys else cycle.rows[1]
+    own, later = (
+        rows[whole[rows.index]]
+        for span in (cycle.rows, (cycle.rows[1], end))
+        for rows in [measured_rows(table, cycle.but(rows=span))]
+    )
+    reached = results_reached(later, held.end_of_line.success)
+    return own.index.append(later.index[reached]), later.index[~reached]
 
 
 def counted_attempts(held: Holdings, cycle: Cycle) -> list[str]:
@@ -80,7 +88,8 @@ def counted_attempts(held: Holdings, cycle: Cycle) -> list[str]:
 
 def production_success(held: Holdings, cycle: Cycle, picks: list[Pick]) -> Production:
     """Triage picks episodes because they look bad, so of its picks only the audit gives a rate."""
-    table, outcomes = held.catalogue.table, held.outcomes.loc[rated_attempts(held, cycle)]
+    rated, pending = _attempts(held, cycle)
+    table, outcomes = held.catalogue.table, held.outcomes.loc[rated]
     sources = Counter(outcomes["source"].dropna())
     unknown = outcomes.index[~outcomes["source"].isin(MEASURED)]
     late = unknown.isin(table.index[cycle.rows[1] :])
@@ -96,7 +105,13 @@ def production_success(held: Holdings, cycle: Cycle, picks: list[Pick]) -> Produ
         labelled=labelled,
     )
     audited = sum(one.audited for one in labelled)
-    return Production(len(outcomes), sources[TAKEOVER], sources[END_OF_LINE], audited, rate)
+    attempts = len(rated) + len(pending)
+    takeovers = sources[TAKEOVER] + int(held.outcomes["source"][pending].isin([TAKEOVER]).sum())
+    if rate and len(pending) and sources[TAKEOVER] < len(rated):
+        # Their takeovers are known already. The others are taken to go as the rated ones did.
+        scale = (1 - takeovers / attempts) / (1 - sources[TAKEOVER] / len(rated))
+        rate = rate.but(**{k: min(scale * getattr(rate, k), 1) for k in ("value", "low", "high")})
+    return Production(attempts, takeovers, sources[END_OF_LINE], audited, rate)
 
 
 def _flags(table: pd.DataFrame, episodes: Collection[str]) -> list[Flag]:

@@ -6,12 +6,12 @@ episode is added, a changed one is catalogued afresh in its row, and one that is
 """
 
 import hashlib
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from posixpath import dirname
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from robot_flywheel.episodes.episode import Episode, Origin
@@ -20,16 +20,21 @@ from robot_flywheel.episodes.logs.bag import OtherBags
 from robot_flywheel.episodes.logs.bag_folder import is_part
 from robot_flywheel.episodes.recording import NotReady, Recording, find_recordings, read_recording
 from robot_flywheel.episodes.sidecar import MACHINE_SIDECAR, SIDECAR
-from robot_flywheel.project.catalogue import Catalogue
+from robot_flywheel.project.catalogue import WITHDRAWN, Catalogue
 from robot_flywheel.project.deliveries import Delivery, Reading, signature_of
 from robot_flywheel.project.frozen import frozen_encoder
 from robot_flywheel.project.inbox import deliveries
 from robot_flywheel.project.project import fingerprint
+from robot_flywheel.project.record import Record
 from robot_flywheel.robot.sight import Viewer
 from robot_flywheel.store.base import Entry
 
 _BY_SIZE = (".mp4", ".mkv", ".avi", ".mov", ".webm", ".png", ".jpg", ".jpeg")
 """Too large to digest, like a bag, and never edited in place."""
+_FOR_NEW = (
+    "An origin changed together with new episodes, so it applies to those alone. To correct "
+    "earlier episodes, edit it while nothing new arrives."
+)
 
 
 class _Opened(NamedTuple):
@@ -38,6 +43,16 @@ class _Opened(NamedTuple):
     last: Delivery | None
     same_data: bool
     """The data that was read last time is still there, though more may follow it."""
+    sidecars: frozenset[str]
+
+    @property
+    def edited(self) -> bool:
+        """Whether its sidecars have changed."""
+        return bool(self.last and self.last.origin != self.now.origin)
+
+    @property
+    def grew(self) -> bool:
+        return not self.last or (bool(self.last.origin) and self.now.attempts > self.last.attempts)
 
 
 class Follower:
@@ -46,7 +61,14 @@ class Follower:
         self._store, self._settings = self._project.store, self._project.settings
         self._found = find_recordings(reading.entries)
         self._others = OtherBags(self._settings.channels).add(self._store, self._found)
-        self._barred = self._record.data.withdrawn.keys() & self._found.keys()
+        self._barred = catalogue.table.index.intersection(
+            withdrawn_by_owner(self._record, catalogue)
+        )
+        # Version 1 kept no digests. If all that it read looks changed, the store has been copied.
+        old = [key for key, one in reading.read.items() if key in self._found and not one.content]
+        self._copied = len(old) > 1 and not any(self._looks_as_it_did(key) for key in old)
+        self._by_hand: set[str] = set()
+        self.notes: list[str] = []
         self._lost: set[str] = set()
         self._unlinked: set[str] = set()
         self.catalogue = catalogue
@@ -64,19 +86,30 @@ class Follower:
         # A file that was read alone is no recording once its bag's metadata has come.
         present -= {key for key in reading.read if is_part(key) and key not in self._found}
         for root in [root for root in reading.read if root not in present]:
-            # Version 1 let a recording be archived once it was read, and kept its episodes.
-            if reading.read[root].content:
-                owner = before["recording"]
-                own = owner.eq(root) | owner.str.startswith(f"{root}/")
-                self._lost.update(before.index[own])
+            if (last := reading.read[root]).content:
+                owners = before["recording"][list(last.episodes)]
+                self._lost.update(owners.index[owners.eq(root) | owners.str.startswith(f"{root}/")])
                 del reading.read[root]
+            elif last.signature and before["recording"].eq(root).any():
+                # Version 1 let a recording be archived once it was read.
+                reading.read[root] = last.but(signature="")
+                self.notes.append(
+                    f"{root} is gone, and its episodes from before the upgrade are kept. "
+                    "`flywheel withdraw` takes them out."
+                )
         self.catalogue = self.catalogue.without_video(self._unlinked).withdraw(self._lost)
         # An episode that was moved, or delivered twice, lives on in the recording that has it.
         heirs = [
             root for root, one in reading.read.items() if self._lost.intersection(one.episodes)
         ]
         self._read([root for root in heirs if root in self._found], again=True)
-        self.catalogue = replace(self.catalogue, table=_with_kin(self.catalogue.table, before))
+        table = _with_kin(self.catalogue.table, before)
+        if self._settings.collect.purpose == "production":
+            table = _as_takeovers(table, self._by_hand)
+        self.catalogue = replace(self.catalogue, table=table)
+
+    def _looks_as_it_did(self, root: str) -> bool:
+        return self._reading.read[root].signature == signature_of(self._found[root])
 
     def _note_strays(self) -> None:
         claimed = {entry.key for files in self._found.values() for entry in files}
@@ -92,15 +125,19 @@ class Follower:
         opened = {}
         for root in roots:
             with self._reading.trying(root):
-                if root not in self._barred and (one := self._open(root, again)):
+                if one := self._open(root, again):
                     opened[root] = one
         if not opened:
             return
         if not self.viewer and (encoder := frozen_encoder(self._project, self._record)):
             self.viewer = Viewer(encoder, self._settings.channels, self._store)
         register, record = Register(self.catalogue.known()), self._record
+        for_new = {key for one in opened.values() if one.grew for key in one.sidecars}
         self.catalogue = self.catalogue.add(
-            ((root, self._changes(root, opened.pop(root), register)) for root in sorted(opened)),
+            (
+                (root, self._changes(root, opened.pop(root), register, for_new))
+                for root in sorted(opened)
+            ),
             cycle=len(record.cycles) + (record.open_cycle is None),
             purpose=self._settings.collect.purpose,
             splits=self._settings.collect.splits,
@@ -137,13 +174,14 @@ class Follower:
         if find_recordings(deliveries(self._store, folder)).get(root) != files:
             where = self._store.locate(root)
             raise NotReady(f"{where} is still being written. It will be read later.")
-        if last and last.content is None and last.signature == now.signature:
-            last = last.but(content=now.content)
+        now = now.but(attempts=len(recording.indices))
+        if last and last.content is None and (self._copied or self._looks_as_it_did(root)):
+            last = last.but(content=now.content, origin=now.origin, attempts=now.attempts)
         same = last and (
             last.content == now.content
             or (len(data) == 1 and last.content == self._digest(data, last.size))
         )
-        return _Opened(recording, now, last, bool(same))
+        return _Opened(recording, now, last, bool(same), frozenset(one.key for one in sidecars))
 
     def _digest(self, files: list[Entry], size: int = -1) -> str:
         """With `size`, of no more than each file's first bytes."""
@@ -156,88 +194,112 @@ class Follower:
                     parts.append((one.key, hashlib.sha256(stream.read(size)).digest()))
         return fingerprint(parts)
 
-    def _changes(self, root: str, opened: _Opened, register: Register) -> Iterator[Episode]:
-        """The recording's episodes that the catalogue lacks, or has otherwise."""
+    def _changes(
+        self, root: str, opened: _Opened, register: Register, for_new: set[str]
+    ) -> Iterator[Episode]:
+        """The recording's episodes that the catalogue lacks, or has otherwise.
+
+        The sidecars in `for_new` came with new episodes, so an edit to them is about those.
+        """
         catalogue, last, table = self.catalogue, opened.last, self.catalogue.table
         own = catalogue.stored(table.index[table["recording"].eq(root)]) if last else {}
         lacked_video = last and any(one.kind == "short_video" for one in last.findings)
+        had_sidecar = last and last.origin != self._digest([])
+        corrects = opened.edited and not (had_sidecar and opened.sidecars & for_new)
         now: list[str] = []
-        new: dict[int, Origin] = {}
+        new: dict[int, Episode] = {}
         for episode in register.named(root, opened.recording.episodes(), opened.same_data):
             now.append(episode.id)
             if episode.id not in table.index:
-                new[episode.index] = episode.origin
-            elif episode.id in catalogue.withdrawn:
-                if table["recording"][episode.id] in self._barred:
-                    continue
-            elif episode.id not in own:
+                new |= {episode.index: replace(episode, observations={})} if last else {}
+            elif episode.id in self._barred or not (
+                episode.id in own or episode.id in catalogue.withdrawn
+            ):
                 continue
-            stored = own.get(episode.id)
-            if stored and last and last.content and last.origin in (None, opened.now.origin):
-                episode = _as_stated_before(episode, stored.origin, wholly=last.origin is None)
+            if (stored := own.get(episode.id)) and not corrects:
+                episode = _as_stated_before(episode, stored.origin, opened.same_data or opened.grew)
             else:
                 episode = self._as_tried(episode)
-            if lacked_video or not (
-                stored and stored.is_of(episode, self._settings.collect.purpose)
-            ):
+            if episode.origin.purpose is None and episode.takeover.all():
+                self._by_hand.add(episode.id)
+            purpose = self._settings.collect.purpose
+            if lacked_video or not (stored and stored.is_of(episode, purpose)):
                 yield self.viewer.see(episode) if self.viewer else episode
         self._reading.read[root] = opened.now.but(episodes=now, findings=opened.recording.findings)
-        if not last:
+        if opened.edited and not corrects and _FOR_NEW not in self.notes:
+            self.notes.append(_FOR_NEW)
+        if last:
+            listed = last.episodes or tuple(own)
+            there = set(now)
+            gone = [one for one in listed if one not in there]
+            self._drop(root, opened, listed, gone, new)
+
+    def _drop(
+        self,
+        root: str,
+        opened: _Opened,
+        listed: Sequence[str],
+        gone: Sequence[str],
+        new: Mapping[int, Episode],
+    ) -> None:
+        """Those of `listed` that are `gone` were deleted or mended, unless the log has moved on."""
+        owners = self.catalogue.table["recording"]
+        mine = [one for one in gone if owners[one].startswith(root)]
+        if not mine:
             return
-        earlier = tuple(own) if last.origin is None else last.episodes
-        missing = set(earlier).difference(now)
-        if last.episodes and (opened.same_data or not new):
-            self._lost |= {id_ for id_ in missing if table["recording"][id_].startswith(root)}
+        deleted = bool(opened.last and opened.last.episodes) and (opened.same_data or not new)
+        mostly_same = 2 * len(gone) < len(listed)
+        moved_on = not mostly_same or list(listed[: len(gone)]) == list(gone)
+        if deleted or not moved_on:
+            self._lost.update(mine)
             return
-        # Other episodes under the same name may be a mended log, or the next day's.
-        mostly_same = 2 * len(missing) < len(earlier)
-        for id_ in missing & own.keys():
-            was = own[id_]
-            heir = new.get(was.episode_index)
-            if heir and (mostly_same or (heir.started_at or 0) == was.origin.started_at):
-                self._lost.add(id_)
-            else:
-                self._unlinked.add(id_)
+        for old in self.catalogue.stream(mine):
+            heir = new.get(old.index)
+            mended = heir and (mostly_same or _same_attempt(old, heir))
+            (self._lost if mended else self._unlinked).add(old.id)
 
     def _as_tried(self, episode: Episode) -> Episode:
         """A candidate runs production only as a canary. Anything else that says so was a trial."""
-        origin = episode.origin
-        undeployed = (one.candidate for one in self._record.cycles if not one.deploys)
-        tried = origin.release and not origin.canary and origin.release in undeployed
-        if tried and origin.purpose in (None, "production"):
+        origin, record = episode.origin, self._record
+        undeployed = (one.candidate for one in record.cycles if not one.deploys)
+        ran = (record.deployment.production, *record.replaced, *record.rolled_back)
+        tried = origin.release and origin.release in undeployed and origin.release not in ran
+        if tried and not origin.canary and origin.purpose in (None, "production"):
             return replace(episode, origin=origin.but(purpose="trial"))
         return episode
 
 
-def origin_changes(before: pd.DataFrame, after: pd.DataFrame) -> dict[str, list[str]]:
-    """By recording, phrases on the stated facts that were replaced."""
-    changes: dict[str, list[str]] = {}
-    after = after.iloc[: len(before)]
-    live = before["purpose"].ne("withdrawn") & after["purpose"].ne("withdrawn")
-    for fact in [name for name in Origin.model_fields if name in before.columns]:
-        old, new = (table.loc[live, fact].astype("string").fillna("") for table in (before, after))
-        changed = old.ne(new) & ~old.isin(["", "{}"])
-        moves = zip(after["recording"][live][changed], old[changed], new[changed], strict=True)
-        by_root: dict[str, list[tuple[str, str]]] = {}
-        for root, *values in moves:
-            by_root.setdefault(root, []).append((values[0], values[1]))
-        for root, pairs in by_root.items():
-            (was, now), count = Counter(pairs).most_common(1)[0]
-            example = "" if count == len(pairs) else "for example "
-            phrase = f"{fact} of {len(pairs):,} episodes, {example}from {was} to {now or 'nothing'}"
-            changes.setdefault(root, []).append(phrase)
-    return changes
+def withdrawn_by_owner(record: Record, catalogue: Catalogue) -> list[str]:
+    """The episodes that stay out wherever their files are moved."""
+    table = catalogue.table
+    until = table["recording"].map(record.data.withdrawn).fillna(0).to_numpy(int)
+    return table.index[table["purpose"].eq(WITHDRAWN) & (np.arange(len(table)) < until)].tolist()
+
+
+def _same_attempt(old: Episode, new: Episode) -> bool:
+    """It began at the same time, or differs only by rounding."""
+    if old.origin.started_at and new.origin.started_at:
+        return old.origin.started_at == new.origin.started_at
+    spread = float(old.action.std()) if old.action.size else 0
+    return old.action.shape == new.action.shape and (
+        spread > 0 and np.allclose(old.action, new.action, rtol=0, atol=0.05 * spread)
+    )
 
 
 def _as_stated_before(episode: Episode, stored: Origin, wholly: bool) -> Episode:
-    """With its sidecars as they were, an episode keeps the purpose that it was given.
-
-    Version 1 applied an edited sidecar to new episodes only, so its episodes keep their origin.
-    """
+    """It keeps its purpose. In a log that was edited, its own columns may correct the rest."""
     fresh = episode.origin
     if wholly:
-        return replace(episode, origin=stored.but(task=fresh.task, unsplit=fresh.unsplit))
+        unsplit = fresh.unsplit or stored.unsplit
+        return replace(episode, origin=stored.but(task=stored.task or fresh.task, unsplit=unsplit))
     return replace(episode, origin=fresh.but(purpose=stored.purpose or fresh.purpose))
+
+
+def _as_takeovers(table: pd.DataFrame, by_hand: set[str]) -> pd.DataFrame:
+    """Among the policy's own attempts, one that a person drove from the start is no correction."""
+    producing = table["purpose"].eq("production").groupby(table["recording"]).transform("any")
+    chosen = table.index.isin(by_hand) & table["purpose"].eq("correction") & producing
+    return table.assign(purpose=table["purpose"].mask(chosen, "production"))
 
 
 def _with_kin(table: pd.DataFrame, before: pd.DataFrame) -> pd.DataFrame:

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import NamedTuple, TypeAlias
 
-from robot_flywheel.evaluation.matching import LeftOut
+from robot_flywheel.evaluation.matching import LeftOut, Matcher
 from robot_flywheel.evaluation.outcomes import LineResult, is_trial_sheet, read_line_results
-from robot_flywheel.evaluation.plans import TrialPlan
 from robot_flywheel.evaluation.trials import TrialRow, merge, read_trials
 from robot_flywheel.project.deliveries import Reading
 from robot_flywheel.project.holdings import Holdings
@@ -34,15 +34,29 @@ class Trial(NamedTuple):
 OutcomeRow: TypeAlias = LineResult | Trial
 
 
-def outcome_sheets(reading: Reading, plans: Sequence[TrialPlan]) -> list[Sheet[OutcomeRow]]:
+def outcome_sheets(reading: Reading, held: Holdings) -> list[Sheet[OutcomeRow]]:
+    matcher = cache(lambda: Matcher(held.catalogue.table))
+
     def parse(data: bytes, name: str) -> Sequence[OutcomeRow]:
         if not is_trial_sheet(data, name):
             return read_line_results(data, name)
-        plan, rows = read_trials(data, name, plans)
+        plan, rows = read_trials(data, name, held.plans)
         unnamed = any(row.scene is None for row in rows)
         return [Trial(plan, n if unnamed else None, row) for n, row in enumerate(rows, 1)]
 
-    return new_sheets(reading, parse, _claim)
+    def claim(row: OutcomeRow) -> Claim:
+        if isinstance(row, Trial):
+            name = f"trial {row.place}" if row.place else f"a trial in the scene {row.row.scene}"
+            return (name, row.plan, row.row.policy), row.row.success
+        if len(fits := matcher()(row)) == 1:
+            return (f"episode {held.catalogue.table['name'][fits[0]]}", fits[0]), row.success
+        name = f"episode {row.episode or row.time} (if that is two attempts, name their recordings)"
+        return (name, row.robot, row.recording, row.time), row.success
+
+    def stored() -> set[OutcomeRow]:
+        return {one.as_written for one in held.line_results}
+
+    return new_sheets(reading, parse, claim, stored)
 
 
 def trials_after(held: Holdings, sheets: Iterable[Sheet[OutcomeRow]]) -> dict[str, list[TrialRow]]:
@@ -65,19 +79,18 @@ def results_after(
     stored: Iterable[LineResult], sheets: Iterable[Sheet[OutcomeRow]]
 ) -> list[LineResult]:
     """Oldest first. A sheet that is written over, as a daily export may be, loses no row."""
-    source = {one._replace(sheet=None): one.sheet for one in stored}
+    kept = {one.as_written: one for one in stored}
     for sheet in sheets:
         for gone in sheet.stale.difference(sheet.rows):
-            if isinstance(gone, LineResult) and source.get(gone) == sheet.key:
-                source[gone] = None
+            if isinstance(gone, LineResult) and gone in kept and kept[gone].sheet == sheet.key:
+                kept[gone] = kept[gone]._replace(sheet=None)
                 if gone in sheet.cut_short:
-                    del source[gone]
+                    del kept[gone]
         for row in sheet.rows:
             if isinstance(row, LineResult):
-                if row not in sheet.stale:
-                    source.pop(row, None)
-                source[row] = source.get(row) or sheet.key
-    return [one._replace(sheet=sheet) for one, sheet in source.items()]
+                earlier = kept.get(row) if row in sheet.stale else kept.pop(row, None)
+                kept[row] = (earlier or row)._replace(sheet=sheet.key)
+    return list(kept.values())
 
 
 def unmatched_rows(held: Holdings, store: Store, sheets: Iterable[str]) -> list[str]:
@@ -91,11 +104,3 @@ def unmatched_rows(held: Holdings, store: Store, sheets: Iterable[str]) -> list[
         f"({', '.join(rows[:_NAMED])}{', ...' * (len(rows) > _NAMED)}) {_ADVICE[why]}."
         for (sheet, why), rows in sorted(groups.items())
     ]
-
-
-def _claim(row: OutcomeRow) -> Claim:
-    if isinstance(row, LineResult):
-        name = f"episode {row.episode or row.time} (if that is two attempts, name their recordings)"
-        return (name, row.robot, row.recording, row.time), row.success
-    name = f"trial {row.place}" if row.place else f"a trial in the scene {row.row.scene}"
-    return (name, row.plan, row.row.policy), row.row.success

@@ -4,6 +4,7 @@ A sheet stands over those that were read before it, and `ingest` keeps the order
 brings. Any other two that arrive together and disagree are refused, since neither is the later.
 """
 
+import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -40,9 +41,15 @@ class Sheet(Generic[R]):
 
 
 def new_sheets(
-    reading: Reading, parse: Callable[[bytes, str], Sequence[R]], claim: Callable[[R], Claim]
+    reading: Reading,
+    parse: Callable[[bytes, str], Sequence[R]],
+    claim: Callable[[R], Claim],
+    stored: Callable[[], set[R]] = set,
 ) -> list[Sheet[R]]:
-    """Those that are new or changed, in the order to take them. `reading` learns of the others."""
+    """Those that are new or changed, in the order to take them. `reading` learns of the others.
+
+    `stored` gives the rows that the project has, for a sheet whose last content was not kept.
+    """
     store, sheets = reading.project.store, []
     for entry in reading.entries:
         if reading.is_as_read(entry.key, [entry]):
@@ -54,14 +61,15 @@ def new_sheets(
                 reading.read[entry.key] = last.but(signature=signature_of([entry]))
                 continue
             sheet = Sheet(entry.key, data, signature_of([entry]), parse(data, where))
-            if last and last.content:
-                before = reading.project.objects.get(last.content)
+            if earlier := (last and last.content) or _begun_as(data, reading.read.values()):
+                before = reading.project.objects.get(earlier)
                 with suppress(InputError):  # the taxonomy may have changed since
                     sheet.stale = set(parse(before, where))
-                if data.startswith(before):
+                if last and data.startswith(before):
                     sheet.cut_short = sheet.stale - set(sheet.rows)
-            elif last and last.signature == sheet.signature:
-                sheet.stale = set(sheet.rows)
+            elif last:
+                unchanged = last.signature == sheet.signature
+                sheet.stale = set(sheet.rows) if unchanged else stored().intersection(sheet.rows)
             sheets.append(sheet)
     places = places_of(store, (one.key for one in sheets if one.key not in reading.read))
     _settle(reading, sheets, places, claim)
@@ -75,7 +83,19 @@ def new_sheets(
 def mark_read(reading: Reading, sheets: Iterable[Sheet[R]]) -> None:
     for one in sheets:
         content = reading.project.objects.put(one.data)
-        reading.read[one.key] = Delivery(signature=one.signature, content=content)
+        reading.read[one.key] = Delivery(
+            signature=one.signature, content=content, size=len(one.data)
+        )
+
+
+def _begun_as(data: bytes, read: Iterable[Delivery]) -> str | None:
+    """The longest sheet that it begins with: it was moved, or is a later export of the same."""
+    digest, done, found = hashlib.sha256(), 0, None
+    for size, content in sorted((one.size, one.content or "") for one in read):
+        if 0 < size <= len(data):
+            digest.update(data[done:size])
+            done, found = size, content if digest.hexdigest() == content else found
+    return found
 
 
 def _settle(

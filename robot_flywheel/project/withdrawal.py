@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from robot_flywheel.errors import InputError, choices
 from robot_flywheel.evaluation.matching import recordings_named
 from robot_flywheel.project.decisions import cancelled, decide
+from robot_flywheel.project.deliveries import deliveries_read
 from robot_flywheel.project.holdings import Holdings, batch_of, corrections_of
 from robot_flywheel.project.lease import Lease
 from robot_flywheel.project.lineage import releases_among, uses
@@ -19,7 +20,7 @@ def withdraw(lease: Lease, batch: str, corrections: bool, reason: str, who: str)
     cycles = {f"cycle-{cycle.number}": cycle.number for cycle in record.cycles}
     known = {batch_of(label) for label in ledger.labels} | cycles.keys()
     if batch not in known:
-        return _withdraw_recording(lease, batch, sorted(known), reason, who)
+        return _withdraw_recordings(lease, batch, sorted(known), reason, who)
     tainted = releases_among(
         use
         for use in uses(project, record)
@@ -32,41 +33,57 @@ def withdraw(lease: Lease, batch: str, corrections: bool, reason: str, who: str)
     return _decided(lease, record, batch, tainted, reason, who)
 
 
-def recording_named(held: Holdings, name: str) -> list[str]:
-    """The one that `name` is the whole or the end of, or all that it fits."""
+def recordings_in(held: Holdings, name: str) -> list[str]:
+    """Those at or under that path of the inbox, or else all that a sheet could mean by it."""
     roots = held.catalogue.table["recording"].unique().tolist()
     tail = name.rpartition(f"{doors.RECORDINGS}/")[2].strip("/")
-    return [one for one in roots if one == f"{doors.RECORDINGS}/{tail}"] or recordings_named(
-        tail, roots
-    )
+    under = [one for one in roots if f"{one}/".startswith(f"{doors.RECORDINGS}/{tail}/")]
+    return under or recordings_named(tail, roots)
 
 
-def _withdraw_recording(
+def bring_back(lease: Lease, name: str, reason: str, who: str) -> None:
+    """Undo the withdrawal of a recording."""
+    project, record = lease.project, lease.record
+    held = Holdings(project, record)
+    roots = [root for root in recordings_in(held, name) if root in record.data.withdrawn]
+    read = deliveries_read(project, record, doors.RECORDINGS)
+    if not roots:
+        raise InputError(f"No recording called {name!r} was withdrawn with `flywheel withdraw`.")
+    if gone := [root for root in roots if root not in read]:
+        raise InputError(f"Put {project.store.locate(gone[0])} back and run `advance` first.")
+    table = held.catalogue.table
+    # Version 1 did not list a recording's episodes.
+    there = (read[root].episodes or table.index[table["recording"].eq(root)] for root in roots)
+    data = held.catalogue.restore([one for ids in there for one in ids]).counted_in(record.data)
+    withdrawn = {key: length for key, length in data.withdrawn.items() if key not in roots}
+    record = record.but(data=data.but(withdrawn=withdrawn))
+    decide(lease, record, who, "correct", None, f"{name} counts again. {reason}".strip(), "")
+
+
+def _withdraw_recordings(
     lease: Lease, name: str, batches: Sequence[str], reason: str, who: str
 ) -> list[str]:
     project, record = lease.project, lease.record
     held = Holdings(project, record)
-    table, fits = held.catalogue.table, recording_named(held, name)
-    if len(fits) != 1:
-        roots = fits or table["recording"].unique().tolist()
-        names = [one.removeprefix(f"{doors.RECORDINGS}/") for one in roots]
-        if fits:
-            raise InputError(f"{name!r} fits {len(fits)} recordings. {choices('', names)}")
+    table, roots = held.catalogue.table, recordings_in(held, name)
+    if not roots:
+        names = [one.removeprefix(f"{doors.RECORDINGS}/") for one in table["recording"].unique()]
         raise InputError(
             f"There is no batch {name!r}, and no such recording has been read. "
             f"{choices(name, [*batches, *names])}"
         )
-    episodes = table.index[table["recording"].eq(fits[0])]
+    episodes = table.index[table["recording"].isin(roots)]
     tainted = releases_among(use for use in uses(project, record) if use.source.episode in episodes)
     data = held.catalogue.withdraw(episodes).counted_in(record.data)
-    record = record.but(data=data.but(withdrawn=data.withdrawn | {fits[0]: len(table)}))
-    return _decided(lease, record, fits[0], tainted, reason, who)
+    record = record.but(data=data.but(withdrawn=data.withdrawn | dict.fromkeys(roots, len(table))))
+    where = roots[0] if len(roots) == 1 else f"{len(roots):,} recordings called {name}"
+    return _decided(lease, record, f"{len(episodes):,} episodes of {where}", tainted, reason, who)
 
 
 def _decided(
     lease: Lease, record: Record, name: str, tainted: list[str], reason: str, who: str
 ) -> list[str]:
     if record.open_cycle and record.open_cycle.candidate in tainted:
-        record = cancelled(record, f"Its candidate learned from {name}, which was withdrawn.")
+        record = cancelled(record, f"Its candidate learned from {name}, now withdrawn.")
     decide(lease, record, who, "withdraw", None, f"{name}. {reason}".strip(), "")
     return tainted

@@ -22,7 +22,15 @@ TABLE = pd.DataFrame(
     ],
     columns=["name", "robot", "recording"],
     index=["ep-a", "ep-b", "ep-c", "ep-d"],
-).assign(unsplit=False, frames=100, takeover_frames=0, seconds=10.0, purpose="production")
+).assign(
+    unsplit=False,
+    frames=100,
+    takeover_frames=0,
+    seconds=10.0,
+    purpose="production",
+    release=None,
+    started_at=None,
+)
 
 
 def counted(joined):

@@ -8,7 +8,9 @@ from mlflow import MlflowClient
 from robot_flywheel.project import decisions
 from robot_flywheel.project.lease import hold
 from robot_flywheel.project.project import Project
+from robot_flywheel.project.restoring import restore
 from robot_flywheel.services.advancing import advance_project
+from robot_flywheel.tasks.contest import Contest
 from tests.project.line import Line, log, results
 from tests.support import copy_project, edit_settings, fill_in, refreeze, rows_of
 
@@ -93,3 +95,14 @@ def test_a_running_trial_shows_neither_its_score_nor_its_key(line):
     experiment = client.get_experiment_by_name("p").experiment_id
     (run,) = client.search_runs([experiment], "tags.stage = 'trials'")
     assert (run.data.metrics, client.list_artifacts(run.info.run_id)) == ({"trials_run": 3}, [])
+
+
+def test_one_that_version_1_rejected_for_its_rate_can_be_restored(line, unmirrored, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Contest, "conclusion", "rejected")
+        assert try_it(line, 40, lambda _: False).production is None
+    with hold(line.project.folder) as lease:
+        restore(lease, "v1", "Nothing else can run.", "ana")
+    asked = advance_project(line.project.folder, open_next=True)
+    assert (asked.production, asked.waiting_for) == ("v1", "recordings")
+    assert len(rows_of(Path(asked.request, "corrections.csv"))) == 40

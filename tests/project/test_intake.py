@@ -129,11 +129,11 @@ def test_a_recording_that_grows_adds_only_its_new_episodes(inbox):
     inbox.copy(inbox.recording(3) | {"origin.yaml": b"operator: ana"})
     inbox.read()
     before = inbox.catalogue.table
-    inbox.copy(inbox.recording(5) | {"origin.yaml": b"operator: ana"})
+    inbox.copy(inbox.recording(5) | {"origin.yaml": b"operator: ben"})
     inbox.read()
-    assert inbox.summary == "Read 2 new episodes, 12 frames."
+    assert inbox.summary.startswith("Read 2 new episodes, 12 frames.")
     assert inbox.catalogue.table.iloc[:3].equals(before)
-    assert list(inbox.catalogue.table["operator"]) == ["ana"] * 5
+    assert list(inbox.catalogue.table["operator"]) == ["ana"] * 3 + ["ben"] * 2
 
 
 def test_strays_are_not_deliveries(inbox):

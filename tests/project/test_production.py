@@ -4,7 +4,7 @@ import pytest
 
 from robot_flywheel.project.transitions import Result
 from robot_flywheel.tasks.watch import measured_again
-from tests.project.line import Line, log, results
+from tests.project.line import FRAMES, Line, log, results
 
 
 @pytest.fixture
@@ -69,7 +69,7 @@ def test_results_and_episodes_that_come_after_collect_are_counted(line):
     line.put("outcomes/line.csv", results(range(100), failed=range(30)))
     line.read()
     figures = measured_again(line.project, line.record).cycles[-1].metrics
-    assert (*rate(figures), figures["production_no_result"]) == (0.7, 100, 0)
+    assert (*rate(figures), figures["production_no_result"]) == (0.7, 100, 20)
 
 
 def test_an_episode_that_names_no_release_is_not_the_next_releases(line):
@@ -103,10 +103,13 @@ def test_a_row_is_reported_until_it_matches_and_never_goes_to_a_demonstration(li
     line.read()
     assert (line.standing.unmatched, sum(line.held.measured.values())) == ((), 15)
     line.put("recordings/tuesday.csv", log(range(4), seed=1))
-    assert "4 results in" in line.read()
-    line.put("outcomes/line.csv", results(range(20), failed=range(5), recording="monday"))
     line.read()
-    assert (line.standing.unmatched, len(line.held.measured)) == ((), 20)
+    assert (line.standing.unmatched, sum(line.held.measured.values())) == ((), 15)
+    line.put("outcomes/late.csv", results(range(4)))
+    assert "4 results in" in line.read()
+    line.put("outcomes/late.csv", results(range(4), recording="tuesday"))
+    line.read()
+    assert (line.standing.unmatched, len(line.held.measured)) == ((), 24)
 
 
 def test_a_correction_that_fails_at_the_check_is_not_imitated(line):
@@ -115,3 +118,45 @@ def test_a_correction_that_fails_at_the_check_is_not_imitated(line):
     line.read()
     names = line.held.catalogue.table["name"]
     assert [names[one] for one, label in line.held.consensus.items() if label.exclude] == ["1"]
+
+
+def test_an_attempt_that_a_person_drove_from_its_first_frame_is_a_takeover(line):
+    rows = log(range(100)).splitlines()
+    by_hand = [row[:-1] + "1" for row in rows[1 : 1 + 40 * FRAMES]]
+    line.put("recordings/shift.csv", "\n".join([rows[0], *by_hand, *rows[1 + 40 * FRAMES :]]))
+    line.put("outcomes/line.csv", results(range(40, 100)))
+    assert rate(line.collect()) == (pytest.approx(0.6), 100)
+
+
+def test_takeovers_after_collect_count_before_any_result_follows_them(line):
+    line.put("recordings/a.csv", log(range(150)))
+    line.put("outcomes/line.csv", results(range(150)))
+    line.collect()
+    line.stage("triage", lambda _: Result("skipped", ""))
+    line.put("recordings/b.csv", log(range(150, 250), taken_over=range(150, 200)))
+    line.read()
+    record = measured_again(line.project, line.record)
+    assert record.cycles[-1].metrics["production_success_rate"] == pytest.approx(0.8)
+    assert (level(line), record.release("v1").grade.level) == ("autonomous", "supervised")
+
+
+def test_the_results_of_a_withdrawn_recording_go_to_no_other(line):
+    monday = line.put("recordings/monday.csv", log(range(20)))
+    line.put("outcomes/line.csv", results(range(20)))
+    line.read()
+    monday.unlink()
+    line.put("recordings/tuesday.csv", log(range(20), seed=1))
+    line.read()
+    assert line.held.measured == {}
+
+
+def test_a_row_that_may_be_a_correction_or_the_next_days_leaves_its_episode_unknown(line):
+    line.put("recordings/monday.csv", log(range(20)))
+    line.put("outcomes/monday.csv", results(range(20), failed=range(5)))
+    line.read()
+    line.put("outcomes/tuesday.csv", "outcome,episode\nsuccess,0\nsuccess,1\n")
+    assert "change the results of 2 episodes" in line.read()
+    line.put("recordings/tuesday.csv", log(range(20), seed=1))
+    line.read()
+    assert (len(line.held.measured), sum(line.held.measured.values())) == (18, 15)
+    assert len(line.standing.unmatched) == 1

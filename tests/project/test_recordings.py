@@ -1,5 +1,6 @@
 """The catalogue follows the inbox: copies, repeats, half-copied logs, corrections and removals."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,8 +9,9 @@ import pytest
 from robot_flywheel.episodes.episode import Origin
 from robot_flywheel.episodes.identity import Numbering, Register
 from robot_flywheel.errors import InputError
+from robot_flywheel.project.export import selected
 from robot_flywheel.project.lease import hold
-from robot_flywheel.project.withdrawal import withdraw
+from robot_flywheel.project.withdrawal import bring_back, withdraw
 from tests.episodes.made_up import episode
 from tests.project.line import FRAMES, Line, log, results
 
@@ -146,3 +148,59 @@ def test_a_withdrawn_recording_stays_out_though_it_is_delivered_again(line):
     line.put("recordings/again.csv", log(range(22)))
     line.move()
     assert count(line) == 2
+    assert len(selected(line.held, [])) == 12
+    with hold(line.project.folder) as lease:
+        bring_back(lease, "shift", "", "ana")
+    assert count(line) == 22
+
+
+def test_a_withdrawn_recording_stays_out_when_it_is_tidied_away(line):
+    file = line.put("recordings/arm/shift.csv", log(range(20)))
+    line.read()
+    with hold(line.project.folder) as lease:
+        withdraw(lease, "arm", False, "", "ana")
+    line.put("recordings/bad/shift.csv", file.read_text())
+    file.unlink()
+    assert count(line) == 0
+
+
+def test_renaming_a_daily_log_keeps_its_earlier_days(line):
+    for seed in range(3):
+        file = line.put("recordings/today.csv", log(range(10), seed))
+        line.read()
+    file.rename(file.with_name("wednesday.csv"))
+    assert count(line) == 30
+
+
+@pytest.mark.parametrize(
+    ("numbers", "expected"), [([*range(4), *range(7, 25)], 22), (range(3, 25), 25)]
+)
+def test_episodes_that_are_deleted_go_and_those_that_roll_off_a_log_stay(line, numbers, expected):
+    line.put("recordings/shift.csv", log(range(20)))
+    line.read()
+    line.put("recordings/shift.csv", log(numbers))
+    assert count(line) == expected
+
+
+def test_a_log_that_is_saved_again_with_fewer_digits_is_the_same_attempts(line):
+    text = log(range(20))
+    line.put("recordings/shift.csv", text)
+    line.put("outcomes/line.csv", results(range(20)))
+    line.read()
+    line.put("recordings/shift.csv", re.sub(r"(\.\d{3})\d", r"\1", text))
+    assert (count(line), len(line.held.measured)) == (20, 20)
+
+
+def test_an_origin_that_changes_with_new_logs_describes_those_alone(line):
+    for seed, operator in enumerate(["ana", "ben"]):
+        line.put(f"recordings/arm/day-{seed}.csv", log(range(5), seed))
+        line.put("recordings/arm/origin.yaml", f"operator: {operator}")
+        line.read()
+    assert line.production()["operator"].tolist() == ["ana"] * 5 + ["ben"] * 5
+
+
+def test_episodes_that_were_called_trials_by_mistake_can_train(line):
+    for purpose in ("trial", "production"):
+        line.ingest("shift.csv", log(range(20)), purpose=purpose)
+        line.read()
+    assert line.production()["split"].eq("training").sum() == 16

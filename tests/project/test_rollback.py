@@ -63,7 +63,7 @@ def test_a_restored_release_has_its_level_and_is_logged(lease):
     record, last = lease.record, lease.record.decisions[-1]
     assert (running(lease), record.release("v3").grade) == (("v3", "autonomous"), EARNED)
     assert (last.action, last.who, last.reason) == ("restore", "ada", "A worn pad did it.")
-    assert last.evidence == "bo had rolled it back. Scratches."
+    assert last.evidence == "bo had taken it off the line. Scratches."
     assert record.cycles[-1].conclusion == "cancelled"
     assert record.rolled_back == {}  # so its weights need no approval
     assert _promoted_over(record) is None  # so the watch does not undo the owner's decision

@@ -86,3 +86,20 @@ def test_a_half_copied_row_leaves_no_trace(line):
         "12": False,
     }
     assert [label.annotator for label in line.held.history] == ["ann"]
+
+
+@pytest.mark.parametrize("grown", [10, 20])
+def test_a_sheet_that_is_moved_or_exported_again_undoes_no_correction(line, grown):
+    first = line.put("outcomes/line.csv", results(range(10)))
+    line.read()
+    line.put("outcomes/mend.csv", results([3], failed=[3]))
+    line.read()
+    first.unlink()
+    line.put("outcomes/done/line.csv", results(range(grown)))
+    assert successes(line) == grown - 1
+
+
+def test_a_disagreement_is_seen_however_the_episode_is_named(line):
+    line.put("outcomes/line.csv", results(range(20), recording="shift"))
+    line.put("outcomes/correction.csv", results([3], failed=[3]))
+    assert (successes(line), len(line.standing.refused)) == (0, 2)

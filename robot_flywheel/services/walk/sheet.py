@@ -38,7 +38,7 @@ class WalkSheet:
         self.draft, tag = read_or_blank(self._store, self._draft_key, Draft)
         self._tags = {self._draft_key: tag, self.key: None}
         held = Holdings(project, record)
-        unread = outcome_sheets(Reading(project, record, doors.OUTCOMES), held.plans)
+        unread = outcome_sheets(Reading(project, record, doors.OUTCOMES), held)
         stored = held.trial_rows(plan.name)
         self.rows: Sequence[TrialRow] = trials_after(held, unread).get(plan.name, stored)
         """From every sheet of the plan, as the next `advance` will have them."""

@@ -100,14 +100,14 @@ def export_simulated(project: Project, target: Store, count: int) -> dict[str, A
     cell = load_cell(settings.simulation.cell, settings.simulation.ranges, project.folder)
     release = Holdings(project, record).release(record.deployment.production)
     scenes = cell.draw(Scenes.numbered(count, settings.seed, "export"))
-    attempts = Run(cell, release.simulated)(scenes)
+    attempts = Run(cell, release.deployed_in_simulation)(scenes)
     origin = Origin(release=release.manifest.version, conditions={"world": "simulated"})
     labels = [
         Consensus(
             outcome="success" if one.success else "failure",
             failure_mode=None if one.success else cell.failure_mode(one),
             onset=None if one.success else cell.onset(one),
-            exclude=False,
+            exclude=one.diverged,
             segments=tuple(map(Segment._make, cell.segments(one.episode))),
         )
         for one in attempts

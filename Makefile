@@ -73,7 +73,7 @@ test-lerobot: $(INSTALLED) .cache/lerobot/.installed
 	touch $@
 
 docs: $(INSTALLED)
-	$(BIN)/python -m robot_flywheel.project.reference > docs/settings.md
+	$(BIN)/python -m robot_flywheel.config.reference > docs/settings.md
 
 $(INSTALLED): pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv

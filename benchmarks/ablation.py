@@ -10,20 +10,20 @@ from pathlib import Path
 from statistics import median
 
 from robot_flywheel.cells.registry import load_cell
-from robot_flywheel.lab.study.findings import Answer, rows_of
-from robot_flywheel.lab.study.questions import (
+from robot_flywheel.sim.rollout import cores
+from robot_flywheel.sim.scenes import widened
+from robot_flywheel.sim_site.description import site_for
+from robot_flywheel.study.findings import Answer, rows_of
+from robot_flywheel.study.questions import (
     DEFAULT,
     NO_REAL_FRAMES,
     changed,
     published,
     uncalibrated,
 )
-from robot_flywheel.lab.study.run import Study
-from robot_flywheel.lab.study.strategy import Method, Strategy, merged
-from robot_flywheel.lab.study.telling import markdown
-from robot_flywheel.sim.rollout import cores
-from robot_flywheel.sim.scenes import widened
-from robot_flywheel.standin.description import site_for
+from robot_flywheel.study.run import Study
+from robot_flywheel.study.strategy import Method, Strategy, merged
+from robot_flywheel.study.summary import markdown
 
 SEEDS, BUDGETS = range(3), (40, 20, 10)
 PHYSICAL = ("pad_friction", "mass_kg", "wall_strength", "latency_steps", "sensor_noise_m")

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from robot_flywheel.cells.registry import load_cell
-from robot_flywheel.report.contact_sheet import contact_sheet
+from robot_flywheel.charts.contact_sheet import contact_sheet
 from robot_flywheel.sim.rollout import staged
 from robot_flywheel.sim.scenes import Scenes
-from robot_flywheel.standin.description import site_for
+from robot_flywheel.sim_site.description import site_for
 from robot_flywheel.vision.augment import augment, augment_marked, to_lens
 from robot_flywheel.vision.camera_fit import fit_mount
 from robot_flywheel.vision.drift import LabelDrift, check_batch

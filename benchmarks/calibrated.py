@@ -6,38 +6,49 @@ Each cycle's candidate is trained with and without it, and both run the same fre
 """
 
 import sys
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 from robot_flywheel import progress
-from robot_flywheel.lab.demo import Setup, demo_settings
-from robot_flywheel.lab.rehearsal import Rehearsal
-from robot_flywheel.models.export import to_onnx
+from robot_flywheel.demo.demo import Setup, demo_settings
+from robot_flywheel.demo.ungated import UngatedDemo
+from robot_flywheel.models.calibrated import choose
+from robot_flywheel.models.experiment import graph_of
+from robot_flywheel.models.trainer import open_trainer
 from robot_flywheel.robot.release import ENCODER
-from robot_flywheel.standin.description import site_for
-from robot_flywheel.standin.line import Line
-from robot_flywheel.tasks.calibrated import choose
-from robot_flywheel.tasks.context import Context
-from robot_flywheel.tasks.recipe import Given, Parent, gather
+from robot_flywheel.robot.runtime import OnnxPolicy
+from robot_flywheel.sim_site.description import site_for
+from robot_flywheel.sim_site.line import Line
+from robot_flywheel.stage.context import Context
+from robot_flywheel.training_set.build import build_training_set
+from robot_flywheel.training_set.data import TrainingData
 
 CASES = ("pick-place:100:1:10", "pick-place:101:1:20", "so101:102:1")
 SCENES = 500
 
 
 def both_ways(context: Context, line: Line) -> str:
-    settings, objects, held = context.settings, context.project.objects, context.held
-    given, incumbent = Given.held(held, context.cell), str(context.cycle.incumbent)
-    parent = Parent.load(objects, context.record.release(incumbent))
-    recipe = gather(settings, context.cycle.number, context.cell, parent, given)
-    if recipe is None or recipe.mix.repaired is None:
+    settings, objects, data = context.settings, context.project.objects, context.data
+    parent, number = data.release(str(context.cycle.incumbent)), context.cycle.number
+    given = TrainingData.of(data, context.simulator)
+    built = build_training_set(settings, number, given, context.simulator, parent)
+    if not built.calibrated_share:
         return "No calibration was adopted."
-    choice, rates = choose(recipe, given, settings), []
-    encoder = objects.get(held.encoder[ENCODER]) if held.encoder else None
-    for one in (recipe, recipe.without_repaired()):
-        trained = (one.counts() == choice.recipe.counts() and choice.trained) or one.train()
-        weights = to_onnx(trained.network)
-        release = replace(held.release(incumbent), weights=weights, encoder=encoder)
-        rates.append(line.true_success(release, SCENES))
+    trainer = open_trainer(context.project, context.record, settings, number)
+    graphs = {
+        bool(one.calibrated_share): graph_of(trainer.train(one, parent, Path()))
+        for one in (built, built.without_calibrated())
+    }
+    choice = choose(
+        trainer,
+        built,
+        lambda one: graphs[bool(one.calibrated_share)],
+        lambda graph: nullcontext(OnnxPolicy(graph)),
+    )
+    encoder = objects.get(data.encoder[ENCODER]) if data.encoder else None
+    releases = (replace(parent, weights=graph, encoder=encoder) for graph in graphs.values())
+    rates = [line.true_success(release, SCENES) for release in releases]
     return f"{choice.reason} At the site: {rates[0]:.1%} with it and {rates[1]:.1%} without."
 
 
@@ -47,14 +58,14 @@ def main() -> None:
         setup = Setup(seed=int(seed), quick=False, site=site_for(cell))
         triage = demo_settings(setup).get("triage", {})
         triage |= {"correction_budget": int(budget[0])} if budget else {}
-        demo = Rehearsal(Path(sys.argv[1], case.replace(":", "-")), setup, triage=triage)
+        demo = UngatedDemo(Path(sys.argv[1], case.replace(":", "-")), setup, triage=triage)
         for number in range(1, int(cycles) + 1):
             with progress.silence():
                 demo.advance()
-                standing = demo.advance(open_next=True, up_to="calibrate")
-                while standing.waiting_for:
-                    demo.answer(standing)
-                    standing = demo.advance(up_to="calibrate")
+                status = demo.advance(open_next=True, up_to="calibrate")
+                while status.waiting_for:
+                    demo.answer(status)
+                    status = demo.advance(up_to="calibrate")
             record = demo.project.record()
             context = Context(demo.project, record, "finetune", record.cycles[-1].opened_at)
             line = Line(setup.site, number, setup.seed, demo.project.store, demo.project.store)

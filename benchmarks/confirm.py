@@ -8,12 +8,12 @@ It resumes. The rival is the one that did best in the study, as it was tuned the
 import sys
 from pathlib import Path
 
-from robot_flywheel.lab.study.findings import Answer, rows_of
-from robot_flywheel.lab.study.questions import DEFAULT, published
-from robot_flywheel.lab.study.run import Study
-from robot_flywheel.lab.study.telling import markdown
 from robot_flywheel.sim.rollout import cores
-from robot_flywheel.standin.description import load_site
+from robot_flywheel.sim_site.description import load_site
+from robot_flywheel.study.findings import Answer, rows_of
+from robot_flywheel.study.questions import DEFAULT, published
+from robot_flywheel.study.run import Study
+from robot_flywheel.study.summary import markdown
 
 SEEDS = range(2)
 

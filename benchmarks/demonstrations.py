@@ -10,25 +10,28 @@ import tempfile
 import time
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
+from robot_flywheel.annotation.demonstrations import YIELDS
+from robot_flywheel.catalogue.catalogue import Catalogue
 from robot_flywheel.episodes.episode import Episode, Origin
-from robot_flywheel.models.export import to_onnx
-from robot_flywheel.models.train import Mix, train, untrained
-from robot_flywheel.project.catalogue import Catalogue
-from robot_flywheel.project.create import cell_settings, create_project
-from robot_flywheel.project.project import Project
-from robot_flywheel.project.record import Data
-from robot_flywheel.project.transitions import opened
+from robot_flywheel.models.policy.export import to_onnx
+from robot_flywheel.models.policy.frames import all_frames
+from robot_flywheel.models.policy.train import BatchMix, train, untrained
+from robot_flywheel.operations.create import cell_settings, create_project
+from robot_flywheel.robot.runtime import OnnxPolicy
 from robot_flywheel.sim.rollout import Run
 from robot_flywheel.sim.scenes import Scenes
-from robot_flywheel.standin.description import default_site_file, load_site
-from robot_flywheel.standin.operators import Operators
-from robot_flywheel.tasks.context import Context
-from robot_flywheel.tasks.demonstrations import YIELDS
-from robot_flywheel.tasks.multiply import Yields
+from robot_flywheel.sim_site.description import default_site_file, load_site
+from robot_flywheel.sim_site.operators import Operators
+from robot_flywheel.simulators.scoring import score_in_simulation
+from robot_flywheel.stage.context import Context
+from robot_flywheel.state.project import Project
+from robot_flywheel.state.record import Data
+from robot_flywheel.state.transitions import opened
 from robot_flywheel.tasks.pretrain import pretrain_in_simulation
-from robot_flywheel.tasks.simulate import all_frames, score_on
+from robot_flywheel.training_set.multiply import Yields
 
 CELL = """
 from robot_flywheel.cells.pick_place.cell import PickPlace
@@ -41,11 +44,13 @@ class Unscripted(PickPlace):
 
 
 def teleoperated(seed: int, tremor: float) -> list[Episode]:
-    """The first ten attempts of the stand-in's operators, at its site, failed ones included."""
+    """The first ten attempts of the simulated site's operators, at its site, failed ones included."""
     site = load_site(default_site_file("pick-place"))
     crew = [one.but(reaction_s=(0, 0), tremor=tremor * one.tremor) for one in site.operators]
     cell, origin = site.cell_in(1), Origin(purpose="demonstration")
-    ran = Run(cell, pilot=Operators(crew))(cell.draw(Scenes.numbered(10, seed, "demonstrations")))
+    ran = Run(cell, intervener=Operators(crew))(
+        cell.draw(Scenes.numbered(10, seed, "demonstrations"))
+    )
     return [
         replace(one.episode, origin=origin, reported_success=cell.reported_success(one))
         for one in ran
@@ -74,11 +79,15 @@ def measure(seed: int, tremor: float) -> str:
     with tempfile.TemporaryDirectory() as folder:
         context, began = first_cycle(Path(folder), seed, episodes), time.process_time()
         result = pretrain_in_simulation.fn(context)
-        seconds, settings, cell = time.process_time() - began, context.settings, context.cell
+        seconds, settings, cell = time.process_time() - began, context.settings, context.simulator
     assert cell
     frames = all_frames(episodes, settings)
-    cloned = train(untrained(cell.channels, frames, seed), Mix(frames), settings.pretrain, seed)
-    alone = score_on("score", cell, to_onnx(cloned.network), settings).success
+    cloned = train(
+        untrained(cell.channels, frames, seed), BatchMix(frames), settings.pretrain, seed
+    )
+    alone = score_in_simulation(
+        cell, partial(OnnxPolicy, to_onnx(cloned.network)), settings
+    ).success
     yields, figures = Yields.model_validate_json(result.outputs[YIELDS]), result.metrics
     shares = [one.successes / one.attempts for one in yields.sources]
     return (

@@ -11,19 +11,19 @@ from collections import defaultdict
 import numpy as np
 
 from robot_flywheel.calibration.identify import identify
-from robot_flywheel.calibration.reader import Reader
+from robot_flywheel.calibration.reader import SceneReader
 from robot_flywheel.calibration.record import Calibration
-from robot_flywheel.calibration.replay import Witness
+from robot_flywheel.calibration.replay import LoggedEpisode
 from robot_flywheel.calibration.settings import CalibrationSettings
 from robot_flywheel.cells.registry import load_cell
-from robot_flywheel.project.project import Project
 from robot_flywheel.robot.release import load_release
-from robot_flywheel.sim.rollout import Run, Steering
+from robot_flywheel.sim.rollout import Intervention, Run
 from robot_flywheel.sim.scenes import Scenes
-from robot_flywheel.standin.description import site_for
+from robot_flywheel.sim_site.description import site_for
+from robot_flywheel.state.project import Project
 
 SITES, EPISODES, PROBES, QUARTERS = 16, 125, 16, 6
-READER = Reader(load_cell("pick-place"))
+READER = SceneReader(load_cell("pick-place"))
 DEFAULT = site_for("pick-place")
 RELEASE = load_release(Project(sys.argv[1]).store, "v1")
 
@@ -45,13 +45,13 @@ def measure(faults: dict, probes: int, seed: int, quarter: int = 1, earlier=None
 
     def probing(cell, world, proposed):
         action = site.probe(world, proposed)
-        return Steering(action, action, np.zeros(len(world), bool))
+        return Intervention(action, action, np.zeros(len(world), bool))
 
     ran = []
-    for pilot, count in ((probing, probes), (None, EPISODES)):
+    for intervener, count in ((probing, probes), (None, EPISODES)):
         scenes = site.draw(Scenes.numbered(count, seed, quarter, count))
-        ran += Run(site, RELEASE.policy, pilot)(scenes)
-    fleet = {"robot": [Witness(one.episode) for one in ran]}
+        ran += Run(site, RELEASE.policy, intervener)(scenes)
+    fleet = {"robot": [LoggedEpisode(one.episode) for one in ran]}
     return site, identify(READER, fleet, [], earlier, CalibrationSettings(), seed)
 
 

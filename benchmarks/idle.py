@@ -13,10 +13,10 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from robot_flywheel.project.holdings import Holdings
-from robot_flywheel.project.project import Project
+from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.robot.client import EPISODES_PER_RECORDING, Robot
 from robot_flywheel.services.environment import ignore_profile
+from robot_flywheel.state.project import Project
 
 EPISODES, REPEATS = 10_000, 5
 
@@ -33,11 +33,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         ignore = shutil.ignore_patterns(".flywheel")
         project = Project(shutil.copytree(sys.argv[1], Path(scratch, "p"), ignore=ignore))
-        held, robot = Holdings(project, project.record()), Robot(project.store, "bench")
-        some = held.catalogue.episodes(held.catalogue.table.index[:EPISODES_PER_RECORDING])
+        data, robot = ProjectData(project, project.record()), Robot(project.store, "bench")
+        some = data.catalogue.episodes(data.catalogue.table.index[:EPISODES_PER_RECORDING])
         for number in range(1, EPISODES // len(some) + 1):
             changed = [replace(one, action=one.action + number) for one in some]
-            robot.deliver(changed, held.release("v1").manifest)
+            robot.deliver(changed, data.release("v1").manifest)
         seconds("advance", "--project", project.folder)
         print(f"{project.record().data.episodes:,} episodes stored")
         for command in ("status", "advance"):

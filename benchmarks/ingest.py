@@ -20,11 +20,11 @@ import numpy as np
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Episode, Origin
 from robot_flywheel.episodes.lerobot.write import write_lerobot
-from robot_flywheel.project.create import cell_settings, create_project
-from robot_flywheel.project.intake import take_recordings
-from robot_flywheel.project.project import Project
-from robot_flywheel.project.transitions import opened
-from robot_flywheel.store import doors
+from robot_flywheel.inbox.intake import ingest_recordings
+from robot_flywheel.operations.create import cell_settings, create_project
+from robot_flywheel.state.project import Project
+from robot_flywheel.state.transitions import opened
+from robot_flywheel.store import folders
 
 EPISODE_FRAMES, DATASET_FRAMES = 100, 1_000_000
 
@@ -54,20 +54,22 @@ def deliver(folder: Path, frames: int) -> None:
         stop = min(start + DATASET_FRAMES, frames)
         numbers = range(start // EPISODE_FRAMES, stop // EPISODE_FRAMES)
         episodes = [made_up(channels, number) for number in numbers]
-        write_lerobot(project.store, f"{doors.RECORDINGS}/{start}", channels, episodes, "Made up")
+        write_lerobot(project.store, f"{folders.RECORDINGS}/{start}", channels, episodes, "Made up")
 
 
 def measure(folder: Path, frames: int) -> None:
-    from robot_flywheel.tasks.context import Context
-    from robot_flywheel.tasks.pool import choose
+    from robot_flywheel.annotation.triage_pool import choose_episodes
+    from robot_flywheel.stage.context import Context
 
     began, began_cpu = time.perf_counter(), time.process_time()
     project, now = Project(folder), datetime.now(UTC)
-    record = take_recordings(project, project.record()).record
+    record = ingest_recordings(project, project.record()).record
     reading_cpu = time.process_time() - began_cpu
     record = opened(record, project.objects.put(project.settings.model_dump_json().encode()), now)
     record = record.but(cycles=[record.cycles[0].but(rows=(0, record.data.episodes))])
-    choice = choose(Context(project, record, "triage", now), project.settings.triage.label_budget)
+    choice = choose_episodes(
+        Context(project, record, "triage", now), project.settings.triage.label_budget
+    )
     if record.data.frames != frames or not choice or choice.pool_size * EPISODE_FRAMES != frames:
         raise RuntimeError(f"Not all {frames:,} frames were read and triaged.")
     cpu = time.process_time() - began_cpu

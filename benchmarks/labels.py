@@ -1,4 +1,4 @@
-"""The watch on annotators, and consensus against crowd-kit's Dawid-Skene, on made-up labels.
+"""The monitor on annotators, and consensus against crowd-kit's Dawid-Skene, on made-up labels.
 
     .venv/bin/pip install --no-deps --target /tmp/crowdkit crowd-kit==1.4.2
     PYTHONPATH=/tmp/crowdkit .venv/bin/python benchmarks/labels.py

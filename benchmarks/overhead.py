@@ -19,13 +19,13 @@ from typing import Any
 
 import psutil
 
-from robot_flywheel.lab.demo import Demo, Setup
-from robot_flywheel.project.lease import Lease
+from robot_flywheel.demo.demo import Demo, Setup
 from robot_flywheel.services import advancing
-from robot_flywheel.standin.description import site_for
+from robot_flywheel.sim_site.description import site_for
+from robot_flywheel.state.lease import Lease
 
 COMMIT, MLFLOW, PREFECT = "the record's commit", "MLflow", "Prefect, and the rest of advance"
-SITE, CHARTS = "the stand-in site", "drawing charts for MLflow"
+SITE, CHARTS = "the simulated site", "drawing charts for MLflow"
 
 
 class Clock:
@@ -57,7 +57,6 @@ class Clock:
 def instrumented(demo: Demo) -> Clock:
     from prefect import Task
 
-    from robot_flywheel.flows import open_cycle, turn  # noqa: F401
     from robot_flywheel.tracking import mirror
 
     clock = Clock()
@@ -65,9 +64,9 @@ def instrumented(demo: Demo) -> Clock:
     tasks = {id(t): t for one in modules for t in vars(one).values() if isinstance(t, Task)}
     for task in tasks.values():
         clock.time(task, "fn", task.name)
-    for owner, attribute in ((Lease, "commit"), (turn, "publish"), (turn, "after_stage")):
+    for owner, attribute in ((Lease, "commit"), (session, "publish"), (session, "after_stage")):
         clock.time(owner, attribute, COMMIT)
-    for owner in (turn, advancing):
+    for owner in (session, advancing):
         clock.time(owner, "catch_up", MLFLOW)
     for attribute in ("draw", "draw_trend"):
         clock.time(mirror, attribute, CHARTS)
@@ -113,7 +112,7 @@ def main() -> None:
         f"true rates {total - start_up - cycles:.1f}.\n"
         f"Prefect and MLflow took {overhead:.1f} s: {overhead / cycles:.1%} of the cycles, "
         f"{(overhead + seconds[CHARTS]) / cycles:.1%} with the charts, and "
-        f"{overhead / (cycles - seconds[SITE]):.1%} without the stand-in's work.\n"
+        f"{overhead / (cycles - seconds[SITE]):.1%} without the simulated site's work.\n"
         f"Prefect's server used {busy_cpu_s - idle_cpu_s:.1f} s of CPU, partly while tasks ran."
     )
 

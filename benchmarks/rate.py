@@ -7,9 +7,9 @@ import sys
 
 import numpy as np
 
-from robot_flywheel.evaluation.estimate import estimate_rate
-from robot_flywheel.evaluation.rates import exact_rate
-from tests.evaluation.audits import simulated_audit
+from robot_flywheel.outcomes.estimate import estimate_rate
+from robot_flywheel.stats.rates import exact_rate
+from tests.outcomes.audits import simulated_audit
 
 FLAGS = {
     "misses 10% of failures": (0.1, 0.005),

@@ -15,10 +15,10 @@ import mujoco
 import numpy as np
 
 from robot_flywheel.cells.registry import load_cell
-from robot_flywheel.project.project import Project
 from robot_flywheel.robot.release import load_release
 from robot_flywheel.sim.rollout import Run, cores, shards, staged
 from robot_flywheel.sim.scenes import Scenes
+from robot_flywheel.state.project import Project
 
 SCENES, ONE_AT_A_TIME, REPEATS = 2000, 100, 3
 

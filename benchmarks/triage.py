@@ -18,12 +18,12 @@ from scipy.stats import binomtest
 from robot_flywheel.episodes.episode import Episode, Ints, Mask
 from robot_flywheel.episodes.mapping import TableMapping
 from robot_flywheel.episodes.opening import open_recording
-from robot_flywheel.evaluation.rates import auroc
-from robot_flywheel.project.project import Project
 from robot_flywheel.robot.release import load_release
 from robot_flywheel.sim.scenes import Scenes
-from robot_flywheel.standin.description import default_site_file, load_site
-from robot_flywheel.standin.line import Line
+from robot_flywheel.sim_site.description import default_site_file, load_site
+from robot_flywheel.sim_site.line import Line
+from robot_flywheel.state.project import Project
+from robot_flywheel.stats.rates import auroc
 from robot_flywheel.triage.audit import KNOWN, Audit
 from robot_flywheel.triage.pool import Pool
 from robot_flywheel.triage.recording import rank_recording

@@ -16,8 +16,8 @@ from robot_flywheel.cli.encoder import SIDE, sight_of
 from robot_flywheel.episodes.episode import SIGHT
 from robot_flywheel.episodes.opening import open_recording, store_of
 from robot_flywheel.episodes.video import read_frames
-from robot_flywheel.robot.eyes import Eyes
-from robot_flywheel.robot.sight import Viewer
+from robot_flywheel.robot.frozen_encoder import Viewer
+from robot_flywheel.robot.image_encoder import ImageEncoder
 from robot_flywheel.triage.pool import Pool
 from robot_flywheel.triage.score import SIGNALS, score
 from robot_flywheel.triage.select import shortlist
@@ -53,7 +53,10 @@ def main(dataset: Path) -> None:
     recording, store = open_recording(dataset), store_of(dataset)
     sight = sight_of(dataset, None, None, None, SIDE)
     channels = sight.added_to(recording.channels)
-    viewer, eyes = Viewer(sight.encoder, channels, store), Eyes(sight.encoder, channels)
+    viewer, image_encoder = (
+        Viewer(sight.encoder, channels, store),
+        ImageEncoder(sight.encoder, channels),
+    )
     began = time.process_time()
     episodes = list(map(viewer.see, recording.episodes()))
     filmed = [row for row, one in enumerate(episodes) if one.is_sighted]
@@ -66,7 +69,7 @@ def main(dataset: Path) -> None:
         pictures = np.array(list(read_frames(store, ref, count)))
         for name, change in CHANGES.items():
             seen = episode.observations[SIGHT].copy()
-            seen[start : start + count] = eyes.look(change(pictures))[0]
+            seen[start : start + count] = image_encoder.look(change(pictures))[0]
             changed = replace(episode, observations=episode.observations | {SIGHT: seen})
             sigmas, place, frame = triaged([*episodes[:row], changed, *episodes[row + 1 :]], row)
             print(

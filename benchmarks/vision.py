@@ -15,11 +15,11 @@ from statistics import median
 import numpy as np
 
 from robot_flywheel.cells.pick_place_vision.cell import truth
-from robot_flywheel.project.project import Project
 from robot_flywheel.robot.release import load_release
 from robot_flywheel.sim.rollout import staged
 from robot_flywheel.sim.scenes import Scenes
-from robot_flywheel.standin.description import site_for
+from robot_flywheel.sim_site.description import site_for
+from robot_flywheel.state.project import Project
 
 CELL, SCENES = "pick-place-vision", 500
 
@@ -28,8 +28,8 @@ def position_error_mm(folder: Path, version: str, quarter: int) -> float:
     """The median distance to the object's centre, on a shift's worth of scenes that nobody saw."""
     cell = site_for(CELL).cell_in(quarter)
     scenes = cell.draw(Scenes.numbered(SCENES, "held-out shift"))
-    eyes = load_release(Project(folder).store, version).eyes()
-    seen, _ = eyes.look(cell.picture(staged(cell, scenes)))
+    image_encoder = load_release(Project(folder).store, version).image_encoder()
+    seen, _ = image_encoder.look(cell.picture(staged(cell, scenes)))
     miss = seen - truth(scenes)
     miss[:, 2] -= miss[:, 5] / 2  # from the top to the centre
     return 1000 * float(np.median(np.linalg.norm(miss[:, :3], axis=1)))

@@ -1,11 +1,11 @@
-"""How soon the watch flags pad wear at the simulated site, and how often it cries wolf.
+"""How soon the monitor flags pad wear at the simulated site, and how often it cries wolf.
 
     .venv/bin/python benchmarks/watch.py DEMO [--release v2] [--runs 200] [--years 100]
 
-The release is rolled out on the stand-in once at each of several levels of wear, on the same
+The release is rolled out on the simulated site once at each of several levels of wear, on the same
 scenes and without the product that arrives later. A run draws its episodes from those pools,
 between the two levels nearest to the wear of the moment. The pads are new when a run begins, and
-the watch knows nothing. It is given each hour's episodes at the end of that hour.
+the monitor knows nothing. It is given each hour's episodes at the end of that hour.
 """
 
 import argparse
@@ -17,21 +17,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robot_flywheel.evaluation.rates import exact_rate
-from robot_flywheel.evaluation.watch.settings import WatchSettings
-from robot_flywheel.evaluation.watch.signals import Change, Reading, Signals
-from robot_flywheel.evaluation.watch.summaries import summarise
-from robot_flywheel.project.project import Project
+from robot_flywheel.config.monitoring import MonitorSettings
+from robot_flywheel.monitoring.signals import Change, Reading, Signals
+from robot_flywheel.monitoring.summaries import summarise
 from robot_flywheel.robot.release import Release, load_release
 from robot_flywheel.sim.rollout import Run
 from robot_flywheel.sim.scenes import Scenes
-from robot_flywheel.standin.description import default_site_file, load_site
+from robot_flywheel.sim_site.description import default_site_file, load_site
+from robot_flywheel.state.project import Project
+from robot_flywheel.stats.rates import exact_rate
 
 SITE = load_site(default_site_file("pick-place"))
 A_QUARTER, HOURS_A_QUARTER, FALL, FAST = 500, 2191.5, 0.10, 0.12
 LEVEL, SCENES = 0.05, 2000
 """The pools are this far apart in the logarithm of friction, and this large."""
-BUDGET = WatchSettings().false_alarms_a_year
+BUDGET = MonitorSettings().false_alarms_a_year
 
 
 class Pool(NamedTuple):

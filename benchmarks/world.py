@@ -17,28 +17,29 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from robot_flywheel.catalogue.catalogue import Catalogue
 from robot_flywheel.cells.registry import load_cell
+from robot_flywheel.config.settings import Settings, SplitSettings
+from robot_flywheel.config.world_model import WorldModelSettings
 from robot_flywheel.episodes.episode import Episode
 from robot_flywheel.episodes.opening import open_recording
-from robot_flywheel.evaluation.rates import auroc
-from robot_flywheel.models.context import ContextNetwork
-from robot_flywheel.models.export import to_onnx
-from robot_flywheel.models.frames import Frames, frames_of
-from robot_flywheel.models.network import Network
-from robot_flywheel.models.train import Mix, one_thread, train, untrained
-from robot_flywheel.models.world import Tape, open_loop_errors, train_world
-from robot_flywheel.project.catalogue import Catalogue
-from robot_flywheel.project.settings import Settings, SplitSettings
-from robot_flywheel.project.world import WorldModelSettings
+from robot_flywheel.experimental.context_policy import ContextNetwork
+from robot_flywheel.experimental.world_model import Tape, open_loop_errors, train_world
+from robot_flywheel.experimental.world_model_uses import HORIZONS, surprises
+from robot_flywheel.models.policy.export import to_onnx
+from robot_flywheel.models.policy.frames import Frames, frames_of
+from robot_flywheel.models.policy.network import Network
+from robot_flywheel.models.policy.train import BatchMix, one_thread, train, untrained
 from robot_flywheel.robot.runtime import OnnxPolicy
 from robot_flywheel.sim.cell import Attempt, Cell
-from robot_flywheel.sim.rollout import Pilot, Run
+from robot_flywheel.sim.rollout import Intervener, Run
 from robot_flywheel.sim.scenes import Scenes, widened
-from robot_flywheel.standin.description import default_site_file, load_site
+from robot_flywheel.sim_site.description import default_site_file, load_site
+from robot_flywheel.simulators.kinds.mujoco_cell import MujocoCell
+from robot_flywheel.stats.rates import auroc
 from robot_flywheel.store.local import LocalStore
 from robot_flywheel.store.objects import Objects
-from robot_flywheel.tasks.simulate import expert_coaching, expert_episodes
-from robot_flywheel.tasks.world import HORIZONS, surprises
+from robot_flywheel.training_set.sim_data import expert_coaching, expert_episodes
 from robot_flywheel.triage.pool import Pool
 from robot_flywheel.triage.score import score
 from robot_flywheel.triage.signals import measure
@@ -74,17 +75,17 @@ def pretrained(cell: Cell, episodes: list[Episode], seed: int, context: bool) ->
     settings, shown = settings_of(cell, seed), frames(episodes, cell, context)
     training, first = settings.pretrain, settings.pretrain.steps // 3 + 1
     start = untrained(cell.channels, shown, seed)
-    draft = train(start, Mix(shown), training.but(steps=first), seed).network
-    coached = expert_coaching(cell, to_onnx(draft), settings, seed)
-    mix = Mix(frames(episodes + coached, cell, context))
+    draft = train(start, BatchMix(shown), training.but(steps=first), seed).network
+    coached = expert_coaching(MujocoCell(cell), to_onnx(draft), settings, seed)
+    mix = BatchMix(frames(episodes + coached, cell, context))
     return train(draft, mix, training.but(steps=training.steps - first + 1), seed + 1).network
 
 
 def ran(
-    cell: Cell, network: Network, count: int, seed: int, pilot: Pilot | None = None
+    cell: Cell, network: Network, count: int, seed: int, intervener: Intervener | None = None
 ) -> list[Attempt]:
     scenes = cell.draw(Scenes.numbered(count, seed, "benchmark"))
-    return Run(cell, partial(OnnxPolicy, to_onnx(network)), pilot)(scenes)
+    return Run(cell, partial(OnnxPolicy, to_onnx(network)), intervener)(scenes)
 
 
 def inference_errors(network: ContextNetwork, episodes: list[Episode], cell: Cell) -> str:
@@ -102,7 +103,7 @@ def context(seed: int, wide: bool) -> None:
     cell = load_cell("pick-place")
     if wide:
         cell = load_cell(cell.name, {n: widened(cell.ranges[n], 0.5) for n in cell.context})
-    episodes = expert_episodes(cell, settings_of(cell, seed), seed)
+    episodes = expert_episodes(MujocoCell(cell), settings_of(cell, seed), seed)
     for infers in (False, True):
         network = pretrained(cell, episodes, seed, infers)
         simulated = ran(cell, network, SIMULATED_SCENES, seed)
@@ -156,7 +157,9 @@ def surprise_figures(attempts: list[Attempt], settings: Settings) -> dict[str, f
 def surprise(seed: int) -> None:
     cell = load_cell("pick-place")
     settings = settings_of(cell, seed)
-    network = pretrained(cell, expert_episodes(cell, settings, seed), seed, context=False)
+    network = pretrained(
+        cell, expert_episodes(MujocoCell(cell), settings, seed), seed, context=False
+    )
     figures = surprise_figures(ran(SITE.cell_in(1), network, SITE_SCENES, seed), settings)
     print(f"seed {seed}, AUROC:", "; ".join(f"{name} {area:.3f}" for name, area in figures.items()))
 

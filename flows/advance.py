@@ -7,26 +7,26 @@ from typing import Annotated
 from prefect import Flow
 from pydantic import Field
 
-from robot_flywheel.flows.announce import leave_artifact
 from robot_flywheel.flows.calibrate import calibrate
 from robot_flywheel.flows.collect import collect
 from robot_flywheel.flows.evaluate import evaluate
 from robot_flywheel.flows.finetune import finetune
 from robot_flywheel.flows.ingest_annotations import ingest_annotations
-from robot_flywheel.flows.naming import named_flow
-from robot_flywheel.flows.parameters import ProjectFolder
 from robot_flywheel.flows.pretrain import pretrain
 from robot_flywheel.flows.promote import promote
 from robot_flywheel.flows.triage import triage
-from robot_flywheel.flows.turn import Turn, turn_on
 from robot_flywheel.flows.watch import watch
-from robot_flywheel.project.decisions import quarter_missed
-from robot_flywheel.project.inbox import unread
-from robot_flywheel.project.lease import Busy
-from robot_flywheel.project.project import Project
-from robot_flywheel.project.record import RUNGS, STAGES
-from robot_flywheel.project.status import Standing, standing
-from robot_flywheel.project.steps import Step, next_step
+from robot_flywheel.inbox.listing import unread
+from robot_flywheel.operations.decisions import quarter_missed
+from robot_flywheel.operations.status import ProjectStatus, project_status
+from robot_flywheel.orchestration.events import leave_artifact
+from robot_flywheel.orchestration.naming import named_flow
+from robot_flywheel.orchestration.parameters import ProjectFolder
+from robot_flywheel.orchestration.session import FlowSession, flow_session
+from robot_flywheel.state.lease import Busy
+from robot_flywheel.state.project import Project
+from robot_flywheel.state.record import CHECKS, STAGES
+from robot_flywheel.state.steps import Step, next_step
 
 _FLOW_FOR: dict[Step, Flow[[str], None]] = {
     "pretrain": pretrain,
@@ -41,7 +41,7 @@ _FLOW_FOR: dict[Step, Flow[[str], None]] = {
     "perceive": calibrate,
     "calibrate": calibrate,
     "finetune": finetune,
-    **dict.fromkeys(RUNGS, evaluate),
+    **dict.fromkeys(CHECKS, evaluate),
     "review": evaluate,
     "approval": promote,
     "promote": promote,
@@ -56,30 +56,30 @@ def advance(
     open_missed_quarter: Annotated[
         bool, Field(description="Open a cycle if this quarter is a day old and has had none.")
     ] = False,
-) -> Standing:
+) -> ProjectStatus:
     """Do every stage that can be done now, and say what the cycle waits for."""
     try:
-        with turn_on(project, patient=False) as turn:
-            if open_missed_quarter and quarter_missed(turn.record, datetime.now(UTC)):
-                turn.open()
-            return carry_on(turn)
+        with flow_session(project, patient=False) as session:
+            if open_missed_quarter and quarter_missed(session.record, datetime.now(UTC)):
+                session.open()
+            return carry_on(session)
     except Busy as busy:  # whoever holds the lease is doing this same work
         found = Project(project)
         leave_artifact(found, found.record(), [("busy", str(busy))])
-        return standing(found)
+        return project_status(found)
 
 
-def carry_on(turn: Turn) -> Standing:
+def carry_on(session: FlowSession) -> ProjectStatus:
     # Each inbox is read once. A robot that never stops delivering must not hold the cycle up.
-    to_read = unread(turn.project, turn.record)
-    while step := next_step(turn.record, to_read, datetime.now(UTC)):
+    to_read = unread(session.project, session.record)
+    while step := next_step(session.record, to_read, datetime.now(UTC)):
         if step == "open":
-            turn.open()
+            session.open()
         else:
             # A run of its own costs Prefect more than most steps take, so only a stage that is
             # beginning gets one. Reading, watching and checking on a wait are tasks of this run.
-            begins = step in STAGES and step not in turn.record.cycles[-1].stages
+            begins = step in STAGES and step not in session.record.cycles[-1].stages
             flow = _FLOW_FOR[step]
-            (flow if begins and watched.get() else flow.fn)(str(turn.project.folder))
-        to_read = unread(turn.project, turn.record, to_read[1:])
-    return standing(turn.project, turn.record)
+            (flow if begins and watched.get() else flow.fn)(str(session.project.folder))
+        to_read = unread(session.project, session.record, to_read[1:])
+    return project_status(session.project, session.record)

@@ -6,13 +6,14 @@ from typing import Annotated
 from prefect.runtime import flow_run
 from pydantic import Field
 
+from robot_flywheel.config.training import DataChoice
 from robot_flywheel.errors import FlywheelError
-from robot_flywheel.flows.arms_table import leave_arms_table, leave_failure
-from robot_flywheel.flows.naming import named_flow
-from robot_flywheel.flows.parameters import ProjectFolder
-from robot_flywheel.project.project import Project
-from robot_flywheel.project.training import DataChoice
-from robot_flywheel.tasks.experiment import Bench, compare_arms
+from robot_flywheel.models.experiment import Experiment
+from robot_flywheel.orchestration.experiment_artifact import leave_arms_table, leave_failure
+from robot_flywheel.orchestration.naming import named_flow
+from robot_flywheel.orchestration.parameters import ProjectFolder
+from robot_flywheel.state.project import Project
+from robot_flywheel.tasks.experiment import compare_arms
 from robot_flywheel.tracking.experiment import Comparison, log_experiment
 
 RealFractions = Annotated[
@@ -44,7 +45,7 @@ def experiment(
     began, comparison = datetime.now(UTC), None
     try:
         found = Project(project)
-        comparison = compare_arms(Bench(found, steps, data), sorted(set(real_fractions)))
+        comparison = compare_arms(Experiment(found, steps, data), sorted(set(real_fractions)))
         page = log_experiment(found, comparison, str(flow_run.name), began)
     except Exception as error:
         leave_failure(str(error) if isinstance(error, FlywheelError) else repr(error), comparison)

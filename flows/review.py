@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from robot_flywheel.flows.advance import carry_on
-from robot_flywheel.flows.naming import named_flow
-from robot_flywheel.flows.parameters import ProjectFolder, Reason, Release, Who
-from robot_flywheel.flows.turn import turn_on
-from robot_flywheel.project import decisions
-from robot_flywheel.project.status import Standing
+from robot_flywheel.operations import decisions
+from robot_flywheel.operations.status import ProjectStatus
+from robot_flywheel.orchestration.naming import named_flow
+from robot_flywheel.orchestration.parameters import ProjectFolder, Reason, Release, Who
+from robot_flywheel.orchestration.session import flow_session
 
 
 @named_flow
@@ -23,8 +23,8 @@ def review(
     reason: Reason = "",
     who: Who = "",
     release: Release = "",
-) -> Standing:
+) -> ProjectStatus:
     """Extend the trials of an undecided candidate, close its cycle, or override the gate."""
-    with turn_on(project) as turn:
-        turn.tell(choice, decisions.review(turn.lease, choice, release, reason, who, pairs))
-        return carry_on(turn)
+    with flow_session(project) as session:
+        session.tell(choice, decisions.review(session.lease, choice, release, reason, who, pairs))
+        return carry_on(session)

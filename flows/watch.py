@@ -1,40 +1,41 @@
-"""The watch on production, in a cycle or between two."""
+"""The production monitor, in a cycle or between two."""
 
-from robot_flywheel.flows.naming import named_flow
-from robot_flywheel.flows.parameters import ProjectFolder
-from robot_flywheel.flows.turn import Turn, turn_on
-from robot_flywheel.project import decisions
-from robot_flywheel.project.record import FLYWHEEL
-from robot_flywheel.project.steps import unwatched
-from robot_flywheel.tasks.watch import measured_again, watch_production
+from robot_flywheel.gate.remeasure import measured_again
+from robot_flywheel.operations import decisions
+from robot_flywheel.orchestration.naming import named_flow
+from robot_flywheel.orchestration.parameters import ProjectFolder
+from robot_flywheel.orchestration.session import FlowSession, flow_session
+from robot_flywheel.state.record import FLYWHEEL
+from robot_flywheel.state.steps import unwatched
+from robot_flywheel.tasks.monitor import watch_production
 
 
 @named_flow
 def watch(project: ProjectFolder = ".") -> None:
     """Raise an alarm if production has changed, and open a cycle or roll back if so set."""
-    with turn_on(project) as turn:
-        _roll_back(turn)  # one that a crash left undone
-        if unwatched(turn.record):
-            _look(turn)
-            _roll_back(turn)
+    with flow_session(project) as session:
+        _roll_back(session)  # one that a crash left undone
+        if unwatched(session.record):
+            _look(session)
+            _roll_back(session)
 
 
-def _look(turn: Turn) -> None:
-    found, open_early = watch_production(turn.lease)
-    raised = found.raised_since(turn.record.watch)
-    record = measured_again(turn.project, turn.record).but(watch=found)
+def _look(session: FlowSession) -> None:
+    found, open_early = watch_production(session.lease)
+    raised = found.raised_since(session.record.watch)
+    record = measured_again(session.project, session.record).but(watch=found)
     summary = " ".join(alarm.message for alarm in raised) or "No new alarm."
     if open_early and not record.queued:
-        record = record.but(queued=turn.freeze(turn.project.settings))
+        record = record.but(queued=session.freeze(session.project.settings))
         summary += " A cycle opens early."
-    turn.commit(record, "watch", summary)
+    session.commit(record, "watch", summary)
 
 
-def _roll_back(turn: Turn) -> None:
-    if (fall := turn.record.watch.roll_back) is None:
+def _roll_back(session: FlowSession) -> None:
+    if (fall := session.record.watch.roll_back) is None:
         return
-    if fall.release and fall.release == turn.record.deployment.production:
+    if fall.release and fall.release == session.record.deployment.production:
         reason = "Success fell clearly after its promotion."
-        done = decisions.rollback(turn.lease, fall.release, reason, FLYWHEEL, fall.message)
-        turn.tell("rollback", done)
-    turn.lease.commit(turn.record.but(watch=turn.record.watch.but(roll_back=None)))
+        done = decisions.rollback(session.lease, fall.release, reason, FLYWHEEL, fall.message)
+        session.tell("rollback", done)
+    session.lease.commit(session.record.but(watch=session.record.watch.but(roll_back=None)))

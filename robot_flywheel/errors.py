@@ -1,4 +1,4 @@
-"""The two kinds of failure that a user is told about without a traceback."""
+"""The kinds of failure that a user is told about without a traceback."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -15,6 +15,10 @@ class FlywheelError(Exception):
 
 class InputError(FlywheelError):
     """A setting, path or file is wrong. The message names the cause and the mend; status 2."""
+
+
+class Unsupported(InputError):
+    """The simulator, trainer or policy cannot do this. A stage that meets it is skipped."""
 
 
 def choices(value: str, valid: Iterable[str]) -> str:

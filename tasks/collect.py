@@ -5,24 +5,25 @@ from datetime import datetime
 
 import pandas as pd
 
+from robot_flywheel.catalogue.failed_trials import failed_trials
+from robot_flywheel.catalogue.production import measured_rows
+from robot_flywheel.charts.plot import Plot, Series
 from robot_flywheel.episodes.coverage import Coverage, coverage
-from robot_flywheel.evaluation.success import whole_attempts
-from robot_flywheel.project.decisions import same_quarter
-from robot_flywheel.project.deliveries import deliveries_read
-from robot_flywheel.project.failed_trials import failed_trials
-from robot_flywheel.project.plot import Plot, Series
-from robot_flywheel.project.production import measured_rows
-from robot_flywheel.project.trainer import LOG
-from robot_flywheel.project.transitions import Result
-from robot_flywheel.store import doors
-from robot_flywheel.tasks.context import Context, stage_task
-from robot_flywheel.tasks.grades import incumbent_grade
-from robot_flywheel.tasks.headline import headline, production_of
+from robot_flywheel.gate.grades import incumbent_grade
+from robot_flywheel.inbox.deliveries import deliveries_read
+from robot_flywheel.models.process import LOG
+from robot_flywheel.operations.decisions import same_quarter
+from robot_flywheel.outcomes.success import whole_attempts
+from robot_flywheel.stage.context import Context
+from robot_flywheel.stage.figures import headline, production_of
+from robot_flywheel.stage.task import stage_task
+from robot_flywheel.state.transitions import Result
+from robot_flywheel.store import folders
 
 
 @stage_task
 def collect_episodes(context: Context) -> Result:
-    cycle, table = context.cycle, context.held.catalogue.table
+    cycle, table = context.cycle, context.data.catalogue.table
     rows = (cycle.rows[0], len(table))
     later = table.iloc[slice(*rows)]
     # Corrections and canary episodes that came during the last cycle were its answers.
@@ -39,7 +40,7 @@ def collect_episodes(context: Context) -> Result:
     )
     wanted = context.settings.collect.min_episodes
     proven = any(one.conclusion == "promoted" for one in context.record.cycles)
-    failed = [] if proven else failed_trials(context.held, context.record, cycle)
+    failed = [] if proven else failed_trials(context.data, context.record, cycle)
     if new.empty and failed:
         summary = f"{cycle.incumbent} failed {len(failed):,} trials, which are to be corrected."
         return Result("done", summary + left_out, cycle={"rows": rows})
@@ -52,12 +53,12 @@ def collect_episodes(context: Context) -> Result:
     if len(new) < wanted and not (context.overdue or failed):
         days = context.settings.deadlines.recordings_days
         summary = f"It has {len(new):,} new episodes, and wants {wanted:,} or more.{left_out}"
-        return Result("waiting", summary, wait=context.wait("recordings", doors.RECORDINGS, days))
+        return Result("waiting", summary, wait=context.wait("recordings", folders.RECORDINGS, days))
     if new.empty:
         summary = f"No new recordings came before the deadline.{left_out}"
         return Result("skipped", summary, ends="no data")
 
-    read = deliveries_read(context.project, context.record, doors.RECORDINGS)
+    read = deliveries_read(context.project, context.record, folders.RECORDINGS)
     findings = [
         {"recording": root, **finding._asdict()}
         for root in new["recording"].unique()

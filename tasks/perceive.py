@@ -2,40 +2,41 @@
 
 import numpy as np
 
-from robot_flywheel.models.encoder import Encoder, encoder_from_checkpoint
-from robot_flywheel.models.train_encoder import Marked, keypoint_errors
-from robot_flywheel.project.transitions import Result
-from robot_flywheel.sim.cell import Cell
-from robot_flywheel.sim.optics import Mount
-from robot_flywheel.tasks.context import Context, stage_task
-from robot_flywheel.tasks.encoding import (
+from robot_flywheel.models.encoders.cycle import (
     annotated,
+    augmented,
     fit_to_cameras,
     learn,
     outputs_of,
-    site_pictures,
+    parent_encoder,
+    site_look,
 )
-from robot_flywheel.vision.augment import augment_marked
+from robot_flywheel.models.encoders.train import LabelledImages, keypoint_errors
+from robot_flywheel.stage.context import Context
+from robot_flywheel.stage.task import stage_task
+from robot_flywheel.state.transitions import Result
 from robot_flywheel.vision.camera_fit import CameraFit, fit_unless_moved
 from robot_flywheel.vision.drift import LabelDrift
-from robot_flywheel.vision.generate import Studio, generate
-from robot_flywheel.vision.translate import FEWEST_FRAMES, Look, learn_look
+from robot_flywheel.vision.generate import ImageGenerator, generate
 
 CAMERA = "camera.json"
-_LOOKED_AT, _MARKED_COPIES = 250, 1500
 
 
 @stage_task
 def adapt_encoder(context: Context) -> Result:
-    cell, settings, seed = context.cell, context.settings.vision, context.seed("encoder")
-    if cell is None or cell.sight is None or (start := parent_encoder(context)) is None:
+    if (start := parent_encoder(context)) is None:
         return Result("skipped", "The project has no encoder that it trains.")
+    cell = context.required_simulator().renderer()
+    assert cell.sight
+    settings, seed = context.settings.vision, context.seed("encoder")
     marks, camera = annotated(context, cell, "training"), start.camera
-    cycles = context.held.catalogue.table["cycle"][marks.episodes].to_numpy()
+    cycles = context.data.catalogue.table["cycle"][marks.episodes].to_numpy()
     points, size = np.array(list(cell.sight.landmarks.values())), (camera.height, camera.width)
     fit = fit_unless_moved(cell.sight.mount, points, marks.landmarks, cycles, *size)
     mount = fit.mount if fit.adopted else None
-    studio = Studio(cell, mount, _look(context, cell, mount) if settings.translated_share else None)
+    studio = ImageGenerator(
+        cell, mount, site_look(context, cell, mount) if settings.translated_share else None
+    )
     if not (marks.episodes or studio.look):
         return Result("skipped", f"No training episode has video from {camera.key}.")
     try:
@@ -43,8 +44,8 @@ def adapt_encoder(context: Context) -> Result:
     except LabelDrift as drift:
         return Result("failed", f"{drift} The encoder stays as it was.")
     real = marks.marked if marks.episodes else None
-    varied = _varied(real, cell, seed) if real and settings.augmentation else real
-    encoder = learn(start, Marked.of(made.batches), varied, settings, seed)
+    varied = augmented(real, cell, seed) if real and settings.augmentation else real
+    encoder = learn(start, LabelledImages.of(made.batches), varied, settings, seed)
     fit_to_cameras(encoder, studio, seed + 1)
 
     metrics: dict[str, float] = {
@@ -63,32 +64,6 @@ def adapt_encoder(context: Context) -> Result:
         )
     stored = {CAMERA: fit.model_dump_json(indent=1).encode()}
     return Result("done", summary, metrics, outputs_of(encoder, studio, made, real) | stored)
-
-
-def parent_encoder(context: Context) -> Encoder | None:
-    incumbent = context.cycle.incumbent
-    digest = incumbent and context.record.release(incumbent).encoder_checkpoint
-    objects, channels = context.project.objects, context.settings.channels
-    return encoder_from_checkpoint(objects.get(digest), channels) if digest else None
-
-
-def _look(context: Context, cell: Cell, mount: Mount | None) -> Look | None:
-    """From the cycle's frames, labelled or not."""
-    table = context.held.catalogue.view("training").table
-    recent = table.index.intersection(context.held.catalogue.table.index[context.cycle.rows[0] :])
-    _, pictures = site_pictures(context, recent[:: len(recent) // _LOOKED_AT + 1])
-    if len(pictures) < FEWEST_FRAMES:
-        return None
-    seed = context.seed("look")
-    return learn_look(pictures, next(Studio(cell, mount).rendered(_LOOKED_AT, seed)).pictures, seed)
-
-
-def _varied(marked: Marked, cell: Cell, seed: int) -> Marked:
-    assert cell.sight
-    count, rng = len(marked.pictures), np.random.default_rng(seed)
-    rows = np.arange(max(_MARKED_COPIES, count)) % count
-    varied = augment_marked(marked.pictures[rows], marked.keypoints[rows], rng, cell.sight.mirror)
-    return Marked(*varied, marked.elements[rows])
 
 
 def _told(fit: CameraFit) -> str:

@@ -1,11 +1,12 @@
 """Acting on the conclusion, which closes the cycle."""
 
-from robot_flywheel.project.record import Deployment
-from robot_flywheel.project.transitions import Result
-from robot_flywheel.tasks.context import Context, stage_task
-from robot_flywheel.tasks.grades import candidate_grade, incumbent_grade
-from robot_flywheel.tasks.headline import headline, production_of
-from robot_flywheel.tasks.outlook import outlook
+from robot_flywheel.gate.grades import candidate_grade, incumbent_grade
+from robot_flywheel.stage.context import Context
+from robot_flywheel.stage.figures import headline, production_of
+from robot_flywheel.stage.task import stage_task
+from robot_flywheel.state.record import Deployment
+from robot_flywheel.state.transitions import Result
+from robot_flywheel.trends.summary import summarise_trends
 
 
 @stage_task
@@ -25,7 +26,7 @@ def promote_or_keep(context: Context) -> Result:
         )
     if cycle.conclusion == "supervised":
         summary += " Run it only with a person by. The next cycle learns from its failures."
-    ahead = outlook(context, figures)
+    ahead = summarise_trends(context, figures)
     return Result(
         "done",
         f"{summary} {ahead.sentences}".strip(),

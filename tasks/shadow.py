@@ -1,22 +1,22 @@
-"""The fifth rung: what the candidate would have commanded in recent production."""
+"""The fifth check: what the candidate would have commanded in recent production."""
 
 import numpy as np
 
+from robot_flywheel.charts.plot import Plot, Series
 from robot_flywheel.episodes.episode import Episode, Floats
-from robot_flywheel.evaluation.drops import drop_between
 from robot_flywheel.evaluation.holdout import spread_of
 from robot_flywheel.evaluation.shadow import Replayed, ShadowReport, limits_for, objections
-from robot_flywheel.project.plot import Plot, Series
-from robot_flywheel.project.transitions import Result
-from robot_flywheel.tasks.context import Context, stage_task
-from robot_flywheel.tasks.holdout import driven_in_training, labelled_slices
-from robot_flywheel.tasks.running import Replayer, or_skipped, replaying
+from robot_flywheel.gate.holdout import driven_in_training, labelled_slices
+from robot_flywheel.stage.context import Context
+from robot_flywheel.stage.policies import Replayer, replaying
+from robot_flywheel.stage.task import stage_task
+from robot_flywheel.state.transitions import Result
+from robot_flywheel.stats.drops import drop_between
 
 
 @stage_task
-@or_skipped
 def check_in_shadow(context: Context) -> Result:
-    rules, catalogue = context.settings.evaluation.shadow, context.held.catalogue
+    rules, catalogue = context.settings.evaluation.shadow, context.data.catalogue
     if not rules.enabled:
         return Result("skipped", "evaluation.shadow.enabled is off.")
     production = catalogue.table[catalogue.table["purpose"].eq("production")]
@@ -68,13 +68,13 @@ def _replayed(context: Context, replayer: Replayer, episodes: list[Episode]) -> 
     shadow = Replayed(episodes, context.settings.channels.action.names)
     # Corrections count: they teach the candidate to go where production never went.
     seen = [*episodes, *driven_in_training(context)]
-    declared = context.cell.action_limits if context.cell else {}
+    declared = context.simulator.action_limits if context.simulator else {}
     limits = limits_for(shadow.names, rules, declared, seen)
     ours = actions_of("candidate")
     theirs = actions_of("incumbent") if incumbent else [episode.action for episode in episodes]
     own, old = shadow.violations(ours, limits), shadow.violations(theirs, limits)
     scale = spread_of(np.concatenate([episode.action for episode in seen]))
-    slices = labelled_slices(context.held, episodes)
+    slices = labelled_slices(context.data, episodes)
     drop = drop_between(own.clean(episodes), old.clean(episodes), rules.margin)
     return ShadowReport(
         episodes=len(episodes),

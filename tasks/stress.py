@@ -1,67 +1,36 @@
-"""The second rung: the candidate holds up in hard scenes and under changed physics."""
+"""The second check: the candidate holds up in hard scenes and under changed physics."""
 
 import re
-from collections.abc import Mapping
-from functools import partial
 
-from robot_flywheel.episodes.episode import Mask
-from robot_flywheel.evaluation.stress import (
-    EDGES,
-    StressReport,
-    Suite,
-    SuiteResult,
-    judge_suites,
-    suites_of,
-)
-from robot_flywheel.project.plot import Plot, Series
-from robot_flywheel.project.transitions import Result
-from robot_flywheel.sim.cell import Cell
-from robot_flywheel.sim.demonstrate import Expert
-from robot_flywheel.sim.rollout import Run
-from robot_flywheel.tasks.context import Context, stage_task
-from robot_flywheel.tasks.deployed import DEPLOYED, UNADAPTED, Mode, adaptation, simulator_for
-from robot_flywheel.tasks.running import for_simulation, or_skipped
-from robot_flywheel.tasks.simulate import Job, successes
-
-_EXPERT = "the expert"
+from robot_flywheel.charts.plot import Plot, Series
+from robot_flywheel.evaluation.stress import StressReport, SuiteResult
+from robot_flywheel.gate.stress import EXPERT, stress_candidate
+from robot_flywheel.stage.context import Context
+from robot_flywheel.stage.task import stage_task
+from robot_flywheel.state.transitions import Result
 
 
 @stage_task
-@or_skipped
 def check_under_stress(context: Context) -> Result:
-    gate, cell = context.settings.evaluation, context.cell
-    if not gate.stress.enabled:
+    if not context.settings.evaluation.stress.enabled:
         return Result("skipped", "evaluation.stress.enabled is off.")
-    if cell is None:
-        return Result("skipped", "The project has no simulator.")
     candidate, incumbent = context.candidate, context.cycle.incumbent
-    cell = simulator_for(context, cell)
-    suites = suites_of(cell, gate.stress, gate.sim_episodes, context.settings.seed)
-    expert = {_EXPERT: Run(cell, pilot=Expert())} if cell.has_expert else {}
-    ran = _outcomes(_runs(context, cell, DEPLOYED) | expert, suites)
-    report = _judged(context, suites, ran)
-    summary = _summary(report, candidate, incumbent)
-
-    fell = {one.name for one in report.suites if one.regressed}
-    if adapted := adaptation(context, cell) if fell else None:
-        again = {name: suites[name] for name in suites if name in fell or name == EDGES}
-        unadapted = _outcomes(_runs(context, cell, UNADAPTED), again)
-        check = _judged(context, suites, {who: ran[who] | unadapted.get(who, {}) for who in ran})
-        if not any(one.regressed for one in check.suites if one.name in fell):
-            excused = [one.but(regressed=False) for one in report.suites]
-            report, summary = report.but(suites=excused), f"{summary} {adapted}"
-
+    stressed = stress_candidate(context)
+    report, summary = stressed.report, _summary(stressed.report, candidate, incumbent)
+    if stressed.adaptation:
+        excused = [one.but(regressed=False) for one in report.suites]
+        report, summary = report.but(suites=excused), f"{summary} {stressed.adaptation}"
     failed = any(one.regressed for one in report.suites)
     metrics: dict[str, float] = {
-        "calibrated_simulator": int(cell.like_the_site),
-        "fall_owed_to_site": int(bool(fell) and not failed),
+        "calibrated_simulator": int(stressed.calibrated),
+        "fall_owed_to_site": int(bool(stressed.adaptation)),
     }
-    for who, prefix in ((candidate, ""), (incumbent, "incumbent_"), (_EXPERT, "expert_")):
-        for name, good in ran.get(who or "", {}).items():
+    for who, prefix in ((candidate, ""), (incumbent, "incumbent_"), (EXPERT, "expert_")):
+        for name, good in stressed.success.get(who or "", {}).items():
             metrics[prefix + re.sub(r"\W+", "_", name) + "_success_rate"] = good.mean()
     series = [
         Series(name=who, x=list(by_suite), y=[100 * good.mean() for good in by_suite.values()])
-        for who, by_suite in ran.items()
+        for who, by_suite in stressed.success.items()
     ]
     plot = Plot(title="Success under stress", y_label="% of scenes", series=series)
     return Result(
@@ -72,35 +41,6 @@ def check_under_stress(context: Context) -> Result:
         | plot.as_output("stress"),
         ends="rejected" if failed else None,
     )
-
-
-def _runs(context: Context, cell: Cell, mode: Mode) -> dict[str, Run]:
-    versions = filter(None, (context.candidate, context.cycle.incumbent))
-    return {one: Run(cell, partial(mode, for_simulation(context, one))) for one in versions}
-
-
-def _judged(
-    context: Context, suites: Mapping[str, Suite], ran: Mapping[str, Mapping[str, Mask]]
-) -> StressReport:
-    theirs, expert = ran.get(context.cycle.incumbent or "", {}), ran.get(_EXPERT, {})
-    rules = context.settings.evaluation.stress
-    return judge_suites(suites, ran[context.candidate], theirs, expert, rules)
-
-
-def _outcomes(runs: Mapping[str, Run], suites: Mapping[str, Suite]) -> dict[str, dict[str, Mask]]:
-    """Who, to suite, to success by scene. The expert is only there to vouch for the physics."""
-    jobs = {
-        (who, name): Job(run.under(suite.physics), suite.scenes)
-        for who, run in runs.items()
-        for name, suite in suites.items()
-        if who != _EXPERT or suite.physics or name == EDGES
-    }
-    ran: dict[str, dict[str, Mask]] = {who: {} for who in runs}
-    for (who, name), good in zip(
-        jobs, successes(list(jobs.values()), "Stress suites"), strict=True
-    ):
-        ran[who][name] = good
-    return ran
 
 
 def _summary(report: StressReport, candidate: str, incumbent: str | None) -> str:

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from robot_flywheel.project.transitions import Result
 from robot_flywheel.services.environment import QUIET
+from robot_flywheel.state.transitions import Result
 from tests.support import play_demo, running_prefect
 
 # Prefect reads these once, when it is first imported.
@@ -59,7 +59,7 @@ def demo_at(quick_demo, tmp_path):
 
 @pytest.fixture
 def without_mlflow(quick_demo, monkeypatch):
-    """For tests of other things: a new MLflow database costs seconds, as does the control rung."""
+    """For tests of other things: a new MLflow database costs seconds, as does the control check."""
     skipped = Result("skipped", "This test is about something else.")
     monkeypatch.setattr("robot_flywheel.flows.evaluate.check_against_control", lambda _: skipped)
     monkeypatch.setattr("robot_flywheel.tracking.mirror.mirror", lambda *_: {})

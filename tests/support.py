@@ -21,8 +21,8 @@ import pytest
 import yaml
 
 from robot_flywheel.cli.main import main
-from robot_flywheel.project.lease import hold
 from robot_flywheel.services.advancing import advance_project
+from robot_flywheel.state.lease import hold
 
 BIN = Path(sys.executable).parent
 UNTRAINED = {
@@ -162,7 +162,7 @@ def tolerant_gate(setup):
     So short a training may not learn to spare dented cans, and is then rightly vetoed. Whether it
     does turns on rounding. Dented and underfilled cans are 12% of the scenes.
     """
-    from robot_flywheel.lab.demo import demo_settings
+    from robot_flywheel.demo.demo import demo_settings
 
     safety = {"damage": {"tolerance": 0.12, "margin": 0.25}}
     return {"evaluation": demo_settings(setup)["evaluation"] | {"safety": safety}}
@@ -170,14 +170,14 @@ def tolerant_gate(setup):
 
 def play_demo(root):
     """Of the processes that share `root`, the first plays it and the others wait for it."""
-    from robot_flywheel.lab.demo import Demo, DemoResult, Setup
-    from robot_flywheel.standin.description import default_site_file, load_site
+    from robot_flywheel.demo.demo import Demo, DemoResult, Setup
+    from robot_flywheel.sim_site.description import default_site_file, load_site
 
     class Copied(Demo):
-        def answer(self, standing):
-            if not (root / standing.waiting_for).exists():
-                copy_project(self.folder, root / standing.waiting_for)
-            super().answer(standing)
+        def answer(self, now):
+            if not (root / now.waiting_for).exists():
+                copy_project(self.folder, root / now.waiting_for)
+            super().answer(now)
 
     setup = Setup(seed=7, quick=True, site=load_site(default_site_file("pick-place")))
     project, kept = root / "project", root / "result.json"

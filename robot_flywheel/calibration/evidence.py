@@ -7,12 +7,12 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from robot_flywheel.calibration.axis import Axis
-from robot_flywheel.calibration.replay import Replays, Witness
+from robot_flywheel.calibration.replay import LoggedEpisode, Replays
 from robot_flywheel.episodes.episode import Floats, Ints
 
 _ALIKE, _SHARPNESS, _BLUR = 1.25, 15.0, 1.0
 """Contact is chaotic. So misfits within this ratio are alike, each further multiple of the best
-costs this much log-likelihood, and that is blurred over this many points. Tuned on the stand-in."""
+costs this much log-likelihood, and that is blurred over this many points. Tuned on the simulated site."""
 _CONTRADICTION = 8.0
 """And by ending otherwise than a label says."""
 _COARSE, _REFINEMENTS, _WORTH_REFINING = 5, 5, 0.3
@@ -43,7 +43,7 @@ class Evidence:
             if effects[name] == "noise":
                 logs = self._by_roughness(name, axis)
             elif effects[name] == "latency":
-                unlabelled = [Witness(one.episode) for one in replays.witnesses]
+                unlabelled = [LoggedEpisode(one.episode) for one in replays.witnesses]
                 brief = Replays(replays.reader, unlabelled, _LATENCY_FRAMES)
                 logs = self._by_misfit(brief, rows, name, axis)
             else:

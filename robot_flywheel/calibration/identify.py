@@ -15,9 +15,9 @@ from robot_flywheel.calibration.ranges import (
     shown_range,
     without_outliers,
 )
-from robot_flywheel.calibration.reader import Reader
+from robot_flywheel.calibration.reader import SceneReader
 from robot_flywheel.calibration.record import Calibration, Measured
-from robot_flywheel.calibration.replay import Replays, Witness
+from robot_flywheel.calibration.replay import LoggedEpisode, Replays
 from robot_flywheel.calibration.settings import CalibrationSettings
 from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.sim.cell import LATENCY
@@ -41,9 +41,9 @@ class Identified(NamedTuple):
 
 
 def identify(
-    reader: Reader,
-    fleet: Mapping[str, Sequence[Witness]],
-    failures: Sequence[Witness],
+    reader: SceneReader,
+    fleet: Mapping[str, Sequence[LoggedEpisode]],
+    failures: Sequence[LoggedEpisode],
     earlier: Calibration | None,
     settings: CalibrationSettings,
     seed: int,

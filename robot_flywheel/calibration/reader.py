@@ -20,7 +20,7 @@ _MOST_KINDS = 4
 """A value that takes no more values than this is a kind, such as can or box."""
 
 
-class Reader:
+class SceneReader:
     """Sorts a cell's scene values by how well the first frame shows them.
 
     `shown` values are measured from it. `glimpsed` ones, such as the yaw of an object that may be

@@ -37,7 +37,7 @@ class Failure(Frozen):
     values: dict[str, float]
 
 
-class Nudge(Frozen):
+class JointResidual(Frozen):
     """A learned correction to one joint."""
 
     joint: int
@@ -55,7 +55,7 @@ class Calibration(Frozen):
         description="Quantiles of each scene value that has no range, without its outliers."
     )
     failures: tuple[Failure, ...] = ()
-    residual: tuple[Nudge, ...] = ()
+    residual: tuple[JointResidual, ...] = ()
 
     def holds_for(self, shape: str) -> bool:
         """Version 1 noted the main MJCF file alone, so it holds only for a model with no other."""

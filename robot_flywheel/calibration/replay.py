@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robot_flywheel.calibration.reader import Reader
+from robot_flywheel.calibration.reader import SceneReader
 from robot_flywheel.episodes.episode import Episode, Floats
 from robot_flywheel.sim.cell import Attempt, Cell
-from robot_flywheel.sim.rollout import Run, Steering
+from robot_flywheel.sim.rollout import Intervention, Run
 from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.sim.world import World
 
@@ -17,7 +17,7 @@ WITNESS = "witness"
 """The scene value that says whose commands a scene replays."""
 
 
-class Witness(NamedTuple):
+class LoggedEpisode(NamedTuple):
     """A real episode, with what annotators say of it if it failed."""
 
     episode: Episode
@@ -30,16 +30,16 @@ class _Playback:
     commands: Floats
     """(N, T, n). NaN follows the last."""
 
-    def __call__(self, cell: Cell, world: World, proposed: Floats) -> Steering:
+    def __call__(self, cell: Cell, world: World, proposed: Floats) -> Intervention:
         command = self.commands[world.scenes[WITNESS].astype(int), world.step]
-        return Steering(command, command, np.zeros(len(world), bool), np.isnan(command[:, 0]))
+        return Intervention(command, command, np.zeros(len(world), bool), np.isnan(command[:, 0]))
 
 
 class Replays:
     """Runs witnesses again, supposing hidden values, and says how far off that was."""
 
     def __init__(
-        self, reader: Reader, witnesses: Sequence[Witness], frames: int | None = None
+        self, reader: SceneReader, witnesses: Sequence[LoggedEpisode], frames: int | None = None
     ) -> None:
         """With `frames`, only each one's beginning."""
         self.reader, self.cell, self.witnesses = reader, reader.cell, witnesses
@@ -68,7 +68,7 @@ class Replays:
         return self.cell.draw_given(blank, values)
 
     def run(self, dynamics: Callable[[World], None] | None = None) -> Run:
-        return Run(self.cell, pilot=self._playback, dynamics=dynamics)
+        return Run(self.cell, intervener=self._playback, dynamics=dynamics)
 
     def __call__(
         self,

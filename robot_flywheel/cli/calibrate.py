@@ -190,7 +190,7 @@ def _show(record: "Calibration") -> None:
 
 
 def _plots(motions: Iterable["Motion"], prefix: str) -> dict[str, bytes]:
-    from robot_flywheel.report.motion import draw_motion
+    from robot_flywheel.charts.motion import draw_motion
 
     runs: dict[str, list[Motion]] = {}
     for motion in motions:

@@ -27,7 +27,7 @@ out = Console(markup=False, highlight=False, soft_wrap=True)
 
 
 def content_of(path: Path) -> bytes:
-    from robot_flywheel.episodes.grids import check_size
+    from robot_flywheel.sheets.grids import check_size
 
     if path.is_dir() or not path.exists():
         raise InputError(f"{path} is not a file. Check the path, and name each file in a folder.")

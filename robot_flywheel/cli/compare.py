@@ -11,7 +11,7 @@ from robot_flywheel.cli.common import JsonFlag, answer, content_of, out
 from robot_flywheel.errors import InputError
 
 if TYPE_CHECKING:
-    from robot_flywheel.evaluation.comparing.results import Comparison, Findings, Ranking
+    from robot_flywheel.compare.results import Comparison, Findings, Ranking
 
 
 def _option(metavar: str, text: str, **limits: Any) -> Any:
@@ -41,10 +41,10 @@ def compare(
     as_json: JsonFlag = False,
 ) -> None:
     """Give each policy's success rate, and say whether a candidate beats a baseline."""
-    from robot_flywheel.evaluation.comparing.compare import compare_sheets
-    from robot_flywheel.evaluation.comparing.rankings import rank_sheets
-    from robot_flywheel.evaluation.comparing.reading import Layout
-    from robot_flywheel.evaluation.comparing.scores import Scale
+    from robot_flywheel.compare.compare import compare_sheets
+    from robot_flywheel.compare.rankings import rank_sheets
+    from robot_flywheel.compare.reading import Layout
+    from robot_flywheel.compare.scores import Scale
 
     arms = _both(baseline, candidate, "--baseline and --candidate")
     columns = _both(real, sim, "--real and --sim")
@@ -64,7 +64,7 @@ def compare(
     if columns:
         rankings = rank_sheets(contents, *columns, layout)
         if plot:
-            from robot_flywheel.report.comparison import draw_rankings
+            from robot_flywheel.charts.comparison import draw_rankings
 
             plot.write_bytes(draw_rankings(rankings))
         plain = {"rankings": [ranking.model_dump() for ranking in rankings]}
@@ -72,7 +72,7 @@ def compare(
     else:
         findings = compare_sheets(contents, layout, arms, alpha, max_trials)
         if plot:
-            from robot_flywheel.report.comparison import draw_findings
+            from robot_flywheel.charts.comparison import draw_findings
 
             plot.write_bytes(draw_findings(findings))
         answer(as_json, findings.model_dump(), lambda: _show(findings))

@@ -11,7 +11,7 @@ from robot_flywheel.cli.common import JsonFlag, ProjectOption, answer, out
 from robot_flywheel.errors import InputError
 
 if TYPE_CHECKING:
-    from robot_flywheel.project.status import Standing
+    from robot_flywheel.operations.status import ProjectStatus
 
 _STYLES = {"done": "green", "waiting": "yellow", "skipped": "dim", "failed": "red"}
 
@@ -24,59 +24,59 @@ def advance(
     as_json: JsonFlag = False,
 ) -> None:
     """Do every stage that can be done now, and say what the cycle waits for."""
-    from robot_flywheel.project.project import Project
     from robot_flywheel.services.advancing import advance_project
+    from robot_flywheel.state.project import Project
 
     before = Project(project).record()
-    standing = advance_project(project, open_next)
-    if standing.refused:
+    current = advance_project(project, open_next)
+    if current.refused:
         after = Project(project).record()
         if (after.data, after.cycles) == (before.data, before.cycles):
             mend = "Nothing was taken from it. Mend it in the inbox or remove it, then advance."
-            raise InputError("\n".join([*standing.refused, mend]))
-    report(standing, as_json)
+            raise InputError("\n".join([*current.refused, mend]))
+    report(current, as_json)
 
 
-def report(standing: "Standing", as_json: bool) -> None:
-    answer(as_json, standing.model_dump(mode="json"), lambda: _show_message(standing))
+def report(current: "ProjectStatus", as_json: bool) -> None:
+    answer(as_json, current.model_dump(mode="json"), lambda: _show_message(current))
 
 
 def status(project: ProjectOption = Path(), as_json: JsonFlag = False) -> None:
     """Show the cycle, and what it waits for."""
-    from robot_flywheel.project.project import Project
-    from robot_flywheel.project.status import standing
+    from robot_flywheel.operations.status import project_status
+    from robot_flywheel.state.project import Project
 
-    found = standing(Project(project))
+    found = project_status(Project(project))
     answer(as_json, found.model_dump(mode="json"), lambda: _show(found))
 
 
-def _show(standing: "Standing") -> None:
-    canary = f", canary {standing.canary}" if standing.canary else ""
+def _show(current: "ProjectStatus") -> None:
+    canary = f", canary {current.canary}" if current.canary else ""
     out.print(
-        f"{standing.project}: {standing.episodes:,} episodes, "
-        f"production {standing.production or 'none'}{canary}",
+        f"{current.project}: {current.episodes:,} episodes, "
+        f"production {current.production or 'none'}{canary}",
         style="bold",
     )
-    if standing.stages:
-        table = Table(f"cycle {standing.cycle}", "", "", box=None, pad_edge=False)
-        for line in standing.stages:
+    if current.stages:
+        table = Table(f"cycle {current.cycle}", "", "", box=None, pad_edge=False)
+        for line in current.stages:
             table.add_row(line.stage, Text(line.status, _STYLES[line.status]), Text(line.summary))
         out.print(table, soft_wrap=False)
-    for one in standing.decisions[-5:]:
+    for one in current.decisions[-5:]:
         what = one.release or ("data" if one.action in ("withdraw", "correct") else "the cycle")
         out.print(f"{one.at:%Y-%m-%d} {one.who}: {one.action} {what}. {one.reason}")
-    if standing.settings_changed:
+    if current.settings_changed:
         out.print("This cycle keeps the settings that it opened with, and flywheel.yaml differs.")
-    _show_message(standing)
+    _show_message(current)
 
 
-def _show_message(standing: "Standing") -> None:
-    for alarm in standing.alarms:
+def _show_message(current: "ProjectStatus") -> None:
+    for alarm in current.alarms:
         out.print(Text(f"Alarm: {alarm.message}", "red"))
-    for why in standing.refused:
+    for why in current.refused:
         out.print(f"Refused: {why}", style="red")
-    for why in standing.unfinished:
+    for why in current.unfinished:
         out.print(f"Not read yet: {why}", style="yellow")
-    for why in standing.unmatched:
+    for why in current.unmatched:
         out.print(Text(f"Not counted: {why}", "yellow"))
-    out.print(standing.message)
+    out.print(current.message)

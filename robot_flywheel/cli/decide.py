@@ -9,7 +9,7 @@ from robot_flywheel.cli.common import JsonFlag, ProjectOption
 from robot_flywheel.cli.cycle import report
 
 if TYPE_CHECKING:
-    from robot_flywheel.project.status import Standing
+    from robot_flywheel.operations.status import ProjectStatus
 
 ReleaseArgument = Annotated[str, typer.Argument(help="The release that you mean, as a check.")]
 WhoOption = Annotated[str, typer.Option(help="For the log of decisions. Default: your login.")]
@@ -23,7 +23,7 @@ def approve(
     as_json: JsonFlag = False,
 ) -> None:
     """Let the candidate that is waiting for approval into production."""
-    from robot_flywheel.project import decisions
+    from robot_flywheel.operations import decisions
     from robot_flywheel.services.advancing import decide
 
     report(decide(project, lambda lease: decisions.approve(lease, release, who)), as_json)
@@ -70,8 +70,8 @@ def _review(
     reason: str,
     who: str,
     pairs: int = 0,
-) -> "Standing":
-    from robot_flywheel.project import decisions
+) -> "ProjectStatus":
+    from robot_flywheel.operations import decisions
     from robot_flywheel.services.advancing import decide
 
     return decide(
@@ -86,13 +86,13 @@ def cancel(
     as_json: JsonFlag = False,
 ) -> None:
     """End the open cycle at once, and any canary with it."""
-    from robot_flywheel.project import decisions
+    from robot_flywheel.operations import decisions
     from robot_flywheel.services.advancing import decide
 
-    standing = decide(
+    status = decide(
         project, lambda lease: decisions.cancel(lease, reason, who), decisions.to_cancel
     )
-    report(standing, as_json)
+    report(status, as_json)
 
 
 def rollback(
@@ -103,15 +103,15 @@ def rollback(
     as_json: JsonFlag = False,
 ) -> None:
     """Put the previous release back into production at once. `restore` undoes it."""
-    from robot_flywheel.project import decisions
+    from robot_flywheel.operations import decisions
     from robot_flywheel.services.advancing import decide
 
-    standing = decide(
+    status = decide(
         project,
         lambda lease: decisions.rollback(lease, release, reason, who),
         lambda record: decisions.to_roll_back(record, release),
     )
-    report(standing, as_json)
+    report(status, as_json)
 
 
 def restore(
@@ -122,12 +122,12 @@ def restore(
     as_json: JsonFlag = False,
 ) -> None:
     """Put a release that was rolled back into production again. It needs a reason."""
-    from robot_flywheel.project import restoring
+    from robot_flywheel.operations import restore
     from robot_flywheel.services.advancing import decide
 
-    standing = decide(
+    status = decide(
         project,
-        lambda lease: restoring.restore(lease, release, reason, who),
-        lambda record: restoring.to_restore(record, release, reason),
+        lambda lease: restore.restore(lease, release, reason, who),
+        lambda record: restore.to_restore(record, release, reason),
     )
-    report(standing, as_json)
+    report(status, as_json)

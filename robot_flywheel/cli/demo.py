@@ -13,7 +13,7 @@ from robot_flywheel.cli.common import JsonFlag, answer, out
 from robot_flywheel.errors import InputError
 
 if TYPE_CHECKING:
-    from robot_flywheel.lab.demo import DemoResult, Quarter
+    from robot_flywheel.demo.demo import DemoResult, Quarter
 
 
 def demo(
@@ -36,8 +36,8 @@ def demo(
     as_json: JsonFlag = False,
 ) -> None:
     """Run the whole loop against a simulated site. Run again, it resumes."""
-    from robot_flywheel.lab.demo import Demo, Setup
-    from robot_flywheel.standin.description import load_site, site_for
+    from robot_flywheel.demo.demo import Demo, Setup
+    from robot_flywheel.sim_site.description import load_site, site_for
 
     description = load_site(site) if site else site_for(cell or "pick-place")
     if cell and description.cell not in (cell, str(Path(cell).resolve())):

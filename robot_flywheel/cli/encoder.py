@@ -7,7 +7,7 @@ import typer
 
 if TYPE_CHECKING:
     from robot_flywheel.episodes.mapping import TableMapping
-    from robot_flywheel.robot.sight import Sight
+    from robot_flywheel.robot.frozen_encoder import FrozenEncoder
 
 DEFAULT, SIDE = "timm/resnet18.a1_in1k", 128
 
@@ -25,13 +25,13 @@ SideOption = Annotated[
 
 def sight_of(
     path: Path, mapping: "TableMapping | None", encoder: str | None, camera: str | None, side: int
-) -> "Sight":
+) -> "FrozenEncoder":
     from robot_flywheel.episodes.opening import open_recording, store_of
     from robot_flywheel.episodes.video import find_camera
     from robot_flywheel.progress import busy
 
     found = find_camera(store_of(path), open_recording(path, mapping).episodes(), camera, str(path))
     with busy("Preparing the encoder"):
-        from robot_flywheel.models.pretrained import pretrained_sight
+        from robot_flywheel.models.encoders.pretrained import pretrained_sight
 
         return pretrained_sight(encoder or DEFAULT, *found, side)

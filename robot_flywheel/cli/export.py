@@ -22,8 +22,8 @@ def export(
     as_json: JsonFlag = False,
 ) -> None:
     """Write episodes and their labels as a LeRobot v3.0 dataset."""
-    from robot_flywheel.project.export import export_real, export_simulated
-    from robot_flywheel.project.project import Project
+    from robot_flywheel.operations.export import export_real, export_simulated
+    from robot_flywheel.state.project import Project
     from robot_flywheel.store.url import open_store
 
     if simulated and where:

@@ -20,8 +20,8 @@ def gaps(
 ) -> None:
     """Show what the simulator was trained on, against what was measured at the site."""
     from robot_flywheel.calibration.gaps import GAPS, GapReport
-    from robot_flywheel.project.project import Project
     from robot_flywheel.schema import parse_json
+    from robot_flywheel.state.project import Project
 
     found = Project(project)
     reports = {

@@ -10,7 +10,7 @@ from rich.table import Table
 from robot_flywheel.cli.common import JsonFlag, answer, content_of, out
 
 if TYPE_CHECKING:
-    from robot_flywheel.labels.plain import Summary
+    from robot_flywheel.labels.standalone.summary import Summary
 
 _SHOWN = 20
 
@@ -37,9 +37,9 @@ def labels(
     as_json: JsonFlag = False,
 ) -> None:
     """Find the consensus in label files, and how far each annotator can be trusted."""
-    from robot_flywheel.labels.plain import read_taxonomy, summarise
-    from robot_flywheel.labels.plain_frames import read_lengths
     from robot_flywheel.labels.settings import QualitySettings
+    from robot_flywheel.labels.standalone.frames import read_lengths
+    from robot_flywheel.labels.standalone.summary import read_taxonomy, summarise
 
     settings = QualitySettings(experts=tuple(expert or ()))
     summary = summarise(

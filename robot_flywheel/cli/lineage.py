@@ -18,18 +18,18 @@ def lineage(
     as_json: JsonFlag = False,
 ) -> None:
     """Show what a release learned from, or which releases learned from something."""
-    from robot_flywheel.project.holdings import Holdings, batch_of
-    from robot_flywheel.project.lineage import releases_among, uses
-    from robot_flywheel.project.project import Project
-    from robot_flywheel.project.withdrawal import recordings_in
+    from robot_flywheel.catalogue.lineage import releases_among, uses
+    from robot_flywheel.catalogue.project_data import ProjectData, batch_of
+    from robot_flywheel.operations.withdraw import recordings_in
+    from robot_flywheel.state.project import Project
 
     found = Project(project)
     record = found.record()
-    held = Holdings(found, record)
+    data = ProjectData(found, record)
     known = [entry.version for entry in record.releases]
-    known += sorted({part for one in held.ledger.labels for part in (batch_of(one), one.annotator)})
-    table = held.catalogue.table
-    roots = [] if name in known else recordings_in(held, name)
+    known += sorted({part for one in data.ledger.labels for part in (batch_of(one), one.annotator)})
+    table = data.catalogue.table
+    roots = [] if name in known else recordings_in(data, name)
     named = {name, *table.index[table["recording"].isin(roots)]}
     if name not in known and name not in table.index and not roots:
         raise InputError(
@@ -59,7 +59,7 @@ def lineage(
             listed = ", ".join(f"{key} ({count:,})" for key, count in sorted(counts.items()))
             out.print(f"{title}: {listed or 'none'}")
         withdrawn = {source.batch for source in sources} & record.data.withdrawn.keys()
-        gone = held.catalogue.withdrawn.intersection(source.episode for source in sources)
+        gone = data.catalogue.withdrawn.intersection(source.episode for source in sources)
         if withdrawn := withdrawn | set(table["recording"][list(gone)]):
             out.print(f"Since withdrawn: {', '.join(sorted(map(str, withdrawn)))}")
         out.print("--json lists every one.")
@@ -82,15 +82,15 @@ def withdraw(
     as_json: JsonFlag = False,
 ) -> None:
     """Stop using a batch's labels or a recording, and list the releases that learned from it."""
-    from robot_flywheel.project import withdrawal
-    from robot_flywheel.project.lease import hold
+    from robot_flywheel.operations import withdraw
+    from robot_flywheel.state.lease import hold
 
     with hold(project, timedelta(minutes=1)) as lease:
         if undo:
-            withdrawal.bring_back(lease, batch, reason, who)
+            withdraw.bring_back(lease, batch, reason, who)
             answer(as_json, {"batch": batch}, lambda: out.print(f"{batch} counts again."))
             return
-        tainted = withdrawal.withdraw(lease, batch, corrections, reason, who)
+        tainted = withdraw.withdraw(lease, batch, corrections, reason, who)
         what = lease.record.decisions[-1].reason.removesuffix(reason).strip()
         production = lease.record.deployment.production
         clean = [version for version in lease.record.replaced if version not in tainted]

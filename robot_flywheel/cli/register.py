@@ -17,17 +17,17 @@ def register(
     as_json: JsonFlag = False,
 ) -> None:
     """Make an existing checkpoint the incumbent: the release in production."""
-    from robot_flywheel.project import registering
-    from robot_flywheel.project.lease import hold
-    from robot_flywheel.store import doors
+    from robot_flywheel.operations import register
+    from robot_flywheel.state.lease import hold
+    from robot_flywheel.store import folders
 
     with hold(project) as lease:
-        message = registering.register(lease, checkpoint, reason, who)
+        message = register.register(lease, checkpoint, reason, who)
     entry = lease.record.release(str(lease.record.deployment.production))
     plain = {
         "production": entry.version,
         "digest": entry.digest,
-        "release": lease.project.store.locate(f"{doors.RELEASES}/{entry.version}"),
+        "release": lease.project.store.locate(f"{folders.RELEASES}/{entry.version}"),
         "message": message,
     }
     if not lease.project.settings.outside.trainer:

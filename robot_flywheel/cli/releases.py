@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 from robot_flywheel.cli.common import JsonFlag, ProjectOption, answer, out
 
 if TYPE_CHECKING:
-    from robot_flywheel.project.record import Record
+    from robot_flywheel.state.record import Record
 
 
 def releases(project: ProjectOption = Path(), as_json: JsonFlag = False) -> None:
     """Show each release's level, and who decided what on which evidence."""
-    from robot_flywheel.project.project import Project
+    from robot_flywheel.state.project import Project
 
     record = Project(project).record()
     plain = {

@@ -19,9 +19,9 @@ def report(
     as_json: JsonFlag = False,
 ) -> None:
     """Write a cycle's report: one HTML page, for whoever must approve the release."""
-    from robot_flywheel.project.pages import REPORTS, page_key
-    from robot_flywheel.project.project import Project
     from robot_flywheel.services.environment import QUIET, set_defaults
+    from robot_flywheel.state.project import Project
+    from robot_flywheel.state.report_file import REPORTS, page_key
 
     found = Project(project)
     record = found.record()
@@ -36,8 +36,8 @@ def report(
     file = _file(target or found.folder / REPORTS, name)
 
     set_defaults(QUIET)  # the stages import Prefect, though no server is needed
+    from robot_flywheel.report.gather import content_of
     from robot_flywheel.report.page import render
-    from robot_flywheel.tasks.report.page import content_of
 
     content = content_of(found, record, number)
     page = render(content)

@@ -16,7 +16,7 @@ from robot_flywheel.errors import InputError
 
 if TYPE_CHECKING:
     from robot_flywheel.episodes.mapping import TableMapping
-    from robot_flywheel.project.deliver import Parcel
+    from robot_flywheel.inbox.deliver import PendingDelivery
 
 
 @mapping_options
@@ -42,9 +42,9 @@ def init(
 ) -> None:
     """Start a project, from a simulated cell or from a real robot's dataset."""
     from robot_flywheel.episodes.sidecar import origin_from_pairs
-    from robot_flywheel.project.create import create_from, create_with_cell
+    from robot_flywheel.operations.create import create_from, create_with_cell
 
-    parcels: list[Parcel] = []
+    parcels: list[PendingDelivery] = []
     written: list[Path] = []
     if cell and not dataset and not (pairs or mapping or encoder or camera):
         project, written = create_with_cell(folder, cell, store=store)
@@ -84,8 +84,8 @@ def ingest(
 ) -> None:
     """Check recordings, labels or outcomes, and put them in the inbox."""
     from robot_flywheel.episodes.sidecar import origin_from_pairs
-    from robot_flywheel.project.deliver import deliver
-    from robot_flywheel.project.project import Project
+    from robot_flywheel.inbox.deliver import deliver
+    from robot_flywheel.state.project import Project
 
     parcels = deliver(Project(project), paths, origin_from_pairs(pairs or []), kind, mapping)
 
@@ -96,13 +96,13 @@ def ingest(
     answer(as_json, {"delivered": _plain(parcels)}, show)
 
 
-def _show_parcels(parcels: Sequence["Parcel"]) -> None:
+def _show_parcels(parcels: Sequence["PendingDelivery"]) -> None:
     for parcel in parcels:
         out.print(f"{parcel.source}: {parcel.summary}")
         show_findings(parcel.findings, each=1)
 
 
-def _plain(parcels: Sequence["Parcel"]) -> list[dict[str, Any]]:
+def _plain(parcels: Sequence["PendingDelivery"]) -> list[dict[str, Any]]:
     return [
         {
             "source": str(parcel.source),

@@ -27,12 +27,12 @@ def push(
     batch: BatchOption = "", project: ProjectOption = Path(), as_json: JsonFlag = False
 ) -> None:
     """Send a batch to Label Studio, with its clips. Doing it again adds nothing."""
-    from robot_flywheel.labels import studio_sync
-    from robot_flywheel.labels.studio_client import Client
+    from robot_flywheel.labels.studio import sync
+    from robot_flywheel.labels.studio.client import Client
 
     store, folders = _batches(project, batch)
     with Client.from_environment() as client:
-        done = [studio_sync.push(store, folder, client) for folder in folders]
+        done = [sync.push(store, folder, client) for folder in folders]
     lines = [
         f"{one.batch} is Label Studio's project {one.project}: {one.tasks} tasks, {one.added} new."
         for one in done
@@ -45,12 +45,12 @@ def pull(
     batch: BatchOption = "", project: ProjectOption = Path(), as_json: JsonFlag = False
 ) -> None:
     """Bring a batch's annotations into inbox/labels, for `advance` to read."""
-    from robot_flywheel.labels import studio_sync
-    from robot_flywheel.labels.studio_client import Client
+    from robot_flywheel.labels.studio import sync
+    from robot_flywheel.labels.studio.client import Client
 
     store, folders = _batches(project, batch)
     with Client.from_environment() as client:
-        done = [studio_sync.pull(store, folder, client) for folder in folders]
+        done = [sync.pull(store, folder, client) for folder in folders]
     lines = [
         f"{one.batch} has {one.annotations} annotations. "
         + (f"Wrote {store.locate(one.file)}." if one.file else "Nothing is new.")
@@ -61,17 +61,17 @@ def pull(
 
 def _batches(folder: Path, name: str) -> tuple["Store", list[str]]:
     """The batch of that name, or those that the open cycle has asked for."""
-    from robot_flywheel.labels.studio_fields import TASKS_FILE
-    from robot_flywheel.project.project import Project
-    from robot_flywheel.project.steps import current_wait
-    from robot_flywheel.store import doors
+    from robot_flywheel.labels.studio.fields import TASKS_FILE
+    from robot_flywheel.state.project import Project
+    from robot_flywheel.state.steps import current_wait
+    from robot_flywheel.store import folders
 
     project = Project(folder)
-    keys = (entry.key for entry in project.store.list(doors.BATCHES))
+    keys = (entry.key for entry in project.store.list(folders.BATCHES))
     batches = {basename(dirname(key)): dirname(key) for key in keys if basename(key) == TASKS_FILE}
     if name := basename(name.rstrip("/")):
         if name not in batches:
-            raise InputError(f"{doors.BATCHES} has no batch {name!r}. {choices(name, batches)}")
+            raise InputError(f"{folders.BATCHES} has no batch {name!r}. {choices(name, batches)}")
         return project.store, [batches[name]]
     wait = current_wait(project.record())
     return project.store, [key for key in batches.values() if wait and key == wait.request]

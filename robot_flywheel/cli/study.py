@@ -31,11 +31,11 @@ def study(
 
     1 more simulation; 2 the mix; 3 picks; 4 bad labels; 5 published methods; 6 wear.
     """
-    from robot_flywheel.lab.study.questions import QUESTIONS
-    from robot_flywheel.lab.study.run import Study
-    from robot_flywheel.lab.study.telling import effort_sentence, table
     from robot_flywheel.sim.rollout import cores
-    from robot_flywheel.standin.description import load_site, site_for
+    from robot_flywheel.sim_site.description import load_site, site_for
+    from robot_flywheel.study.questions import QUESTIONS
+    from robot_flywheel.study.run import Study
+    from robot_flywheel.study.summary import effort_sentence, table
 
     description = load_site(site) if site else site_for("pick-place")
     work = Study(folder, description, quick, workers or cores())

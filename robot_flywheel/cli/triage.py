@@ -41,7 +41,7 @@ def triage(
     opened = open_recording(recording, mapping)
     viewer = None
     if encoder or camera:
-        from robot_flywheel.robot.sight import Viewer
+        from robot_flywheel.robot.frozen_encoder import Viewer
 
         sight = sight_of(recording, mapping, encoder, camera, encoder_size)
         channels = sight.added_to(opened.channels)

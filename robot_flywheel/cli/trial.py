@@ -23,8 +23,8 @@ def trial(
     as_json: JsonFlag = False,
 ) -> None:
     """Walk an operator through the trials that the cycle waits for, and fill in the sheet."""
-    from robot_flywheel.project.project import Project
-    from robot_flywheel.services.walk.walk import walk_plan
+    from robot_flywheel.state.project import Project
+    from robot_flywheel.trial_session.session import walk_plan
 
     walked = walk_plan(Project(project), robot or None, by_hand, operator or None, wait)
     answer(as_json, walked.model_dump(mode="json"), lambda: out.print(walked.message))

@@ -19,8 +19,8 @@ def up(
     as_json: JsonFlag = False,
 ) -> None:
     """Run the schedules, the Prefect UI and the MLflow UI, until Ctrl-C."""
-    from robot_flywheel.project.project import Project
     from robot_flywheel.services.up import services_for
+    from robot_flywheel.state.project import Project
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)

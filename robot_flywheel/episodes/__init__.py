@@ -1,1 +1,1 @@
-"""Episodes, policies and the files that carry them."""
+"""What is an episode, and how is one read and written?"""

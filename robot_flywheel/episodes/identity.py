@@ -52,7 +52,7 @@ class Numbering:
         return _called(episode, id_)
 
 
-class Register:
+class SeenEpisodes:
     """Ids across a project's recordings."""
 
     def __init__(self, known: Iterable[Known]) -> None:

@@ -192,3 +192,14 @@ def _from(
     for frame in container.decode(stream):
         if frame.pts is not None and frame.pts > after:
             yield frame
+
+
+def is_filmed(store: Store, episode: Episode, camera: str) -> bool:
+    """Whether the video reaches the episode's last frame. A declared one may be absent."""
+    if (ref := episode.videos.get(camera)) is None:
+        return False
+    try:
+        list(read_frames(store, ref.from_frame(len(episode) - 1), 1))
+    except InputError:
+        return False
+    return True

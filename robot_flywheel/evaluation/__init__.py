@@ -1,1 +1,1 @@
-"""Success rates, trials and the test that decides a promotion."""
+"""Which tests judge a policy, and what are their rules?"""

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from robot_flywheel.episodes.episode import Floats, Mask
-from robot_flywheel.evaluation.conditions import condition_of, slices_of
-from robot_flywheel.evaluation.success import results_reached
+from robot_flywheel.evaluation.slices import condition_of, slices_of
+from robot_flywheel.outcomes.success import results_reached
 
 
 def pair_up(

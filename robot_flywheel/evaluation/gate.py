@@ -13,9 +13,11 @@ import numpy as np
 from pydantic import Field
 
 from robot_flywheel.episodes.episode import Floats, Mask
-from robot_flywheel.evaluation.incidents import INCIDENTS
 from robot_flywheel.evaluation.pairs import Outcomes
-from robot_flywheel.evaluation.sequential import (
+from robot_flywheel.evaluation.settings import EvaluationSettings
+from robot_flywheel.outcomes.incidents import INCIDENTS
+from robot_flywheel.schema import Frozen
+from robot_flywheel.stats.sequential import (
     PATIENT_BETS,
     Evidence,
     Wealth,
@@ -24,8 +26,6 @@ from robot_flywheel.evaluation.sequential import (
     wealth_below,
     wealth_paths,
 )
-from robot_flywheel.evaluation.settings import EvaluationSettings
-from robot_flywheel.schema import Frozen
 
 CLEARING_ERROR = 0.2
 """The most often that harm as large as the margin is cleared. Larger harm is far more seldom."""

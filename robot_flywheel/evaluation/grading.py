@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from robot_flywheel.evaluation.conditions import usual_slices
 from robot_flywheel.evaluation.levels import Grade, Shown
 from robot_flywheel.evaluation.pairs import Pair, Run
-from robot_flywheel.evaluation.sequential import lower_bound
 from robot_flywheel.evaluation.settings import EvaluationSettings
+from robot_flywheel.evaluation.slices import usual_slices
+from robot_flywheel.stats.sequential import lower_bound
 
 
 def grade(

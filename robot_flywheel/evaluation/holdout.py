@@ -70,7 +70,7 @@ class Holdout(NamedTuple):
         )
 
 
-class Gap(Frozen):
+class ErrorDifference(Frozen):
     """Mean errors over some episodes. None is an error that is not a number."""
 
     name: str
@@ -82,13 +82,13 @@ class Gap(Frozen):
     worse: bool
 
 
-class Gaps(Frozen):
-    whole: Gap
-    parts: tuple[Gap, ...]
+class ErrorDifferences(Frozen):
+    whole: ErrorDifference
+    parts: tuple[ErrorDifference, ...]
     """Each element of the action, and each slice."""
     tested: int
     """How many different parts shared alpha."""
-    biases: tuple[Gap, ...]
+    biases: tuple[ErrorDifference, ...]
     """Mean signed errors, of the elements in which the two policies differ on average."""
 
     @property
@@ -102,13 +102,13 @@ def spread_of(actions: Floats) -> Floats:
     return np.where(spread > 1e-6, spread, 1)
 
 
-def gaps_between(
+def compare_errors(
     errors: Errors,
     reference: Errors,
     elements: Sequence[str],
     slices: Mapping[str, Mask],
     settings: HoldoutSettings,
-) -> Gaps:
+) -> ErrorDifferences:
     """Test the errors as a whole, then by element and slice with Bonferroni's correction.
 
     An average over the elements would hide a fault in one of them, such as too hard a grip.
@@ -123,7 +123,7 @@ def gaps_between(
     # Two names for the same episodes are one test.
     tested = len({slices[name].tobytes() if name in slices else name for name in large})
     each = settings.alpha / max(tested, 1)
-    return Gaps(
+    return ErrorDifferences(
         whole=_gap("all", ours, theirs, settings.margin, settings.alpha),
         parts=[
             _gap(name, *pair, settings.slice_margin, each if name in large else None)
@@ -136,7 +136,7 @@ def gaps_between(
 
 def _biases(
     errors: Errors, reference: Errors, elements: Sequence[str], settings: HoldoutSettings
-) -> list[Gap]:
+) -> list[ErrorDifference]:
     """For each element that has shifted: has it shifted away from what people do?
 
     It has if the point midway between the two policies lies past the people's action. A few
@@ -151,7 +151,7 @@ def _biases(
         ours, theirs = errors.signed[:, i], reference.signed[:, i]
         p_value = _p_value(np.sign(shift[i]) * ours, -np.sign(shift[i]) * theirs, 0)
         biases.append(
-            Gap(
+            ErrorDifference(
                 name=elements[i],
                 episodes=len(ours),
                 candidate=ours.mean(),
@@ -182,11 +182,13 @@ def _p_value(errors: Floats, reference: Floats, margin: float) -> float:
     return float(stdtr(len(excess) - 1, -excess.mean() / standard_error))
 
 
-def _gap(name: str, errors: Floats, reference: Floats, margin: float, alpha: float | None) -> Gap:
+def _gap(
+    name: str, errors: Floats, reference: Floats, margin: float, alpha: float | None
+) -> ErrorDifference:
     ours, theirs = (
         each.mean() if np.isfinite(each).all() else None for each in (errors, reference)
     )
-    return Gap(
+    return ErrorDifference(
         name=name,
         episodes=len(errors),
         candidate=ours,

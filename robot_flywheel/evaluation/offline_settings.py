@@ -1,4 +1,4 @@
-"""Settings of the rungs that need nobody at the site."""
+"""Settings of the checks that need nobody at the site."""
 
 from typing import Literal, Self
 
@@ -8,7 +8,7 @@ from robot_flywheel.schema import Frozen
 
 
 class StressSettings(Frozen):
-    enabled: bool = Field(True, description="Whether the rung runs.")
+    enabled: bool = Field(True, description="Whether the check runs.")
     share: float = Field(
         0.15, gt=0, le=10, description="Scenes in each suite, as a share of sim_episodes."
     )
@@ -28,13 +28,13 @@ class StressSettings(Frozen):
         0.08, ge=0, lt=1, description="A suite fails if success is shown to fall by more than this."
     )
     clean_margin: float = Field(
-        0.03, ge=0, lt=1, description="The same for the simulation rung's ordinary scenes."
+        0.03, ge=0, lt=1, description="The same for the simulation check's ordinary scenes."
     )
     alpha: float = Field(0.05, gt=0, lt=0.5, description="Shared by all the suites' tests.")
 
 
 class HoldoutSettings(Frozen):
-    enabled: bool = Field(True, description="Whether the rung runs.")
+    enabled: bool = Field(True, description="Whether the check runs.")
     margin: float = Field(
         0.1,
         ge=0,
@@ -59,7 +59,7 @@ class HoldoutSettings(Frozen):
 
 
 class ControlSettings(Frozen):
-    enabled: bool = Field(True, description="Whether the rung runs. It costs one more training.")
+    enabled: bool = Field(True, description="Whether the check runs. It costs one more training.")
     margin: float = Field(
         0.1,
         ge=0,
@@ -81,7 +81,7 @@ class ActionLimit(Frozen):
 
 
 class ShadowSettings(Frozen):
-    enabled: bool = Field(True, description="Whether the rung runs.")
+    enabled: bool = Field(True, description="Whether the check runs.")
     episodes: int = Field(
         200, ge=1, le=100_000, description="The latest production episodes to replay."
     )

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from robot_flywheel.episodes.episode import Floats, Mask
-from robot_flywheel.evaluation.incidents import INCIDENTS, Incidents
+from robot_flywheel.outcomes.incidents import INCIDENTS, Incidents
 
 
 class Run(NamedTuple):

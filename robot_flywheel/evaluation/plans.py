@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
-from robot_flywheel.episodes.sheets import column_key, write_sheet
-from robot_flywheel.evaluation.conditions import condition_of
-from robot_flywheel.evaluation.incidents import INCIDENTS
+from robot_flywheel.evaluation.slices import condition_of
+from robot_flywheel.outcomes.incidents import INCIDENTS
 from robot_flywheel.schema import Frozen
-from robot_flywheel.store import doors
+from robot_flywheel.sheets.sheet import column_key, write_sheet
+from robot_flywheel.store import folders
 from robot_flywheel.store.base import Missing, Store
 
 TRIAL_SHEET = "trials.csv"
@@ -183,13 +183,13 @@ def plan_files(plan: TrialPlan) -> dict[str, bytes]:
 def key_file(plan: TrialPlan) -> dict[str, bytes]:
     """Which release each code means, by its place in the store."""
     arms = json.dumps({"format_version": 1, "arms": plan.arms}, indent=2, sort_keys=True)
-    return {f"{doors.TRIAL_KEYS}/{plan.name}/{ARMS_FILE}": f"{arms}\n".encode()}
+    return {f"{folders.TRIAL_KEYS}/{plan.name}/{ARMS_FILE}": f"{arms}\n".encode()}
 
 
 def read_key(store: Store, plan: str) -> dict[str, str]:
     """Code to release."""
     try:
-        data = store.get(f"{doors.TRIAL_KEYS}/{plan}/{ARMS_FILE}")
+        data = store.get(f"{folders.TRIAL_KEYS}/{plan}/{ARMS_FILE}")
     except Missing:  # an older store has it beside the sheet
-        data = store.get(f"{doors.TRIALS}/{plan}/{ARMS_FILE}")
+        data = store.get(f"{folders.TRIALS}/{plan}/{ARMS_FILE}")
     return json.loads(data)["arms"]

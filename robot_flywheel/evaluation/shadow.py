@@ -7,9 +7,9 @@ import numpy as np
 
 from robot_flywheel.episodes.episode import Episode, Floats, Mask
 from robot_flywheel.errors import InputError, choices
-from robot_flywheel.evaluation.drops import Drop
 from robot_flywheel.evaluation.offline_settings import ActionLimit, ShadowSettings
 from robot_flywheel.schema import Frozen
+from robot_flywheel.stats.drops import Drop
 
 NOT_FINITE = "not a number"
 KINDS = (NOT_FINITE, "out of range", "too large a step")

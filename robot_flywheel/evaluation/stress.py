@@ -1,17 +1,13 @@
 """Hard scenes and changed physics: which suites there are, and what their outcomes show."""
 
-import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from robot_flywheel.episodes.episode import Mask
-from robot_flywheel.errors import InputError
-from robot_flywheel.evaluation.drops import Drop, drop_between
 from robot_flywheel.evaluation.offline_settings import StressSettings
 from robot_flywheel.schema import Frozen
-from robot_flywheel.sim.cell import Cell
-from robot_flywheel.sim.physics import Physics
 from robot_flywheel.sim.scenes import Scenes
+from robot_flywheel.stats.drops import Drop, drop_between
 
 EDGES = "edges"
 """The suite whose scenes are run again under changed physics."""
@@ -19,7 +15,8 @@ EDGES = "edges"
 
 class Suite(NamedTuple):
     scenes: Scenes
-    physics: Physics | None = None
+    physics: bool = False
+    """Whether it runs under changed physics."""
 
 
 class SuiteResult(Frozen):
@@ -39,30 +36,6 @@ class StressReport(Frozen):
     margin: float
     alpha_each: float
     suites: tuple[SuiteResult, ...]
-
-
-def suites_of(cell: Cell, settings: StressSettings, episodes: int, seed: int) -> dict[str, Suite]:
-    """The same scenes for every release of a project."""
-    count = math.ceil(settings.share * episodes)
-    edges = cell.draw(Scenes.numbered(count, seed, "stress", EDGES).at_edges())
-    beyond = cell.draw(Scenes.numbered(count, seed, "stress", "beyond").at_edges(settings.beyond))
-    suites = {EDGES: Suite(edges), "beyond": Suite(beyond)}
-    changes = {
-        "time step": Physics(time_step_factor=settings.time_step_factor),
-        "solver": Physics(solver=settings.solver, integrator=settings.integrator),
-    }
-    for name, scenes in cell.hard_scenes(Scenes.numbered(count, seed, "stress", "own")).items():
-        if name in suites or name in changes or not len(scenes):
-            raise InputError(
-                f"The cell {cell.name} has a suite {name!r} that is empty or has a built-in "
-                "suite's name. Change its `hard_scenes`."
-            )
-        suites[name] = Suite(scenes)
-    return suites | {
-        name: Suite(edges, physics)
-        for name, physics in changes.items()
-        if physics.changes(cell.model, cell.channels.fps)
-    }
 
 
 def judge_suites(

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from robot_flywheel.episodes.sheets import Row, read_sheet
 from robot_flywheel.errors import InputError, choices
-from robot_flywheel.evaluation.conditions import slices_in
-from robot_flywheel.evaluation.incidents import Incidents, is_answered, read_incidents
-from robot_flywheel.evaluation.order import evened_out, looks_sorted
 from robot_flywheel.evaluation.pairs import Pair, Run
 from robot_flywheel.evaluation.plans import TRIAL_SHEET, TrialPlan
-from robot_flywheel.evaluation.words import succeeded
+from robot_flywheel.evaluation.slices import slices_in
+from robot_flywheel.outcomes.incidents import Incidents, is_answered, read_incidents
+from robot_flywheel.outcomes.words import succeeded
+from robot_flywheel.sheets.sheet import Row, read_sheet
+from robot_flywheel.stats.order import evened_out, looks_sorted
 
 
 class TrialRow(NamedTuple):

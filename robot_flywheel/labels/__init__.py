@@ -1,1 +1,1 @@
-"""What people say about episodes, and the files they say it in."""
+"""What did annotators say, and how far can it be trusted?"""

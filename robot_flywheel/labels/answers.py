@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from robot_flywheel.episodes.sheets import Row, column_key
 from robot_flywheel.errors import InputError
 from robot_flywheel.labels import keypoints
 from robot_flywheel.labels.label import Segment, Track
-from robot_flywheel.labels.studio_export import Annotation
+from robot_flywheel.labels.studio.export import Annotation
 from robot_flywheel.labels.taxonomy import TRACKS
+from robot_flywheel.sheets.sheet import Row, column_key
 
 _SEPARATOR = re.compile(r"[;,|\r\n]")
 _FRAMES = re.compile(r"(?<=[\s:@=(])(-?[0-9]{1,9})(?: ?(?:[-\u2013\u2014]|to) ?([0-9]{1,9}))?\)?$")

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from robot_flywheel.episodes.sheets import Row
 from robot_flywheel.labels.label import Keypoint
+from robot_flywheel.sheets.sheet import Row
 
 COLUMN = "keypoints"
 WANTED_COLUMN = "keypoints_wanted"

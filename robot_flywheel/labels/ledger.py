@@ -7,7 +7,7 @@ from pydantic import Field
 
 from robot_flywheel.episodes.episode import Outcome
 from robot_flywheel.labels.label import Label, Segment
-from robot_flywheel.labels.studio_history import Follower, History, Snapshot, in_order
+from robot_flywheel.labels.studio.history import AnnotationSync, History, Snapshot, in_order
 from robot_flywheel.schema import Frozen, parse_json
 
 
@@ -92,7 +92,7 @@ class Ledger(Frozen):
 
 class _Adding:
     def __init__(self, ledger: Ledger, batch: str | None) -> None:
-        self._batch, self._follower = batch, Follower(ledger.exports)
+        self._batch, self._follower = batch, AnnotationSync(ledger.exports)
         self._labels, self._retracted = list(ledger.labels), set(ledger.retracted)
         self._annotations = dict(ledger.annotations)
         self._owned = set(ledger.annotations.values())

@@ -6,15 +6,16 @@ from dataclasses import replace
 from difflib import get_close_matches
 
 from robot_flywheel.episodes.channels import Camera, Channels
-from robot_flywheel.episodes.sheets import OUTCOME_WORDS, Row, read_sheet
+from robot_flywheel.episodes.outcome_words import OUTCOME_WORDS
 from robot_flywheel.errors import InputError
 from robot_flywheel.labels.answers import as_row, typed_segments
 from robot_flywheel.labels.keypoints import typed_keypoints
 from robot_flywheel.labels.label import Keypoint, Label, Segment
 from robot_flywheel.labels.ledger import Export
-from robot_flywheel.labels.studio_export import Annotation, is_export, read_snapshot
-from robot_flywheel.labels.studio_frames import Lengths
+from robot_flywheel.labels.studio.export import Annotation, is_export, read_snapshot
+from robot_flywheel.labels.studio.frames import Lengths
 from robot_flywheel.labels.taxonomy import CHOICES, TRACKS, Group, Taxonomy
+from robot_flywheel.sheets.sheet import Row, read_sheet
 
 _PROBLEMS_SHOWN = 10
 _NO_ANSWER = ("", "-", "none", "n/a", "na", "unsure", "?")

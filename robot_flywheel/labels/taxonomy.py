@@ -6,10 +6,10 @@ from typing import Literal, Self, TypeAlias, get_args
 
 from pydantic import Field, field_validator, model_validator
 
-from robot_flywheel.episodes.sheets import column_key
 from robot_flywheel.errors import choices
 from robot_flywheel.labels.label import NEW_FAILURE_MODE, Track
 from robot_flywheel.schema import Frozen
+from robot_flywheel.sheets.sheet import column_key
 
 Group: TypeAlias = Literal[
     "failure_modes", "phases", "events", "gripper_states", "materials", "lighting"

@@ -1,1 +1,1 @@
-"""Charts and pages."""
+"""What does a cycle's report say?"""

@@ -5,14 +5,14 @@ from datetime import date, datetime
 from typing import Literal, NamedTuple, TypeAlias
 
 from robot_flywheel.calibration.gaps import GapReport
+from robot_flywheel.charts.plot import Plot
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Episode
-from robot_flywheel.evaluation.gaps import Gap
-from robot_flywheel.evaluation.rates import Rate
 from robot_flywheel.labels.quality.agreement import Agreement
 from robot_flywheel.labels.quality.annotators import AnnotatorReport
-from robot_flywheel.project.plot import Plot
-from robot_flywheel.project.record import Decision
+from robot_flywheel.state.record import Decision
+from robot_flywheel.stats.difference import Difference
+from robot_flywheel.stats.rates import Rate
 
 Tone: TypeAlias = Literal["good", "bad", "open", "quiet"]
 
@@ -33,7 +33,7 @@ class Verdict(NamedTuple):
     reasons: Sequence[str]
     commands: Mapping[str, str]
     """What the reader may type, to what it does."""
-    contest: Versus | None
+    gate_evidence: Versus | None
     cautions: Sequence[str]
     log: Sequence[Decision]
 
@@ -98,7 +98,7 @@ class Failures(NamedTuple):
     note: str
 
 
-class Rung(NamedTuple):
+class CheckRow(NamedTuple):
     name: str
     question: str
     state: str
@@ -107,8 +107,8 @@ class Rung(NamedTuple):
     rates: Sequence[Versus] = ()
 
 
-class Ladder(NamedTuple):
-    rungs: Sequence[Rung]
+class Checks(NamedTuple):
+    rungs: Sequence[CheckRow]
     guards: Sequence[Versus]
     test: Plot | None
     alpha: float
@@ -137,17 +137,17 @@ class Payoff(NamedTuple):
     cycle: int
     hours: float
     basis: str
-    gain: Gap | None = None
+    gain: Difference | None = None
     volume: int = 0
-    then: Gap | None = None
+    then: Difference | None = None
     """How production changed once the release ran it."""
 
     @property
-    def avoided(self) -> Gap | None:
+    def avoided(self) -> Difference | None:
         return _times(self.gain, self.volume) if self.gain and self.volume else None
 
     @property
-    def per_hour(self) -> Gap | None:
+    def per_hour(self) -> Difference | None:
         return _times(self.avoided, 1 / self.hours) if self.avoided and self.hours else None
 
 
@@ -183,12 +183,12 @@ class Content(NamedTuple):
     verdict: Verdict
     production: Production
     failures: Failures
-    ladder: Ladder
+    ladder: Checks
     quality: Quality
     simulator: Simulator
     effort: Effort
     advice: Sequence[Advice]
 
 
-def _times(gap: Gap, factor: float) -> Gap:
-    return Gap(value=gap.value * factor, low=gap.low * factor, high=gap.high * factor)
+def _times(gap: Difference, factor: float) -> Difference:
+    return Difference(value=gap.value * factor, low=gap.low * factor, high=gap.high * factor)

@@ -2,8 +2,8 @@
 
 import math
 
-from robot_flywheel.evaluation.gaps import Gap
-from robot_flywheel.evaluation.rates import Rate
+from robot_flywheel.stats.difference import Difference
+from robot_flywheel.stats.rates import Rate
 
 
 def percent(share: float) -> str:
@@ -27,7 +27,7 @@ def amount(value: float) -> str:
     return _with_minus(f"{value:z,.0f}" if abs(value) >= 10 else f"{value:z.1f}")
 
 
-def span(gap: Gap, as_points: bool = False) -> str:
+def span(gap: Difference, as_points: bool = False) -> str:
     return " to ".join(map(points if as_points else amount, (gap.low, gap.high)))
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from robot_flywheel.calibration.gaps import Gap
+from robot_flywheel.charts.plot import Plot
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import SIGHT, Episode, Floats
-from robot_flywheel.evaluation.rates import Rate
-from robot_flywheel.project.plot import Plot
 from robot_flywheel.report.content import Clip
+from robot_flywheel.stats.rates import Rate
 
 _MOST_POINTS = 160
 _TRACED = 2
@@ -56,7 +56,7 @@ def line(x: ArrayLike, y: ArrayLike, across: Scale, down: Scale) -> str:
     return " ".join(f"{across.across(a):.1f},{down.down(b):.1f}" for a, b in xy.tolist())
 
 
-class Course(NamedTuple):
+class TestPath(NamedTuple):
     """The sequential test's path."""
 
     points: str
@@ -65,11 +65,11 @@ class Course(NamedTuple):
     pairs: int
 
 
-def course(plot: Plot) -> Course:
+def course(plot: Plot) -> TestPath:
     better, decides = plot.series[0], plot.levels["decides"]
     down = Scale.over(better.y, [0, 1.15 * decides])
     points = line(better.x, better.y, Scale.over(better.x), down)
-    return Course(points, down.down(0), down.down(decides), len(better.x) - 1)
+    return TestPath(points, down.down(0), down.down(decides), len(better.x) - 1)
 
 
 def bands(gap: Gap) -> list[tuple[float, float]]:

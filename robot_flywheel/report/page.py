@@ -7,9 +7,9 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from robot_flywheel.evaluation.gaps import minus
 from robot_flywheel.report import figures, geometry
 from robot_flywheel.report.content import Content
+from robot_flywheel.stats.difference import minus
 
 
 def render(content: Content) -> bytes:

@@ -1,4 +1,4 @@
-"""Running an outside checkpoint through its adapter, a program in any environment.
+"""Running an external checkpoint through its adapter, a program in any environment.
 
 docs/outside-trainer.md states the protocol, and `adapters/serve.py` is its other end.
 """
@@ -18,15 +18,15 @@ from numpy.typing import NDArray
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Mask
 from robot_flywheel.episodes.policy import Decision
-from robot_flywheel.errors import FlywheelError, InputError
-from robot_flywheel.robot.child import Child
+from robot_flywheel.errors import FlywheelError, Unsupported
+from robot_flywheel.robot.child_process import ChildProcess
 
 PROTOCOL = 1
 _LONGEST_HEADER = 1 << 20
 
 
-class CannotRun(InputError):
-    """The policy cannot be run here. The message is the reason, for a rung that is skipped."""
+class CannotRun(Unsupported):
+    """The policy cannot be run here."""
 
 
 class AdapterError(FlywheelError):
@@ -59,7 +59,7 @@ class AdapterPolicy:
         self._adapter, self._width, self._unread = adapter, len(channels.action.names), bytearray()
         self._rows = 0
         try:
-            self._child = Child(adapter.command, adapter.folder, talks=True)
+            self._child = ChildProcess(adapter.command, adapter.folder, talks=True)
         except OSError as error:
             raise AdapterError(
                 f"The adapter {adapter.command[0]} could not start: {error.strerror}. "

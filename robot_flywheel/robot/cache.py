@@ -13,12 +13,12 @@ import numpy as np
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.robot import disk
-from robot_flywheel.robot.chores import log
-from robot_flywheel.robot.eyes import Seeing
+from robot_flywheel.robot.image_encoder import CameraPolicy
+from robot_flywheel.robot.periodic import log
 from robot_flywheel.robot.release import CHECKPOINT, MANIFEST, Manifest, Release, load_release
 from robot_flywheel.robot.runtime import OnnxPolicy
 from robot_flywheel.schema import Frozen, parse_json
-from robot_flywheel.store import doors
+from robot_flywheel.store import folders
 from robot_flywheel.store.base import Missing, Store
 from robot_flywheel.store.local import LocalStore
 
@@ -30,7 +30,7 @@ class Ready(NamedTuple):
     """Either a policy or a checkpoint's folder."""
 
     manifest: Manifest
-    policy: OnnxPolicy | Seeing | None
+    policy: OnnxPolicy | CameraPolicy | None
     checkpoint: Path | None
 
 
@@ -77,7 +77,7 @@ class Cache:
         if digest and (ready := self._ready.get((version, digest))):
             return ready
         for place in self._places():
-            whole = (place / doors.RELEASES / version / MANIFEST).exists()
+            whole = (place / folders.RELEASES / version / MANIFEST).exists()
             if whole and place.name.startswith(f"{version}-{(digest or '')[:16]}"):
                 try:
                     release = load_release(LocalStore(place), version, digest)
@@ -104,7 +104,7 @@ class Cache:
         with self._installing:
             if key not in self._ready:
                 self._require_channels(manifest)
-                folder = self._place(*key) / doors.RELEASES / manifest.version / CHECKPOINT
+                folder = self._place(*key) / folders.RELEASES / manifest.version / CHECKPOINT
                 outside = manifest.kind == "outside"
                 self._ready[key] = Ready(manifest, None, folder) if outside else _tried(release)
                 if self._channels is None:
@@ -139,10 +139,10 @@ def _tried(release: Release) -> Ready:
     policy, channels = release.onnx(real=True), release.manifest.channels
     policy.reset(np.ones(1, bool))
     zeros = {key: np.zeros((1, len(one.names))) for key, one in channels.observations.items()}
-    if isinstance(policy, Seeing):
+    if isinstance(policy, CameraPolicy):
         camera = policy.camera
         black = np.zeros((1, camera.height, camera.width, 3), np.uint8)
-        if (shape := policy.eyes.look(black)[0].shape) != zeros[camera.feeds].shape:
+        if (shape := policy.image_encoder.look(black)[0].shape) != zeros[camera.feeds].shape:
             raise FlywheelError(
                 f"Its encoder returns features of shape {shape}, unlike its manifest."
             )

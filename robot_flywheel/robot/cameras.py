@@ -7,15 +7,15 @@ import numpy as np
 
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Pictures
-from robot_flywheel.robot.chores import Warner
-from robot_flywheel.robot.reel import Reel, Video
+from robot_flywheel.robot.periodic import WarnOnce
+from robot_flywheel.robot.video_recorder import Video, VideoRecorder
 
 
 class Cameras:
-    def __init__(self, channels: Channels, warn: Warner) -> None:
+    def __init__(self, channels: Channels, warn: WarnOnce) -> None:
         self._fps, self._warn = channels.fps, warn
         self._declared = {*channels.observations, channels.camera and channels.camera.key}
-        self._reels: dict[str, Reel] = {}
+        self._reels: dict[str, VideoRecorder] = {}
 
     def __contains__(self, key: str) -> bool:
         """Whether that camera has had a frame."""
@@ -53,7 +53,7 @@ class Cameras:
         """One frame, (height, width, 3), for each camera that has a new one. It never waits."""
         for key in frames.keys() - self._reels.keys():
             height, width, _ = frames[key].shape
-            self._reels[key] = Reel(key, (height, width), self._fps, late=step)
+            self._reels[key] = VideoRecorder(key, (height, width), self._fps, late=step)
             if step:
                 message = f"{key} had no frame until step {step}. Earlier steps show that frame."
                 self._warn(f"late {key}", message)

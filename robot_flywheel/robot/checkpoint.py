@@ -1,4 +1,4 @@
-"""An outside trainer's checkpoint: a folder of any files, named by the digest of their list."""
+"""An external trainer's checkpoint: a folder of any files, named by the digest of their list."""
 
 import hashlib
 import uuid

@@ -14,15 +14,15 @@ from robot_flywheel.episodes.episode import Episode, Origin
 from robot_flywheel.episodes.lerobot.write import write_lerobot
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.robot.cache import Ready
-from robot_flywheel.robot.chores import Warner, log, why
 from robot_flywheel.robot.disk import default_folder
 from robot_flywheel.robot.home import Home
 from robot_flywheel.robot.live import LiveEpisode
+from robot_flywheel.robot.periodic import WarnOnce, log, why
 from robot_flywheel.robot.release import Manifest, Release, load_release
-from robot_flywheel.robot.running import Running, no_production
+from robot_flywheel.robot.session import RobotSession, no_production
 from robot_flywheel.robot.spool import EPISODES_PER_RECORDING
 from robot_flywheel.schema import validate
-from robot_flywheel.store import doors
+from robot_flywheel.store import folders
 from robot_flywheel.store.base import Store
 from robot_flywheel.store.current import read_current
 from robot_flywheel.store.project_file import PROJECT_FILE
@@ -68,9 +68,9 @@ class Robot:
         self._channels, self._spool_mb = channels, spool_mb
         self._coin = np.random.default_rng(seed)
         self._releases: dict[str, Release] = {}
-        self._running: Running | None = None
+        self._running: RobotSession | None = None
         self._losing = False
-        self._warn = Warner()
+        self._warn = WarnOnce()
 
     def __enter__(self) -> Self:
         self._started()
@@ -140,18 +140,20 @@ class Robot:
             except OSError as error:  # it must not take the place of the program's own exception
                 log.error("%s cannot be read. %s", self.folder, why(error))
 
-    def _started(self) -> Running:
+    def _started(self) -> RobotSession:
         """For the project that the store holds, as far as the robot knows."""
         while self._running is None or self._running.home.successor:
             place = self._running.home.successor if self._running else None
             self.close()
             home = Home(self.store, self.folder, self._warn, place)
-            self._running = Running(self.store, self.name, home, self._channels, self._spool_mb)
+            self._running = RobotSession(
+                self.store, self.name, home, self._channels, self._spool_mb
+            )
             atexit.register(self.close)
         return self._running
 
     def _choose(
-        self, running: Running, named: str | None, origin: Origin
+        self, running: RobotSession, named: str | None, origin: Origin
     ) -> tuple[Ready, dict[str, Any], str | None]:
         """The release, what that choice says of the origin, and its code if it is a trial's."""
         if named is not None:
@@ -160,13 +162,13 @@ class Robot:
             trial, release = selected
             facts = {"purpose": "trial", "scene": trial.scene, "canary": False}
             return release, facts | {"operator": trial.operator or origin.operator}, trial.code
-        lineup, production = running.lineup()
-        if origin.purpose == "production" and (canary := lineup.trusted_canary):
-            toss = self._coin.random() < lineup.current.share
+        active_releases, production = running.active_releases()
+        if origin.purpose == "production" and (canary := active_releases.trusted_canary):
+            toss = self._coin.random() < active_releases.current.share
             return canary if toss else production, {"canary": True}, None
         return production, {"canary": False}, None
 
-    def _keep(self, running: Running, live: LiveEpisode, manifest: Manifest) -> None:
+    def _keep(self, running: RobotSession, live: LiveEpisode, manifest: Manifest) -> None:
         try:
             if episode := live.end():
                 running.spool.add(episode, manifest, live.videos)
@@ -199,6 +201,6 @@ class Robot:
 
     def deliver(self, episodes: Sequence[Episode], manifest: Manifest) -> str:
         """Write finished episodes to the inbox as one LeRobot dataset, and return its key."""
-        root = f"{doors.RECORDINGS}/{self.name}/{episodes[0].id}-{len(episodes)}"
+        root = f"{folders.RECORDINGS}/{self.name}/{episodes[0].id}-{len(episodes)}"
         write_lerobot(self.store, root, manifest.channels, episodes, manifest.job)
         return root

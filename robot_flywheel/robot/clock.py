@@ -8,7 +8,7 @@ import numpy as np
 
 from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.errors import InputError
-from robot_flywheel.robot.chores import Warner
+from robot_flywheel.robot.periodic import WarnOnce
 
 FASTEST = 1.1
 """A loop that outruns the project's rate by this factor is not in real time."""
@@ -19,7 +19,7 @@ FEWEST_STEPS = 5
 class Clock:
     """The caller's timestamps, or else this machine's."""
 
-    def __init__(self, fps: float, warn: Warner) -> None:
+    def __init__(self, fps: float, warn: WarnOnce) -> None:
         self._fps, self._warn = fps, warn
         self._callers = False
 

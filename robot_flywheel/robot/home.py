@@ -11,10 +11,10 @@ from pathlib import Path
 
 from robot_flywheel.errors import InputError
 from robot_flywheel.robot import disk
-from robot_flywheel.robot.chores import Warner, log
+from robot_flywheel.robot.periodic import WarnOnce, log
 from robot_flywheel.robot.release import MANIFEST, Manifest
 from robot_flywheel.schema import Frozen, parse_json
-from robot_flywheel.store import doors
+from robot_flywheel.store import folders
 from robot_flywheel.store.base import Missing, Store
 from robot_flywheel.store.current import Current
 from robot_flywheel.store.project_file import PROJECT_FILE, ProjectFile
@@ -32,7 +32,9 @@ class _Latest(Frozen):
 class Home:
     """By default, that of the project that the store held last."""
 
-    def __init__(self, store: Store, folder: Path, warn: Warner, place: Path | None = None) -> None:
+    def __init__(
+        self, store: Store, folder: Path, warn: WarnOnce, place: Path | None = None
+    ) -> None:
         self._store, self._folder, self._warn = store, folder, warn
         self.place = place or folder / _saved(_Latest, folder / _LATEST).place
         self.project = _saved(ProjectFile, self.place / _PROJECT)
@@ -69,7 +71,7 @@ class Home:
         current = _saved(Current, place / CURRENT_COPY)
         if (digest := current.digests.get(current.production or "")) is None:
             return None
-        key = f"{doors.RELEASES}/{current.production}/{MANIFEST}"
+        key = f"{folders.RELEASES}/{current.production}/{MANIFEST}"
         try:
             return parse_json(Manifest, self._store.get(key), key).digest == digest
         except Missing:

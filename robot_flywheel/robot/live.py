@@ -13,11 +13,11 @@ from robot_flywheel.episodes.episode import SIGHT, Episode, Floats, Origin
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.robot.cache import Ready
 from robot_flywheel.robot.cameras import Cameras
-from robot_flywheel.robot.chores import Warner
 from robot_flywheel.robot.clock import Clock
-from robot_flywheel.robot.eyes import Seeing
+from robot_flywheel.robot.image_encoder import CameraPolicy
 from robot_flywheel.robot.limiter import Limiter
-from robot_flywheel.robot.reel import Video
+from robot_flywheel.robot.periodic import WarnOnce
+from robot_flywheel.robot.video_recorder import Video
 from robot_flywheel.store.project_file import Bounds
 
 _Arrays: TypeAlias = dict[str, NDArray[Any]]
@@ -39,7 +39,7 @@ class LiveEpisode:
         release: Ready,
         origin: Origin,
         limits: Mapping[str, Bounds],
-        warn: Warner,
+        warn: WarnOnce,
         level: str | None = None,
         code: str | None = None,
     ) -> None:
@@ -49,7 +49,7 @@ class LiveEpisode:
         self.code = code
         """The coded arm, if `flywheel trial` selected this episode. The operator may see it."""
         self.checkpoint: Path | None = release.checkpoint
-        """The folder to run, if the release is an outside trainer's. Do not change it."""
+        """The folder to run, if the release is an external trainer's. Do not change it."""
         self.success: bool | None = None
         """Set this to the robot's own opinion of the outcome, if it has one."""
         self.clipped_frames = 0
@@ -85,7 +85,7 @@ class LiveEpisode:
         """
         if self._policy is None:
             raise InputError(
-                f"{self._name} is an outside trainer's checkpoint, which `act` cannot run. Run "
+                f"{self._name} is an external trainer's checkpoint, which `act` cannot run. Run "
                 "the folder `episode.checkpoint` yourself, and call `episode.record` at each step."
             )
         given, time = self._given(observations), self._stamp(timestamp)
@@ -120,7 +120,7 @@ class LiveEpisode:
         chosen = _vector(action, self._channels.action, "action")
         sure = math.nan if confidence is None else float(confidence)
         given, time = self._given(observations), self._stamp(timestamp)
-        seen = self._policy.see(_batch(given)) if isinstance(self._policy, Seeing) else {}
+        seen = self._policy.see(_batch(given)) if isinstance(self._policy, CameraPolicy) else {}
         return self._add(observations, given, seen, _Step(time, chosen, sure, bool(takeover)))
 
     def end(self) -> Episode | None:
@@ -157,7 +157,7 @@ class LiveEpisode:
             raise InputError("This episode has ended. Take its steps inside its `with` block.")
         sensed, camera = dict(self._channels.observations), self._channels.camera
         given: _Arrays = {}
-        if camera and isinstance(self._policy, Seeing):
+        if camera and isinstance(self._policy, CameraPolicy):
             del sensed[camera.feeds]
         elif camera and camera.frozen:  # the flywheel fills it in from the video
             given[SIGHT] = np.zeros(len(sensed.pop(SIGHT).names), np.float32)
@@ -166,7 +166,7 @@ class LiveEpisode:
 
     def _picture(self, picture: ArrayLike | None, camera: Camera) -> _Arrays:
         if picture is None:
-            lacks_first = not self._steps and isinstance(self._policy, Seeing)
+            lacks_first = not self._steps and isinstance(self._policy, CameraPolicy)
         else:
             lacks_first = bool(self._steps) and camera.key not in self._cameras
         if lacks_first:

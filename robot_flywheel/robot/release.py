@@ -13,10 +13,10 @@ from robot_flywheel.episodes.policy import Policy
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.robot.adapter import Adapter, AdapterPolicy, CannotRun
 from robot_flywheel.robot.checkpoint import File, Listing, Opener, fetch, verify
-from robot_flywheel.robot.eyes import Eyes, Seeing
+from robot_flywheel.robot.image_encoder import CameraPolicy, ImageEncoder
 from robot_flywheel.robot.runtime import OnnxPolicy
 from robot_flywheel.schema import Frozen, parse_json
-from robot_flywheel.store import doors
+from robot_flywheel.store import folders
 from robot_flywheel.store.base import Store
 from robot_flywheel.store.objects import digest_of
 
@@ -25,7 +25,7 @@ WEIGHTS = "policy.onnx"
 ENCODER = "encoder.onnx"
 LISTING = "checkpoint.json"
 CHECKPOINT = "checkpoint"
-"""The folder of an outside release that holds the files in its listing."""
+"""The folder of an external release that holds the files in its listing."""
 
 
 class Lineage(Frozen):
@@ -53,9 +53,9 @@ class Manifest(Frozen):
 class Release:
     manifest: Manifest
     weights: bytes
-    """What the digest is of: the ONNX graph, or the listing of an outside checkpoint."""
+    """What the digest is of: the ONNX graph, or the listing of an external checkpoint."""
     source: Opener | None = field(default=None, compare=False)
-    """Opens a file of an outside checkpoint."""
+    """Opens a file of an external checkpoint."""
     adapter: Adapter | None = field(default=None, compare=False)
     encoder: bytes | None = None
 
@@ -64,7 +64,7 @@ class Release:
         return replace(self, adapter=adapter)
 
     def policy(self) -> Policy:
-        """A fresh policy, for a real robot. An outside release with no adapter is `CannotRun`."""
+        """A fresh policy, for a real robot. An external release with no adapter is `CannotRun`."""
         return self.onnx(real=True) if self._is_onnx else self.adapted(real=True)
 
     def simulated(self) -> Policy:
@@ -73,21 +73,25 @@ class Release:
 
     def deployed_in_simulation(self) -> Policy:
         """Told that it is at the site, as on a robot, but looking through a simulated camera."""
-        eyes = self.eyes(real=False) if self._is_onnx else None
-        return Seeing(OnnxPolicy(self.weights), eyes) if eyes else self.policy()
+        image_encoder = self.image_encoder(real=False) if self._is_onnx else None
+        return (
+            CameraPolicy(OnnxPolicy(self.weights), image_encoder)
+            if image_encoder
+            else self.policy()
+        )
 
-    def onnx(self, real: bool) -> OnnxPolicy | Seeing:
-        policy, eyes = OnnxPolicy(self.weights, real), self.eyes(real)
-        return Seeing(policy, eyes) if eyes else policy
+    def onnx(self, real: bool) -> OnnxPolicy | CameraPolicy:
+        policy, image_encoder = OnnxPolicy(self.weights, real), self.image_encoder(real)
+        return CameraPolicy(policy, image_encoder) if image_encoder else policy
 
-    def eyes(self, real: bool = True) -> Eyes | None:
-        return Eyes(self.encoder, self.manifest.channels, real) if self.encoder else None
+    def image_encoder(self, real: bool = True) -> ImageEncoder | None:
+        return ImageEncoder(self.encoder, self.manifest.channels, real) if self.encoder else None
 
     def adapted(self, real: bool) -> AdapterPolicy:
         manifest = self.manifest
         if self.adapter is None:
             raise CannotRun(
-                f"{manifest.version} is an outside checkpoint, and no adapter is set to run it."
+                f"{manifest.version} is an external checkpoint, and no adapter is set to run it."
             )
         checkpoint = self.unpack(self.adapter.checkpoints)
         return AdapterPolicy(self.adapter, checkpoint, manifest.channels, manifest.job, real)
@@ -110,14 +114,14 @@ class Release:
         return target
 
     def listed(self) -> tuple[File, ...]:
-        """The files of an outside checkpoint. An ONNX release has none."""
+        """The files of an external checkpoint. An ONNX release has none."""
         where = f"{LISTING} of {self.manifest.version}"
         return () if self._is_onnx else parse_json(Listing, self.weights, where).files
 
     def files(self, with_checkpoint: bool = True) -> dict[str, bytes]:
         """Key to content, with the manifest last so that it never names absent weights.
 
-        An outside checkpoint may not fit in memory: `copy_to` streams the same files.
+        An external checkpoint may not fit in memory: `copy_to` streams the same files.
         """
         files, manifest = {}, self.manifest.model_dump_json(indent=2).encode()
         for file in self.listed() if with_checkpoint else ():
@@ -140,10 +144,10 @@ class Release:
         return self.manifest.kind == "onnx"
 
     def _key(self, name: str) -> str:
-        return f"{doors.RELEASES}/{self.manifest.version}/{name}"
+        return f"{folders.RELEASES}/{self.manifest.version}/{name}"
 
     def _open(self, file: File) -> BinaryIO:
-        assert self.source, "an outside release is loaded with the place of its files"
+        assert self.source, "an external release is loaded with the place of its files"
         return self.source(file)
 
 
@@ -151,7 +155,7 @@ def load_release(store: Store, version: str, digest: str | None = None) -> Relea
     """Refuses weights that differ from their manifest, or from `digest` if one is given."""
     if not re.fullmatch(r"v\d+", version):
         raise InputError(f"{version!r} is not a release. Releases are named v1, v2 and so on.")
-    key = f"{doors.RELEASES}/{version}"
+    key = f"{folders.RELEASES}/{version}"
     manifest = parse_json(Manifest, store.get(f"{key}/{MANIFEST}"), store.locate(key))
     weights = store.get(f"{key}/{manifest.weights_file}")
     encoder = store.get(f"{key}/{ENCODER}") if manifest.encoder else None

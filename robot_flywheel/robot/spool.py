@@ -26,11 +26,11 @@ from robot_flywheel.episodes.lerobot.videos import Footage, video_key
 from robot_flywheel.episodes.lerobot.write import write_lerobot
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.robot import disk
-from robot_flywheel.robot.chores import log, why
-from robot_flywheel.robot.reel import Video
+from robot_flywheel.robot.periodic import log, why
 from robot_flywheel.robot.release import Manifest
+from robot_flywheel.robot.video_recorder import Video
 from robot_flywheel.schema import Frozen, parse_json
-from robot_flywheel.store import doors
+from robot_flywheel.store import folders
 from robot_flywheel.store.base import Store
 
 EPISODES_PER_RECORDING = 50
@@ -95,7 +95,7 @@ class Spool:
             while batch := min(self._sending.iterdir(), default=None) or self._pack(everything):
                 size = _size(list(batch.glob(_FILES)))
                 _require_project(store, is_own)
-                self._send(batch, store, f"{doors.RECORDINGS}/{robot}/{batch.name}")
+                self._send(batch, store, f"{folders.RECORDINGS}/{robot}/{batch.name}")
                 _require_project(store, is_own)
                 batch.rename(self._sent)
                 shutil.rmtree(self._sent)
@@ -189,7 +189,7 @@ def _require_project(store: Store, is_own: Callable[[], bool]) -> None:
     """A share that is not mounted looks like an empty folder, and would swallow the episodes."""
     if not is_own():
         raise FlywheelError(f"They are not of the project that {store.locate()} holds now.")
-    if not store.list(doors.RELEASES):
+    if not store.list(folders.RELEASES):
         raise FlywheelError(f"{store.locate()} holds no release. Check that it is mounted.")
 
 

@@ -12,29 +12,29 @@ from pathlib import Path
 
 from robot_flywheel import progress
 from robot_flywheel.errors import FlywheelError
-from robot_flywheel.project.inbox import unread
-from robot_flywheel.project.lease import Busy, Lease, hold
-from robot_flywheel.project.limits import limits_are_stale
-from robot_flywheel.project.pages import page_is_due
-from robot_flywheel.project.project import Project
-from robot_flywheel.project.publish import publish
-from robot_flywheel.project.record import Record
-from robot_flywheel.project.status import Standing, standing
-from robot_flywheel.project.steps import next_step
+from robot_flywheel.inbox.listing import unread
+from robot_flywheel.operations.status import ProjectStatus, project_status
 from robot_flywheel.services.environment import QUIET, is_temporary, prepare_prefect, set_defaults
+from robot_flywheel.state.action_limits import limits_are_stale
+from robot_flywheel.state.lease import Busy, Lease, hold
+from robot_flywheel.state.project import Project
+from robot_flywheel.state.publish import publish
+from robot_flywheel.state.record import Record
+from robot_flywheel.state.report_file import page_is_due
+from robot_flywheel.state.steps import next_step
 from robot_flywheel.tracking.sync import catch_up, is_behind, warm_up
 
 
-def advance_project(folder: Path, open_next: bool = False) -> Standing:
+def advance_project(folder: Path, open_next: bool = False) -> ProjectStatus:
     """`open_next` first opens a cycle if none is open."""
     project = Project(folder)
     record = project.record()
     opening = open_next and record.open_cycle is None
     work = opening or next_step(record, unread(project, record), datetime.now(UTC))
     if not (work or is_behind(project, record) or limits_are_stale(project, record)):
-        return standing(project, record, look_in_inboxes=False)
+        return project_status(project, record, look_in_inboxes=False)
 
-    from robot_flywheel.project.checks import check_settings
+    from robot_flywheel.operations.consistency import check_settings
 
     check_settings(project, record)
     try:
@@ -44,20 +44,20 @@ def advance_project(folder: Path, open_next: bool = False) -> Standing:
             publish(lease)
             if page_is_due(project, lease.record):  # a crash came between the commit and the page
                 set_defaults(QUIET)
-                from robot_flywheel.tasks.report.page import leave_report
+                from robot_flywheel.tasks.report import leave_report
 
                 leave_report.fn(lease)
             catch_up(project, lease.record)
-            return standing(project, lease.record)
+            return project_status(project, lease.record)
     except Busy:
-        return standing(project)
+        return project_status(project)
 
 
 def decide(
     folder: Path,
     decision: Callable[[Lease], str],
     urgent: Callable[[Record], object] | None = None,
-) -> Standing:
+) -> ProjectStatus:
     """The decision takes effect before Prefect is started to carry on from it.
 
     An `urgent` one takes the lease from whoever has it, once that check has passed.
@@ -70,7 +70,7 @@ def decide(
             return advance_project(folder)
         except FlywheelError as error:  # not a failure of the command, which must not be repeated
             progress.say("the decision stands, but `advance` could not carry on", str(error))
-            return standing(lease.project, lease.record, look_in_inboxes=False)
+            return project_status(lease.project, lease.record, look_in_inboxes=False)
 
 
 def start_up(project: Project) -> None:
@@ -97,7 +97,7 @@ def _exiting_on_sigterm() -> Iterator[None]:
         signal.signal(signal.SIGTERM, before)
 
 
-def _run_flow(project: Project, opening: bool) -> Standing:
+def _run_flow(project: Project, opening: bool) -> ProjectStatus:
     start_up(project)
     import httpx
 

@@ -3,21 +3,23 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.cells.conformance import Finding, check_cell
 from robot_flywheel.cells.registry import load_cell
 from robot_flywheel.errors import InputError
-from robot_flywheel.project.checks import UPDATE, check_settings
-from robot_flywheel.project.create import follow_cell
-from robot_flywheel.project.demonstrations import as_sources, demonstrations, uses_expert
-from robot_flywheel.project.holdings import Holdings
-from robot_flywheel.project.inbox import unread
-from robot_flywheel.project.intake import take_recordings
-from robot_flywheel.project.project import Project
+from robot_flywheel.inbox.intake import ingest_recordings
+from robot_flywheel.inbox.listing import unread
+from robot_flywheel.operations.consistency import UPDATE, check_settings
+from robot_flywheel.operations.create import follow_cell
 from robot_flywheel.sim.cell import Attempt, Cell
-from robot_flywheel.sim.follow import Follower
+from robot_flywheel.sim.follow import DemonstrationFollower
 from robot_flywheel.sim.rollout import Run
 from robot_flywheel.sim.scenes import Scenes
-from robot_flywheel.store import doors
+from robot_flywheel.simulators.kinds.mujoco_cell import MujocoCell
+from robot_flywheel.simulators.simulator import kind_of
+from robot_flywheel.state.project import Project
+from robot_flywheel.store import folders
+from robot_flywheel.training_set.demonstrations import as_sources, demonstrations, uses_expert
 
 
 def check_alone(name: str) -> list[Finding]:
@@ -28,6 +30,8 @@ def check_project(folder: Path, update: bool = False) -> list[Finding]:
     project = Project(folder)
     if (simulation := project.settings.simulation) is None:
         raise InputError("This project has no simulator, so it has no cell to check.")
+    if kind_of(simulation.cell)[1] != simulation.cell:
+        raise InputError(f"`check` tests MuJoCo cells, and {simulation.cell} is another kind.")
     if update:
         follow_cell(project)
         project = Project(folder)
@@ -46,19 +50,19 @@ def check_project(folder: Path, update: bool = False) -> list[Finding]:
 
 def _demonstrated(project: Project, cell: Cell) -> Callable[[Scenes], list[Attempt]] | None:
     """Runs the project's demonstrations in some scenes, if they are what it learns from."""
-    if uses_expert(cell, project.settings) or not cell.can_follow:
+    if uses_expert(MujocoCell(cell), project.settings) or not cell.can_follow:
         return None
     if cell.channels != project.settings.channels:  # the check of the project says so
         return None
     record = project.record()
-    if unread(project, record, [doors.RECORDINGS]):  # as `advance` will find them
-        record = take_recordings(project, record).record
-    held = Holdings(project, record)
-    if not (shown := demonstrations(held.catalogue, held.consensus)):
+    if unread(project, record, [folders.RECORDINGS]):  # as `advance` will find them
+        record = ingest_recordings(project, record).record
+    data = ProjectData(project, record)
+    if not (shown := demonstrations(data.catalogue, data.consensus)):
         return None
 
     def run(scenes: Scenes) -> list[Attempt]:
-        sources = as_sources(cell, shown, held.consensus)
-        return Run(cell, pilot=Follower(cell, sources))(scenes) if sources else []
+        sources = as_sources(cell, shown, data.consensus)
+        return Run(cell, intervener=DemonstrationFollower(cell, sources))(scenes) if sources else []
 
     return run

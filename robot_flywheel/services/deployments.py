@@ -14,7 +14,7 @@ from prefect.events.schemas.automations import AutomationCore, EventTrigger, Pos
 from prefect.exceptions import ObjectAlreadyExists
 from prefect.flows import load_flow_from_entrypoint
 
-from robot_flywheel.project.project import Project
+from robot_flywheel.state.project import Project
 
 PREFECT_YAML = files("robot_flywheel") / "prefect.yaml"
 POOL = "robot-flywheel"

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from urllib.parse import unquote
 
 from robot_flywheel.errors import FlywheelError
-from robot_flywheel.project.project import Project
 from robot_flywheel.redact import redacted
 from robot_flywheel.services.profile import NamedServer, profile_server
+from robot_flywheel.state.project import Project
 
 QUIET = {
     "DO_NOT_TRACK": "1",

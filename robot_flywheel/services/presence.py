@@ -12,7 +12,7 @@ from typing import IO
 from pydantic import BaseModel
 
 from robot_flywheel.errors import InputError
-from robot_flywheel.project.project import Project
+from robot_flywheel.state.project import Project
 
 
 class OwnServers(BaseModel, frozen=True):

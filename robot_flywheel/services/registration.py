@@ -20,8 +20,8 @@ from prefect.client.schemas.responses import DeploymentResponse
 from prefect.exceptions import ObjectNotFound, PrefectHTTPStatusError
 from prefect.flows import load_flow_from_entrypoint
 
-from robot_flywheel.project.project import Project
 from robot_flywheel.services.deployments import PREFECT_YAML, create_pool, watch_for_killed_runs
+from robot_flywheel.state.project import Project
 
 _EDITABLE: dict[str, Any] = {
     "schedules": {"__all__": {"schedule", "active", "slug", "parameters"}},

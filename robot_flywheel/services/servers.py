@@ -5,9 +5,9 @@ import socket
 from contextlib import suppress
 
 from robot_flywheel.errors import InputError
-from robot_flywheel.project.project import Project
 from robot_flywheel.services import prefect_server
 from robot_flywheel.services.process import Process
+from robot_flywheel.state.project import Project
 from robot_flywheel.tracking.sync import artifacts_of, local_uri
 
 HOST = "127.0.0.1"

@@ -10,12 +10,12 @@ from typing import NoReturn
 
 from robot_flywheel import progress
 from robot_flywheel.errors import FlywheelError, InputError
-from robot_flywheel.project.lease import Busy, hold
-from robot_flywheel.project.project import Project
-from robot_flywheel.project.publish import publish
 from robot_flywheel.redact import redacted
 from robot_flywheel.services import environment, presence, servers
 from robot_flywheel.services.process import Process, await_health
+from robot_flywheel.state.lease import Busy, hold
+from robot_flywheel.state.project import Project
+from robot_flywheel.state.publish import publish
 from robot_flywheel.tracking.sync import catch_up, is_behind, local_uri, prepare_mlflow
 
 

@@ -1,1 +1,1 @@
-"""The cell protocol, randomisation and batched rollouts."""
+"""How is a MuJoCo cell written and run?"""

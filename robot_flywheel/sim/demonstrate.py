@@ -6,7 +6,7 @@ import numpy as np
 
 from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.sim.cell import Cell
-from robot_flywheel.sim.rollout import Run, Steering
+from robot_flywheel.sim.rollout import Intervention, Run
 from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.sim.world import World
 
@@ -18,14 +18,14 @@ class Expert:
     wander: Floats | float = 0.0
     """The error's standard deviation, in each action's unit."""
 
-    def __call__(self, cell: Cell, world: World, proposed: Floats) -> Steering:
+    def __call__(self, cell: Cell, world: World, proposed: Floats) -> Intervention:
         meant = cell.expert(world)
         level = world.scenes.uniform("wander")[:, None] * self.wander
         error = level * drift(world, "expert", meant.shape[1])
-        return Steering(meant + error, meant, np.ones(len(world), bool))
+        return Intervention(meant + error, meant, np.ones(len(world), bool))
 
 
-def coach(cell: Cell, world: World, proposed: Floats) -> Steering:
+def coach(cell: Cell, world: World, proposed: Floats) -> Intervention:
     """Lets the policy drive for stretches, and records what the expert would have done.
 
     An expert alone never hesitates, so its data does not say what to do after hesitating.
@@ -33,9 +33,9 @@ def coach(cell: Cell, world: World, proposed: Floats) -> Steering:
     return coached(world, cell.expert(world), proposed)
 
 
-def coached(world: World, meant: Floats, proposed: Floats) -> Steering:
+def coached(world: World, meant: Floats, proposed: Floats) -> Intervention:
     helping = drift(world, "coach", 1, memory_s=0.5) > 0.5
-    return Steering(np.where(helping, meant, proposed), meant, np.ones(len(world), bool))
+    return Intervention(np.where(helping, meant, proposed), meant, np.ones(len(world), bool))
 
 
 def drift(world: World, name: str, width: int, memory_s: float = 0.25) -> Floats:
@@ -52,7 +52,7 @@ def demonstrator(cell: Cell, wander: float) -> Run:
     """The expert, erring by up to `wander` times the spread of its own actions."""
     # Spread within an episode: a setting that the expert holds steady is not shaken.
     spread = np.mean([actions.std(axis=0) for actions in _calm(cell)], axis=0)
-    return Run(cell, pilot=Expert(wander * spread))
+    return Run(cell, intervener=Expert(wander * spread))
 
 
 def expert_spread(cell: Cell) -> Floats:
@@ -61,6 +61,6 @@ def expert_spread(cell: Cell) -> Floats:
 
 
 def _calm(cell: Cell) -> list[Floats]:
-    attempts = Run(cell, pilot=Expert()).shard(cell.draw(Scenes.numbered(16, "spread")))
+    attempts = Run(cell, intervener=Expert()).shard(cell.draw(Scenes.numbered(16, "spread")))
     still = np.zeros_like(attempts[0].episode.action)
     return [one.episode.action for one in attempts if not one.diverged] or [still]

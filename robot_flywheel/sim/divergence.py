@@ -45,7 +45,7 @@ def tally(diverged: Iterable[bool]) -> None:
     _TALLY.get(Counter()).update(diverged)
 
 
-def told(diverged: int, episodes: int) -> str:
+def describe(diverged: int, episodes: int) -> str:
     return (
         f"{diverged:,} of {episodes:,} simulated episodes diverged, so they count as failures and "
         f"do not train. {ADVICE}"

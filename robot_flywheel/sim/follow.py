@@ -18,7 +18,7 @@ from robot_flywheel.episodes.episode import Floats, Ints, Mask
 from robot_flywheel.errors import InputError
 from robot_flywheel.sim.cell import Cell, Shown
 from robot_flywheel.sim.demonstrate import coached, drift
-from robot_flywheel.sim.rollout import Steering
+from robot_flywheel.sim.rollout import Intervention
 from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.sim.sources import Piece, Source
 from robot_flywheel.sim.world import World
@@ -43,7 +43,7 @@ class _Place:
     """How long it has lately gone without progress."""
 
 
-class Follower:
+class DemonstrationFollower:
     """Drives with a wandering error but records what it meant, so the data shows recoveries."""
 
     def __init__(self, cell: Cell, sources: Sequence[Source], wander: float = 0.0) -> None:
@@ -94,7 +94,7 @@ class Follower:
         twin._coaching = True
         return twin
 
-    def __call__(self, cell: Cell, world: World, proposed: Floats) -> Steering:
+    def __call__(self, cell: Cell, world: World, proposed: Floats) -> Intervention:
         scenes = np.arange(len(world))
         poses = np.stack([cell.pose(world.seen, phase) for phase in self._phases])
         if world.step == 0:
@@ -114,7 +114,7 @@ class Follower:
         shaken = self._act(
             cell, world, place, error + level * drift(world, "follower", len(pose.T))
         )
-        return Steering(shaken, meant, np.ones(len(world), bool))
+        return Intervention(shaken, meant, np.ones(len(world), bool))
 
     def _begin(self, piece: Ints, poses: Floats) -> tuple[Ints, Floats]:
         row = self._start[piece]

@@ -8,7 +8,7 @@ so the shard size is fixed and the result does not depend on how many workers th
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import mujoco
@@ -26,7 +26,7 @@ from robot_flywheel.sim.world import World
 SHARD_SIZE = 125
 
 
-class Steering(NamedTuple):
+class Intervention(NamedTuple):
     executed: Floats
     recorded: Floats
     takeover: Mask
@@ -34,10 +34,10 @@ class Steering(NamedTuple):
     """The episode ends here, unfinished, and the action is not carried out."""
 
 
-class Pilot(Protocol):
+class Intervener(Protocol):
     """Someone who sees the whole world and may overrule the policy: a script or an operator."""
 
-    def __call__(self, cell: Cell, world: World, proposed: Floats) -> Steering: ...
+    def __call__(self, cell: Cell, world: World, proposed: Floats) -> Intervention: ...
 
 
 @runtime_checkable
@@ -61,7 +61,7 @@ class Run:
     cell: Cell
     policy: Callable[[], Policy] | None = None
     """Makes a policy for each shard, since policies have state."""
-    pilot: Pilot | None = None
+    intervener: Intervener | None = None
     dynamics: Callable[[World], None] | None = None
     """A correction to the physics, applied after each control step, in place of the cell's."""
     physics: Physics | None = None
@@ -80,9 +80,6 @@ class Run:
                 on_shard(len(shard))
         tally(one.diverged for one in attempts)
         return attempts
-
-    def under(self, physics: Physics | None) -> "Run":
-        return replace(self, physics=physics)
 
     def shard(self, scenes: Scenes) -> list[Attempt]:
         cell, channels, rows = self.cell, self.cell.channels, np.arange(len(scenes))
@@ -110,12 +107,14 @@ class Run:
                 tape.reels.setdefault(camera.key, []).append(filmed[camera.key])
             decision = policy.act(observations | filmed) if policy else idle
             observations = world.seen = {**observations, **decision.seen}
-            steering = Steering(decision.action, decision.action, np.zeros_like(running))
-            if self.pilot:
-                steering = self.pilot(cell, world, decision.action)
-            tape.write(world.step, running, observations, steering, decision.confidence)
-            running &= np.logical_not(steering.stop)
-            numbers = np.hstack([steering.executed, steering.recorded, *observations.values()])
+            intervention = Intervention(decision.action, decision.action, np.zeros_like(running))
+            if self.intervener:
+                intervention = self.intervener(cell, world, decision.action)
+            tape.write(world.step, running, observations, intervention, decision.confidence)
+            running &= np.logical_not(intervention.stop)
+            numbers = np.hstack(
+                [intervention.executed, intervention.recorded, *observations.values()]
+            )
             diverged |= running & ~np.isfinite(numbers).all(axis=1)
             cell.actuate(world, tape.executed[rows, np.maximum(world.step - delay, 0)])
             diverged |= world.simulate(running & ~diverged)
@@ -193,13 +192,13 @@ class _Tape:
         step: int,
         running: Mask,
         observations: dict[str, Floats],
-        steering: Steering,
+        intervention: Intervention,
         confidence: Floats,
     ) -> None:
         self.lengths += running
         for key, values in observations.items():
             self.observations[key][:, step] = values
-        self.executed[:, step], self.action[:, step], self.takeover[:, step], _ = steering
+        self.executed[:, step], self.action[:, step], self.takeover[:, step], _ = intervention
         self.confidence[:, step] = confidence
 
     def episode(self, row: int, with_confidence: bool, scene_values: dict[str, float]) -> Episode:

@@ -3,11 +3,11 @@
 from pydantic import Field
 
 from robot_flywheel.schema import Frozen
-from robot_flywheel.store import doors
+from robot_flywheel.store import folders
 from robot_flywheel.store.base import Store
 from robot_flywheel.store.selection import read_or_blank
 
-CURRENT = f"{doors.RELEASES}/current.json"
+CURRENT = f"{folders.RELEASES}/current.json"
 
 
 class Current(Frozen):

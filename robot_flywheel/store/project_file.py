@@ -6,9 +6,9 @@ It is apart from the releases, which never change, because limits do. It is ther
 from pydantic import Field
 
 from robot_flywheel.schema import Frozen
-from robot_flywheel.store import doors
+from robot_flywheel.store import folders
 
-PROJECT_FILE = f"{doors.RELEASES}/project.json"
+PROJECT_FILE = f"{folders.RELEASES}/project.json"
 
 
 class Bounds(Frozen):

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from robot_flywheel.errors import InputError
 from robot_flywheel.schema import Frozen, parse_json
-from robot_flywheel.store import doors
+from robot_flywheel.store import folders
 from robot_flywheel.store.base import Missing, Store
 
 BEAT_S = 0.5
@@ -54,11 +54,11 @@ def check_robot_name(name: str) -> str:
 
 
 def selection_key(robot: str) -> str:
-    return f"{doors.TRIAL_KEYS}/.selected/{robot}.json"
+    return f"{folders.TRIAL_KEYS}/.selected/{robot}.json"
 
 
 def reply_key(robot: str) -> str:
-    return f"{doors.OUTCOMES}/.selected/{robot}.json"
+    return f"{folders.OUTCOMES}/.selected/{robot}.json"
 
 
 def read_or_blank(store: Store, key: str, model: type[M]) -> tuple[M, str | None]:

@@ -7,12 +7,12 @@ from functools import partial
 from typing import NamedTuple
 from uuid import uuid4
 
+from robot_flywheel.charts.draw import draw
+from robot_flywheel.charts.plot import PLOT_SUFFIX, Plot
+from robot_flywheel.config.settings import Settings
 from robot_flywheel.errors import FlywheelError
-from robot_flywheel.project.plot import PLOT_SUFFIX, Plot
-from robot_flywheel.project.project import Project
-from robot_flywheel.project.settings import Settings
-from robot_flywheel.report.plots import draw
 from robot_flywheel.schema import parse_json
+from robot_flywheel.state.project import Project
 from robot_flywheel.tracking.sync import prepare_mlflow, tracking_uri
 
 

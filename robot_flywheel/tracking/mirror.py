@@ -13,15 +13,15 @@ from mlflow.entities import Run, RunInfo
 from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
+from robot_flywheel.charts.draw import draw
+from robot_flywheel.charts.plot import PLOT_SUFFIX, Plot
+from robot_flywheel.charts.success_by_quarter import draw_trend
 from robot_flywheel.errors import FlywheelError
-from robot_flywheel.project.pages import has_page, page_key, stamp
-from robot_flywheel.project.plot import PLOT_SUFFIX, Plot
-from robot_flywheel.project.project import Project
-from robot_flywheel.project.record import RUNGS, Cycle, Record, ReleaseEntry, Stage
-from robot_flywheel.report.plots import draw
-from robot_flywheel.report.trend import draw_trend
 from robot_flywheel.robot.release import ENCODER, LISTING, MANIFEST, WEIGHTS, Manifest
 from robot_flywheel.schema import parse_json
+from robot_flywheel.state.project import Project
+from robot_flywheel.state.record import CHECKS, Cycle, Record, ReleaseEntry, Stage
+from robot_flywheel.state.report_file import has_page, page_key, stamp
 from robot_flywheel.tracking.registry import RELEASE_FOLDER, register
 from robot_flywheel.tracking.runs import PARENT, Runs, Wanted, flattened
 from robot_flywheel.tracking.sync import artifacts_of, is_served
@@ -30,7 +30,7 @@ _SETTINGS_OF: dict[Stage, str] = {
     "labels": "deadlines",
     "perceive": "vision",
     "calibrate": "calibration",
-    **dict.fromkeys(RUNGS, "evaluation"),
+    **dict.fromkeys(CHECKS, "evaluation"),
 }
 # `outside` is not frozen with a cycle. The trainer's log has the command that ran.
 _NOT_PARAMS = dict.fromkeys(("format_version", "name", "store", "job", "channels", "outside"), True)
@@ -215,7 +215,7 @@ def _registered_run(project: Project, record: Record, release: ReleaseEntry) -> 
 
 
 def _files_of(project: Project, release: ReleaseEntry) -> dict[str, str]:
-    """An outside checkpoint may be huge, so MLflow has its listing and is told where it lies."""
+    """An external checkpoint may be huge, so MLflow has its listing and is told where it lies."""
     weights = WEIGHTS if release.kind == "onnx" else LISTING
     encoder = parse_json(Manifest, project.objects.get(release.manifest), release.version).encoder
     return {

@@ -7,11 +7,11 @@ from mlflow.entities import Run
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-from robot_flywheel.project.project import Project, fingerprint
-from robot_flywheel.project.record import Record, ReleaseEntry
 from robot_flywheel.robot.release import CHECKPOINT, ENCODER, MANIFEST, WEIGHTS, Manifest
 from robot_flywheel.schema import parse_json
-from robot_flywheel.store import doors
+from robot_flywheel.state.project import Project, fingerprint
+from robot_flywheel.state.record import Record, ReleaseEntry
+from robot_flywheel.store import folders
 from robot_flywheel.store.project_file import PROJECT_FILE, ProjectFile
 from robot_flywheel.store.selection import read_or_blank
 from robot_flywheel.tracking.database import CONTENT
@@ -40,7 +40,7 @@ def register(
         if release.version not in versions:
             run = maker(release).info
             made = "registered" if release.registered else f"trained in cycle {release.cycle}"
-            place = project.store.locate(f"{doors.RELEASES}/{release.version}/{CHECKPOINT}")
+            place = project.store.locate(f"{folders.RELEASES}/{release.version}/{CHECKPOINT}")
             versions[release.version] = client.create_model_version(
                 name,
                 f"{run.artifact_uri}/{RELEASE_FOLDER}",

@@ -12,7 +12,7 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 
-from robot_flywheel.project.project import fingerprint
+from robot_flywheel.state.project import fingerprint
 from robot_flywheel.tracking.database import CONTENT
 
 PARENT = "mlflow.parentRunId"

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from robot_flywheel import progress
-from robot_flywheel.project.project import fingerprint
 from robot_flywheel.redact import redacted
+from robot_flywheel.state.project import fingerprint
 from robot_flywheel.tracking.database import relocate, upgrade
 from robot_flywheel.tracking.sync import CLIENT_DEFAULTS, is_served
 

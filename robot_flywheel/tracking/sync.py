@@ -7,11 +7,11 @@ from pathlib import Path
 
 from robot_flywheel import progress
 from robot_flywheel.errors import FlywheelError
-from robot_flywheel.project.pages import REPORTS
-from robot_flywheel.project.project import Project, fingerprint
-from robot_flywheel.project.record import Record
 from robot_flywheel.redact import redacted
 from robot_flywheel.schema import Frozen
+from robot_flywheel.state.project import Project, fingerprint
+from robot_flywheel.state.record import Record
+from robot_flywheel.state.report_file import REPORTS
 from robot_flywheel.store.base import Missing
 from robot_flywheel.store.project_file import PROJECT_FILE
 from robot_flywheel.tracking.database import relocate, revision_of, upgrade

@@ -1,1 +1,1 @@
-"""Choosing the episodes that are worth a person's time."""
+"""Which episodes are worth a person's time?"""

@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import Field
 
 from robot_flywheel.episodes.episode import Ints
-from robot_flywheel.evaluation.rates import Rate, exact_rate
 from robot_flywheel.schema import Frozen
+from robot_flywheel.stats.rates import Rate, exact_rate
 from robot_flywheel.triage.conformal import Threshold
 
 KNOWN = "outcome known"

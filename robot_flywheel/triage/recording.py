@@ -16,7 +16,7 @@ from robot_flywheel.triage.select import Pick, shortlist
 from robot_flywheel.triage.signals import measure
 
 if TYPE_CHECKING:  # onnxruntime and PyAV are slow to load
-    from robot_flywheel.robot.sight import Viewer
+    from robot_flywheel.robot.frozen_encoder import Viewer
 
 
 class Ranking(NamedTuple):

@@ -19,7 +19,7 @@ _WIDER = 0.25
 _MOST_REJECTED = 0.2
 
 
-class Studio(NamedTuple):
+class ImageGenerator(NamedTuple):
     """What is known of the camera that the pictures stand for."""
 
     cell: Cell
@@ -49,7 +49,7 @@ class Generated(NamedTuple):
     """Batches whose labels no longer matched their pixels."""
 
 
-def generate(studio: Studio, count: int, settings: VisionSettings, seed: int) -> Generated:
+def generate(studio: ImageGenerator, count: int, settings: VisionSettings, seed: int) -> Generated:
     """Raises LabelDrift if more than a few batches are rejected: then something is broken."""
     assert studio.cell.sight
     batches, drifts, share = [], [], settings.translated_share

@@ -2,8 +2,8 @@
 
 import pytest
 
+from robot_flywheel.report.gather import content_of
 from robot_flywheel.report.page import render
-from robot_flywheel.tasks.report.page import content_of
 from tests.report.filmed import filmed_project
 from tests.report.pages import drawn
 

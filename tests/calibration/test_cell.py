@@ -4,45 +4,47 @@ import cloudpickle
 import numpy as np
 import pytest
 
+from robot_flywheel.calibration.calibrated_cell import calibrated_cell, shares
 from robot_flywheel.calibration.failures import reproduce
 from robot_flywheel.calibration.gaps import not_randomised
 from robot_flywheel.calibration.identify import identify, prediction_error
-from robot_flywheel.calibration.reader import Reader
+from robot_flywheel.calibration.reader import SceneReader
 from robot_flywheel.calibration.record import Calibration, Failure
-from robot_flywheel.calibration.repaired import repaired, shares
-from robot_flywheel.calibration.replay import Replays, Witness
-from robot_flywheel.calibration.residual import Residual, learn_residual
+from robot_flywheel.calibration.replay import LoggedEpisode, Replays
 from robot_flywheel.calibration.settings import CalibrationSettings
 from robot_flywheel.cells.peg_insert.cell import PegInsert
 from robot_flywheel.cells.pick_place.cell import PickPlace
 from robot_flywheel.cells.pick_place.expert import Handling, steer
 from robot_flywheel.cells.pick_place.state import read_state
+from robot_flywheel.experimental.residual_dynamics import Residual, learn_residual
 from robot_flywheel.sim.demonstrate import Expert
-from robot_flywheel.sim.rollout import Run, Steering
+from robot_flywheel.sim.rollout import Intervention, Run
 from robot_flywheel.sim.scenes import Scenes
 
 SETTINGS = CalibrationSettings(episodes_per_robot=12)
 
 
 def gripping(newtons_per_kg, fade_s=np.inf):
-    def pilot(cell, world, proposed):
+    def intervener(cell, world, proposed):
         aloft = world.memory["aloft"] = world.memory.get("aloft", 0) + read_state(world).holding
         force = newtons_per_kg * world.scenes["mass_kg"] * np.exp(-aloft * world.dt / fade_s)
         action = steer(world, Handling(force))
-        return Steering(action, action, np.zeros(len(world), bool))
+        return Intervention(action, action, np.zeros(len(world), bool))
 
-    return pilot
+    return intervener
 
 
-def witnesses(ranges, count, pilot, mode=None, dynamics=None, name="site"):
+def witnesses(ranges, count, intervener, mode=None, dynamics=None, name="site"):
     site = PickPlace(ranges)
-    ran = Run(site, pilot=pilot, dynamics=dynamics)(site.draw(Scenes.numbered(count, name)))
-    return [Witness(one.episode, mode) for one in ran]
+    ran = Run(site, intervener=intervener, dynamics=dynamics)(
+        site.draw(Scenes.numbered(count, name))
+    )
+    return [LoggedEpisode(one.episode, mode) for one in ran]
 
 
 @pytest.fixture(scope="module")
 def reader():
-    return Reader(PickPlace())
+    return SceneReader(PickPlace())
 
 
 SLOW = {"pad_friction": (0.45, 0.5), "latency_steps": (2, 2), "mass_kg": (0.2, 0.4)}
@@ -70,7 +72,7 @@ def test_a_scene_is_read_from_its_first_frame(reader):
     }
     assert reader.glimpsed == ["object_yaw_rad"]
     scenes = PickPlace({"mass_kg": (0.6, 0.9)}).draw(Scenes.numbered(8, "read"))
-    episodes = [one.episode for one in Run(reader.cell, pilot=gripping(15))(scenes)]
+    episodes = [one.episode for one in Run(reader.cell, intervener=gripping(15))(scenes)]
     read = reader.values(episodes, {name: scenes[name] for name in reader.hidden})
     assert np.array_equal(read["is_box"], scenes["is_box"])
     assert read["mass_kg"] == pytest.approx(scenes["mass_kg"], abs=0.012)
@@ -144,7 +146,7 @@ def scenes_around(*failures):
         usual={"gloss": (0.0, 0.1, 0.2), "is_box": (0.0, 1.0)},
         failures=failures,
     )
-    twin = repaired(PickPlace(), calibration, CalibrationSettings(aimed_share=0.5, spread=1))
+    twin = calibrated_cell(PickPlace(), calibration, CalibrationSettings(aimed_share=0.5, spread=1))
     return cloudpickle.loads(cloudpickle.dumps(twin)).draw(Scenes.numbered(1000, "aimed"))
 
 
@@ -174,9 +176,9 @@ def test_what_is_never_randomised_is_named():
 
 def test_values_that_mimic_one_another_narrow_no_range():
     cell = PegInsert()
-    ran = Run(cell, pilot=Expert())(cell.draw(Scenes.numbered(8, "as trained")))
-    fleet = {"robot": [Witness(one.episode) for one in ran]}
-    found = identify(Reader(cell), fleet, [], None, SETTINGS, 0)
+    ran = Run(cell, intervener=Expert())(cell.draw(Scenes.numbered(8, "as trained")))
+    fleet = {"robot": [LoggedEpisode(one.episode) for one in ran]}
+    found = identify(SceneReader(cell), fleet, [], None, SETTINGS, 0)
     assert "camera_x_m" not in found.ranges
     for name in found.ranges.keys() & {"friction", "clearance_m", "seating_force_n"}:
         (low, high), trained = found.ranges[name], cell.ranges[name]

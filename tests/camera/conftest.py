@@ -1,8 +1,8 @@
 import pytest
 
-from robot_flywheel.lab.demo import Setup
-from robot_flywheel.lab.rehearsal import Rehearsal
-from robot_flywheel.standin.description import site_for
+from robot_flywheel.demo.demo import Setup
+from robot_flywheel.demo.ungated import UngatedDemo
+from robot_flywheel.sim_site.description import site_for
 
 SMALL = {
     "pretrain": {"episodes": 250, "steps": 1200},
@@ -24,7 +24,7 @@ def begun(tmp_path_factory):
     """A project of the vision cell whose first policy and encoder are in production."""
     site = site_for("pick-place-vision").but(episodes_per_quarter=60)
     setup = Setup(seed=100, quick=False, site=site)
-    rehearsal = Rehearsal(tmp_path_factory.mktemp("vision"), setup, **SMALL)
+    rehearsal = UngatedDemo(tmp_path_factory.mktemp("vision"), setup, **SMALL)
     rehearsal.advance(open_next=True, up_to="pretrain")
     record = rehearsal.project.record()
     assert record.deployment.production == "v1", record.cycles[0].reason

@@ -1,4 +1,4 @@
-"""One very small cycle of the vision cell on the stand-in, as far as its candidate."""
+"""One very small cycle of the vision cell on the simulated site, as far as its candidate."""
 
 import io
 from datetime import UTC, datetime
@@ -10,19 +10,19 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
+from robot_flywheel.annotation import triage_pool
+from robot_flywheel.catalogue.project_data import ProjectData
+from robot_flywheel.demo.ungated import UngatedDemo
 from robot_flywheel.episodes.video import first_pictures
 from robot_flywheel.evaluation.holdout import replay
-from robot_flywheel.lab.rehearsal import Rehearsal
-from robot_flywheel.project.holdings import Holdings
+from robot_flywheel.models.encoders.cycle import SHEET
 from robot_flywheel.robot.client import Robot
 from robot_flywheel.robot.release import ENCODER, load_release
 from robot_flywheel.robot.runtime import OnnxPolicy
-from robot_flywheel.standin.line import Line
+from robot_flywheel.sim_site.line import Line
+from robot_flywheel.stage.context import Context
 from robot_flywheel.store.local import LocalStore
-from robot_flywheel.tasks import pool
-from robot_flywheel.tasks.context import Context
 from robot_flywheel.tasks.control import check_against_control
-from robot_flywheel.tasks.encoding import SHEET
 from tests.robot.bench import deploy
 from tests.support import copy_project
 
@@ -33,19 +33,19 @@ pytestmark = pytest.mark.camera
 def played(begun, tmp_path_factory):
     """With the pool that triage chose from, its episodes, and their frames before compression."""
     folder = tmp_path_factory.mktemp("cycle")
-    rehearsal = Rehearsal(copy_project(begun.folder, folder / "project"), begun.setup)
+    rehearsal = UngatedDemo(copy_project(begun.folder, folder / "project"), begun.setup)
     with (
         pytest.MonkeyPatch.context() as patch,
-        mock.patch.object(pool, "select", wraps=pool.select) as select,
+        mock.patch.object(triage_pool, "select", wraps=triage_pool.select) as select,
     ):
         patch.setenv("XDG_STATE_HOME", str(folder / "state"))
-        while (standing := rehearsal.advance(up_to="finetune")).waiting_for:
-            rehearsal.answer(standing)
+        while (current := rehearsal.advance(up_to="finetune")).waiting_for:
+            rehearsal.answer(current)
     project, triaged = rehearsal.project, select.call_args.args[0]
     context = Context(project, project.record(), "control", datetime.now(UTC))
-    episodes = Holdings(project, project.record()).catalogue.episodes(triaged.ids)
+    episodes = ProjectData(project, project.record()).catalogue.episodes(triaged.ids)
     line = Line(begun.setup.site, 1, begun.setup.seed, project.store, LocalStore(folder / "notes"))
-    again = line.run(context.held.release("v1"), [one.origin.scene for one in episodes])
+    again = line.run(context.data.release("v1"), [one.origin.scene for one in episodes])
     camera = project.settings.channels.camera
     raw = np.array([one.episode.pictures[camera.key][0] for one in again])
     return SimpleNamespace(context=context, pool=triaged, episodes=episodes, raw=raw, camera=camera)
@@ -61,8 +61,8 @@ def test_the_sites_footage_arrives_compressed(played):
 
 
 def test_the_encoders_doubt_reaches_triage(played):
-    release = played.context.held.release("v1")
-    _, seeing = release.eyes().look(played.raw)
+    release = played.context.data.release("v1")
+    _, seeing = release.image_encoder().look(played.raw)
     acting = [one.confidence.min() for one in replay(OnnxPolicy(release.weights), played.episodes)]
     assert (seeing < np.array(acting) - 0.05).any()
     assert played.pool.signals.confidence == pytest.approx(np.minimum(seeing, acting), abs=0.01)
@@ -79,7 +79,7 @@ def test_perceive_learns_from_marks_and_draws_a_contact_sheet(played):
     assert len(tuned) > 1.5 * len(first)  # translated and site frames join the other two rows
 
 
-def test_the_control_rung_compares_the_encoder_with_a_plain_one(played):
+def test_the_control_check_compares_the_encoder_with_a_plain_one(played):
     result = check_against_control.fn(played.context)
     assert "with no generated pictures" in result.summary
     own, plain = (result.metrics[f"{who}keypoint_error_px"] for who in ("", "plain_"))

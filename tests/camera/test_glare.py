@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
+from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.cells.pick_place_vision.cell import PickPlaceVision
 from robot_flywheel.cells.pick_place_vision.hazards import dazzled
-from robot_flywheel.models.encoder import encoder_from_checkpoint, encoder_to_onnx
-from robot_flywheel.models.train_encoder import Marked, fit_geometry, train_encoder
-from robot_flywheel.project.holdings import Holdings
+from robot_flywheel.models.encoders.keypoints import encoder_from_checkpoint, encoder_to_onnx
+from robot_flywheel.models.encoders.train import LabelledImages, fit_geometry, train_encoder
 from robot_flywheel.sim.scenes import Scenes
-from robot_flywheel.tasks.context import Context
+from robot_flywheel.stage.context import Context
 from robot_flywheel.tasks.simulation import check_in_simulation
 from robot_flywheel.tasks.stress import check_under_stress
 
@@ -28,7 +28,7 @@ def encoders(start):
     """
     cell, count = PickPlaceVision(), 500
     scenes = cell.draw(Scenes.numbered(count, 100)).with_values({"with glare": np.ones(count)})
-    clean = Marked.of([cell.sight.shots(scenes)])
+    clean = LabelledImages.of([cell.sight.shots(scenes)])
     glaring = clean._replace(pictures=dazzled(clean.pictures, scenes, clean.keypoints[:, 0]))
     # Too high, since an error to one side cancels when the encoder also looks in a mirror.
     mismarked = glaring._replace(keypoints=clean.keypoints + np.array([0, -18]))
@@ -46,10 +46,10 @@ def encoders(start):
 
 
 @pytest.fixture(scope="module")
-def rungs(begun):
-    """The first two rungs' results for a candidate."""
+def checks(begun):
+    """The first two checks' results for a candidate."""
     project, record = begun.project, begun.project.record()
-    first, manifest = record.release("v1"), Holdings(project, record).release("v1").manifest
+    first, manifest = record.release("v1"), ProjectData(project, record).release("v1").manifest
     put, checkpoint = project.objects.put, project.objects.get(first.encoder_checkpoint)
     for version, graph in encoders(encoder_from_checkpoint(checkpoint, manifest.channels)):
         its = manifest.but(version=version, encoder=put(graph)).model_dump_json().encode()
@@ -69,8 +69,8 @@ def wins(clean):
     return clean.status == "done" and drop["gained"] >= drop["lost"] + 5
 
 
-def test_a_candidate_that_wins_on_clean_pictures_and_loses_under_glare_is_rejected(rungs):
-    clean, stress = rungs(MISLED)
+def test_a_candidate_that_wins_on_clean_pictures_and_loses_under_glare_is_rejected(checks):
+    clean, stress = checks(MISLED)
     assert wins(clean), clean.summary
     assert (stress.status, stress.ends) == ("failed", "rejected"), stress.summary
     suites = json.loads(stress.outputs["stress.json"])["suites"]
@@ -78,8 +78,8 @@ def test_a_candidate_that_wins_on_clean_pictures_and_loses_under_glare_is_reject
     assert f"clearly worse than {INCUMBENT} under stress: glare" in stress.summary
 
 
-def test_a_candidate_that_wins_and_stands_glare_goes_on(rungs):
-    clean, stress = rungs(SOUND)
+def test_a_candidate_that_wins_and_stands_glare_goes_on(checks):
+    clean, stress = checks(SOUND)
     assert wins(clean), clean.summary
     assert (stress.status, stress.ends) == ("done", None), stress.summary
     assert stress.metrics["glare_success_rate"] > stress.metrics["incumbent_glare_success_rate"]

@@ -1,4 +1,4 @@
-"""The stand-in's camera, one fault of its site file at a time."""
+"""The simulated site's camera, one fault of its site file at a time."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 from robot_flywheel.cells.pick_place_vision.cell import SIZE, Infeed
 from robot_flywheel.sim.rollout import staged
 from robot_flywheel.sim.scenes import Scenes
-from robot_flywheel.standin.description import site_for
+from robot_flywheel.sim_site.description import site_for
 from tests.camera.oracle import projected
 
 pytestmark = pytest.mark.camera

@@ -6,11 +6,11 @@ import pytest
 
 from robot_flywheel.cells.registry import load_cell
 from robot_flywheel.errors import InputError
-from robot_flywheel.project.create import create_with_cell
-from robot_flywheel.project.project import Project
+from robot_flywheel.operations.create import create_with_cell
 from robot_flywheel.services.checking import check_alone, check_project
 from robot_flywheel.sim.scenes import Scenes
-from robot_flywheel.standin.description import site_for
+from robot_flywheel.sim_site.description import site_for
+from robot_flywheel.state.project import Project
 from tests.support import flywheel
 
 ARM = """<mujoco><option timestep="0.003"/><worldbody><body>

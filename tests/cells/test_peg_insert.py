@@ -8,10 +8,10 @@ from robot_flywheel.cells.registry import load_cell
 from robot_flywheel.episodes.policy import Decision
 from robot_flywheel.sim.demonstrate import Expert
 from robot_flywheel.sim.physics import Physics
-from robot_flywheel.sim.rollout import Run, Steering
+from robot_flywheel.sim.rollout import Intervention, Run
 from robot_flywheel.sim.scenes import Scenes
-from robot_flywheel.standin.description import site_for
-from robot_flywheel.standin.operators import Operators
+from robot_flywheel.sim_site.description import site_for
+from robot_flywheel.sim_site.operators import Operators
 
 CELL = load_cell("peg-insert")
 SITE = site_for("peg-insert")
@@ -19,11 +19,11 @@ BLANK = Scenes.numbered(24, "test")
 
 
 def driven(drive, cell=CELL, scenes=BLANK):
-    def pilot(cell, world, proposed):
+    def intervener(cell, world, proposed):
         action = drive(world)
-        return Steering(action, action, np.ones(len(world), bool))
+        return Intervention(action, action, np.ones(len(world), bool))
 
-    return Run(cell, pilot=pilot)(cell.draw(scenes))
+    return Run(cell, intervener=intervener)(cell.draw(scenes))
 
 
 def endings(attempts):
@@ -54,7 +54,7 @@ class FromSensors:
 
 @pytest.mark.parametrize("physics", [None, Physics(time_step_factor=0.5), Physics(solver="cg")])
 def test_the_expert_seats_every_peg_at_the_edges_of_the_ranges(physics):
-    attempts = Run(CELL, pilot=Expert(), physics=physics)(CELL.draw(BLANK.at_edges()))
+    attempts = Run(CELL, intervener=Expert(), physics=physics)(CELL.draw(BLANK.at_edges()))
     assert all(one.success and not one.near_miss for one in attempts)
 
 
@@ -106,7 +106,7 @@ def test_hovering_just_over_the_face_is_a_near_miss():
 
 def test_a_peg_that_comes_down_on_top_of_a_rough_lip_jams():
     cell = with_values(camera_x_m=0.009, camera_y_m=0, start_x_m=0.009, start_y_m=0, friction=1)
-    assert endings(Run(cell, pilot=Expert())(cell.draw(BLANK.take(slice(4))))) == {"jammed": 4}
+    assert endings(Run(cell, intervener=Expert())(cell.draw(BLANK.take(slice(4))))) == {"jammed": 4}
 
 
 def test_the_site_defeats_the_simulators_skill_and_its_operators_rescue_it():

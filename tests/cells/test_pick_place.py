@@ -5,7 +5,7 @@ from robot_flywheel.cells.pick_place import expert
 from robot_flywheel.cells.registry import load_cell
 from robot_flywheel.errors import InputError
 from robot_flywheel.sim.demonstrate import Expert
-from robot_flywheel.sim.rollout import Run, Steering
+from robot_flywheel.sim.rollout import Intervention, Run
 from robot_flywheel.sim.scenes import Scenes
 
 CELL = load_cell("pick-place")
@@ -14,21 +14,21 @@ SLIP_N = expert.slip_force_n(SCENES["mass_kg"], SCENES["pad_friction"])
 
 
 def gripping_at(force_n):
-    def pilot(cell, world, proposed):
+    def intervener(cell, world, proposed):
         action = expert.steer(world, expert.Handling(force_n))
-        return Steering(action, action, np.ones(len(world), bool))
+        return Intervention(action, action, np.ones(len(world), bool))
 
-    return Run(CELL, pilot=pilot)(SCENES)
+    return Run(CELL, intervener=intervener)(SCENES)
 
 
 def test_the_expert_moves_cans_and_boxes_cleanly():
-    attempts = Run(CELL, pilot=Expert())(SCENES)
+    attempts = Run(CELL, intervener=Expert())(SCENES)
     assert set(SCENES["is_box"]) == {0, 1}
     assert all(one.success and not one.near_miss for one in attempts)
 
 
 def test_observations_have_the_declared_shapes():
-    episode = Run(CELL, pilot=Expert())(SCENES.take(slice(1)))[0].episode
+    episode = Run(CELL, intervener=Expert())(SCENES.take(slice(1)))[0].episode
     widths = {key: values.shape[1] for key, values in episode.observations.items()}
     assert widths == {key: len(one.names) for key, one in CELL.channels.observations.items()}
 
@@ -45,7 +45,7 @@ def test_too_much_grip_crushes():
 @pytest.mark.parametrize(("height_m", "event"), [(0.025, "collision"), (0.047, "near_miss")])
 def test_carrying_low_meets_the_rail(monkeypatch, height_m, event):
     monkeypatch.setattr(expert, "CARRY_HEIGHT_M", height_m)
-    attempts = Run(CELL, pilot=Expert())(SCENES)
+    attempts = Run(CELL, intervener=Expert())(SCENES)
     assert np.mean([getattr(one, event) for one in attempts]) > 0.8
     assert not any(one.success and one.collision for one in attempts)
 

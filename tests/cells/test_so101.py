@@ -8,20 +8,20 @@ import torch
 from robot_flywheel.cells.so101.arm import JOINTS, UNIT_RAD, ZERO_RAD, reach, read_state
 from robot_flywheel.cells.so101.cell import So101
 from robot_flywheel.cells.so101.expert import OPEN
+from robot_flywheel.config.training import Training
 from robot_flywheel.episodes.channels import Channel, Channels
-from robot_flywheel.models.export import from_checkpoint, to_checkpoint, to_onnx
-from robot_flywheel.models.frames import Frames
-from robot_flywheel.models.network import HISTORY, Network
-from robot_flywheel.models.train import Mix, train, untrained
-from robot_flywheel.project.training import Training
+from robot_flywheel.models.policy.export import from_checkpoint, to_checkpoint, to_onnx
+from robot_flywheel.models.policy.frames import Frames
+from robot_flywheel.models.policy.network import HISTORY, Network
+from robot_flywheel.models.policy.train import BatchMix, train, untrained
 from robot_flywheel.robot.runtime import OnnxPolicy
 from robot_flywheel.sim.demonstrate import Expert
 from robot_flywheel.sim.physics import Physics
-from robot_flywheel.sim.rollout import Run, Steering
+from robot_flywheel.sim.rollout import Intervention, Run
 from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.sim.world import World
-from robot_flywheel.standin.description import site_for
-from robot_flywheel.standin.operators import Operators
+from robot_flywheel.sim_site.description import site_for
+from robot_flywheel.sim_site.operators import Operators
 
 CELL, SITE = So101(), site_for("so101")
 
@@ -34,11 +34,11 @@ def posed(model, angles):
 
 
 def driven(script, cell=CELL):
-    def pilot(cell, world, proposed):
+    def intervener(cell, world, proposed):
         action = script(world, read_state(world))
-        return Steering(action, action, np.ones(len(world), bool))
+        return Intervention(action, action, np.ones(len(world), bool))
 
-    return Run(cell, pilot=pilot)(cell.draw(Scenes.numbered(8, "test")))
+    return Run(cell, intervener=intervener)(cell.draw(Scenes.numbered(8, "test")))
 
 
 def towards(state, move, jaws):
@@ -76,7 +76,7 @@ def test_inverse_kinematics_agrees_with_the_model():
 @pytest.mark.parametrize("physics", [None, Physics(0.5), Physics(solver="cg")])
 def test_the_expert_carries_the_cube_whichever_way_the_physics_is_computed(physics):
     scenes = CELL.draw(Scenes.numbered(20, "test").at_edges())
-    attempts = Run(CELL, pilot=Expert(), physics=physics)(scenes)
+    attempts = Run(CELL, intervener=Expert(), physics=physics)(scenes)
     assert all(one.success and one.ending["lifted"] for one in attempts)
 
 
@@ -135,7 +135,7 @@ def test_operators_take_over_late_and_finish_at_the_site():
     def watching(cell, world, proposed):
         return Operators(SITE.operators)(cell, world, read_state(world).joints)
 
-    attempts = Run(cell, pilot=watching)(scenes)
+    attempts = Run(cell, intervener=watching)(scenes)
     assert all(one.episode.takeover.argmax() >= 2 for one in attempts)
     assert sum(one.success for one in attempts) >= 19
 
@@ -188,7 +188,9 @@ def test_a_target_is_learnt_as_a_difference_from_its_observation():
     windows = np.random.default_rng(0).normal(size=(400, HISTORY, 2)).astype(np.float32)
     actions = windows[:, -1, 1:] + 0.001 * windows[:, -1, :1]
     frames = Frames(windows, actions, 0 * actions, np.ones(400))
-    network = train(untrained(channels, frames, 0), Mix(frames), Training(steps=200), 0).network
+    network = train(
+        untrained(channels, frames, 0), BatchMix(frames), Training(steps=200), 0
+    ).network
     decided, _ = network.decide(torch.tensor(windows), torch.zeros(1))
     assert np.abs(decided.detach().numpy() - actions).mean() < 2e-4
 

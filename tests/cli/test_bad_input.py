@@ -26,7 +26,7 @@ def refused(folder, *arguments):
     ],
 )
 def test_a_bad_setting(tmp_path, change, message):
-    from robot_flywheel.project.create import cell_settings, create_project
+    from robot_flywheel.operations.create import cell_settings, create_project
 
     create_project(tmp_path, **cell_settings("pick-place"))
     edit_settings(tmp_path, **change)

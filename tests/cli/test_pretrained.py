@@ -12,19 +12,19 @@ import pytest
 from mlflow import MlflowClient
 from typer.testing import CliRunner
 
+from robot_flywheel.annotation import triage_pool
+from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.cli.main import app
 from robot_flywheel.episodes.episode import SIGHT
 from robot_flywheel.episodes.lerobot.write import write_lerobot
 from robot_flywheel.episodes.opening import open_recording, store_of
 from robot_flywheel.episodes.video import read_frames
 from robot_flywheel.errors import InputError
-from robot_flywheel.models.pretrained import pretrained_sight
-from robot_flywheel.project.holdings import Holdings
-from robot_flywheel.project.project import Project
+from robot_flywheel.models.encoders.pretrained import pretrained_sight
 from robot_flywheel.robot.client import Robot
 from robot_flywheel.services.advancing import advance_project
+from robot_flywheel.state.project import Project
 from robot_flywheel.store.local import LocalStore
-from robot_flywheel.tasks import pool
 from robot_flywheel.triage.score import SIGNALS
 from tests.robot.bench import deploy
 from tests.support import edit_settings, fill_in
@@ -53,10 +53,10 @@ def test_the_dobot_video_goes_through_the_encoder_triage_and_training(
     flywheel("init", folder, "--from", dataset, "--encoder", MODEL, "--encoder-size", 64)
     monkeypatch.setitem(sys.modules, "timm", None)  # only `init` needs it
     edit_settings(folder, finetune={"steps": 50}, triage={"label_budget": 4})
-    with mock.patch.object(pool, "select", wraps=pool.select) as select:
+    with mock.patch.object(triage_pool, "select", wraps=triage_pool.select) as select:
         asked = advance_project(folder)
     project = Project(folder)
-    catalogue = Holdings(project, project.record()).catalogue
+    catalogue = ProjectData(project, project.record()).catalogue
     episodes = catalogue.episodes(catalogue.table.index)
     assert [one.index for one in episodes if one.is_sighted] == [0, 1, 2, 3]
     assert set(catalogue.table["split"][:4]) == {"training"}
@@ -72,7 +72,7 @@ def test_the_dobot_video_goes_through_the_encoder_triage_and_training(
     assert Path(run.source.removeprefix("file://"), "encoder.onnx").is_file()
 
     site = LocalStore(tmp_path / "site")
-    deploy(site, Holdings(project, project.record()).release("v1"))
+    deploy(site, ProjectData(project, project.record()).release("v1"))
     first = episodes[0]
     (frame,) = read_frames(project.store, first.videos[CAMERA], 1)
     actions = []

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from robot_flywheel.episodes import grids
 from robot_flywheel.episodes.coverage import coverage, facts_of
 from robot_flywheel.episodes.logs import layout
 from robot_flywheel.episodes.mapping import TableMapping
 from robot_flywheel.episodes.opening import open_recording
 from robot_flywheel.errors import InputError
+from robot_flywheel.sheets import grids
 
 HEADER = "timestamp,episode,action.x,observation.state.x\n"
 CLEAN = HEADER + "0,7,1.5,0.25\n0.1,7,2,0.5\n0.2,9,3,0.75\n0.3,9,4,1\n"

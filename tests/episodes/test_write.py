@@ -10,8 +10,8 @@ from robot_flywheel.episodes.lerobot import write
 from robot_flywheel.episodes.lerobot.write import write_lerobot
 from robot_flywheel.episodes.recording import find_recordings, read_recording
 from robot_flywheel.errors import InputError
-from robot_flywheel.project.segments import Segment
 from robot_flywheel.store.local import LocalStore
+from robot_flywheel.training_set.segments import Segment
 from tests.episodes.made_up import CHANNELS, assert_same, episode
 
 ORIGIN = Origin(purpose="trial", canary=True, day="2026-03-01", conditions={"lighting": "dim"})

@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from robot_flywheel.evaluation.conditions import slices_in, usual_slices
 from robot_flywheel.evaluation.gate import rule
 from robot_flywheel.evaluation.grading import grade
-from robot_flywheel.evaluation.incidents import Incidents
 from robot_flywheel.evaluation.pairs import Outcomes, Pair, Run
-from robot_flywheel.evaluation.power import power, power_statement
-from robot_flywheel.evaluation.sequential import PATIENT_BETS, lower_bound, wealth_paths
+from robot_flywheel.evaluation.regression_suite import Failure, suite_scenes
 from robot_flywheel.evaluation.settings import EvaluationSettings, RegressionSettings
-from robot_flywheel.evaluation.suite import Failure, suite_scenes
+from robot_flywheel.evaluation.slices import slices_in, usual_slices
+from robot_flywheel.outcomes.incidents import Incidents
+from robot_flywheel.stats.power import power, power_statement
+from robot_flywheel.stats.sequential import PATIENT_BETS, lower_bound, wealth_paths
 
 GATE = EvaluationSettings()
 CLEAN = Incidents(False, False, False)

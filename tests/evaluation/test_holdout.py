@@ -3,9 +3,9 @@ import pytest
 from scipy.stats import ttest_rel
 
 from robot_flywheel.episodes.episode import Episode, Origin
-from robot_flywheel.evaluation.conditions import offline_slices
-from robot_flywheel.evaluation.holdout import Errors, Holdout, gaps_between, shown_worse
+from robot_flywheel.evaluation.holdout import Errors, Holdout, compare_errors, shown_worse
 from robot_flywheel.evaluation.offline_settings import HoldoutSettings
+from robot_flywheel.evaluation.slices import offline_slices
 
 
 def test_the_baselines_errors_by_hand():
@@ -37,7 +37,7 @@ def test_a_shift_is_a_bias_only_if_it_ends_further_from_what_people_did():
 
     def biased(before, after):
         old, new = (Errors(np.ones((8, 1)), noise + mean) for mean in (before, after))
-        return gaps_between(new, old, ["force"], {}, HoldoutSettings()).worse
+        return compare_errors(new, old, ["force"], {}, HoldoutSettings()).worse
 
     assert (biased(0, 0.5), biased(0.1, -0.6)) == (True, True)
     assert (biased(-0.8, 0.3), biased(0.5, 0.2), biased(0.5, 0.55)) == (False, False, False)
@@ -49,7 +49,9 @@ def test_a_gain_overall_does_not_hide_a_worse_slice_or_element():
     slices = {"dim": dim, "lit": ~dim}
 
     def worse(errors):
-        gaps = gaps_between(unbiased(errors), unbiased(reference), "xyz", slices, HoldoutSettings())
+        gaps = compare_errors(
+            unbiased(errors), unbiased(reference), "xyz", slices, HoldoutSettings()
+        )
         assert gaps.whole.candidate < gaps.whole.reference
         return [gap.name for gap in gaps.parts if gap.worse]
 
@@ -61,7 +63,7 @@ def test_many_slices_at_the_margin_raise_no_more_alarms_than_one():
     rng, settings = np.random.default_rng(100), HoldoutSettings()
     slices = {str(day): np.arange(60) // 5 == day for day in range(12)}
     runs = [
-        gaps_between(
+        compare_errors(
             unbiased(rng.normal(1.25, 0.1, (60, 1))),
             unbiased(np.ones((60, 1))),
             (),

@@ -3,9 +3,9 @@ import pytest
 
 from robot_flywheel.episodes.episode import Episode
 from robot_flywheel.errors import InputError
-from robot_flywheel.evaluation.drops import drop_between
 from robot_flywheel.evaluation.offline_settings import ShadowSettings
 from robot_flywheel.evaluation.shadow import Replayed, ShadowReport, limits_for, objections
+from robot_flywheel.stats.drops import drop_between
 
 NAMES, SETTINGS = ("x", "grip"), ShadowSettings()
 RAMP = np.column_stack([np.linspace(0, 1, 101), np.linspace(2, 4, 101)])

@@ -3,13 +3,13 @@ import pytest
 
 from robot_flywheel.cells.pick_place.cell import PickPlace
 from robot_flywheel.errors import InputError
-from robot_flywheel.evaluation.drops import drop_between
 from robot_flywheel.evaluation.offline_settings import StressSettings
-from robot_flywheel.evaluation.stress import judge_suites, suites_of
-from robot_flywheel.sim.demonstrate import Expert
-from robot_flywheel.sim.rollout import Run
+from robot_flywheel.evaluation.stress import judge_suites
+from robot_flywheel.simulators.kinds.mujoco_cell import MujocoCell
+from robot_flywheel.simulators.stress import suites_of
+from robot_flywheel.stats.drops import drop_between
 
-CELL, SETTINGS = PickPlace(), StressSettings(share=1)
+CELL, SETTINGS = MujocoCell(PickPlace()), StressSettings(share=1)
 SUITES = suites_of(CELL, SETTINGS, 100, seed=100)
 
 
@@ -44,8 +44,8 @@ def test_hard_scenes_are_fixed_and_lie_at_and_past_the_ends_of_the_ranges():
 
 @pytest.mark.parametrize("name", ["time step", "solver"])
 def test_changed_physics_moves_things_differently_and_the_expert_copes(name):
-    scenes, run = SUITES[name].scenes.take(slice(8)), Run(CELL, pilot=Expert())
-    usual, changed = run(scenes), run.under(SUITES[name].physics)(scenes)
+    scenes, run = SUITES[name].scenes.take(slice(8)), CELL.expert()
+    usual, changed = run(scenes), CELL.physics_variants(SETTINGS)[name].expert()(scenes)
     assert all(attempt.success for attempt in changed)
     assert usual[0].episode.id != changed[0].episode.id
     assert run(scenes)[0].episode.id == usual[0].episode.id
@@ -62,7 +62,7 @@ def test_a_cells_suite_cannot_replace_a_built_in_one():
             return {"edges": self.draw(scenes)}
 
     with pytest.raises(InputError, match="hard_scenes"):
-        suites_of(Clashing(), SETTINGS, 5, 100)
+        suites_of(MujocoCell(Clashing()), SETTINGS, 5, 100)
 
 
 def test_a_fall_in_one_suite_fails_whatever_is_gained_in_the_others():

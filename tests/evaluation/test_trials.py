@@ -3,9 +3,7 @@ from itertools import combinations, groupby
 import numpy as np
 import pytest
 
-from robot_flywheel.episodes.sheets import read_sheet, write_sheet
 from robot_flywheel.errors import InputError
-from robot_flywheel.evaluation.order import looks_sorted
 from robot_flywheel.evaluation.plans import (
     PLANNED_SCENE,
     TRIAL_SHEET,
@@ -16,8 +14,10 @@ from robot_flywheel.evaluation.plans import (
     plan_trials,
     read_key,
 )
-from robot_flywheel.evaluation.sequential import first_crossing, wealth_paths
 from robot_flywheel.evaluation.trials import merge, read_trials, tally
+from robot_flywheel.sheets.sheet import read_sheet, write_sheet
+from robot_flywheel.stats.order import looks_sorted
+from robot_flywheel.stats.sequential import first_crossing, wealth_paths
 from robot_flywheel.store.local import LocalStore
 
 FIRST = plan_trials("cycle-1", "v1", None, 50, seed=0)

@@ -7,7 +7,7 @@ import signal
 import sys
 from pathlib import Path
 
-from robot_flywheel.lab.demo import Demo, Setup
+from robot_flywheel.demo.demo import Demo, Setup
 from robot_flywheel.services.advancing import advance_project
 from robot_flywheel.store.current import CURRENT
 from robot_flywheel.store.local import LocalStore

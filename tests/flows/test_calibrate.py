@@ -4,12 +4,12 @@ from datetime import UTC, datetime
 import pytest
 from typer.testing import CliRunner
 
+from robot_flywheel.catalogue.project_data import CALIBRATION, ProjectData, batch_of
 from robot_flywheel.cells.registry import load_cell
 from robot_flywheel.cli.main import app
 from robot_flywheel.errors import InputError
-from robot_flywheel.project.holdings import CALIBRATION, Holdings, batch_of
+from robot_flywheel.stage.context import Context
 from robot_flywheel.tasks import calibrate
-from robot_flywheel.tasks.context import Context
 from tests.support import refreeze
 
 SHAPE = load_cell("pick-place").shape
@@ -40,11 +40,11 @@ def test_a_cycle_with_no_report_is_named(quick_demo):
 
 def test_a_calibration_forgets_withdrawn_labels_and_a_changed_cell(quick_demo):
     project = quick_demo.demo.project
-    held = Holdings(project, record := project.record())
-    assert held.calibration(SHAPE).failures
-    assert held.calibration("another cell") is None
-    gone = dict.fromkeys(map(batch_of, held.ledger.labels), len(held.ledger.labels))
-    later = Holdings(project, record.but(data=record.data.but(withdrawn=gone)))
+    data = ProjectData(project, record := project.record())
+    assert data.calibration(SHAPE).failures
+    assert data.calibration("another cell") is None
+    gone = dict.fromkeys(map(batch_of, data.ledger.labels), len(data.ledger.labels))
+    later = ProjectData(project, record.but(data=record.data.but(withdrawn=gone)))
     assert not later.calibration(SHAPE).failures
 
 
@@ -53,7 +53,7 @@ def test_a_fit_that_predicts_worse_is_reported_and_not_used(demo_at, monkeypatch
     refreeze(project, calibration={"episodes_per_robot": 8})
     careless = {"pad_friction": (0.18, 0.2), "latency_steps": (4, 4)}
     monkeypatch.setattr(calibrate, "identify", lambda *a: identify(*a)._replace(ranges=careless))
-    result = calibrate.calibrate_cell.fn(
+    result = calibrate.calibrate_simulator.fn(
         Context(project, project.record(), "calibrate", datetime.now(UTC))
     )
     assert "is not adopted" in result.summary

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from mlflow import MlflowClient
 
-from robot_flywheel.lab.demo import Demo
-from robot_flywheel.project.pages import has_page
+from robot_flywheel.demo.demo import Demo
+from robot_flywheel.state.report_file import has_page
 from robot_flywheel.tracking.sync import local_uri
 from tests.support import contents, tolerant_gate
 

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from robot_flywheel.project.holdings import Holdings
-from robot_flywheel.project.record import STAGES
+from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.services.advancing import advance_project
+from robot_flywheel.state.record import STAGES
 from tests.support import UNTRAINED, contents, edit_settings, fill_in, refreeze
 
 pytestmark = pytest.mark.usefixtures("without_mlflow")
@@ -34,13 +34,13 @@ def test_with_no_end_of_line_check_only_the_audit_gives_the_rate(demo_at):
     refreeze(demo.project, triage={"correction_budget": 0}, labels={"experts": []}, **UNTRAINED)
     demo.site(1).produce()
     (demo.folder / "inbox/outcomes/end-of-line-q1.csv").unlink()
-    standing = advance_project(demo.folder)
-    assert "production_success_rate" not in standing.metrics
+    status = advance_project(demo.folder)
+    assert "production_success_rate" not in status.metrics
 
     def made_up(_, row):
         return {"outcome": "success" if "spot check" in row["reason"] else "failure"}
 
-    fill_in(f"{standing.request}/labels.csv", demo.folder / "inbox/labels/made-up.csv", made_up)
+    fill_in(f"{status.request}/labels.csv", demo.folder / "inbox/labels/made-up.csv", made_up)
     metrics = advance_project(demo.folder).metrics
     assert metrics["production_success_n"] == 10
     assert metrics["production_success_rate"] > 0.8  # though three labels in four say failure
@@ -50,7 +50,7 @@ def test_the_batch_keeps_to_its_budget_and_away_from_the_holdout(quick_demo):
     project = quick_demo.demo.project
     record = project.record()
     picks = json.loads(project.objects.get(record.cycles[0].stages["triage"].outputs["picks.json"]))
-    split = Holdings(project, record).catalogue.table["split"]
+    split = ProjectData(project, record).catalogue.table["split"]
     assert (len(picks), sum(pick["correct"] for pick in picks)) == (40, 20)
     assert all(pick["reason"] for pick in picks)
     ranked = [pick["episode"] for pick in picks if pick["kind"] != "audit" or pick["correct"]]

@@ -1,26 +1,24 @@
 import sys
 import threading
 
-import numpy as np
 import pytest
 
 from robot_flywheel.cells.registry import load_cell
 from robot_flywheel.errors import FlywheelError, InputError
-from robot_flywheel.models.export import to_checkpoint, to_onnx
-from robot_flywheel.models.frames import frames_digest, frames_of
-from robot_flywheel.models.train import Mix, untrained
-from robot_flywheel.project.create import cell_settings
-from robot_flywheel.project.settings import Settings
-from robot_flywheel.project.training import Training
-from robot_flywheel.schema import validate
-from robot_flywheel.sim.demonstrate import demonstrator
+from robot_flywheel.models.policy.export import to_onnx
+from robot_flywheel.models.policy.frames import all_frames
+from robot_flywheel.models.policy.train import untrained
+from robot_flywheel.models.trainer import open_trainer
+from robot_flywheel.operations.create import cell_settings, create_project
 from robot_flywheel.sim.rollout import SHARD_SIZE
 from robot_flywheel.sim.scenes import Scenes
-from robot_flywheel.tasks import cluster as scale
-from robot_flywheel.tasks.arms import train_arms
-from robot_flywheel.tasks.cluster import SCHEDULER, on_workers
-from robot_flywheel.tasks.recipe import Recipe
-from robot_flywheel.tasks.simulate import all_frames, expert_coaching, roll_out
+from robot_flywheel.simulators import cluster as scale
+from robot_flywheel.simulators.cluster import SCHEDULER, on_workers
+from robot_flywheel.simulators.rollouts import roll_out
+from robot_flywheel.simulators.simulator import open_simulator
+from robot_flywheel.training_set.build import TrainingSet
+from robot_flywheel.training_set.samples import Sample, Samples
+from robot_flywheel.training_set.sim_data import expert_coaching
 from tests.dask_cluster import running_cluster
 from tests.support import free_port
 
@@ -31,25 +29,33 @@ def cluster(tmp_path_factory):
         yield cluster
 
 
-def test_shards_and_arms_on_two_workers_give_the_local_arrays(cluster, monkeypatch):
-    cell = load_cell("pick-place", {"mass_kg": (0.1, 0.3)})
-    given = cell_settings(cell.name) | {"name": "test", "pretrain": {"episodes": 12}}
-    settings = validate(Settings, given, "The test's settings")
+def test_shards_and_arms_on_two_workers_give_the_local_arrays(cluster, monkeypatch, tmp_path):
+    simulator = open_simulator("pick-place", {"mass_kg": (0.1, 0.3)})
+    given = cell_settings(simulator.name) | {
+        "pretrain": {"episodes": 12},
+        "finetune": {"steps": 30},
+    }
+    project = create_project(tmp_path, **given)
+    settings, trainer = (
+        project.settings,
+        open_trainer(project, project.record(), project.settings, 1),
+    )
+
+    def samples(episodes):
+        return Samples(lambda: [Sample.whole(one, "expert") for one in episodes])
 
     def work():
-        scenes = cell.draw(Scenes.numbered(SHARD_SIZE + 9, "test"))
-        attempts = roll_out(demonstrator(cell, 0.4), scenes, "Simulating")
-        weighted = [(one.episode, np.ones(len(one.episode))) for one in attempts]
-        sim, real = frames_of(weighted[9:], cell.channels), frames_of(weighted[:9], cell.channels)
-        start = untrained(cell.channels, sim, 0)
-        sim = all_frames(expert_coaching(cell, to_onnx(start), settings, 0), settings)
-        arms = train_arms(
-            Recipe(start, Mix(sim, real), Training(steps=30), 0, sim), [0.2, 0.4, 0.6]
-        )
+        scenes = simulator.draw(Scenes.numbered(SHARD_SIZE + 9, "test"))
+        attempts = roll_out(simulator.expert(0.4), scenes, "Simulating")
+        episodes = [one.episode for one in attempts]
+        start = untrained(settings.channels, all_frames(episodes, settings), 0)
+        coached = samples(expert_coaching(simulator, to_onnx(start), settings, 0))
+        training_set = TrainingSet(None, samples(episodes[:9]), coached, coached, Samples(), 0.4, 0)
+        arms = trainer.sweep(training_set, None, [0.2, 0.4, 0.6])
         return (
             [(one.episode.id, *one[1:]) for one in attempts],
-            frames_digest(sim),
-            [(to_checkpoint(arm.network), *arm[1:]) for arm in arms],
+            coached.digest,
+            [(arm.checkpoint, arm.figures) for arm in arms],
         )
 
     local = work()

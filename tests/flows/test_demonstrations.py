@@ -3,28 +3,29 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-import numpy as np
 import pytest
 
+from robot_flywheel.annotation.demonstrations import YIELDS
+from robot_flywheel.catalogue.catalogue import Catalogue
+from robot_flywheel.catalogue.lineage import uses
 from robot_flywheel.episodes.episode import Origin
 from robot_flywheel.episodes.lerobot.write import write_lerobot
+from robot_flywheel.inbox.intake import ingest_labels, ingest_recordings
 from robot_flywheel.labels.answers import segment_cells
 from robot_flywheel.labels.label import Segment
 from robot_flywheel.labels.ledger import Consensus
-from robot_flywheel.project.catalogue import Catalogue
-from robot_flywheel.project.create import cell_settings, create_project, create_with_cell
-from robot_flywheel.project.intake import take_labels, take_recordings
-from robot_flywheel.project.lineage import uses
-from robot_flywheel.project.project import Project
-from robot_flywheel.project.transitions import after_stage, opened
+from robot_flywheel.operations.create import cell_settings, create_project, create_with_cell
 from robot_flywheel.services.checking import check_project
-from robot_flywheel.store import doors
-from robot_flywheel.tasks import recipe
+from robot_flywheel.simulators.kinds.mujoco_cell import MujocoCell
+from robot_flywheel.stage.context import Context
+from robot_flywheel.state.project import Project
+from robot_flywheel.state.transitions import after_stage, opened
+from robot_flywheel.store import folders
 from robot_flywheel.tasks.collect import collect_episodes
-from robot_flywheel.tasks.context import Context
-from robot_flywheel.tasks.demonstrations import YIELDS
-from robot_flywheel.tasks.multiply import Yields
 from robot_flywheel.tasks.pretrain import pretrain_in_simulation
+from robot_flywheel.training_set.build import build_training_set
+from robot_flywheel.training_set.data import TrainingData
+from robot_flywheel.training_set.multiply import Yields
 from tests.sim.unscripted import UNSCRIPTED, Unscripted, as_in_the_docs, part_of, teleoperated
 from tests.support import fill_in
 
@@ -47,7 +48,7 @@ class Line:
 
     def deliver(self, episodes):
         deliver(self.project, episodes)
-        self.record = take_recordings(self.project, self.record).record
+        self.record = ingest_recordings(self.project, self.record).record
 
     def context(self, stage="pretrain", days=0):
         return Context(self.project, self.record, stage, NOW + timedelta(days))
@@ -61,7 +62,7 @@ class Line:
 
 
 def deliver(project, episodes):
-    root = f"{doors.RECORDINGS}/{episodes[0].id}"
+    root = f"{folders.RECORDINGS}/{episodes[0].id}"
     write_lerobot(project.store, root, project.settings.channels, episodes, "job")
 
 
@@ -80,7 +81,7 @@ def test_it_waits_for_demonstrations_and_multiplies_those_that_train(tmp_path, s
     result = line.run(days=2)
     assert result.deployment.production == "v1"
 
-    training = line.context().held.catalogue.view("training").table.index
+    training = line.context().data.catalogue.view("training").table.index
     sources = Yields.model_validate_json(result.outputs[YIELDS]).sources
     assert shown[3].id in training
     assert len(training) < 10
@@ -112,16 +113,16 @@ def test_phases_are_asked_for_if_the_cell_cannot_tell(tmp_path, shown):
     line.record = unanswered
     line.deliver(shown[6:])  # too late for the batch
     marks = {one.id: list(map(Segment._make, Unscripted().segments(one))) for one in shown}
-    (tmp_path / doors.LABELS).mkdir(parents=True, exist_ok=True)
+    (tmp_path / folders.LABELS).mkdir(parents=True, exist_ok=True)
     fill_in(
         tmp_path / wait.request / "labels.csv",
-        tmp_path / doors.LABELS / "phases.csv",
+        tmp_path / folders.LABELS / "phases.csv",
         lambda number, row: (
             {"annotator": "a", "outcome": "success" if number else "failure"}
             | segment_cells(marks[row["episode"]])
         ),
     )
-    line.record = take_labels(line.project, line.record).record
+    line.record = ingest_labels(line.project, line.record).record
     result = line.run()
     assert result.metrics["demonstrations"] == line.record.data.judgements - 1
     assert result.metrics["yield"] > 0.7
@@ -148,21 +149,28 @@ def corrected(tmp_path_factory, shown):
     return line.context("finetune")
 
 
+def simulated(settings, simulator, catalogue, labels):
+    data = TrainingData(catalogue, labels)
+    return [
+        one.episode.id for one in build_training_set(settings, 1, data, simulator, None).simulated
+    ]
+
+
 def test_fine_tuning_multiplies_sound_corrections_and_loads_nothing_held_out(
     corrected, monkeypatch
 ):
-    catalogue, settings, loaded = corrected.held.catalogue, corrected.settings, set()
+    catalogue, settings, loaded = corrected.data.catalogue, corrected.settings, set()
     load = Catalogue.episodes
     monkeypatch.setattr(
         Catalogue, "episodes", lambda self, ids: loaded.update(ids := list(ids)) or load(self, ids)
     )
-    both = recipe.simulated_episodes(settings, 1, corrected.cell, recipe.Given(catalogue, {}))
+    both = simulated(settings, corrected.simulator, catalogue, {})
     assert loaded == set(catalogue.view("training").table.index)
     assert len(loaded) == 16
 
     names = catalogue.table.index[catalogue.table["purpose"].eq("correction")]
     barred = dict.fromkeys(names, Consensus("unknown", None, None, True))
-    alone = recipe.simulated_episodes(settings, 1, corrected.cell, recipe.Given(catalogue, barred))
+    alone = simulated(settings, corrected.simulator, catalogue, barred)
     assert 10 < len(alone) < len(both)
 
 
@@ -170,23 +178,18 @@ def test_with_an_expert_corrections_are_multiplied_only_when_asked(corrected):
     class Scripted(Unscripted):
         expert = Unscripted.__base__.expert
 
-    catalogue, settings = corrected.held.catalogue, corrected.settings
+    catalogue, settings = corrected.data.catalogue, corrected.settings
     asked = settings.but(finetune=settings.finetune.but(multiply_corrections=True))
-    usual, more = (
-        recipe.simulated_episodes(s, 1, Scripted(), recipe.Given(catalogue, {}))
-        for s in (settings, asked)
-    )
+    usual, more = (simulated(s, MujocoCell(Scripted()), catalogue, {}) for s in (settings, asked))
     assert len(usual) == 6 < len(more)
 
 
 def test_the_control_is_not_given_what_was_multiplied_for_the_candidate(corrected):
-    catalogue, given = corrected.held.catalogue, (corrected.settings, 1, corrected.cell, None)
-    candidate = recipe.gather(*given, recipe.Given(catalogue, {}))
-    earlier = replace(catalogue, table=catalogue.table.iloc[:10])
-    control = recipe.gather_control(*given, recipe.Given(earlier, {}))
-    count = len(control.mix.sim.actions)
-    assert count < len(candidate.mix.sim.actions)
-    assert np.array_equal(control.mix.sim.actions, candidate.mix.sim.actions[:count])
+    catalogue, given = corrected.data.catalogue, (corrected.settings, corrected.simulator)
+    candidate = simulated(*given, catalogue, {})
+    control = simulated(*given, replace(catalogue, table=catalogue.table.iloc[:10]), {})
+    assert len(control) < len(candidate)
+    assert control == candidate[: len(control)]
 
 
 def test_check_runs_demonstrations_that_are_still_in_the_inbox(tmp_path):

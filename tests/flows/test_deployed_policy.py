@@ -1,4 +1,4 @@
-"""The simulation and stress rungs judge what a robot would run: the policy with real = 1."""
+"""The simulation and stress checks judge what a robot would run: the policy with real = 1."""
 
 from dataclasses import replace
 from functools import cache
@@ -6,11 +6,11 @@ from functools import cache
 import pytest
 import torch
 
-from robot_flywheel.models.export import from_checkpoint, to_onnx
-from robot_flywheel.tasks.simulate import score_in_simulation
+from robot_flywheel.models.policy.export import from_checkpoint, to_onnx
+from robot_flywheel.simulators.scoring import score_in_simulation
 from robot_flywheel.tasks.simulation import check_in_simulation
 from robot_flywheel.tasks.stress import check_under_stress
-from tests.flows.test_offline_rungs import context_of
+from tests.flows.test_offline_checks import context_of
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def judged(quick_demo):
 
     def context_with(change, calibrated, **ranges):
         context = context_of(project := quick_demo.demo.project)
-        settings, load = context.settings, context.held.release
+        settings, load = context.settings, context.data.release
         stress = settings.evaluation.stress.but(share=0.5, time_step_factor=1, solver=None)
         context.settings = settings.but(
             evaluation=settings.evaluation.but(sim_episodes=30, stress=stress),
@@ -31,7 +31,7 @@ def judged(quick_demo):
         manifest, digests = load("v2").manifest, {"repaired_frames": "0"} if calibrated else {}
         manifest = manifest.but(lineage=manifest.lineage.but(digests=digests))
         candidate = replace(load("v2"), manifest=manifest, weights=to_onnx(network))
-        context.held.release = cache(lambda one: candidate if one == "v2" else load(one))
+        context.data.release = cache(lambda one: candidate if one == "v2" else load(one))
         return context
 
     return context_with
@@ -40,8 +40,8 @@ def judged(quick_demo):
 @pytest.mark.parametrize("calibrated", [True, False])
 def test_a_policy_that_is_sound_only_when_told_it_is_simulated_is_stopped(judged, calibrated):
     context = judged(lambda network: network.real_bias.fill_(-3), calibrated)
-    told_so = context.held.release("v2").simulated
-    assert score_in_simulation(context.cell, told_so, context.settings).success.value >= 0.9
+    told_so = context.data.release("v2").simulated
+    assert score_in_simulation(context.simulator, told_so, context.settings).success.value >= 0.9
     simulation, stress = check_in_simulation.fn(context), check_under_stress.fn(context)
     assert (simulation.ends, stress.ends) == ("rejected", "rejected")
     assert simulation.metrics["sim_success_rate"] == 0

@@ -4,11 +4,11 @@ from prefect.client.orchestration import get_client
 from prefect.client.schemas.sorting import ArtifactSort
 from prefect.exceptions import ParameterTypeError
 
+from robot_flywheel.catalogue.catalogue import Catalogue
+from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.flows.experiment import experiment
-from robot_flywheel.project.catalogue import Catalogue
-from robot_flywheel.project.holdings import Holdings
-from robot_flywheel.project.project import Project
+from robot_flywheel.state.project import Project
 from robot_flywheel.tracking.sync import tracking_uri
 from tests.support import contents, edit_settings, free_port
 
@@ -55,7 +55,7 @@ def test_it_logs_comparable_runs_and_touches_nothing(small, monkeypatch):
     assert contents(small) == before
 
     project = Project(small)
-    table = Holdings(project, project.record()).catalogue.table
+    table = ProjectData(project, project.record()).catalogue.table
     assert set(table["split"]) - set(table["split"][list(loaded)]) == {"holdout"}
 
     client = MlflowClient(tracking_uri(project), tracking_uri(project))

@@ -5,13 +5,13 @@ from pathlib import Path
 import pytest
 from mlflow import MlflowClient
 
-from robot_flywheel.project import decisions
-from robot_flywheel.project.lease import hold
-from robot_flywheel.project.project import Project
-from robot_flywheel.project.restoring import restore
+from robot_flywheel.gate.evidence import GateEvidence
+from robot_flywheel.operations import decisions
+from robot_flywheel.operations.restore import restore
 from robot_flywheel.services.advancing import advance_project
-from robot_flywheel.tasks.contest import Contest
-from tests.project.line import Line, log, results
+from robot_flywheel.state.lease import hold
+from robot_flywheel.state.project import Project
+from tests.inbox.line import Line, log, results
 from tests.support import copy_project, edit_settings, fill_in, refreeze, rows_of
 
 
@@ -89,8 +89,8 @@ def test_it_waits_for_approval_where_the_project_asks_for_that(line, unmirrored)
 
 
 def test_a_running_trial_shows_neither_its_score_nor_its_key(line):
-    standing = try_it(line, 3, lambda n: n % 2)
-    assert standing.stages[-1].metrics == {"trials_run": 3}
+    status = try_it(line, 3, lambda n: n % 2)
+    assert status.stages[-1].metrics == {"trials_run": 3}
     client = MlflowClient(*[f"sqlite:///{line.project.folder}/.flywheel/mlflow.db"] * 2)
     experiment = client.get_experiment_by_name("p").experiment_id
     (run,) = client.search_runs([experiment], "tags.stage = 'trials'")
@@ -99,7 +99,7 @@ def test_a_running_trial_shows_neither_its_score_nor_its_key(line):
 
 def test_one_that_version_1_rejected_for_its_rate_can_be_restored(line, unmirrored, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(Contest, "conclusion", "rejected")
+        patch.setattr(GateEvidence, "conclusion", "rejected")
         assert try_it(line, 40, lambda _: False).production is None
     with hold(line.project.folder) as lease:
         restore(lease, "v1", "Nothing else can run.", "ana")

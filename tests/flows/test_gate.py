@@ -5,7 +5,7 @@ import json
 import pytest
 import torch
 
-from robot_flywheel.models.export import from_checkpoint
+from robot_flywheel.models.policy.export import from_checkpoint
 from robot_flywheel.services.advancing import advance_project
 from robot_flywheel.store.current import read_current
 from tests.support import tie_the_trials
@@ -29,8 +29,9 @@ def production(demo):
 @pytest.fixture
 def spoil(monkeypatch, quick_demo):
     """Make training hand back the demo's good network with a fault in it."""
-    from robot_flywheel.models.train import Trained
-    from robot_flywheel.tasks import finetune, recipe
+    from robot_flywheel.models import recipe
+    from robot_flywheel.models.policy.train import TrainingRun
+    from robot_flywheel.tasks import finetune
 
     def install(change, version="v2"):
         project = quick_demo.demo.project
@@ -38,7 +39,9 @@ def spoil(monkeypatch, quick_demo):
         network = from_checkpoint(checkpoint, project.settings.channels)
         with torch.no_grad():
             change(network)
-        monkeypatch.setattr(recipe, "train", lambda *_: Trained(network, 0.4, [1], [0.1], [], 1))
+        monkeypatch.setattr(
+            recipe, "train", lambda *_: TrainingRun(network, 0.4, [1], [0.1], [], 1)
+        )
         return finetune
 
     return install
@@ -90,5 +93,5 @@ def test_the_robots_own_flag_does_not_decide_a_canary(demo_at):
     tie_the_trials(demo)
     demo.site(1).run_canary()
     (demo.folder / "inbox/outcomes/end-of-line-q1-canary1.csv").unlink()
-    standing = advance_project(demo.folder)
-    assert (standing.waiting_for, standing.stages[-1].metrics["canary_pairs"]) == ("canary", 0)
+    status = advance_project(demo.folder)
+    assert (status.waiting_for, status.stages[-1].metrics["canary_pairs"]) == ("canary", 0)

@@ -7,15 +7,15 @@ from itertools import product
 import numpy as np
 import pytest
 
+from robot_flywheel.catalogue.catalogue import Catalogue
+from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.episodes.episode import Origin
+from robot_flywheel.evaluation.regression_suite import suite_scenes
 from robot_flywheel.evaluation.settings import RegressionSettings
-from robot_flywheel.evaluation.suite import suite_scenes
-from robot_flywheel.project.catalogue import Catalogue
-from robot_flywheel.project.holdings import Holdings
+from robot_flywheel.gate.regression import past_failures
 from robot_flywheel.robot.client import Robot
 from robot_flywheel.services.advancing import advance_project
-from robot_flywheel.tasks.context import Context
-from robot_flywheel.tasks.regression import past_failures
+from robot_flywheel.stage.context import Context
 from tests.support import UNTRAINED, edit_settings, refreeze, rows_of
 
 pytestmark = pytest.mark.usefixtures("without_mlflow")
@@ -25,16 +25,16 @@ def candidate_of(demo):
     """From the first recordings to a trained candidate, with supervised trials recorded too."""
     refreeze(demo.project, **UNTRAINED | {"finetune": {"steps": 30}})
     demo.site(1).produce()
-    standing = advance_project(demo.folder)
-    held = Holdings(demo.project, demo.project.record())
+    status = advance_project(demo.folder)
+    data = ProjectData(demo.project, demo.project.record())
     trials = [
         replace(one, action=one.action + 1, takeover=~one.takeover, origin=Origin(purpose="trial"))
-        for one in held.catalogue.view("training").episodes(held.catalogue.table.index[:5])
+        for one in data.catalogue.view("training").episodes(data.catalogue.table.index[:5])
     ]
-    Robot(demo.project.store, "bench").deliver(trials, held.release("v1").manifest)
-    while not standing.candidate:
-        demo.answer(standing)
-        standing = advance_project(demo.folder)
+    Robot(demo.project.store, "bench").deliver(trials, data.release("v1").manifest)
+    while not status.candidate:
+        demo.answer(status)
+        status = advance_project(demo.folder)
     record = demo.project.record()
     return record.release("v2").digest, record.cycles[0].stages["finetune"].metrics
 
@@ -67,13 +67,13 @@ def test_no_road_leads_from_a_plans_scenes_to_training_or_to_a_batch(demo_at):
     project, now = demo.project, datetime.now(UTC)
     advance_project(demo.folder, open_next=True)
     context = Context(project, project.record(), "regression", now)
-    failures, held = past_failures(context), context.held
+    failures, data = past_failures(context), context.data
     assert failures
-    assert set(held.catalogue.table["split"][[one.episode for one in failures]]) == {"holdout"}
+    assert set(data.catalogue.table["split"][[one.episode for one in failures]]) == {"holdout"}
 
     scenes = [one.name for one in suite_scenes(failures, RegressionSettings(protected=["dented"]))]
-    scenes = [scenes[0], scenes[-1], held.plans[0].scenes[0].name, failures[0].scene]
-    sources = held.catalogue.view("training")
+    scenes = [scenes[0], scenes[-1], data.plans[0].scenes[0].name, failures[0].scene]
+    sources = data.catalogue.view("training")
     sources = sources.episodes(sources.table.index[sources.table["purpose"].eq("correction")][:8])
     stated = product(scenes, ["correction", "production"])
     planted = [
@@ -82,17 +82,17 @@ def test_no_road_leads_from_a_plans_scenes_to_training_or_to_a_batch(demo_at):
         )
         for one, (scene, purpose) in zip(sources, stated, strict=True)
     ]
-    Robot(project.store, "bench").deliver(planted, held.release("v2").manifest)
+    Robot(project.store, "bench").deliver(planted, data.release("v2").manifest)
     demo.site(2).produce()
-    standing = advance_project(demo.folder)
+    status = advance_project(demo.folder)
 
-    catalogue, ids = Holdings(project, project.record()).catalogue, {one.id for one in planted}
+    catalogue, ids = ProjectData(project, project.record()).catalogue, {one.id for one in planted}
     assert ids <= set(catalogue.table.index)
     assert ids.isdisjoint(catalogue.view("training", "validation").table.index)
-    asked = {row["episode"] for row in rows_of(f"{standing.request}/labels.csv")}
+    asked = {row["episode"] for row in rows_of(f"{status.request}/labels.csv")}
     assert len(asked) > 100
     assert asked.isdisjoint(one.id for one in planted[:6])
-    corrected = {row["scene"] for row in rows_of(f"{standing.request}/corrections.csv")}
+    corrected = {row["scene"] for row in rows_of(f"{status.request}/corrections.csv")}
     held_out = catalogue.view("holdout").table["scene"]
     assert corrected
     assert corrected.isdisjoint(held_out)

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import pytest
 
+from robot_flywheel.catalogue.lineage import uses
+from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.errors import InputError
-from robot_flywheel.project.holdings import Holdings
-from robot_flywheel.project.lease import hold
-from robot_flywheel.project.lineage import uses
-from robot_flywheel.project.project import Project
-from robot_flywheel.project.withdrawal import withdraw
+from robot_flywheel.operations.withdraw import withdraw
 from robot_flywheel.services.advancing import advance_project
-from robot_flywheel.standin.description import Annotator, Operator
+from robot_flywheel.sim_site.description import Annotator, Operator
+from robot_flywheel.state.lease import hold
+from robot_flywheel.state.project import Project
 from tests.support import UNTRAINED, edit_settings, flywheel, refreeze, rows_of
 
 pytestmark = pytest.mark.usefixtures("without_mlflow")
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.usefixtures("without_mlflow")
 
 def holdings(demo):
     project = Project(demo.folder)
-    return Holdings(project, project.record())
+    return ProjectData(project, project.record())
 
 
 def staffed(demo, **people):
@@ -46,12 +46,12 @@ def test_a_careless_annotator_is_named_paused_held_out_and_recalibrated(demo_at)
     crew = [Annotator(name="careful", error_rate=0), Annotator(name="careless", error_rate=0.9)]
     demo = staffed(demo_at("labels"), annotators=crew)
     edit_settings(demo.folder, labels={"watch_gold_share": 0.6})
-    standing = answered(demo)
-    assert (standing.waiting_for, Path(standing.request).name) == ("adjudication", "cycle-1-gold")
-    standing = answered(demo)
-    assert Path(standing.request).name == "cycle-1-recalibration"
-    assert all(word in standing.message for word in ("careless", "success", "failure"))
-    assert "careful" not in standing.message
+    status = answered(demo)
+    assert (status.waiting_for, Path(status.request).name) == ("adjudication", "cycle-1-gold")
+    status = answered(demo)
+    assert Path(status.request).name == "cycle-1-recalibration"
+    assert all(word in status.message for word in ("careless", "success", "failure"))
+    assert "careful" not in status.message
 
     assert answered(demo).candidate == "v2"
     assert {source.annotator for source in trained_on(demo)} == {None, "careful", "adjudicator"}
@@ -61,8 +61,8 @@ def test_an_experts_answer_settles_a_label_that_the_line_contradicts(demo_at):
     demo = staffed(demo_at("labels"), annotators=[Annotator(name="hasty", error_rate=0.15)])
 
     def wrong():
-        held = holdings(demo)
-        checked, labels = held.end_of_line.success, held.review.consensus
+        data = holdings(demo)
+        checked, labels = data.end_of_line.success, data.review.consensus
         return {one for one in labels if (labels[one].outcome == "success") != checked[one]}
 
     answered(demo)
@@ -136,11 +136,11 @@ def test_lineage_runs_both_ways_and_a_batch_can_be_withdrawn(demo_at):
 
     told = flywheel("withdraw", "cycle-1", "--corrections", cwd=demo.folder).stdout
     assert "Releases that used it: v2" in told and "flywheel rollback" in told
-    held = holdings(demo)
-    assert {label.batch for label in held.labels} <= {"cycle-1-gold", "cycle-1-adjudication"}
-    assert "cycle-1" in {label.batch for label in held.ledger.labels}
-    table = held.catalogue.table
-    assert all(held.consensus[one].exclude for one in table.index[table["purpose"] == "correction"])
+    data = holdings(demo)
+    assert {label.batch for label in data.labels} <= {"cycle-1-gold", "cycle-1-adjudication"}
+    assert "cycle-1" in {label.batch for label in data.ledger.labels}
+    table = data.catalogue.table
+    assert all(data.consensus[one].exclude for one in table.index[table["purpose"] == "correction"])
 
 
 def test_withdrawing_a_candidates_batch_cancels_its_cycle(demo_at):
@@ -149,8 +149,8 @@ def test_withdrawing_a_candidates_batch_cancels_its_cycle(demo_at):
         with pytest.raises(InputError, match="Did you mean 'cycle-1'"):
             withdraw(lease, "cycle1", False, "", "owner")
         assert withdraw(lease, "cycle-1", False, "", "owner") == ["v2"]
-    standing = advance_project(demo.folder)
-    assert (standing.conclusion, standing.production) == ("cancelled", "v1")
+    status = advance_project(demo.folder)
+    assert (status.conclusion, status.production) == ("cancelled", "v1")
 
 
 def test_a_withdrawn_batch_can_be_done_again_on_a_plain_sheet(demo_at):

@@ -9,17 +9,17 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from prefect.client.orchestration import get_client
 
+from robot_flywheel.config.overrides import Overrides
 from robot_flywheel.errors import FlywheelError, InputError
-from robot_flywheel.flows import announce
 from robot_flywheel.flows.advance import advance
 from robot_flywheel.flows.approve import approve
 from robot_flywheel.flows.cancel import cancel
 from robot_flywheel.flows.finetune import finetune
 from robot_flywheel.flows.open_cycle import open_cycle
 from robot_flywheel.flows.rollback import rollback
-from robot_flywheel.project.lease import Lease, hold
-from robot_flywheel.project.overrides import Overrides
+from robot_flywheel.orchestration import events as sender
 from robot_flywheel.services.advancing import advance_project
+from robot_flywheel.state.lease import Lease, hold
 from robot_flywheel.store.current import read_current
 from tests.support import BIN, UNTRAINED, edit_settings, fill_in, flywheel, refreeze, tie_the_trials
 
@@ -45,13 +45,13 @@ def running(demo):
 
 @pytest.fixture
 def events(monkeypatch):
-    seen, emit = [], announce.emit_event
+    seen, emit = [], sender.emit_event
 
     def noted(event, resource, payload):
         seen.append((event.rpartition(".")[2], payload))
         emit(event, resource, payload=payload)
 
-    monkeypatch.setattr(announce, "emit_event", noted)
+    monkeypatch.setattr(sender, "emit_event", noted)
     return seen
 
 
@@ -93,8 +93,8 @@ def test_a_quarter_with_no_failures_says_so(demo_at):
     asked = advance_project(demo.folder).request
     made_up = demo.folder / "inbox/labels/made-up.csv"
     fill_in(f"{asked}/labels.csv", made_up, lambda *_: {"outcome": "success"})
-    standing = advance_project(demo.folder)
-    assert (standing.conclusion, standing.candidate) == ("no failures", None)
+    current = advance_project(demo.folder)
+    assert (current.conclusion, current.candidate) == ("no failures", None)
 
 
 def test_a_canary_that_outlives_its_quarter_closes_as_inconclusive(demo_at):
@@ -119,10 +119,10 @@ def test_a_new_quarter_queues_behind_an_open_cycle_and_cancel_lets_it_in(demo_at
         cycle = lease.record.cycles[0].but(opened_at=datetime.now(UTC) - timedelta(95))
         lease.commit(lease.record.with_cycle(cycle))
     assert open_cycle(str(demo.folder)).cycle == 1
-    standing = cancel(str(demo.folder), "wrong taxonomy", "owner")
+    current = cancel(str(demo.folder), "wrong taxonomy", "owner")
     first, second = demo.project.record().cycles
     assert (first.conclusion, first.reason) == ("cancelled", "Cancelled. wrong taxonomy")
-    assert (standing.waiting_for, second.rows) == ("labels", first.rows)
+    assert (current.waiting_for, second.rows) == ("labels", first.rows)
 
 
 def test_the_hourly_run_opens_a_quarter_that_was_missed(demo_at):
@@ -166,9 +166,9 @@ def test_a_stage_run_by_hand_out_of_turn_does_nothing(demo_at):
 def test_approval_then_rollback(demo_at, events):
     demo = demo_at("trials")
     refreeze(demo.project, evaluation={"require_approval": True})
-    while (standing := advance_project(demo.folder)).waiting_for == "trials":
-        demo.answer(standing)
-    assert (standing.waiting_for, running(demo)) == ("approval", ("v1", None))
+    while (current := advance_project(demo.folder)).waiting_for == "trials":
+        demo.answer(current)
+    assert (current.waiting_for, running(demo)) == ("approval", ("v1", None))
     with pytest.raises(InputError, match="v2 is waiting for approval, not v3"):
         approve(str(demo.folder), "v3")
     assert approve(str(demo.folder), "v2", "owner").conclusion == "promoted"

@@ -7,13 +7,13 @@ import pytest
 from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.plans import read_key
 from robot_flywheel.flows.review import review
-from robot_flywheel.project import decisions
-from robot_flywheel.project.lease import hold
-from robot_flywheel.project.record import Decision
+from robot_flywheel.gate.evidence import GateEvidence
+from robot_flywheel.operations import decisions
 from robot_flywheel.services.advancing import advance_project, decide
+from robot_flywheel.stage.context import Context
+from robot_flywheel.state.lease import hold
+from robot_flywheel.state.record import Decision
 from robot_flywheel.store.current import read_current
-from robot_flywheel.tasks.contest import Contest
-from robot_flywheel.tasks.context import Context
 from tests.support import edit_settings, fill_in, flywheel, refreeze, tie_the_trials
 
 pytestmark = pytest.mark.usefixtures("without_mlflow")
@@ -39,27 +39,27 @@ def wins(_, candidate):
 def undecided(demo_at):
     demo = demo_at("trials")
     refreeze(demo.project, evaluation={"max_canary_pairs": 0, "ask_if_inconclusive": True})
-    standing = tie_the_trials(demo)
-    assert (standing.waiting_for, standing.conclusion) == ("approval", None)
+    current = tie_the_trials(demo)
+    assert (current.waiting_for, current.conclusion) == ("approval", None)
     return demo
 
 
 def test_an_extension_continues_the_same_test(undecided):
-    standing = review(str(undecided.folder), "extend", 30)
-    assert (standing.waiting_for, standing.request[-14:]) == ("trials", "cycle-1-more-1")
-    standing = answer(undecided, "cycle-1-more-1", wins)
-    assert (standing.conclusion, standing.production) == ("promoted", "v2")
-    assert standing.stages[-3].metrics["pairs"] > 200
-    assert standing.metrics["supervised_trials"] == 460
-    assert [one.action for one in standing.decisions] == ["extend", "promote"]
+    current = review(str(undecided.folder), "extend", 30)
+    assert (current.waiting_for, current.request[-14:]) == ("trials", "cycle-1-more-1")
+    current = answer(undecided, "cycle-1-more-1", wins)
+    assert (current.conclusion, current.production) == ("promoted", "v2")
+    assert current.stages[-3].metrics["pairs"] > 200
+    assert current.metrics["supervised_trials"] == 460
+    assert [one.action for one in current.decisions] == ["extend", "promote"]
 
 
 def test_an_undecided_extension_asks_again_and_the_owner_closes(undecided):
     review(str(undecided.folder), "extend", 2)
     assert answer(undecided, "cycle-1-more-1", wins).waiting_for == "approval"
-    standing = review(str(undecided.folder), "close", who="Owner")
-    assert (standing.conclusion, standing.production) == ("inconclusive", "v1")
-    assert "in 202 pairs" in standing.decisions[-1].evidence
+    current = review(str(undecided.folder), "close", who="Owner")
+    assert (current.conclusion, current.production) == ("inconclusive", "v1")
+    assert "in 202 pairs" in current.decisions[-1].evidence
 
 
 def test_an_override_needs_a_reason_and_is_recorded_as_unproven(undecided):
@@ -93,9 +93,9 @@ def test_a_veto_cannot_be_overridden_and_the_release_is_not_deployable(demo_at):
     def collides(pair, candidate):
         return wins(pair, candidate) | {"near_miss": "x" * (candidate and pair % 3 == 0)}
 
-    standing = answer(demo, "cycle-1", collides)
-    assert (standing.conclusion, standing.production) == ("rejected", "v1")
-    assert "vetoed for near-miss, 67 against 0" in standing.decisions[-1].evidence
+    current = answer(demo, "cycle-1", collides)
+    assert (current.conclusion, current.production) == ("rejected", "v1")
+    assert "vetoed for near-miss, 67 against 0" in current.decisions[-1].evidence
     assert demo.project.record().release("v2").grade.level == "not deployable"
     with pytest.raises(InputError, match="No release is waiting"):
         decide(demo.folder, lambda lease: decisions.review(lease, "override", "", "Why not", ""))
@@ -108,9 +108,9 @@ def test_harm_at_the_end_of_the_line_ends_a_canary(demo_at):
     sheet = demo.folder / "inbox/outcomes/end-of-line-q1-canary1.csv"
     # The line fails everything, and sees damage in what would have passed: the better one's parts.
     fill_in(sheet, sheet, lambda _, row: {"outcome": 0, "damage": row["outcome"] == "success"})
-    standing = advance_project(demo.folder)
-    assert (standing.conclusion, standing.production, standing.canary) == ("rejected", "v1", None)
-    assert "vetoed for damage" in standing.message
+    current = advance_project(demo.folder)
+    assert (current.conclusion, current.production, current.canary) == ("rejected", "v1", None)
+    assert "vetoed for damage" in current.message
 
 
 def test_canary_parts_that_never_reach_the_check_count_against_the_level(demo_at):
@@ -121,9 +121,14 @@ def test_canary_parts_that_never_reach_the_check_count_against_the_level(demo_at
     clean = {"collision": "", "damage": ""}
     fill_in(sheet, sheet, lambda number, _: clean | {"outcome": "success" * (number % 2)})
     advance_project(demo.folder)
-    contest = Contest(Context(demo.project, demo.project.record(), "canary", datetime.now(UTC)))
-    assert f"in {200 + len(contest.canary.pairs):,} trials and canary" in contest.grade.reason
-    assert contest.grade.level != "autonomous"
+    gate_evidence = GateEvidence(
+        Context(demo.project, demo.project.record(), "canary", datetime.now(UTC))
+    )
+    assert (
+        f"in {200 + len(gate_evidence.canary.pairs):,} trials and canary"
+        in gate_evidence.grade.reason
+    )
+    assert gate_evidence.grade.level != "autonomous"
 
 
 def test_the_weights_of_a_rolled_back_release_wait_for_a_person(demo_at):
@@ -134,9 +139,9 @@ def test_the_weights_of_a_rolled_back_release_wait_for_a_person(demo_at):
         facts = {"at": datetime.now(UTC), "who": "Owner", "cycle": 0, "reason": ""}
         rollback = Decision(action="rollback", release="v0", **facts)
         lease.commit(record.but(releases=(twin, *record.releases), decisions=[rollback]))
-    standing = answer(demo, "cycle-1", wins)
-    assert (standing.waiting_for, standing.production) == ("approval", "v1")
-    assert "v0, which was rolled back" in standing.message
+    current = answer(demo, "cycle-1", wins)
+    assert (current.waiting_for, current.production) == ("approval", "v1")
+    assert "v0, which was rolled back" in current.message
 
 
 def test_a_level_reaches_the_robots_and_rises_with_production(demo_at):
@@ -160,15 +165,15 @@ def test_a_collision_reported_while_approval_waits_vetoes(demo_at):
     assert answer(demo, "cycle-1", wins).waiting_for == "approval"
     with hold(demo.folder) as lease:
         decisions.approve(lease, "v2", "Owner")
-    standing = answer(demo, "cycle-1", lambda _, ours: {"outcome": ours, "collision": ours})
-    assert (standing.conclusion, standing.production) == ("rejected", "v1")
+    current = answer(demo, "cycle-1", lambda _, ours: {"outcome": ours, "collision": ours})
+    assert (current.conclusion, current.production) == ("rejected", "v1")
 
 
 def test_a_sheet_that_comes_after_close_promotes_nothing(undecided):
     with hold(undecided.folder) as lease:
         decisions.review(lease, "close", "", "", "Owner")
-    standing = answer(undecided, "cycle-1", wins)
-    assert (standing.conclusion, standing.production) == ("inconclusive", "v1")
+    current = answer(undecided, "cycle-1", wins)
+    assert (current.conclusion, current.production) == ("inconclusive", "v1")
 
 
 def test_a_gap_holds_a_promotion_hides_no_collision_and_shows_no_score(demo_at):
@@ -179,10 +184,10 @@ def test_a_gap_holds_a_promotion_hides_no_collision_and_shows_no_score(demo_at):
             {} if pair == 30 else {"outcome": ours, "collision": collides and ours and pair > 30}
         )
 
-    standing = answer(demo, "cycle-1", gapped(False))
-    assert standing.waiting_for == "trials"
-    assert "stops at trial 61" in standing.message
-    assert "v2" not in standing.message
+    current = answer(demo, "cycle-1", gapped(False))
+    assert current.waiting_for == "trials"
+    assert "stops at trial 61" in current.message
+    assert "v2" not in current.message
     assert answer(demo, "cycle-1", gapped(True)).conclusion == "rejected"
 
 
@@ -190,7 +195,7 @@ def test_trials_that_miss_their_deadline_go_to_the_owner_and_not_to_a_canary(dem
     demo = demo_at("trials")
     refreeze(demo.project, evaluation={"ask_if_inconclusive": True})
     answer(demo, "cycle-1", lambda pair, ours: {"outcome": ours} if pair < 20 else {})
-    standing = past_the_deadline(demo, "trials")
-    assert (standing.waiting_for, standing.canary) == ("approval", None)
+    current = past_the_deadline(demo, "trials")
+    assert (current.waiting_for, current.canary) == ("approval", None)
     review(str(demo.folder), "extend", 10)
     assert answer(demo, "cycle-1-more-1", wins).conclusion == "promoted"

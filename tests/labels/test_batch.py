@@ -8,13 +8,13 @@ import pytest
 
 from robot_flywheel.episodes.channels import Channel, Channels
 from robot_flywheel.episodes.episode import Episode, Origin
-from robot_flywheel.episodes.sheets import read_sheet, write_sheet
 from robot_flywheel.errors import InputError
 from robot_flywheel.labels.answers import segment_cells
-from robot_flywheel.labels.batch import CORRECTIONS_SHEET, LABELS_SHEET, Item, batch_files
+from robot_flywheel.labels.batch.files import CORRECTIONS_SHEET, LABELS_SHEET, Item, batch_files
 from robot_flywheel.labels.label import Label, Segment
 from robot_flywheel.labels.read import read_labels
 from robot_flywheel.labels.taxonomy import Taxonomy
+from robot_flywheel.sheets.sheet import read_sheet, write_sheet
 
 MARKUP = '=<img src=x onerror="a()"> & $video\x07'
 CHANNELS = Channels(

@@ -4,7 +4,7 @@ from robot_flywheel.episodes.episode import Episode, Origin
 from robot_flywheel.labels.checks import contradicted_by_model, least_seen
 from robot_flywheel.labels.label import Label, Segment
 from robot_flywheel.labels.ledger import Consensus
-from robot_flywheel.labels.weights import frame_weights, segment_boosts
+from robot_flywheel.training_set.label_weights import frame_weights, segment_boosts
 
 
 def test_only_an_outlying_error_contradicts_a_label():

@@ -8,21 +8,21 @@ import pandas as pd
 import pytest
 from matplotlib.image import imread
 
+from robot_flywheel.annotation import batch_files
 from robot_flywheel.episodes.channels import Camera
 from robot_flywheel.episodes.recording import read_recording
-from robot_flywheel.episodes.sheets import Row, read_sheet, write_sheet
 from robot_flywheel.episodes.video import read_frames
 from robot_flywheel.errors import InputError
 from robot_flywheel.labels.keypoints import typed_keypoints
 from robot_flywheel.labels.ledger import Ledger
-from robot_flywheel.labels.plain import summarise
 from robot_flywheel.labels.quality.review import review
 from robot_flywheel.labels.read import read_labels
+from robot_flywheel.labels.standalone.summary import summarise
 from robot_flywheel.labels.taxonomy import Taxonomy
-from robot_flywheel.standin.annotators import Truth, annotate
-from robot_flywheel.standin.description import Annotator
+from robot_flywheel.sheets.sheet import Row, read_sheet, write_sheet
+from robot_flywheel.sim_site.annotators import Truth, annotate
+from robot_flywheel.sim_site.description import Annotator
 from robot_flywheel.store.local import LocalStore
-from robot_flywheel.tasks import batches
 from tests.labels.test_review import GOLD, SETTINGS, label, vote, work
 
 TAXONOMY = Taxonomy(keypoints={"top": "", "foot": ""}, landmarks={"tray_1": ""})
@@ -163,8 +163,8 @@ def test_simulated_annotators_mark_what_is_wanted_and_err_at_their_rate():
 
 
 def test_a_batch_holds_first_frames_and_asks_for_landmarks_on_a_few(data, monkeypatch):
-    monkeypatch.setattr(batches, "WITH_LANDMARKS", 1)
-    monkeypatch.setattr(batches, "clip", lambda *_: b"an mp4")
+    monkeypatch.setattr(batch_files, "WITH_LANDMARKS", 1)
+    monkeypatch.setattr(batch_files, "clip", lambda *_: b"an mp4")
     store = LocalStore(data / "lerobot")
     recording = read_recording(store, "dobot-cr5-v2.1")
     unfilmed, *filmed = list(recording.episodes())[:3]
@@ -174,11 +174,13 @@ def test_a_batch_holds_first_frames_and_asks_for_landmarks_on_a_few(data, monkey
 
     def files(taxonomy, camera):
         context = Holding(
-            held=Holding(catalogue=Holding(table=table, episodes=lambda _: episodes)),
+            data=Holding(catalogue=Holding(table=table, episodes=lambda _: episodes)),
             settings=Holding(channels=recording.channels.but(camera=camera)),
             project=Holding(store=store, settings=Holding(taxonomy=taxonomy)),
         )
-        made = batches.batch_for(context, "b", [batches.Ask(one.id, "") for one in episodes])
+        made = batch_files.batch_for(
+            context, "b", [batch_files.Ask(one.id, "") for one in episodes]
+        )
         return {name.removeprefix("outbox/batches/b/"): content for name, content in made.items()}
 
     camera = CAMERA.but(key=key, triggered=True)

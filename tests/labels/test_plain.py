@@ -3,9 +3,9 @@ import json
 import pytest
 
 from robot_flywheel.errors import InputError
-from robot_flywheel.labels.plain import read_taxonomy, summarise
-from robot_flywheel.labels.plain_frames import read_lengths
 from robot_flywheel.labels.settings import QualitySettings
+from robot_flywheel.labels.standalone.frames import read_lengths
+from robot_flywheel.labels.standalone.summary import read_taxonomy, summarise
 from tests.support import flywheel
 
 CLEAN = """\

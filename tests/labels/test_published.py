@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from robot_flywheel.labels.published import published_weights
+from robot_flywheel.training_set.published_weights import published_weights
 
 FRAMES = np.arange(50)
 TAKEOVERS = [FRAMES >= 40, FRAMES < 0, FRAMES >= 5]

@@ -4,10 +4,10 @@ import pytest
 from typer.testing import CliRunner
 
 from robot_flywheel.cli.main import app
-from robot_flywheel.evaluation import plateau
 from robot_flywheel.labels.label import Label
 from robot_flywheel.labels.quality.review import review
 from robot_flywheel.labels.settings import QualitySettings
+from robot_flywheel.trends import plateau
 
 
 def pairs(count, differing):

@@ -1,6 +1,6 @@
 import json
 
-from robot_flywheel.labels.studio_export import read_export
+from robot_flywheel.labels.studio.export import read_export
 
 
 def test_real_json_min_timelines(data):

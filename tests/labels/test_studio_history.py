@@ -10,11 +10,11 @@ from robot_flywheel.episodes.channels import Channel, Channels
 from robot_flywheel.errors import InputError
 from robot_flywheel.labels.label import Label
 from robot_flywheel.labels.ledger import Ledger, latest
-from robot_flywheel.labels.plain import summarise
 from robot_flywheel.labels.read import read_delivery
 from robot_flywheel.labels.settings import QualitySettings
-from robot_flywheel.labels.studio_client import Client
-from robot_flywheel.labels.studio_sync import pull, push
+from robot_flywheel.labels.standalone.summary import summarise
+from robot_flywheel.labels.studio.client import Client
+from robot_flywheel.labels.studio.sync import pull, push
 from robot_flywheel.labels.taxonomy import Taxonomy
 from robot_flywheel.store.local import LocalStore
 

@@ -5,7 +5,7 @@ import pytest
 
 from robot_flywheel.episodes.episode import Episode, Origin
 from robot_flywheel.labels.ledger import Consensus
-from robot_flywheel.labels.weights import frame_weights
+from robot_flywheel.training_set.label_weights import frame_weights
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from robot_flywheel.cells.registry import load_cell
-from robot_flywheel.models.descent import adamw, by_autograd, by_hand
-from robot_flywheel.models.network import MEMBERS, Network
+from robot_flywheel.models.policy.descent import adamw, by_autograd, by_hand
+from robot_flywheel.models.policy.network import MEMBERS, Network
 
 
 @pytest.fixture

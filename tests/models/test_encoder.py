@@ -6,18 +6,18 @@ import torch
 
 from robot_flywheel.cells.pick_place_vision.cell import PickPlaceVision
 from robot_flywheel.errors import InputError
-from robot_flywheel.models.encoder import (
+from robot_flywheel.models.encoders.keypoints import (
     encoder_from_checkpoint,
     encoder_to_checkpoint,
     encoder_to_onnx,
 )
-from robot_flywheel.models.train_encoder import (
-    Marked,
+from robot_flywheel.models.encoders.train import (
+    LabelledImages,
     fit_geometry,
     train_encoder,
     untrained_encoder,
 )
-from robot_flywheel.robot.eyes import Eyes
+from robot_flywheel.robot.image_encoder import ImageEncoder
 
 WIDE = PickPlaceVision.channels.but(camera=PickPlaceVision.channels.camera.but(height=50, width=70))
 
@@ -25,7 +25,7 @@ WIDE = PickPlaceVision.channels.but(camera=PickPlaceVision.channels.camera.but(h
 def made_up(count, seed):
     rng = np.random.default_rng(seed)
     pictures = rng.integers(256, size=(count, 50, 70, 3), dtype=np.uint8)
-    return Marked(pictures, rng.uniform(0, 49, (count, 4, 2)), rng.uniform(size=(count, 8)))
+    return LabelledImages(pictures, rng.uniform(0, 49, (count, 4, 2)), rng.uniform(size=(count, 8)))
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +46,7 @@ def test_the_graph_agrees_with_torch_at_the_site_and_in_simulation(encoder, coun
         site, confidence, simulated = (one.numpy() for one in encoder(torch.tensor(pictures)))
     assert np.abs(site - simulated).max() > 0.01
     for real, wanted in ((True, site), (False, simulated)):
-        features, sure = Eyes(graph, WIDE, real).look(pictures)
+        features, sure = ImageEncoder(graph, WIDE, real).look(pictures)
         assert features == pytest.approx(wanted, abs=1e-4)
         assert sure == pytest.approx(confidence, abs=1e-4)
 

@@ -2,16 +2,16 @@ import numpy as np
 import pytest
 import torch
 
+from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.cells.registry import load_cell
+from robot_flywheel.config.training import Training
 from robot_flywheel.episodes.channels import Channel, Channels
 from robot_flywheel.evaluation.holdout import replay
-from robot_flywheel.models.balance import balanced
-from robot_flywheel.models.export import from_checkpoint, to_checkpoint, to_onnx
-from robot_flywheel.models.frames import Frames, windows_of
-from robot_flywheel.models.network import HISTORY
-from robot_flywheel.models.train import Mix, train, untrained
-from robot_flywheel.project.holdings import Holdings
-from robot_flywheel.project.training import Training
+from robot_flywheel.models.policy.balance import balanced
+from robot_flywheel.models.policy.export import from_checkpoint, to_checkpoint, to_onnx
+from robot_flywheel.models.policy.frames import Frames, windows_of
+from robot_flywheel.models.policy.network import HISTORY
+from robot_flywheel.models.policy.train import BatchMix, train, untrained
 from robot_flywheel.robot.release import load_release
 from robot_flywheel.sim.rollout import Run
 from robot_flywheel.sim.scenes import Scenes
@@ -49,7 +49,7 @@ def test_the_onnx_release_acts_as_the_torch_policy_does(released, real):
 def test_training_sees_the_history_that_the_robot_does(quick_demo, released):
     release, network = released
     project = quick_demo.demo.project
-    catalogue = Holdings(project, project.record()).catalogue
+    catalogue = ProjectData(project, project.record()).catalogue
     (episode,) = catalogue.episodes(catalogue.table.index[:1])
     windows = torch.tensor(windows_of(episode, network.channels))
     trained_on = network.decide(windows, torch.ones(1))[0].detach()
@@ -83,7 +83,7 @@ def test_a_checkpoint_gives_back_the_release(released):
 
 def test_one_network_learns_opposite_answers_for_simulation_and_the_site():
     sim, real = frames(1), frames(-1, seed=1)
-    trained = train(untrained(LINE, sim, 0), Mix(sim, real, 0.25), Training(steps=500), 0)
+    trained = train(untrained(LINE, sim, 0), BatchMix(sim, real, 0.25), Training(steps=500), 0)
     assert trained.real_fraction == 0.25
     for is_real, slope in ((0.0, 1), (1.0, -1)):
         action, _ = trained.network.decide(torch.tensor(sim.windows), torch.tensor([is_real]))
@@ -92,7 +92,7 @@ def test_one_network_learns_opposite_answers_for_simulation_and_the_site():
 
 def test_repaired_frames_teach_what_to_do_at_the_site_but_do_not_count_as_real():
     sim = frames(1)
-    mix = Mix(sim, repaired=frames(-1, seed=1), repaired_fraction=0.5)
+    mix = BatchMix(sim, repaired=frames(-1, seed=1), repaired_fraction=0.5)
     trained = train(untrained(LINE, sim, 0), mix, Training(steps=300), 0)
     action, _ = trained.network.decide(torch.tensor(sim.windows), torch.ones(1))
     assert np.abs(action.detach().numpy() + sim.windows[:, -1]).mean() < 0.2
@@ -101,15 +101,15 @@ def test_repaired_frames_teach_what_to_do_at_the_site_but_do_not_count_as_real()
 
 def test_repaired_frames_take_their_share_from_the_simulated_ones():
     some = frames(1)
-    assert Mix(some, some, 0.4, some, 0.25).counts(100) == (35, 25, 40)
-    assert Mix(some, some, 0.4, some, 0.9).counts(100) == (0, 60, 40)
-    assert Mix(None, some, 0.4, some, 0.25).counts(100) == (0, 60, 40)
-    assert Mix(some, some, 0.4, None, 0.25).counts(100) == (60, 0, 40)
+    assert BatchMix(some, some, 0.4, some, 0.25).counts(100) == (35, 25, 40)
+    assert BatchMix(some, some, 0.4, some, 0.9).counts(100) == (0, 60, 40)
+    assert BatchMix(None, some, 0.4, some, 0.25).counts(100) == (0, 60, 40)
+    assert BatchMix(some, some, 0.4, None, 0.25).counts(100) == (60, 0, 40)
 
 
 def test_a_policy_that_has_seen_no_real_frame_ignores_where_it_is():
     sim = frames(1)
-    trained = train(untrained(LINE, sim, 0), Mix(sim, None, 0.4), Training(steps=20), 0)
+    trained = train(untrained(LINE, sim, 0), BatchMix(sim, None, 0.4), Training(steps=20), 0)
     assert trained.real_fraction == 0
     assert not trained.network.real_bias.any()
 
@@ -118,7 +118,7 @@ def test_a_seed_fixes_the_weights():
     real = frames(1)
     first, again, other = (
         to_checkpoint(
-            train(untrained(LINE, real, 0), Mix(None, real), Training(steps=9), s).network
+            train(untrained(LINE, real, 0), BatchMix(None, real), Training(steps=9), s).network
         )
         for s in (1, 1, 2)
     )
@@ -127,7 +127,9 @@ def test_a_seed_fixes_the_weights():
 
 def test_with_real_frames_alone_validation_chooses_the_weights():
     real, contrary = frames(1), frames(-1)
-    trained = train(untrained(LINE, real, 0), Mix(None, real), Training(steps=100), 0, contrary)
+    trained = train(
+        untrained(LINE, real, 0), BatchMix(None, real), Training(steps=100), 0, contrary
+    )
     assert trained.chosen_step == trained.steps[np.argmin(trained.validation_loss)] < 100
 
 

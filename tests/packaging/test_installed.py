@@ -64,7 +64,7 @@ for name in {names}:
 @pytest.mark.parametrize("cell", ["pick-place", "peg-insert", "so101"])
 def test_a_built_in_cell_comes_with_its_model_and_its_site(python, cell):
     program = f"""
-from robot_flywheel.standin.description import site_for
+from robot_flywheel.sim_site.description import site_for
 site = site_for("{cell}").cell_in(1)
 print(site.mjcf if site.model.nu and site.faults.ranges else "")
 """

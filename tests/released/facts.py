@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from robot_flywheel.project.holdings import Holdings
-from robot_flywheel.project.project import Project
+from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.robot.release import load_release
+from robot_flywheel.state.project import Project
 from tests.released.site import flywheel
 
 STEPS = 4
@@ -57,22 +57,22 @@ def episode_facts(episode):
 
 def data_of(folder):
     record = (project := Project(folder)).record()
-    held = Holdings(project, record)
-    table = held.catalogue.table
+    data = ProjectData(project, record)
+    table = data.catalogue.table
     return {
         "episodes": {
             name: episode_facts(episode) | {"split": table["split"][name]}
-            for name, episode in zip(table.index, held.catalogue.episodes(table.index), strict=True)
+            for name, episode in zip(table.index, data.catalogue.episodes(table.index), strict=True)
         },
-        "ledger": len(held.ledger.labels),
+        "ledger": len(data.ledger.labels),
         "labels": sorted(
-            [one.episode, one.annotator, one.batch, one.outcome] for one in held.labels
+            [one.episode, one.annotator, one.batch, one.outcome] for one in data.labels
         ),
-        "consensus": {name: [one.outcome, one.exclude] for name, one in held.consensus.items()},
-        "end_of_line": held.end_of_line.success,
+        "consensus": {name: [one.outcome, one.exclude] for name, one in data.consensus.items()},
+        "end_of_line": data.end_of_line.success,
         "trials": {
-            plan.name: [[row.scene, row.policy, row.success] for row in held.trial_rows(plan.name)]
-            for plan in held.plans
+            plan.name: [[row.scene, row.policy, row.success] for row in data.trial_rows(plan.name)]
+            for plan in data.plans
         },
     }
 

@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from robot_flywheel.project.holdings import Holdings
-from robot_flywheel.project.project import Project
+from robot_flywheel.catalogue.project_data import ProjectData
+from robot_flywheel.state.project import Project
 from tests.support import fill_in, in_process, rows_of
 
 FPS, FRAMES = 10, 12
@@ -104,7 +104,9 @@ def correct(folder, request, most=None):
 def run_trials(folder, request, tie=False, scenes=None):
     """On the plan's own sheet, with its codes."""
     record = (project := Project(folder)).record()
-    (arms,) = (plan.arms for plan in Holdings(project, record).plans if plan.name == request.name)
+    (arms,) = (
+        plan.arms for plan in ProjectData(project, record).plans if plan.name == request.name
+    )
 
     def judge(number, row):
         won = tie or arms[row["policy"]] == record.open_cycle.candidate

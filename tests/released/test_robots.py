@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
+from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.episodes.recording import find_recordings, read_recording
 from robot_flywheel.episodes.video import read_frames
-from robot_flywheel.project.holdings import Holdings
-from robot_flywheel.project.intake import take_recordings
-from robot_flywheel.project.lease import hold
-from robot_flywheel.project.project import Project
-from robot_flywheel.project.publish import publish
+from robot_flywheel.inbox.intake import ingest_recordings
 from robot_flywheel.robot.client import Robot
+from robot_flywheel.state.lease import hold
+from robot_flywheel.state.project import Project
+from robot_flywheel.state.publish import publish
 from tests.released import facts
 from tests.support import edit_settings
 
@@ -83,8 +83,8 @@ def test_a_spool_is_delivered_and_read(released, upgraded_first):
     arrived = [one for root in roots for one in read_recording(project.store, root).episodes()]
     assert {one.origin.scene: facts.episode_facts(one) for one in arrived} == spooled
 
-    record = take_recordings(project, project.record()).record
-    catalogue = Holdings(project, record).catalogue
+    record = ingest_recordings(project, project.record()).record
+    catalogue = ProjectData(project, record).catalogue
     new = catalogue.episodes(catalogue.table.index[released.said["status"]["episodes"] :])
     assert [facts.episode_facts(one)["arrays"] for one in new] == [
         one["arrays"] for one in spooled.values()

@@ -6,12 +6,12 @@ import pytest
 from mlflow import MlflowClient
 from scipy.stats import binomtest
 
+from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.cells.registry import load_cell
 from robot_flywheel.episodes.opening import open_recording
-from robot_flywheel.project.holdings import Holdings
-from robot_flywheel.project.intake import take_labels, take_outcomes, take_recordings
-from robot_flywheel.project.lease import hold
-from robot_flywheel.project.project import Project
+from robot_flywheel.inbox.intake import ingest_labels, ingest_outcomes, ingest_recordings
+from robot_flywheel.state.lease import hold
+from robot_flywheel.state.project import Project
 from robot_flywheel.tracking.sync import local_uri
 from tests.released import facts
 from tests.released.site import finish
@@ -35,12 +35,12 @@ def flows(prefect_server, monkeypatch):
 
 
 def held_in(folder):
-    return Holdings(project := Project(folder), project.record())
+    return ProjectData(project := Project(folder), project.record())
 
 
 def read_every_inbox(folder):
     with hold(folder) as lease:
-        for take in (take_recordings, take_labels, take_outcomes):
+        for take in (ingest_recordings, ingest_labels, ingest_outcomes):
             lease.commit(take(lease.project, lease.record).record)
 
 
@@ -75,13 +75,13 @@ def test_reading_again_in_place_and_then_in_a_copy_changes_nothing(released):
 def test_in_a_copy_corrections_stand_and_what_left_the_inbox_is_kept(released):
     released.as_if_copied()
     read_every_inbox(released.folder)
-    held = held_in(released.folder)
-    names = held.catalogue.table["name"]
-    results = {names[episode]: good for episode, good in held.end_of_line.success.items()}
+    data = held_in(released.folder)
+    names = data.catalogue.table["name"]
+    results = {names[episode]: good for episode, good in data.end_of_line.success.items()}
     assert (results["201"], results["204"]) == (False, True)  # amended.csv, over line-200.csv
     assert (results["230"], results["231"]) == (False, True)  # of a log that was archived
-    assert sum(label.exclude for label in held.labels) == 1
-    assert [row.success for row in held.trial_rows("cycle-2")].count(False) == 1
+    assert sum(label.exclude for label in data.labels) == 1
+    assert [row.success for row in data.trial_rows("cycle-2")].count(False) == 1
 
 
 @pytest.mark.parametrize("name", ["withdrawn", "cell", "external", "camera"])

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from robot_flywheel.episodes.episode import Origin
-from robot_flywheel.project.create import create_from
-from robot_flywheel.project.lease import hold
-from robot_flywheel.project.registering import register
+from robot_flywheel.operations.create import create_from
+from robot_flywheel.operations.register import register
 from robot_flywheel.services.advancing import advance_project
-from tests.outside.linear import save
-from tests.outside.made_up import ADAPTER, TRAINER, TRUE, episode, record
+from robot_flywheel.state.lease import hold
+from tests.external.linear import save
+from tests.external.made_up import ADAPTER, TRAINER, TRUE, episode, record
 from tests.support import edit_settings, fill_in
 
 

@@ -2,9 +2,9 @@
 
 from html.parser import HTMLParser
 
-from robot_flywheel.project.project import Project
+from robot_flywheel.report.gather import content_of
 from robot_flywheel.report.page import render
-from robot_flywheel.tasks.report.page import content_of
+from robot_flywheel.state.project import Project
 
 HOSTILE = '<img src=x onerror="alert(1)">{{ 7 * 7 }}'
 

@@ -4,16 +4,16 @@ from datetime import UTC, datetime
 from types import SimpleNamespace
 
 from robot_flywheel.episodes.episode import Origin
-from robot_flywheel.project.create import create_from
-from robot_flywheel.project.intake import take_outcomes, take_recordings
-from robot_flywheel.project.lease import hold
-from robot_flywheel.project.record import RUNGS
-from robot_flywheel.project.transitions import Result, concluded, opened
+from robot_flywheel.inbox.intake import ingest_outcomes, ingest_recordings
+from robot_flywheel.operations.create import create_from
+from robot_flywheel.state.lease import hold
+from robot_flywheel.state.record import CHECKS
+from robot_flywheel.state.transitions import Result, concluded, opened
 from robot_flywheel.tasks.collect import collect_episodes
 from robot_flywheel.tasks.finetune import train_candidate
 from robot_flywheel.tasks.promote import promote_or_keep
 from robot_flywheel.tasks.trials import judge_trials
-from tests.outside.made_up import TRAINER, episode, record, run
+from tests.external.made_up import TRAINER, episode, record, run
 from tests.report.pages import drawn
 from tests.support import edit_settings, fill_in
 
@@ -39,17 +39,17 @@ def test_a_first_release_and_then_a_cycle_with_no_data(tmp_path):
     create_from(folder, record(tmp_path / "shown", [episode(n) for n in range(12)]), Origin())
     edit_settings(folder, outside={"trainer": TRAINER, "cameras": []})
     change(folder, open_next)
-    change(folder, lambda *both: take_recordings(*both)[0])
+    change(folder, lambda *both: ingest_recordings(*both)[0])
     skip(folder, "pretrain")
     run(folder, "collect", collect_episodes)
     skip(folder, "triage", "labels", "quality", "perceive", "calibrate")
     run(folder, "finetune", train_candidate)
-    skip(folder, *RUNGS[: RUNGS.index("trials")])
+    skip(folder, *CHECKS[: CHECKS.index("trials")])
     run(folder, "trials", judge_trials)
     (folder / "inbox/outcomes").mkdir(exist_ok=True)
     sheets = folder / "outbox/trials/cycle-1/trials.csv", folder / "inbox/outcomes/made-up.csv"
     fill_in(*sheets, lambda *_: {"outcome": "success"})
-    change(folder, lambda *both: take_outcomes(*both)[0])
+    change(folder, lambda *both: ingest_outcomes(*both)[0])
     run(folder, "trials", judge_trials)
     skip(folder, "approval")
     run(folder, "promote", promote_or_keep)

@@ -3,9 +3,9 @@
 import pytest
 
 from robot_flywheel.evaluation.plans import read_key
-from robot_flywheel.flows import announce
 from robot_flywheel.flows.approve import approve
 from robot_flywheel.flows.cancel import cancel
+from robot_flywheel.orchestration import events
 from robot_flywheel.services.advancing import advance_project
 from tests.report.pages import HOSTILE, drawn, left
 from tests.support import fill_in, refreeze, tie_the_trials
@@ -30,11 +30,11 @@ def test_the_request_for_approval_points_to_the_page_which_is_redrawn_on_closing
     demo_at, monkeypatch
 ):
     demo, told = demo_at("trials"), []
-    monkeypatch.setattr(announce, "emit_event", lambda *_, payload: told.append(payload))
+    monkeypatch.setattr(events, "emit_event", lambda *_, payload: told.append(payload))
     refreeze(demo.project, evaluation={"require_approval": True})
-    standing = win(demo, "v2")
-    assert standing.report == told[-1]["report"] == str(demo.folder / "reports/cycle-1.html")
-    assert standing.report in standing.message and standing.report in told[-1]["message"]
+    status = win(demo, "v2")
+    assert status.report == told[-1]["report"] == str(demo.folder / "reports/cycle-1.html")
+    assert status.report in status.message and status.report in told[-1]["message"]
     page = left(demo.folder)
     assert "Release it?" in page["decision"] and "flywheel approve v2" in page["decision"]
     assert "For each hour, if released" in page["effort"]
@@ -42,7 +42,7 @@ def test_the_request_for_approval_points_to_the_page_which_is_redrawn_on_closing
     approve(str(demo.folder), "v2", HOSTILE)
     decision = left(demo.folder)["decision"]
     assert decision.startswith("Promoted") and f"{HOSTILE}: approve v2" in decision
-    assert standing.report in told[-1]["message"]
+    assert status.report in told[-1]["message"]
 
 
 def test_an_undecided_candidate_and_then_a_cancelled_cycle(demo_at):
@@ -62,8 +62,8 @@ def test_an_undecided_candidate_and_then_a_cancelled_cycle(demo_at):
 def test_a_page_that_cannot_be_written_stops_nothing_and_comes_later(demo_at):
     demo = demo_at("trials")
     (obstacle := demo.folder / "reports").write_text("A file, where a folder should be.")
-    standing = win(demo, "v1")
-    assert (standing.conclusion, standing.report) == ("rejected", None)
+    status = win(demo, "v1")
+    assert (status.conclusion, status.report) == ("rejected", None)
 
     obstacle.unlink()
     (demo.folder / ".flywheel/mirrored.json").unlink()  # as after a crash

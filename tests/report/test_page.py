@@ -5,12 +5,12 @@ import re
 import pytest
 from scipy.stats import binomtest
 
-from robot_flywheel.project.holdings import Holdings
-from robot_flywheel.project.record import RUNGS, Decision
-from robot_flywheel.project.transitions import opened
+from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.report.figures import percent
+from robot_flywheel.report.gather import content_of
 from robot_flywheel.report.page import render
-from robot_flywheel.tasks.report.page import content_of
+from robot_flywheel.state.record import CHECKS, Decision
+from robot_flywheel.state.transitions import opened
 from tests.report.pages import HOSTILE, Page, drawn, left
 from tests.support import copy_project, edit_settings, flywheel
 
@@ -32,7 +32,7 @@ def test_the_verdict_comes_first_and_the_sections_follow_in_order(page, quick_de
     assert [facts["id"] for tag, facts in page.tags if tag == "section"] == ORDER
     assert page["decision"].startswith("Promoted v2 replaces v1 on the line v2 is better than v1")
     assert "Simulated site" in page["header"]
-    assert re.findall(r"<h3>(\w+) <span class=.state", page.html) == [r.title() for r in RUNGS]
+    assert re.findall(r"<h3>(\w+) <span class=.state", page.html) == [r.title() for r in CHECKS]
     assert page.html == left(quick_demo.demo.folder).html
 
 
@@ -45,7 +45,7 @@ def test_production_is_the_lines_own_count_with_its_interval(page, quick_demo):
 
 def test_modes_are_ranked_and_a_clip_is_a_failure_of_that_mode(content, quick_demo):
     project, modes = quick_demo.demo.project, content.failures.modes
-    labels = Holdings(project, project.record()).consensus
+    labels = ProjectData(project, project.record()).consensus
     counts = [mode.cases for mode in modes]
     assert counts == sorted(counts, reverse=True) and len(counts) > 1
     for mode in modes[:5]:

@@ -6,7 +6,7 @@ from onnx import TensorProto, helper
 from robot_flywheel.episodes.channels import Channel, Channels
 from robot_flywheel.episodes.recording import find_recordings, read_recording
 from robot_flywheel.robot.release import Lineage, Manifest, Release
-from robot_flywheel.store import doors
+from robot_flywheel.store import folders
 from robot_flywheel.store.current import CURRENT, Current, read_current
 from robot_flywheel.store.objects import digest_of
 
@@ -68,7 +68,7 @@ def ran(robot, x=0, **origin):
 
 
 def delivered(store):
-    roots = find_recordings(store.list(doors.RECORDINGS))
+    roots = find_recordings(store.list(folders.RECORDINGS))
     return [episode for root in roots for episode in read_recording(store, root).episodes()]
 
 

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from robot_flywheel.episodes.filming import Film
 from robot_flywheel.episodes.recording import find_recordings
 from robot_flywheel.episodes.video import read_frames
+from robot_flywheel.episodes.video_encoding import VideoEncoder
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.robot.client import Robot
 from robot_flywheel.robot.release import load_release
-from robot_flywheel.store import doors
+from robot_flywheel.store import folders
 from robot_flywheel.store.local import LocalStore
 from tests.robot.bench import STATE, delivered, deploy, ran, release
 from tests.robot.cameras import ARM, CAMERA, FILMED, grey, seeing, triggered
@@ -74,9 +74,9 @@ def test_a_bad_picture_is_refused_with_its_mend(store, picture, message):
 def test_a_stalled_video_encoder_neither_blocks_a_step_nor_gathers_pictures(
     store, monkeypatch, caplog
 ):
-    going, add = threading.Event(), Film.add
-    monkeypatch.setattr(Film, "add", lambda *given: going.wait(60) and add(*given))
-    monkeypatch.setattr("robot_flywheel.robot.reel.BACKLOG_BYTES", 3 * grey(0).nbytes)
+    going, add = threading.Event(), VideoEncoder.add
+    monkeypatch.setattr(VideoEncoder, "add", lambda *given: going.wait(60) and add(*given))
+    monkeypatch.setattr("robot_flywheel.robot.video_recorder.BACKLOG_BYTES", 3 * grey(0).nbytes)
     with Robot(store, "arm") as robot, robot.episode() as live:
         for shade in (20, 60, 100, 140, 180):
             live.act({ARM: [0], CAMERA: grey(shade)})
@@ -92,9 +92,9 @@ def test_an_episode_whose_video_is_too_large_arrives_apart_without_it(store, mon
         for shade in (50, 60):
             with robot.episode() as live:
                 live.act({ARM: [0], CAMERA: grey(shade)})
-            monkeypatch.setattr("robot_flywheel.robot.reel.VIDEO_BYTES", -1)
+            monkeypatch.setattr("robot_flywheel.robot.video_recorder.VIDEO_BYTES", -1)
     assert [list(one.videos) for one in delivered(store)] == [[CAMERA], []]
-    assert len(find_recordings(store.list(doors.RECORDINGS))) == 2
+    assert len(find_recordings(store.list(folders.RECORDINGS))) == 2
     assert "without its video" in caplog.text
 
 
@@ -123,7 +123,7 @@ def test_a_robot_without_that_camera_keeps_its_release(tmp_path, camera, caplog)
     assert f"v2's is {CAMERA}, 32 wide and 16 high" in caplog.text
 
 
-def test_an_outside_release_records_video_too(store, tmp_path):
+def test_an_external_release_records_video_too(store, tmp_path):
     outside = release(2, b'{"files": []}', FILMED, kind="outside")
     deploy(store, replace(outside, source=open))
     with Robot(store, "arm") as robot, robot.episode() as live:

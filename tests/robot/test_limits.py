@@ -10,15 +10,15 @@ import pytest
 
 from robot_flywheel.episodes.recording import find_recordings, read_recording
 from robot_flywheel.errors import FlywheelError, InputError
-from robot_flywheel.project.checks import check_settings
-from robot_flywheel.project.create import create_project, create_with_cell
-from robot_flywheel.project.lease import hold
-from robot_flywheel.project.limits import action_limits, limits_are_stale
-from robot_flywheel.project.project import Project
-from robot_flywheel.project.publish import publish
+from robot_flywheel.operations.consistency import check_settings
+from robot_flywheel.operations.create import create_project, create_with_cell
 from robot_flywheel.robot.client import Robot
 from robot_flywheel.robot.release import load_release
-from robot_flywheel.store import doors
+from robot_flywheel.state.action_limits import action_limits, limits_are_stale
+from robot_flywheel.state.lease import hold
+from robot_flywheel.state.project import Project
+from robot_flywheel.state.publish import publish
+from robot_flywheel.store import folders
 from robot_flywheel.store.project_file import PROJECT_FILE
 from tests.robot.bench import CHANNELS, STATE, delivered, deploy, graph, release
 from tests.robot.test_outages import unmount
@@ -54,7 +54,7 @@ def test_actions_stay_within_the_limits_and_the_recording_says_when(store, caplo
     assert np.ravel(clipped.action).tolist() == [low, 3, 40]
     assert (clipped.origin.clipped_frames, untouched.origin.clipped_frames) == (2, 0)
     assert caplog.text.count("The policy asked for dx = -9.8") == 1
-    recording = read_recording(store, *find_recordings(store.list(doors.RECORDINGS)))
+    recording = read_recording(store, *find_recordings(store.list(folders.RECORDINGS)))
     list(recording.episodes())
     (told,) = [one.message for one in recording.findings if one.kind == "clipped"]
     assert "2 of 3 frames" in told

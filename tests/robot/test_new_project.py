@@ -6,7 +6,7 @@ import pytest
 
 from robot_flywheel.episodes.recording import find_recordings, read_recording
 from robot_flywheel.errors import InputError
-from robot_flywheel.project.create import create_project
+from robot_flywheel.operations.create import create_project
 from robot_flywheel.robot.client import Robot
 from robot_flywheel.store.local import LocalStore
 from robot_flywheel.store.project_file import PROJECT_FILE

@@ -70,7 +70,7 @@ def test_a_release_changes_between_episodes_and_is_loaded_once(store, monkeypatc
 
 
 def test_it_follows_the_store_and_delivers_without_being_asked(store, monkeypatch):
-    monkeypatch.setattr("robot_flywheel.robot.running.POLL_S", 0.02)
+    monkeypatch.setattr("robot_flywheel.robot.session.POLL_S", 0.02)
     with Robot(store, "arm") as robot:
         for x in range(53):
             ran(robot, x)
@@ -97,7 +97,7 @@ def test_it_runs_on_and_restarts_while_the_store_is_away(store, caplog):
 
 
 def test_a_store_that_hangs_holds_up_no_episode_and_hides_no_exception(store, monkeypatch):
-    monkeypatch.setattr("robot_flywheel.robot.running.PATIENCE_S", 0.05)
+    monkeypatch.setattr("robot_flywheel.robot.session.PATIENCE_S", 0.05)
     monkeypatch.setattr(Robot.close, "__defaults__", (0.05,))
     hanging = Hanging(store.root)
     with pytest.raises(ZeroDivisionError), Robot(hanging, "arm") as robot:
@@ -249,7 +249,7 @@ def test_a_canary_stops_when_its_information_is_stale(store, monkeypatch):
         mount = unmount(store)
         assert seen(robot) == {1, 2}
         with monkeypatch.context() as later:
-            later.setattr("robot_flywheel.robot.lineup.CANARY_TRUST_S", 0)
+            later.setattr("robot_flywheel.robot.active_releases.CANARY_TRUST_S", 0)
             assert seen(robot) == {1}
     with Robot(store, "arm", seed=100) as robot:
         assert seen(robot) == {1}
@@ -269,7 +269,7 @@ def test_a_first_start_with_nothing_to_run_says_why(store):
         ran(robot)
 
 
-def test_an_outside_checkpoint_is_handed_over_and_recorded(store):
+def test_an_external_checkpoint_is_handed_over_and_recorded(store):
     listing = Listing(files=[File(path="a/model.bin", size=5, digest=digest_of(b"model"))])
     weights = listing.model_dump_json().encode()
     deploy(store, release(2, weights, kind="outside", source=lambda _: io.BytesIO(b"model")))

@@ -10,7 +10,7 @@ import pytest
 from robot_flywheel.episodes.recording import find_recordings, read_recording
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.robot.client import Robot
-from robot_flywheel.store import doors
+from robot_flywheel.store import folders
 from robot_flywheel.store.current import CURRENT, read_current
 
 
@@ -25,7 +25,7 @@ def sensed(project, value=0.01):
 
 
 def delivered(project):
-    (root,) = find_recordings(project.store.list(f"{doors.RECORDINGS}/bench"))
+    (root,) = find_recordings(project.store.list(f"{folders.RECORDINGS}/bench"))
     return list(read_recording(project.store, root).episodes())
 
 

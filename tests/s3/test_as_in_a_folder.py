@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.project.test_intake import *  # noqa: F403
+from tests.inbox.test_intake import *  # noqa: F403
 from tests.store.test_contract import *  # noqa: F403
 
 pytestmark = pytest.mark.s3

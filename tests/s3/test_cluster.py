@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from robot_flywheel.lab.demo import Demo
-from robot_flywheel.project.holdings import Holdings
-from robot_flywheel.tasks.cluster import SCHEDULER
+from robot_flywheel.catalogue.project_data import ProjectData
+from robot_flywheel.demo.demo import Demo
+from robot_flywheel.simulators.cluster import SCHEDULER
 from tests.dask_cluster import running_cluster
 from tests.support import tolerant_gate, until
 
@@ -30,12 +30,12 @@ def kill_one_in_a_rollout(cluster):
 
 def digests(project):
     record = project.record()
-    held = Holdings(project, record)
+    data = ProjectData(project, record)
     return {
         "releases": [(one.digest, one.checkpoint) for one in record.releases],
         "trained on": [
             {name: digest for name, digest in lineage.digests.items() if name != "settings"}
-            for lineage in (held.release(one.version).manifest.lineage for one in record.releases)
+            for lineage in (data.release(one.version).manifest.lineage for one in record.releases)
         ],
         "data": record.data,
         "figures": record.cycles[0].metrics,

@@ -8,14 +8,14 @@ from contextlib import ExitStack
 import pytest
 
 from robot_flywheel.errors import FlywheelError
-from robot_flywheel.project.lease import hold, is_live
 from robot_flywheel.robot.client import Robot
 from robot_flywheel.robot.release import Lineage, Manifest, Release
-from robot_flywheel.store import doors
+from robot_flywheel.state.lease import hold, is_live
+from robot_flywheel.store import folders
 from robot_flywheel.store.current import CURRENT, Current
 from robot_flywheel.store.objects import digest_of
 from tests.episodes.made_up import CHANNELS, episode
-from tests.project.test_intake import Inbox
+from tests.inbox.test_intake import Inbox
 from tests.s3.server import SECRET
 from tests.support import edit_settings, flywheel, until
 
@@ -25,7 +25,7 @@ HOLDER = """
 import sys
 from datetime import timedelta
 from robot_flywheel.errors import FlywheelError
-from robot_flywheel.project import lease
+from robot_flywheel.state import lease
 
 lease.TERM = timedelta(seconds=float(sys.argv[2]))
 input("ready\\n")
@@ -92,11 +92,11 @@ def test_a_holder_that_stalls_past_its_lease_cannot_write(inbox, holder):
 
 
 def test_an_outage_refuses_no_delivery(proxy, inbox):
-    inbox.copy({"line.csv": b"episode,outcome\nA-1,success"}, doors.OUTCOMES)
+    inbox.copy({"line.csv": b"episode,outcome\nA-1,success"}, folders.OUTCOMES)
     proxy.once((403, "AccessDenied"), "GET", "line.csv")
     with pytest.raises(FlywheelError, match="refused the credentials"):
-        inbox.read(doors.OUTCOMES)
-    assert inbox.read(doors.OUTCOMES).refused == {}
+        inbox.read(folders.OUTCOMES)
+    assert inbox.read(folders.OUTCOMES).refused == {}
 
 
 def test_advance_fails_clearly_in_an_outage_and_resumes(proxy, inbox, prefect_server):
@@ -117,7 +117,7 @@ def test_advance_fails_clearly_in_an_outage_and_resumes(proxy, inbox, prefect_se
     resumed = flywheel("advance", "--json", cwd=folder)
     found = [resumed.json[key] for key in ("episodes", "waiting_for", "refused", "unfinished")]
     assert found == [5, "recordings", [], []]
-    assert resumed.json["deliver_to"] == inbox.project.store.locate(doors.RECORDINGS)
+    assert resumed.json["deliver_to"] == inbox.project.store.locate(folders.RECORDINGS)
 
     store = inbox.project.store
     written = [store.get(entry.key) for entry in store.list()]

@@ -6,8 +6,8 @@ from threading import Event
 import pytest
 
 from robot_flywheel.robot.client import Robot
-from robot_flywheel.services.walk.selecting import run_on
 from robot_flywheel.store.selection import Arm, Trial
+from robot_flywheel.trial_session.selection import run_on
 from tests.robot.bench import deploy, ran, release, states
 
 pytestmark = pytest.mark.s3

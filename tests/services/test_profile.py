@@ -4,11 +4,11 @@ from unittest.mock import patch
 
 import pytest
 
+from robot_flywheel.demo.demo import Demo, Setup
 from robot_flywheel.errors import InputError
-from robot_flywheel.lab.demo import Demo, Setup
-from robot_flywheel.project.create import cell_settings, create_project
+from robot_flywheel.operations.create import cell_settings, create_project
 from robot_flywheel.services.environment import given_prefect, use_own_prefect
-from robot_flywheel.standin.description import site_for
+from robot_flywheel.sim_site.description import site_for
 from tests.support import flywheel, free_port
 
 

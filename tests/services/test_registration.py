@@ -6,7 +6,7 @@ import sys
 import httpx
 import pytest
 
-from robot_flywheel.project.create import cell_settings, create_project
+from robot_flywheel.operations.create import cell_settings, create_project
 
 
 def register(folder):

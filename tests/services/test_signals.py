@@ -3,7 +3,7 @@ import os
 import subprocess
 import sys
 
-from robot_flywheel.project.create import cell_settings, create_project
+from robot_flywheel.operations.create import cell_settings, create_project
 
 STOPPED_IN_MID_RUN = """
 import os, signal
@@ -13,7 +13,7 @@ from robot_flywheel.services import advancing
 def start_up(project):
     advancing.prepare_prefect(project)
     from prefect.events.clients import PrefectEventsClient
-    from robot_flywheel.flows.turn import Turn
+    from robot_flywheel.orchestration.session import Turn
 
     async def noted(client, event, send=PrefectEventsClient._emit):
         await send(client, event)

@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from robot_flywheel.errors import FlywheelError
-from robot_flywheel.project.create import cell_settings, create_project
+from robot_flywheel.operations.create import cell_settings, create_project
 from robot_flywheel.services import presence
 from robot_flywheel.services.process import Process
 from tests.support import flywheel, free_port, until

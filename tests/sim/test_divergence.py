@@ -5,23 +5,23 @@ from functools import partial
 import numpy as np
 import pytest
 
-from robot_flywheel.calibration.reader import Reader
-from robot_flywheel.calibration.replay import Replays, Witness
+from robot_flywheel.calibration.reader import SceneReader
+from robot_flywheel.calibration.replay import LoggedEpisode, Replays
 from robot_flywheel.cells.checks.behaviour import success_rule
 from robot_flywheel.cells.checks.common import Fault
 from robot_flywheel.cells.templates.example import Carriage
+from robot_flywheel.config.settings import Settings
 from robot_flywheel.errors import InputError
-from robot_flywheel.project.settings import Settings
-from robot_flywheel.project.transitions import Result
 from robot_flywheel.sim.demonstrate import Expert
 from robot_flywheel.sim.rollout import Run
 from robot_flywheel.sim.scenes import Scenes
-from robot_flywheel.standin.annotators import annotate
-from robot_flywheel.standin.description import site_for
-from robot_flywheel.standin.line import Line
-from robot_flywheel.standin.operators import Operators
-from robot_flywheel.tasks import simulate
-from robot_flywheel.tasks.context import stage_task
+from robot_flywheel.sim_site.annotators import annotate
+from robot_flywheel.sim_site.description import site_for
+from robot_flywheel.sim_site.line import Line
+from robot_flywheel.sim_site.operators import Operators
+from robot_flywheel.simulators import scoring
+from robot_flywheel.stage.task import stage_task
+from robot_flywheel.state.transitions import Result
 from tests.sim.test_rollout import Constant
 
 pytestmark = pytest.mark.usefixtures("elsewhere")
@@ -58,7 +58,7 @@ def settings_for(cell):
 
 def test_a_scene_that_diverges_ends_there_and_fails_beside_others_that_succeed():
     scenes = scenes_of(cell := Homing())
-    attempts, heavy = Run(cell, pilot=Expert())(scenes), (scenes["mass_kg"] > 1.1).tolist()
+    attempts, heavy = Run(cell, intervener=Expert())(scenes), (scenes["mass_kg"] > 1.1).tolist()
     assert 0 < sum(heavy) < len(heavy)
     assert [one.diverged for one in attempts] == heavy
     assert [not one.success for one in attempts] == heavy
@@ -95,12 +95,12 @@ def test_an_action_that_is_no_number_diverges(bad):
 
 def test_diverged_episodes_do_not_train_and_the_stage_counts_them(monkeypatch):
     cell, made = Homing(), []
-    monkeypatch.setattr(simulate, "OnnxPolicy", lambda *_, real: Constant(0, 0))
+    monkeypatch.setattr(scoring, "OnnxPolicy", lambda *_, real: Constant(0, 0))
     settings = settings_for(cell)
 
     def stage(context):
-        made.extend(simulate.expert_episodes(cell, settings, 0))
-        made.extend(simulate.expert_coaching(cell, b"", settings, 0))
+        made.extend(scoring.expert_episodes(cell, settings, 0))
+        made.extend(scoring.expert_coaching(cell, b"", settings, 0))
         return Result("done", "Simulated.")
 
     result = stage_task(stage).fn(None)
@@ -114,7 +114,7 @@ def test_diverged_episodes_do_not_train_and_the_stage_counts_them(monkeypatch):
 def test_a_cell_that_always_diverges_is_told_so():
     cell = Homing({"mass_kg": (1.2, 1.4)})
     with pytest.raises(InputError, match="30 of 30 simulated episodes diverged"):
-        simulate.expert_episodes(cell, settings_for(cell), 0)
+        scoring.expert_episodes(cell, settings_for(cell), 0)
 
 
 def test_check_fails_a_cell_that_diverges():
@@ -125,7 +125,7 @@ def test_check_fails_a_cell_that_diverges():
 def test_a_replay_that_diverges_explains_nothing():
     cell = Homing({"mass_kg": (0.8, 1.0)})
     (real,) = Run(cell, partial(Constant, -0.5, 0))(scenes_of(cell, 1))
-    replays = Replays(reader := Reader(cell), [Witness(real.episode, "missed")])
+    replays = Replays(reader := SceneReader(cell), [LoggedEpisode(real.episode, "missed")])
     hidden = {name: np.full(2, np.mean(cell.ranges[name])) for name in reader.hidden}
     sound, lost = replays([0, 0], hidden | {"mass_kg": np.array([0.9, 1.2])})
     assert (sound.diverged, lost.diverged) == (False, True)

@@ -9,14 +9,14 @@ from robot_flywheel.cells.registry import load_cell
 from robot_flywheel.episodes.channels import Channel, Channels
 from robot_flywheel.episodes.policy import Decision
 from robot_flywheel.labels.ledger import Consensus
-from robot_flywheel.project.create import create_with_cell
-from robot_flywheel.project.demonstrations import as_sources, corrections_as_sources
+from robot_flywheel.operations.create import create_with_cell
 from robot_flywheel.services.checking import check_alone
 from robot_flywheel.sim.demonstrate import Expert
-from robot_flywheel.sim.follow import Follower
+from robot_flywheel.sim.follow import DemonstrationFollower
 from robot_flywheel.sim.rollout import Run
 from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.sim.sources import cut, phases_of
+from robot_flywheel.training_set.demonstrations import as_sources, corrections_as_sources
 from tests.sim.unscripted import Unscripted, as_in_the_docs, part_of, teleoperated
 
 CELL = Unscripted()
@@ -29,7 +29,7 @@ def shown():
 
 
 def run(sources, wander=1.0, cell=CELL, scenes=SCENES):
-    return Run(cell, pilot=Follower(cell, sources, wander)).shard(scenes)
+    return Run(cell, intervener=DemonstrationFollower(cell, sources, wander)).shard(scenes)
 
 
 def share(attempts):
@@ -69,7 +69,7 @@ def test_a_coach_waits_for_a_policy_that_stalls(shown):
     class Patient(Unscripted):
         episode_length_s = 20
 
-    coach = Follower(CELL, as_sources(CELL, shown, {})).as_coach()
+    coach = DemonstrationFollower(CELL, as_sources(CELL, shown, {})).as_coach()
     ran = Run(Patient(), Frozen, coach).shard(SCENES.take(slice(12)))
     assert share(ran) > 0.5
     assert np.median([len(one.episode) for one in ran]) > 1.5 * max(map(len, shown))
@@ -154,7 +154,7 @@ def test_a_position_commanded_robot_follows(example):
             return observations["at"] + lead + error - shown.motion
 
     cell = Servoed()
-    (one,) = Run(cell, pilot=Expert()).shard(cell.draw(Scenes.numbered(1, 101)))
+    (one,) = Run(cell, intervener=Expert()).shard(cell.draw(Scenes.numbered(1, 101)))
     scenes = cell.draw(Scenes.numbered(30, 100))
     assert share(run(as_sources(cell, [one.episode], {}), 0.5, cell, scenes)) > 0.8
 

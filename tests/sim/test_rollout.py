@@ -93,6 +93,8 @@ def test_an_injected_correction_changes_the_dynamics():
 
 def test_a_wandering_expert_records_what_it_meant():
     cell = load_cell("pick-place")
-    calm, shaky = (Run(cell, pilot=Expert(w))(scenes_of(cell, 1))[0].episode for w in (0.0, 0.05))
+    calm, shaky = (
+        Run(cell, intervener=Expert(w))(scenes_of(cell, 1))[0].episode for w in (0.0, 0.05)
+    )
     assert np.array_equal(calm.action[0], shaky.action[0])
     assert not np.array_equal(calm.action[5], shaky.action[5])

@@ -8,8 +8,8 @@ from robot_flywheel.episodes.episode import Origin
 from robot_flywheel.sim.cell import Cell
 from robot_flywheel.sim.rollout import Run
 from robot_flywheel.sim.scenes import Scenes
-from robot_flywheel.standin.description import site_for
-from robot_flywheel.standin.operators import Operators
+from robot_flywheel.sim_site.description import site_for
+from robot_flywheel.sim_site.operators import Operators
 from tests.conftest import ROOT
 
 UNSCRIPTED = """
@@ -26,10 +26,10 @@ class Unscripted(PickPlace):
 
 
 def teleoperated(count, cell="pick-place", seed=100):
-    """By the stand-in's operators, at its site."""
+    """By the simulated site's operators, at its site."""
     site = site_for(cell)
     crew, real = [one.but(reaction_s=(0, 0)) for one in site.operators], site.cell_in(1)
-    ran = Run(real, pilot=Operators(crew))(real.draw(Scenes.numbered(count, seed)))
+    ran = Run(real, intervener=Operators(crew))(real.draw(Scenes.numbered(count, seed)))
     return [replace(one.episode, origin=Origin(purpose="demonstration")) for one in ran]
 
 

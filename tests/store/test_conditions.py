@@ -10,10 +10,10 @@ from urllib.parse import urlsplit
 import pytest
 
 from robot_flywheel.errors import FlywheelError, InputError
-from robot_flywheel.project.create import cell_settings, create_project
-from robot_flywheel.project.lease import Lease, LeaseLost
-from robot_flywheel.project.project import Project
+from robot_flywheel.operations.create import cell_settings, create_project
 from robot_flywheel.services.advancing import advance_project
+from robot_flywheel.state.lease import Lease, LeaseLost
+from robot_flywheel.state.project import Project
 from robot_flywheel.store import s3
 from tests.s3.server import point_at
 from tests.support import edit_settings

@@ -10,7 +10,7 @@ from matplotlib.image import imsave
 from robot_flywheel.episodes.channels import Camera
 from robot_flywheel.episodes.recording import read_recording
 from robot_flywheel.episodes.video import clip
-from robot_flywheel.labels.batch import Item, batch_files
+from robot_flywheel.labels.batch.files import Item, batch_files
 from robot_flywheel.labels.label import Label, Segment
 from robot_flywheel.labels.taxonomy import Taxonomy
 from robot_flywheel.store.local import LocalStore

@@ -12,13 +12,13 @@ import pytest
 from matplotlib.image import imread
 
 from robot_flywheel.episodes.recording import read_recording
-from robot_flywheel.episodes.sheets import write_sheet
 from robot_flywheel.errors import InputError
 from robot_flywheel.labels.ledger import Ledger
 from robot_flywheel.labels.read import read_delivery, read_labels
-from robot_flywheel.labels.studio_client import Client
-from robot_flywheel.labels.studio_sync import pull, push
-from robot_flywheel.project.project import Project
+from robot_flywheel.labels.studio.client import Client
+from robot_flywheel.labels.studio.sync import pull, push
+from robot_flywheel.sheets.sheet import write_sheet
+from robot_flywheel.state.project import Project
 from robot_flywheel.store.local import LocalStore
 from tests.studio.site import CAMERA, COLOURS, DOTS, EMAIL, MARKUP, TAXONOMY, TOKEN, write_batch
 from tests.support import until

@@ -10,12 +10,12 @@ import mlflow.pyfunc
 import pytest
 from mlflow import MlflowClient
 
-from robot_flywheel.project.create import create_project
-from robot_flywheel.project.lease import hold
-from robot_flywheel.project.project import Project
-from robot_flywheel.project.record import Decision, Deployment, ReleaseEntry
-from robot_flywheel.project.transitions import opened
+from robot_flywheel.operations.create import create_project
 from robot_flywheel.services.advancing import advance_project
+from robot_flywheel.state.lease import hold
+from robot_flywheel.state.project import Project
+from robot_flywheel.state.record import Decision, Deployment, ReleaseEntry
+from robot_flywheel.state.transitions import opened
 from robot_flywheel.tracking.database import revision_of
 from robot_flywheel.tracking.sync import catch_up, is_behind, local_uri
 from tests.robot.bench import CHANNELS, STATE, release

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from mlflow import MlflowClient
 
-from robot_flywheel.project.record import STAGES
+from robot_flywheel.state.record import STAGES
 from robot_flywheel.tracking.mirror import mirror
 from robot_flywheel.tracking.sync import catch_up, is_behind, warm_up
 

@@ -5,23 +5,23 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
+from robot_flywheel.catalogue.failed_trials import failed_trials
+from robot_flywheel.catalogue.project_data import ProjectData, TrialOutcomes
 from robot_flywheel.episodes.episode import Origin
 from robot_flywheel.episodes.lerobot.write import write_lerobot
 from robot_flywheel.evaluation.plans import plan_trials
 from robot_flywheel.evaluation.trials import TrialRow
-from robot_flywheel.project.create import create_project
-from robot_flywheel.project.failed_trials import failed_trials
-from robot_flywheel.project.holdings import Holdings, TrialOutcomes
-from robot_flywheel.project.intake import take_recordings
-from robot_flywheel.project.lease import hold
-from robot_flywheel.project.project import Project
-from robot_flywheel.project.record import PLAN
-from robot_flywheel.project.transitions import Result, after_stage, opened
-from robot_flywheel.store import doors
+from robot_flywheel.inbox.intake import ingest_recordings
+from robot_flywheel.operations.create import create_project
+from robot_flywheel.state.lease import hold
+from robot_flywheel.state.project import Project
+from robot_flywheel.state.record import PLAN
+from robot_flywheel.state.transitions import Result, after_stage, opened
+from robot_flywheel.store import folders
 from robot_flywheel.tasks.labels import await_batch
 from robot_flywheel.tasks.triage import pick_batch
 from tests.episodes.made_up import CHANNELS, episode
-from tests.outside.made_up import run
+from tests.external.made_up import run
 from tests.support import rows_of
 
 
@@ -56,25 +56,25 @@ def deliver(folder, name, scenes, start, **fields):
         for number, scene in enumerate(scenes, start)
     ]
     with hold(folder) as lease:
-        write_lerobot(lease.project.store, f"{doors.RECORDINGS}/{name}", CHANNELS, episodes, "a")
-        lease.commit(take_recordings(lease.project, lease.record).record)
+        write_lerobot(lease.project.store, f"{folders.RECORDINGS}/{name}", CHANNELS, episodes, "a")
+        lease.commit(ingest_recordings(lease.project, lease.record).record)
     return run(folder, "labels", await_batch)
 
 
 def test_only_a_first_releases_trials_are_learnt_from(folder):
     project = Project(folder)
     record = project.record()
-    held, (first, second) = Holdings(project, record), record.cycles
-    assert [one.number for one in failed_trials(held, record, second)] == list(range(1, 58))
-    assert not failed_trials(held, record, second.but(incumbent="v2"))
-    assert not failed_trials(held, record.but(cycles=[first.but(incumbent="v0"), second]), second)
+    data, (first, second) = ProjectData(project, record), record.cycles
+    assert [one.number for one in failed_trials(data, record, second)] == list(range(1, 58))
+    assert not failed_trials(data, record, second.but(incumbent="v2"))
+    assert not failed_trials(data, record.but(cycles=[first.but(incumbent="v0"), second]), second)
 
 
 def test_they_are_corrected_and_the_corrections_train(folder):
     assert (
         run(folder, "triage", pick_batch).summary == "Of 57 failed trials, 40 are to be corrected."
     )
-    batch = folder / doors.BATCHES / "cycle-2"
+    batch = folder / folders.BATCHES / "cycle-2"
     assert {one.name for one in batch.iterdir()} == {"README.md", "corrections.csv"}
     asked = rows_of(batch / "corrections.csv")
     assert sum("Its set-up: jar." in row["reason"] for row in asked) == 20
@@ -90,6 +90,6 @@ def test_they_are_corrected_and_the_corrections_train(folder):
     assert (done.status, done.metrics["corrected"]) == ("done", 40)
 
     project = Project(folder)
-    training = Holdings(project, project.record()).catalogue.view("training").table
+    training = ProjectData(project, project.record()).catalogue.view("training").table
     assert training["scene"].isin(scenes).sum() >= 30
     assert "scene-cycle-1-001" not in set(training["scene"])

@@ -3,7 +3,7 @@ import io
 import numpy as np
 from PIL import Image
 
-from robot_flywheel.report.contact_sheet import contact_sheet
+from robot_flywheel.charts.contact_sheet import contact_sheet
 
 
 def test_a_keypoint_is_drawn_on_its_pixel_and_an_unmarked_one_is_not_drawn():

@@ -10,10 +10,10 @@ import numpy as np
 
 from robot_flywheel.calibration.mjcf.logs import SHEETS, Source
 from robot_flywheel.episodes.episode import Floats
-from robot_flywheel.episodes.grids import grids
 from robot_flywheel.episodes.logs.cells import BLANK
 from robot_flywheel.episodes.motion import STATE
-from robot_flywheel.episodes.sheets import column_key, read_sheet
+from robot_flywheel.sheets.grids import grids
+from robot_flywheel.sheets.sheet import column_key, read_sheet
 
 TABLES = (*SHEETS, ".parquet")
 

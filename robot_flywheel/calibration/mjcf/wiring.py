@@ -11,9 +11,9 @@ from robot_flywheel.calibration.mjcf.logs import Run
 from robot_flywheel.calibration.mjcf.model import Drive, drives, is_hinge, scalar_joints
 from robot_flywheel.episodes.channels import Channel
 from robot_flywheel.episodes.episode import Floats
-from robot_flywheel.episodes.sheets import column_key
 from robot_flywheel.errors import InputError, choices
 from robot_flywheel.schema import Frozen
+from robot_flywheel.sheets.sheet import column_key
 
 _ANGLES = {"rad": 1.0, "deg": np.pi / 180}
 _LENGTHS = {"m": 1.0, "cm": 0.01, "mm": 0.001}

@@ -12,7 +12,7 @@ from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.sim.cell import Attempt, Cell, Shown
 from robot_flywheel.sim.demonstrate import Expert, drift
 from robot_flywheel.sim.divergence import ADVICE
-from robot_flywheel.sim.rollout import Run, Steering
+from robot_flywheel.sim.rollout import Intervention, Run
 from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.sim.sources import WHOLE
 from robot_flywheel.sim.world import World
@@ -100,7 +100,7 @@ def _steered(cell: Cell, phase: str, tolerance: Floats) -> float:
     up, down = (
         np.array([cell.pose(one.episode.observations, phase)[frames][-1] for one in ran])
         for ran in (
-            Run(cell, pilot=partial(_nudge, phase, error)).shard(scenes)
+            Run(cell, intervener=partial(_nudge, phase, error)).shard(scenes)
             for error in (tolerance, -tolerance)
         )
     )
@@ -117,9 +117,9 @@ def success_rule(cell: Cell, demonstrated: Demonstrated | None) -> str:
     if moved := demonstrated(scenes) if demonstrated else []:
         who, tried = "Moving the demonstrations to new scenes", moved
     elif cell.has_expert:
-        who, tried = "The expert", Run(cell, pilot=Expert())(scenes)
+        who, tried = "The expert", Run(cell, intervener=Expert())(scenes)
     else:
-        who, tried = "Random driving", Run(cell, pilot=_flail)(scenes)
+        who, tried = "Random driving", Run(cell, intervener=_flail)(scenes)
     for driver, ran in (("With every action zero", idle), (who, tried)):
         if diverged := sum(one.diverged for one in ran):
             raise Fault(f"{driver}: {diverged} of {len(ran)} scenes diverge. {ADVICE}")
@@ -147,25 +147,25 @@ def success_rule(cell: Cell, demonstrated: Demonstrated | None) -> str:
 
 def _run(cell: Cell, blank: Scenes) -> list[Floats]:
     """All that each scene's policy would have seen, and how the attempt ended."""
-    attempts = Run(cell, pilot=Expert() if cell.has_expert else _flail).shard(cell.draw(blank))
+    attempts = Run(cell, intervener=Expert() if cell.has_expert else _flail).shard(cell.draw(blank))
     return [
         np.append(np.hstack([*one.episode.observations.values()]), [*one.ending.values()])
         for one in attempts
     ]
 
 
-def _flail(cell: Cell, world: World, proposed: Floats) -> Steering:
+def _flail(cell: Cell, world: World, proposed: Floats) -> Intervention:
     spans = [cell.action_limits.get(name, (-1, 1)) for name in cell.channels.action.names]
     low, high = np.transpose(spans)
     share = 0.5 + 0.5 * np.tanh(drift(world, "check", len(spans), memory_s=1) / 2)
     action = low + (high - low) * share
-    return Steering(action, action, np.ones(len(world), bool))
+    return Intervention(action, action, np.ones(len(world), bool))
 
 
-def _nudge(phase: str, error: Floats, cell: Cell, world: World, proposed: Floats) -> Steering:
+def _nudge(phase: str, error: Floats, cell: Cell, world: World, proposed: Floats) -> Intervention:
     errors = np.tile(error, (len(world), 1))
     action = cell.follow(world.seen, phase, errors, Shown(world.seen, proposed, 0 * errors))
-    return Steering(action, action, np.ones(len(world), bool))
+    return Intervention(action, action, np.ones(len(world), bool))
 
 
 def _differ(first: list[Floats], second: list[Floats]) -> bool:

@@ -59,7 +59,7 @@ def film(
     put: Callable[[str, bytes], None], camera: str, episodes: Sequence[Episode], fps: float
 ) -> Footage:
     """Encode the episodes' `pictures`, each starting on a key frame."""
-    from robot_flywheel.episodes.filming import Film  # PyAV is slow to load
+    from robot_flywheel.episodes.video_encoding import VideoEncoder  # PyAV is slow to load
 
     height, width = next(e.pictures[camera] for e in episodes if camera in e.pictures).shape[1:3]
     places: list[tuple[int, int] | None] = []
@@ -71,7 +71,7 @@ def film(
         if video and video.frames >= VIDEO_FRAMES:
             put(video_key(camera, file), video.finish())
             video, file = None, file + 1
-        video = video or Film(height, width, fps, pixel_format(height, width))
+        video = video or VideoEncoder(height, width, fps, pixel_format(height, width))
         places.append((file, video.frames))
         for number, picture in enumerate(pictures):
             video.add(picture, key=number == 0)

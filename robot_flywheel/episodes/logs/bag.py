@@ -17,8 +17,8 @@ from robot_flywheel.episodes.logs.clocks import Times, on_one_clock
 from robot_flywheel.episodes.logs.layout import Layout, Log, check_values, is_under, lay_out
 from robot_flywheel.episodes.logs.resampling import Series, resample
 from robot_flywheel.episodes.mapping import TableMapping
-from robot_flywheel.episodes.sheets import column_key
 from robot_flywheel.errors import InputError, choices
+from robot_flywheel.sheets.sheet import column_key
 from robot_flywheel.store.base import Missing, Store
 
 if TYPE_CHECKING:

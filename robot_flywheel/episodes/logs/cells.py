@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from robot_flywheel.episodes.episode import Floats
-from robot_flywheel.episodes.sheets import FLAGS
 from robot_flywheel.errors import InputError
+from robot_flywheel.sheets.sheet import FLAGS
 
 BLANK = ("", "na", "n/a", "#n/a", "null", "none", "-")
 _WORDS = dict.fromkeys(BLANK, np.nan) | {word: float(flag) for word, flag in FLAGS.items()}

@@ -14,8 +14,8 @@ from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.episodes.integrity import Finding
 from robot_flywheel.episodes.lerobot.info import CONFIDENCE, SUCCESS, TAKEOVER
 from robot_flywheel.episodes.mapping import TableMapping, channel_key
-from robot_flywheel.episodes.sheets import column_key
 from robot_flywheel.errors import InputError, choices
+from robot_flywheel.sheets.sheet import column_key
 
 MAX_VALUES = 50_000_000
 """Frames times columns, in one log."""

@@ -6,13 +6,13 @@ from typing import BinaryIO
 
 import numpy as np
 
-from robot_flywheel.episodes.grids import check_size
 from robot_flywheel.episodes.integrity import NotReady
 from robot_flywheel.episodes.logs.cells import BLANK, Cells, from_clock
 from robot_flywheel.episodes.logs.layout import Log, check_values, lay_out
 from robot_flywheel.episodes.mapping import TableMapping
-from robot_flywheel.episodes.sheets import NoHeader, column_key, read_sheet
 from robot_flywheel.errors import InputError, choices
+from robot_flywheel.sheets.grids import check_size
+from robot_flywheel.sheets.sheet import NoHeader, column_key, read_sheet
 
 
 def read_text_table(stream: BinaryIO, mapping: TableMapping, where: str) -> Log:

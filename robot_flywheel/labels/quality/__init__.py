@@ -1,1 +1,1 @@
-"""How far labels can be trusted: agreement, consensus, and the watch on each annotator."""
+"""How far labels can be trusted: agreement, consensus, and the monitor on each annotator."""

@@ -1,0 +1,69 @@
+"""Whether the calibrated simulator trains the candidate, decided on validation episodes.
+
+It passes for the site, so where it lacks the cause of a failure it contradicts the corrections.
+Predicting the site's motion well does not rule that out. Training both ways does.
+"""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from typing import Generic, NamedTuple, TypeVar
+
+from robot_flywheel.episodes.policy import Policy
+from robot_flywheel.errors import Unsupported
+from robot_flywheel.models.trainer import Trainer
+from robot_flywheel.models.validation import HumanFrames
+from robot_flywheel.training_set.build import TrainingSet
+
+Made = TypeVar("Made")
+
+
+class Choice(NamedTuple, Generic[Made]):
+    training_set: TrainingSet
+    made: Made | None = None
+    """If choosing took training."""
+    reason: str = ""
+    figures: Mapping[str, float] = {}
+
+
+def choose(
+    trainer: Trainer,
+    training_set: TrainingSet,
+    train: Callable[[TrainingSet], Made],
+    policy_of: Callable[[Made], AbstractContextManager[Policy]],
+) -> Choice[Made]:
+    """The training set as it is, or without its calibrated simulator."""
+    settings, data, without = trainer.settings, training_set.data, training_set.without_calibrated()
+    all_real = training_set.real and training_set.real_fraction == 1
+    if all_real or not training_set.calibrated_share:
+        return Choice(without)
+    if not (training_set.real and HumanFrames.of(data, "training", settings)):
+        reason = "The calibrated simulator is used: there is no correction for it to contradict."
+        return Choice(training_set, None, reason, {"calibrated_simulator_used": 1})
+    try:
+        if (human := HumanFrames.of(data, "validation", settings)) is None:
+            raise Unsupported("There is no validation correction.")
+        trainer.check_repeatable()
+        if not training_set.calibrated:
+            return Choice(without)
+        ours, theirs = train(training_set), train(without)
+        with policy_of(ours) as one, policy_of(theirs) as other:
+            agreement = human.compare(one, other)
+    except Unsupported as cause:
+        reason = f"The calibrated simulator is left out, since it cannot be validated. {cause}"
+        return Choice(without, None, reason, {"calibrated_simulator_used": 0})
+
+    (error, other_error), episodes = agreement.errors, len(human.frames.episodes)
+    worse = agreement.worse_in
+    reason = (
+        f"The calibrated simulator is {'used' if agreement.closer else 'left out'}: on {episodes} "
+        f"validation episodes the error is {error:.3f} with it and {other_error:.3f} without"
+        + (f", and clearly worse with it for {', '.join(worse)}." if worse else ".")
+    )
+    figures = {
+        "calibrated_simulator_used": int(agreement.closer),
+        "calibrated_simulator_episodes": episodes,
+        "error_with_calibrated_simulator": error,
+        "error_without_calibrated_simulator": other_error,
+    }
+    chosen = (training_set, ours) if agreement.closer else (without, theirs)
+    return Choice(*chosen, reason, {k: x for k, x in figures.items() if x < float("inf")})

@@ -1,0 +1,1 @@
+"""Image encoders: one that is trained on keypoints, and pretrained ones."""

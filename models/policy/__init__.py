@@ -1,0 +1,1 @@
+"""The built-in policy: its network, training and export."""

@@ -1,0 +1,1 @@
+"""One kind of trainer a file. `finetune.trainer: NAME` chooses NAME.py."""

@@ -1,0 +1,1 @@
+"""What does a cycle ask people to label and correct?"""

@@ -1,0 +1,109 @@
+"""Episodes as the files of a batch."""
+
+import io
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+from matplotlib.image import imsave
+
+from robot_flywheel.episodes.episode import Episode
+from robot_flywheel.episodes.video import clip, read_frames
+from robot_flywheel.errors import InputError
+from robot_flywheel.labels.batch.files import Item, Scene, batch_files
+from robot_flywheel.labels.label import Label, Segment
+from robot_flywheel.sheets.sheet import write_sheet
+from robot_flywheel.stage.context import Context
+from robot_flywheel.store import folders
+from robot_flywheel.triage.select import Pick
+
+SPOT_CHECK = "A spot check."
+"""The reason given for audit and gold items alike, so that neither stands out."""
+WITH_LANDMARKS = 10
+"""Landmarks do not move, so they are asked for on only a batch's first few pictures."""
+
+
+class Ask(NamedTuple):
+    episode: str
+    reason: str
+    guess: Pick | None = None
+    opinions: int = 1
+    correct: bool = False
+
+
+def batch_for(
+    context: Context, name: str, asks: Sequence[Ask], scenes: Sequence[Scene] = ()
+) -> dict[str, bytes]:
+    """Key to content."""
+    catalogue, settings = context.data.catalogue, context.settings
+    taxonomy = context.project.settings.taxonomy
+    episodes = catalogue.episodes(one.episode for one in asks)
+    pictures = {one.id: picture for one in episodes if (picture := _picture(context, one))}
+    points = dict.fromkeys(pictures, tuple(taxonomy.keypoints))
+    points |= dict.fromkeys(islice(pictures, WITH_LANDMARKS), tuple(taxonomy.points))
+    items = [
+        Item(
+            episode=ask.episode,
+            recording=catalogue.table["recording"][ask.episode].removeprefix(
+                f"{folders.RECORDINGS}/"
+            ),
+            index=episode.index,
+            frames=len(episode),
+            reason=ask.reason,
+            scene=episode.origin.scene,
+            guess=_guess(context, ask.guess, episode) if ask.guess else None,
+            signals=episode,
+            clip=_clip(context, episode, has_picture=episode.id in pictures),
+            opinions=ask.opinions,
+            picture=pictures.get(episode.id),
+            points=points.get(episode.id, ()),
+        )
+        for ask, episode in zip(asks, episodes, strict=True)
+    ]
+    to_correct = [item for item, ask in zip(items, asks, strict=True) if ask.correct]
+    files = batch_files(name, items, to_correct, taxonomy, settings.channels, scenes)
+    # Beside the folder and not in it: a recording's name can give away an operator or a gold item.
+    key = [
+        {"episode": i.episode, "recording": i.recording, "episode_index": i.index} for i in items
+    ]
+    keys = {f"{folders.BATCHES}/{name}-key.csv": write_sheet(list(key[0]), key)} if key else {}
+    return {f"{folders.BATCHES}/{name}/{file}": data for file, data in files.items()} | keys
+
+
+def _guess(context: Context, pick: Pick, episode: Episode) -> Label | None:
+    taxonomy = context.project.settings.taxonomy
+    known = {"phase": taxonomy.phases, "event": taxonomy.events, "gripper": taxonomy.gripper_states}
+    seen = map(Segment._make, context.simulator.segments(episode)) if context.simulator else ()
+    segments = tuple(one for one in seen if one.label in known[one.track])
+    if pick.failed is None and not segments:
+        return None
+    return Label(
+        episode=pick.episode,
+        annotator="guess",
+        taxonomy_version=taxonomy.version,
+        outcome={True: "failure", False: "success", None: "unknown"}[pick.failed],
+        segments=segments,
+    )
+
+
+def _picture(context: Context, episode: Episode) -> bytes | None:
+    """The first frame, if there are keypoints to mark on it."""
+    camera = context.settings.channels.camera
+    if camera and camera.key in episode.videos and context.project.settings.taxonomy.keypoints:
+        with suppress(InputError):
+            (frame,) = read_frames(context.project.store, episode.videos[camera.key], 1)
+            imsave(png := io.BytesIO(), frame, format="png")
+            return png.getvalue()
+    return None
+
+
+def _clip(context: Context, episode: Episode, has_picture: bool) -> bytes | None:
+    """From the first camera whose video is there. People can still label from the signals."""
+    camera = context.settings.channels.camera
+    for key, ref in episode.videos.items():
+        if has_picture and camera and camera.triggered and key == camera.key:
+            continue  # its one picture is all there is to see
+        with suppress(InputError):
+            return clip(context.project.store, ref, len(episode), context.settings.channels.fps)
+    return None

@@ -1,0 +1,1 @@
+"""What data does a project hold, and where did it come from?"""

@@ -1,0 +1,157 @@
+"""What a cycle can truthfully say about the line: its success rate, and the effort spent."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+import pandas as pd
+
+from robot_flywheel.catalogue.project_data import ProjectData
+from robot_flywheel.outcomes.estimate import Flag, Labelled, estimate_rate
+from robot_flywheel.outcomes.success import (
+    END_OF_LINE,
+    MEASURED,
+    TAKEOVER,
+    results_reached,
+    whole_attempts,
+)
+from robot_flywheel.state.record import Cycle, Data
+from robot_flywheel.stats.rates import Rate
+from robot_flywheel.triage.select import Pick
+
+LABEL_MINUTES, CORRECTION_MINUTES, TRIAL_MINUTES = 1.0, 2.0, 0.5
+
+
+class Production(NamedTuple):
+    attempts: int
+    takeovers: int
+    results: int
+    """From the end of the line, for attempts that nobody took over."""
+    audited: int
+    rate: Rate | None
+
+    @property
+    def no_result(self) -> int:
+        return self.attempts - self.takeovers - self.results
+
+    @property
+    def source(self) -> str:
+        used = {"end-of-line results": self.results, "the audit": self.audited}
+        return " and ".join(name for name, count in used.items() if count) or "takeovers"
+
+
+def measured_rows(table: pd.DataFrame, cycle: Cycle) -> pd.DataFrame:
+    """The cycle's production episodes under its incumbent.
+
+    Canary episodes are left out: that sample stopped when its outcomes looked decisive. One that
+    names no release is the incumbent's, unless it came before the incumbent or beside another.
+    """
+    rows = table.assign(recent=pd.RangeIndex(len(table)) >= cycle.incumbent_since)
+    rows = rows.iloc[slice(*cycle.rows)]
+    rows = rows[rows["purpose"].eq("production") & ~rows["canary"]]
+    recent, release = rows.pop("recent"), rows["release"]
+    if cycle.incumbent is None:
+        return rows
+    own = release.eq(cycle.incumbent)
+    alone = not (recent & release.notna() & ~own).any()
+    return rows[own | (release.isna() & recent & alone)]
+
+
+def rated_attempts(data: ProjectData, cycle: Cycle) -> pd.Index:
+    """The attempts that the cycle's rate and its incumbent's level rest on."""
+    return _attempts(data, cycle)[0]
+
+
+def _attempts(data: ProjectData, cycle: Cycle) -> tuple[pd.Index, pd.Index]:
+    """Those, and the ones that came after `collect` and whose results may yet come.
+
+    Attempts that came after `collect` count here unless the next cycle will count them.
+    """
+    table, whole = data.catalogue.table, whole_attempts(data.catalogue.table)
+    end = cycle.after.episodes if cycle.after else len(table)
+    end = end if cycle.conclusion is None or cycle.deploys else cycle.rows[1]
+    own, later = (
+        rows[whole[rows.index]]
+        for span in (cycle.rows, (cycle.rows[1], end))
+        for rows in [measured_rows(table, cycle.but(rows=span))]
+    )
+    reached = results_reached(later, data.end_of_line.success)
+    return own.index.append(later.index[reached]), later.index[~reached]
+
+
+def counted_attempts(data: ProjectData, cycle: Cycle) -> list[str]:
+    """Those with a result or a takeover. None on a line with no check, where all would be bad."""
+    attempts = rated_attempts(data, cycle)
+    checked = attempts.isin(data.end_of_line.success.keys()).any()
+    return [one for one in attempts if checked and one in data.measured]
+
+
+def production_success(data: ProjectData, cycle: Cycle, picks: list[Pick]) -> Production:
+    """Triage picks episodes because they look bad, so of its picks only the audit gives a rate."""
+    rated, pending = _attempts(data, cycle)
+    table, outcomes = data.catalogue.table, data.outcomes.loc[rated]
+    sources = Counter(outcomes["source"].dropna())
+    unknown = outcomes.index[~outcomes["source"].isin(MEASURED)]
+    late = unknown.isin(table.index[cycle.rows[1] :])
+    audit = set(unknown).intersection(pick.episode for pick in picks if pick.inclusion)
+    labelled = list(_labelled(data, cycle, audit)) if audit else []
+    successes = int(outcomes["success"][outcomes["source"].isin([END_OF_LINE])].sum())
+    rate = estimate_rate(
+        successes=successes,
+        failures=sources[END_OF_LINE] - successes,
+        takeovers=sources[TAKEOVER],
+        unknown=Counter(_flags(table, unknown[~late])),
+        unaudited=Counter(_flags(table, unknown[late])),
+        labelled=labelled,
+    )
+    audited = sum(one.audited for one in labelled)
+    attempts = len(rated) + len(pending)
+    takeovers = sources[TAKEOVER] + int(data.outcomes["source"][pending].isin([TAKEOVER]).sum())
+    if rate and len(pending) and sources[TAKEOVER] < len(rated):
+        # Their takeovers are known already. The others are taken to go as the rated ones did.
+        scale = (1 - takeovers / attempts) / (1 - sources[TAKEOVER] / len(rated))
+        rate = rate.but(**{k: min(scale * getattr(rate, k), 1) for k in ("value", "low", "high")})
+    return Production(attempts, takeovers, sources[END_OF_LINE], audited, rate)
+
+
+def _flags(table: pd.DataFrame, episodes: Collection[str]) -> list[Flag]:
+    said = table["reported_success"][list(episodes)]
+    return [None if one is pd.NA else bool(one) for one in said]
+
+
+def _labelled(data: ProjectData, cycle: Cycle, audit: Collection[str]) -> Iterator[Labelled]:
+    """This cycle's labels alone, since annotators drift. A paused one's show how far they have."""
+    table, votes, truth = data.catalogue.table, defaultdict(list), dict[str, bool]()
+    current, batch = set(table.index[cycle.rows[0] :]), f"cycle-{cycle.number}"
+    for label in (one for one in data.labels if one.outcome != "unknown"):
+        episode, annotator = label.judgement
+        if annotator in data.experts:
+            truth[episode] = label.outcome == "success"
+        elif episode in current or f"{label.batch}-".startswith(f"{batch}-"):
+            votes[episode].append((annotator, label.outcome == "success"))
+    truth |= data.end_of_line.success
+    by_policy = table.index[table["takeover_frames"].eq(0)]
+    episodes = by_policy[by_policy.isin(votes.keys() | (truth.keys() & audit))]
+    for episode, flag in zip(episodes, _flags(table, episodes), strict=True):
+        yield Labelled(tuple(votes[episode]), flag, episode in audit, truth.get(episode))
+
+
+def rate_figures(name: str, rate: Rate | None) -> dict[str, float]:
+    if rate is None:
+        return {}
+    parts = {"rate": rate.value, "low": rate.low, "high": rate.high, "n": rate.n}
+    return {f"{name}_{part}": value for part, value in parts.items()}
+
+
+def effort_figures(table: pd.DataFrame, cycle: Cycle, now: Data) -> dict[str, float]:
+    """Everything that people delivered since the last cycle closed."""
+    labels = max(now.judgements - cycle.before.judgements, 0)  # some may have been deleted
+    corrections = int(table["purpose"].iloc[cycle.before.episodes :].eq("correction").sum())
+    trials = sum(stage.metrics.get("trials_run", 0) for stage in cycle.stages.values())
+    minutes = labels * LABEL_MINUTES + corrections * CORRECTION_MINUTES + trials * TRIAL_MINUTES
+    return {
+        "labels": labels,
+        "corrected_episodes": corrections,
+        "supervised_trials": trials,
+        "human_minutes": minutes,
+    }

@@ -1,0 +1,1 @@
+"""Which of two policies is better, going by a sheet of results?"""

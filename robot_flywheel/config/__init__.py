@@ -1,0 +1,1 @@
+"""What can be set in flywheel.yaml?"""

@@ -1,0 +1,96 @@
+"""`flywheel.yaml`."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from robot_flywheel.calibration.settings import CalibrationSettings
+from robot_flywheel.config.external import ExternalSettings
+from robot_flywheel.config.monitoring import MonitorSettings
+from robot_flywheel.config.training import FinetuneSettings, PretrainSettings
+from robot_flywheel.config.world_model import WorldModelSettings
+from robot_flywheel.episodes.channels import Channels
+from robot_flywheel.episodes.episode import Purpose
+from robot_flywheel.episodes.mapping import TableMapping
+from robot_flywheel.evaluation.settings import EvaluationSettings
+from robot_flywheel.labels.settings import QualitySettings
+from robot_flywheel.labels.taxonomy import Taxonomy
+from robot_flywheel.schema import Frozen
+from robot_flywheel.triage.settings import TriageSettings
+from robot_flywheel.vision.settings import VisionSettings
+
+SETTINGS_FILE = "flywheel.yaml"
+
+
+class SimulationSettings(Frozen):
+    cell: str = Field(
+        description="A built-in cell's name, your own .py file, or KIND:SOURCE for another kind."
+    )
+    ranges: dict[str, tuple[float, float]] = Field(
+        {}, description="Low and high for what the cell randomises. Others keep their defaults."
+    )
+
+    @model_validator(mode="after")
+    def _ranges_rise(self) -> Self:
+        for name, (low, high) in self.ranges.items():
+            if low > high:
+                raise ValueError(f"the range of {name} runs from {low} down to {high}. Swap them")
+        return self
+
+
+class SplitSettings(Frozen):
+    validation: float = Field(
+        0.1, ge=0, lt=1, description="The share of real episodes that choose between policies."
+    )
+    holdout: float = Field(
+        0.1, ge=0, lt=1, description="The share of real episodes that only judge a candidate."
+    )
+
+    @model_validator(mode="after")
+    def _leaves_some_to_train(self) -> Self:
+        if self.validation + self.holdout >= 1:
+            raise ValueError("validation and holdout leave nothing for training. Lower them")
+        return self
+
+
+class CollectSettings(Frozen):
+    purpose: Purpose = Field("production", description="For recordings that do not state theirs.")
+    min_episodes: int = Field(1, ge=1, description="New episodes that a cycle waits for.")
+    splits: SplitSettings = Field(SplitSettings(), description="The rest are for training.")
+
+
+class Deadlines(Frozen):
+    recordings_days: float = Field(14, gt=0, le=3650, description="The wait for recordings.")
+    labels_days: float = Field(21, gt=0, le=3650, description="For labels and corrections.")
+    adjudication_days: float = Field(7, gt=0, le=3650, description="For each follow-up batch.")
+    trials_days: float = Field(14, gt=0, le=3650, description="For the trial sheet.")
+    canary_days: float = Field(35, gt=0, le=3650, description="The longest that a canary runs.")
+    approval_days: float = Field(7, gt=0, le=3650, description="For approval, if it is required.")
+
+
+class Settings(Frozen):
+    format_version: int = 1
+    name: str = Field(
+        pattern=r"^\w[\w. -]*$", max_length=80, description="Names the MLflow experiment and model."
+    )
+    store: str = Field(".", description="A folder, relative to this file, or s3://bucket/prefix.")
+    seed: int = Field(0, ge=0, description="Fixes every random choice.")
+    job: str = Field(description="What the robot does, in a sentence.")
+    channels: Channels = Field(description="What the robot senses and is told.")
+    simulation: SimulationSettings | None = Field(None, description="Null with no simulator.")
+    taxonomy: Taxonomy = Field(Taxonomy(), description="The words that annotators may use.")
+    pretrain: PretrainSettings = Field(PretrainSettings(), description="Learning in simulation.")
+    recordings: TableMapping = Field(TableMapping(), description="Reading tables and bags.")
+    collect: CollectSettings = Field(CollectSettings(), description="Reading recordings.")
+    triage: TriageSettings = Field(TriageSettings(), description="People's time in a cycle.")
+    labels: QualitySettings = Field(QualitySettings(), description="Checks on annotators.")
+    vision: VisionSettings = Field(VisionSettings(), description="A cell's camera and encoder.")
+    calibration: CalibrationSettings = Field(
+        CalibrationSettings(), description="Repairing the simulator."
+    )
+    world_model: WorldModelSettings = Field(WorldModelSettings(), description="A learned one.")
+    finetune: FinetuneSettings = Field(FinetuneSettings(), description="Learning from the site.")
+    outside: ExternalSettings = Field(ExternalSettings(), description="A trainer of your own.")
+    evaluation: EvaluationSettings = Field(EvaluationSettings(), description="The gate.")
+    watch: MonitorSettings = Field(MonitorSettings(), description="The production monitor.")
+    deadlines: Deadlines = Field(Deadlines(), description="After these a cycle stops waiting.")

@@ -1,0 +1,1 @@
+"""How does the loop run against a simulated site?"""

@@ -1,1 +1,0 @@
-"""Comparing two policies on any sheet of trials, with no project."""

@@ -1,1 +1,0 @@
-"""Noticing that production has changed, within a budget of false alarms."""

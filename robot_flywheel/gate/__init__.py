@@ -1,0 +1,1 @@
+"""What has a cycle's candidate shown so far?"""

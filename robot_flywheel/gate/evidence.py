@@ -1,0 +1,239 @@
+"""Everything that the site has shown of a candidate so far, and the gate's ruling on it."""
+
+from functools import cache, cached_property, partial
+
+import numpy as np
+
+from robot_flywheel.catalogue.production import measured_rows, rate_figures
+from robot_flywheel.charts.plot import Plot, Series
+from robot_flywheel.evaluation.gate import Guard, Ruling, rule, wealth_of
+from robot_flywheel.evaluation.grading import grade
+from robot_flywheel.evaluation.levels import Grade
+from robot_flywheel.evaluation.pairs import Outcomes, Pair
+from robot_flywheel.evaluation.plans import TrialPlan
+from robot_flywheel.evaluation.slices import slices_of, usual_slices
+from robot_flywheel.schema import Frozen, parse_json
+from robot_flywheel.stage.context import Context
+from robot_flywheel.state.record import Conclusion, Deployment, Stage, Status, Wait
+from robot_flywheel.state.transitions import Result
+from robot_flywheel.stats.rates import exact_rate
+
+PAIRS = "pairs.json"
+"""An output of the canary stage."""
+_TRIED: tuple[Stage, ...] = ("regression", "trials", "review")
+
+
+class CanaryPairs(Frozen):
+    """Candidate's and incumbent's episodes. Only ever appended to, so the test never restarts."""
+
+    format_version: int = 1
+    pairs: tuple[tuple[str, str], ...] = ()
+
+    @classmethod
+    def of(cls, context: Context) -> "CanaryPairs":
+        return parse_json(cls, context.output("canary", PAIRS) or b"{}", PAIRS)
+
+
+class Verdict(Frozen):
+    format_version: int = 1
+    ruling: Ruling
+    alpha: float
+    digests: dict[str, str]
+
+
+def production_slices(context: Context) -> list[str]:
+    """Known before the candidate reaches the site, so that no outcome chooses what is tested.
+
+    A cycle that only trains again has no episodes of its own, and goes by the last that had some.
+    """
+    collected = [one for one in context.record.cycles[: context.cycle.number] if range(*one.rows)]
+    rows = measured_rows(context.data.catalogue.table, [context.cycle, *collected][-1])
+    return usual_slices(slices_of(rows).values())
+
+
+class GateEvidence:
+    """The pairs in the order they ran: regression suite, trials, canary, extensions."""
+
+    def __init__(self, context: Context, canary: CanaryPairs | None = None) -> None:
+        self._context, self._gate = context, context.settings.evaluation
+        self.plans = cache(partial(context.data.plans_of, context.cycle))
+        self.tallies = cache(partial(context.data.tallies_of, context.cycle))
+        self.canary = canary or CanaryPairs.of(context)
+        self.pairs = [
+            *self._tried("regression"),
+            *self._tried("trials"),
+            *self._in_canary(),
+            *self._tried("review"),
+        ]
+        staged = {name for plan in self.plans("regression") for name in _staged_in(plan)}
+        slices = sorted(staged.union(production_slices(context)))
+        self._outcomes = Outcomes.of(self.pairs, 2 if context.cycle.incumbent else 1, slices)
+        self.ruling = rule(self._outcomes, self._gate)
+        self._used = self._outcomes.success[self._outcomes.fresh][: self.ruling.success.pairs]
+        threshold = f"the threshold of {self._gate.levels.supervised:.0%}"
+        self._rival = context.cycle.incumbent or threshold
+
+    def _tried(self, stage: Stage) -> list[Pair]:
+        return [pair for count in self.tallies(stage) for pair in count.pairs + count.beyond]
+
+    def _in_canary(self) -> list[Pair]:
+        """Less the pairs in which an episode was withdrawn, or its origin corrected, since."""
+        if not self.canary.pairs:
+            return []
+        data, cycle = self._context.data, self._context.cycle
+        table = data.catalogue.table
+        ran = table["release"][table["purpose"].eq("production")].to_dict()
+        releases = cycle.candidate, cycle.incumbent
+        standing = [pair for pair in self.canary.pairs if tuple(map(ran.get, pair)) == releases]
+        arms = (data.line_runs([pair[arm] for pair in standing]) for arm in (0, 1))
+        return [
+            Pair(ours.runs + theirs.runs, ours.slices | theirs.slices)
+            for ours, theirs in zip(*arms, strict=True)
+        ]
+
+    @cached_property
+    def gaps(self) -> str:
+        """Sentences on trials that were passed over. Nothing is promoted while there are any."""
+        return "".join(
+            f" The count of {plan.name} stops at trial {count.skipped[0]}, which has no outcome."
+            for stage in _TRIED
+            for plan, count in zip(self.plans(stage), self.tallies(stage), strict=True)
+            if count.skipped
+        )
+
+    def progress(self, stage: Stage) -> str:
+        """With no score, from which an operator could tell the codes apart."""
+        done, planned = len(self.tallies(stage)[-1].pairs), len(self.plans(stage)[-1].scenes)
+        if not done:
+            return f"No scene is complete yet.{self.gaps}"
+        return f"{done:,} of up to {planned:,} scenes are in, and more are needed.{self.gaps}"
+
+    @property
+    def conclusion(self) -> Conclusion | None:
+        if self.ruling.verdict == "promote" and not self.gaps:
+            return "promoted"
+        if self.ruling.verdict != "reject":
+            return None
+        return "rejected" if self._context.cycle.incumbent or self.ruling.vetoes else "supervised"
+
+    @property
+    def undecided(self) -> Conclusion:
+        """With nothing in production there is nothing to keep, and no data would ever come."""
+        return "inconclusive" if self._context.cycle.incumbent or not self.pairs else "supervised"
+
+    @property
+    def grade(self) -> Grade:
+        beat = self.ruling.success.verdict == "better" and not self._context.cycle.incumbent
+        source = "trials and canary episodes" if self.canary.pairs else "trials"
+        return grade(self.pairs, source, self._gate, self._gate.levels.supervised if beat else 0)
+
+    def result(
+        self,
+        stage: Stage,
+        summary: str,
+        *,
+        ends: Conclusion | None = None,
+        wait: Wait | None = None,
+        deployment: Deployment | None = None,
+    ) -> Result:
+        """A stage's result, with the evidence as it stands."""
+        metrics = self._metrics() | {"trials_run": sum(t.trials_run for t in self.tallies(stage))}
+        outputs = self._outputs()
+        if stage == "canary":
+            metrics["canary_pairs"] = len(self.canary.pairs)
+            outputs[PAIRS] = self.canary.model_dump_json().encode()
+        if wait:
+            return Result("waiting", summary, metrics, outputs, wait=wait, deployment=deployment)
+        status: Status = "failed" if ends == "rejected" else "done"
+        return Result(status, summary, metrics, outputs, ends=ends, deployment=deployment)
+
+    @cached_property
+    def summary(self) -> str:
+        ruling, candidate = self.ruling, self._context.candidate
+        if ruling.vetoes:
+            veto = f"{candidate} is vetoed for {_listed(ruling.vetoes)}."
+            return f"{veto} {self._on_success()}" if len(self._used) else veto
+        if not len(self._used):
+            return "No outcome has come back."
+        incidents = [one for one in ruling.guards if one.kind == "incident"]
+        if not (recorded := [one for one in incidents if one.pairs]):
+            return self._on_success() + (" Incidents were not recorded." if incidents else "")
+        unclear = [one for one in recorded if one.state == "open"]
+        if ruling.success.verdict == "better" and not ruling.ready_at and unclear:
+            return f"{self._on_success()} Too few scenes yet to clear it of {_listed(unclear)}."
+        return f"{self._on_success()} No veto: {_listed(recorded)}."
+
+    def _on_success(self) -> str:
+        verdict, pairs = self.ruling.success.verdict, len(self._used)
+        shown = "not shown better or worse" if verdict == "inconclusive" else verdict
+        ours, *theirs = self._used.sum(axis=0).astype(int)
+        score = f"to {theirs[0]:,} in {pairs:,} pairs" if theirs else f"in {pairs:,}"
+        said = f"{self._context.candidate} is {shown} than {self._rival}: "
+        said += f"{ours:,} successes {score}."
+        every = self._outcomes.success[self._outcomes.fresh]
+        if len(every) > pairs:
+            totals = " to ".join(f"{count:,.0f}" for count in every.sum(axis=0))
+            said += f" Of all {len(every):,} that came back: {totals}."
+        return said
+
+    def _metrics(self) -> dict[str, float]:
+        success = self.ruling.success
+        figures = {
+            "pairs": success.pairs,
+            "log10_evidence_better": success.better,
+            "log10_evidence_worse": success.worse,
+            "guards": len(self.ruling.guards),
+            "vetoes": len(self.ruling.vetoes),
+        }
+        for arm, outcomes in zip(("candidate", "incumbent"), self._used.T, strict=False):
+            figures |= rate_figures(f"{arm}_success", exact_rate(outcomes.sum(), len(outcomes)))
+            for guard in self.ruling.guards:
+                if guard.kind == "incident" and guard.pairs:
+                    figures[f"{arm}_{guard.name}_rate"] = getattr(guard, arm) / guard.pairs
+        return figures
+
+    def _outputs(self) -> dict[str, bytes]:
+        """The verdict, bound to the weights that it is about, and the path that led to it."""
+        context, used = self._context, self._used
+        versions = filter(None, (context.candidate, context.cycle.incumbent))
+        verdict = Verdict(
+            ruling=self.ruling,
+            alpha=self._gate.alpha,
+            digests={version: context.record.release(version).digest for version in versions},
+        )
+        outputs = {"verdict.json": verdict.model_dump_json(indent=1).encode()}
+        if not len(used):
+            return outputs | self._guard_plot()
+        wealth = wealth_of(used, self._gate)
+        plot = Plot(
+            title=f"Evidence that {context.candidate} differs from {self._rival}",
+            x_label="Pairs" if context.cycle.incumbent else "Trials",
+            y_label="Evidence (log10)",
+            series=[
+                Series(name=name, x=range(len(used) + 1), y=[0, *path.round(3)])
+                for name, path in wealth._asdict().items()
+            ],
+            levels={"decides": -np.log10(self._gate.alpha)},
+        )
+        return outputs | plot.as_output("test") | self._guard_plot()
+
+    def _guard_plot(self) -> dict[str, bytes]:
+        cycle, guards = self._context.cycle, [one for one in self.ruling.guards if one.pairs]
+        if not guards:
+            return {}
+        names = [f"{one.name.replace('_', '-')} ({one.pairs:,})" for one in guards]
+        series = [
+            Series(name=version, x=names, y=[100 * getattr(one, arm) / one.pairs for one in guards])
+            for arm, version in (("incumbent", cycle.incumbent), ("candidate", cycle.candidate))
+            if version
+        ]
+        title = "Incidents, and failures by slice (scenes)"
+        return Plot(title=title, y_label="% of scenes", series=series).as_output("guards")
+
+
+def _staged_in(plan: TrialPlan) -> set[str]:
+    return {name for scene in plan.scenes for name in scene.slices}
+
+
+def _listed(guards: list[Guard]) -> str:
+    return "; ".join(guard.describe() for guard in guards)

@@ -1,0 +1,96 @@
+"""The held-out episodes on which policies' actions are compared with people's."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from robot_flywheel.catalogue.project_data import ProjectData
+from robot_flywheel.episodes.episode import Episode, Floats, Mask
+from robot_flywheel.evaluation.holdout import (
+    ErrorDifferences,
+    Errors,
+    Holdout,
+    spread_of,
+)
+from robot_flywheel.evaluation.slices import offline_slices
+from robot_flywheel.stage.context import Context
+from robot_flywheel.stage.policies import Replayer
+from robot_flywheel.training_set.sample_weights import human_frames
+
+NO_HOLDOUT = "The holdout has no demonstration or correction to compare with."
+ERROR_AXIS = "RMS error / the action's spread"
+_MOST_FOR_SCALE = 500
+
+
+def load_holdout(context: Context) -> tuple[Holdout, Floats] | None:
+    """With the mean action. That and the scale come from the training split."""
+    data, fps = context.data, context.settings.channels.fps
+    if not (scored := human_frames(data.catalogue.view("holdout"), data.consensus, fps)):
+        return None
+    taught = driven_in_training(context) or scored
+    mean = np.concatenate([one.action[frames] for one, frames in taught.items()]).mean(axis=0)
+    # Of whole episodes: late in one, an element's spread may be only the tremor of a hand.
+    scale = spread_of(np.concatenate([one.action for one in taught]))
+    return Holdout(list(scored), list(scored.values()), scale), mean
+
+
+def replayable(holdout: Holdout, replayer: Replayer) -> tuple[Holdout, str]:
+    """With a sentence on any episodes that are left out."""
+    scored = dict(zip(holdout.episodes, holdout.scored, strict=True))
+    kept, left_out = replayer.usable(holdout.episodes)
+    return holdout._replace(episodes=kept, scored=[scored[one] for one in kept]), left_out
+
+
+def errors_of(replayer: Replayer, name: str, holdout: Holdout) -> Errors:
+    return holdout.of_guesses([one.action for one in replayer.replay(name, holdout.episodes)])
+
+
+def driven_in_training(context: Context) -> dict[Episode, Mask]:
+    data, fps = context.data, context.settings.channels.fps
+    return human_frames(data.catalogue.view("training"), data.consensus, fps, _MOST_FOR_SCALE)
+
+
+def labelled_slices(data: ProjectData, episodes: Sequence[Episode]) -> dict[str, Mask]:
+    """A correction has no label of its own, so it takes that of the attempt that it corrects."""
+    scenes = data.catalogue.table["scene"].dropna()
+    judged = {name: label for name, label in data.consensus.items() if not label.exclude}
+    by_scene = {scenes[name]: label for name, label in judged.items() if name in scenes.index}
+    labels = [judged.get(one.id) or by_scene.get(one.origin.scene) for one in episodes]
+    said = [
+        {"failure mode": one.failure_mode, "material": one.material, "lighting": one.lighting}
+        if one
+        else {}
+        for one in labels
+    ]
+    return offline_slices(episodes, said)
+
+
+def mean_errors(errors: Mapping[str, Errors]) -> dict[str, float]:
+    """Less those that are not numbers."""
+    means = {name: float(each.overall.mean()) for name, each in errors.items()}
+    return {name: mean for name, mean in means.items() if np.isfinite(mean)}
+
+
+def describe_errors(gaps: ErrorDifferences, against: str) -> str:
+    """Sentences that follow the candidate's name."""
+    whole = gaps.whole
+    if whole.candidate is None:
+        return "gives actions that are not numbers."
+    if whole.reference is None:
+        return f"has an action error of {whole.candidate:.3f}. That of {against} is not a number."
+    text = (
+        f"has an action error of {whole.candidate:.3f}, "
+        f"{'clearly worse than' if whole.worse else 'against'} {whole.reference:.3f} for {against}."
+    )
+    for bias in gaps.biases:
+        if bias.worse:
+            text += (
+                f" Its {bias.name} is clearly more biased: {bias.candidate:+.2f} of the spread "
+                f"from what people did, against {bias.reference:+.2f}."
+            )
+    if worse := [gap for gap in gaps.parts if gap.worse]:
+        each = (f"{gap.name} ({gap.candidate:.3f} against {gap.reference:.3f})" for gap in worse)
+        return f"{text} It is clearly worse on {' and on '.join(each)}."
+    if gaps.tested and not gaps.worse:
+        return f"{text} It is not shown worse on any of {gaps.tested} slices and action elements."
+    return text

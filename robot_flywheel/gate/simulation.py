@@ -1,0 +1,52 @@
+"""The candidate and the incumbent in the same simulated scenes."""
+
+from functools import partial
+from typing import NamedTuple
+
+from robot_flywheel.gate.deployed import DEPLOYED, UNADAPTED, Mode, adaptation, simulator_for
+from robot_flywheel.simulators.scoring import Score, score_in_simulation
+from robot_flywheel.simulators.simulator import Simulator
+from robot_flywheel.stage.context import Context
+from robot_flywheel.stage.policies import for_simulation
+from robot_flywheel.stats.drops import Drop, drop_between
+
+
+class Scored(NamedTuple):
+    simulator: Simulator
+    scores: dict[str, Score]
+    drop: Drop | None
+    too_low: bool
+    fell: bool
+
+    @property
+    def failed(self) -> bool:
+        return self.too_low or self.fell
+
+
+def score_candidate(context: Context) -> tuple[Scored, str | None]:
+    """With the evidence, if there is any, that a failure comes from adapting to the site."""
+    nominal, scored = (
+        context.required_simulator(),
+        _scored(context, simulator_for(context), DEPLOYED),
+    )
+    if scored.simulator.is_calibrated and scored.too_low and not scored.fell:
+        # The site may be harder than any policy can manage, and the least was set for the cell.
+        scored = _scored(context, nominal, DEPLOYED)
+    adapted = adaptation(context, scored.simulator) if scored.failed else None
+    return scored, None if adapted and _scored(context, nominal, UNADAPTED).failed else adapted
+
+
+def _scored(context: Context, simulator: Simulator, mode: Mode) -> Scored:
+    candidate, incumbent = context.candidate, context.cycle.incumbent
+    releases = {
+        one: for_simulation(context.data.release(one)) for one in (candidate, incumbent) if one
+    }
+    scores = {
+        version: score_in_simulation(simulator, partial(mode, release), context.settings)
+        for version, release in releases.items()
+    }
+    gate, ours, drop = context.settings.evaluation, scores[candidate], None
+    if incumbent:
+        drop = drop_between(ours.succeeded, scores[incumbent].succeeded, gate.stress.clean_margin)
+    fell = bool(drop and drop.p_value < gate.stress.alpha)
+    return Scored(simulator, scores, drop, ours.success.value < gate.min_sim_success, fell)

@@ -1,0 +1,66 @@
+"""The candidate and the incumbent in the stress suites."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import NamedTuple
+
+from robot_flywheel.episodes.episode import Mask
+from robot_flywheel.evaluation.stress import EDGES, StressReport, Suite, judge_suites
+from robot_flywheel.gate.deployed import DEPLOYED, UNADAPTED, Mode, adaptation, simulator_for
+from robot_flywheel.simulators.simulator import MakePolicy, Rollout, Simulator
+from robot_flywheel.simulators.stress import run_suites, suites_of
+from robot_flywheel.stage.context import Context
+from robot_flywheel.stage.policies import for_simulation
+
+EXPERT = "the expert"
+Success = dict[str, dict[str, Mask]]
+"""For each release and suite, success by scene."""
+
+
+class Stressed(NamedTuple):
+    report: StressReport
+    success: Success
+    calibrated: bool
+    adaptation: str | None
+    """The evidence that every fall in the report comes from adapting to the site."""
+
+
+def stress_candidate(context: Context) -> Stressed:
+    gate, simulator = context.settings.evaluation, simulator_for(context)
+    suites = suites_of(simulator, gate.stress, gate.sim_episodes, context.settings.seed)
+    success = _of_releases(context, simulator, DEPLOYED, suites)
+    if simulator.has_expert:  # it is only there to vouch for the physics
+        checked = {name: one for name, one in suites.items() if one.physics or name == EDGES}
+        success |= run_suites(simulator, gate.stress, {EXPERT: lambda one: one.expert()}, checked)
+    report = _judged(context, suites, success)
+
+    fell = {one.name for one in report.suites if one.regressed}
+    if adapted := adaptation(context, simulator) if fell else None:
+        again = {name: suites[name] for name in suites if name in fell or name == EDGES}
+        unadapted = _of_releases(context, simulator, UNADAPTED, again)
+        mixed = {who: success[who] | unadapted.get(who, {}) for who in success}
+        if any(
+            one.regressed and one.name in fell for one in _judged(context, suites, mixed).suites
+        ):
+            adapted = None
+    return Stressed(report, success, simulator.is_calibrated, adapted)
+
+
+def _of_releases(
+    context: Context, simulator: Simulator, mode: Mode, suites: Mapping[str, Suite]
+) -> Success:
+    drivers = {
+        version: partial(_rollout, partial(mode, for_simulation(context.data.release(version))))
+        for version in filter(None, (context.candidate, context.cycle.incumbent))
+    }
+    return run_suites(simulator, context.settings.evaluation.stress, drivers, suites)
+
+
+def _rollout(policy: MakePolicy, simulator: Simulator) -> Rollout:
+    return simulator.rollout(policy)
+
+
+def _judged(context: Context, suites: Mapping[str, Suite], success: Success) -> StressReport:
+    theirs, expert = success.get(context.cycle.incumbent or "", {}), success.get(EXPERT, {})
+    rules = context.settings.evaluation.stress
+    return judge_suites(suites, success[context.candidate], theirs, expert, rules)

@@ -1,0 +1,1 @@
+"""What has been delivered, and what does it add to the project?"""

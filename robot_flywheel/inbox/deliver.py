@@ -1,0 +1,314 @@
+"""Putting files into the inboxes by hand. All are checked before any is copied."""
+
+import hashlib
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from posixpath import basename, dirname, join
+from typing import Literal, NamedTuple, TypeAlias
+
+from robot_flywheel.catalogue.project_data import ProjectData
+from robot_flywheel.episodes.channels import Channels
+from robot_flywheel.episodes.episode import Origin, Purpose
+from robot_flywheel.episodes.identity import is_still
+from robot_flywheel.episodes.lerobot.info import INFO
+from robot_flywheel.episodes.logs.bag import OtherBags
+from robot_flywheel.episodes.logs.bag_folder import METADATA, bag_sidecars, is_part
+from robot_flywheel.episodes.mapping import TableMapping
+from robot_flywheel.episodes.opening import recordings_at, store_of
+from robot_flywheel.episodes.recording import (
+    Finding,
+    find_recordings,
+    is_log,
+    log_sidecars,
+    read_recording,
+)
+from robot_flywheel.episodes.sidecar import SIDECAR, with_origin
+from robot_flywheel.errors import InputError
+from robot_flywheel.evaluation.trials import read_trials
+from robot_flywheel.inbox.listing import deliveries, is_stray, unread
+from robot_flywheel.labels.ledger import Export
+from robot_flywheel.labels.read import read_delivery
+from robot_flywheel.outcomes.line_results import is_label_sheet, is_trial_sheet, read_line_results
+from robot_flywheel.outcomes.matching import as_named, join_results
+from robot_flywheel.sheets.grids import check_size
+from robot_flywheel.sheets.sheet import NoHeader, read_sheet
+from robot_flywheel.state.project import Project
+from robot_flywheel.store import folders
+from robot_flywheel.store.base import Missing, Store
+from robot_flywheel.store.receipts import put_in_order
+
+SheetKind: TypeAlias = Literal["labels", "outcomes"]
+
+
+class PendingDelivery(NamedTuple):
+    """Something that has been checked, and where it will go."""
+
+    source: Path
+    key: str
+    summary: str
+    files: dict[str, Path | bytes]
+    """Key to content, in the order to copy."""
+    findings: Sequence[Finding] = ()
+    replaces: Mapping[str, str] = {}
+    """The keys that it writes over, with their tags."""
+
+
+class PendingRecording(NamedTuple):
+    parcel: PendingDelivery
+    channels: Channels
+    ids: set[str]
+    lacks_purpose: bool
+    tasks: set[str | None]
+
+
+def deliver(
+    project: Project,
+    paths: Sequence[Path],
+    origin: Origin,
+    kind: SheetKind | None = None,
+    mapping: TableMapping | None = None,
+) -> list[PendingDelivery]:
+    data, parcels = ProjectData(project, project.record()), []
+    defaults = project.settings.recordings
+    others = _other_bags(project, paths)
+    for path in paths:
+        if path.is_file() and (
+            kind or not _is_recording(path, (mapping or defaults).over(defaults))
+        ):
+            if origin.model_fields_set or mapping:
+                raise InputError(
+                    f"--set and the mapping are for recordings, and {path} is none. Send it apart."
+                )
+            parcels.append(_over_earlier(project.store, _check_sheet(project, data, path, kind)))
+            continue
+        checked = check_recordings(path, origin, mapping=mapping, defaults=defaults, others=others)
+        for parcel, channels, ids, lacks_purpose, _ in checked:
+            project.settings.channels.require(channels, str(parcel.source))
+            parcel = _over_earlier(project.store, parcel)
+            if known := ids.intersection(data.catalogue.table.index):
+                parcel = _with_note(parcel, _on_known(project, data, parcel, known))
+            elif lacks_purpose:
+                purpose = project.settings.collect.purpose
+                parcel = _with_note(parcel, f"It states no purpose, so counts as {purpose}.")
+            if origin.model_fields_set or mapping:
+                owners = set(data.catalogue.table["recording"][list(known)] if known == ids else ())
+                parcel = _correcting(project.store, parcel, owners, origin, mapping)
+            parcels.append(parcel)
+    # Each file of a bag stands for the bag, so `bag/*` names it many times.
+    return [send(project.store, one) for one in {one.key: one for one in parcels}.values()]
+
+
+def _other_bags(project: Project, paths: Sequence[Path]) -> OtherBags:
+    delivered = find_recordings(deliveries(project.store, folders.RECORDINGS))
+    others = OtherBags(project.settings.channels).add(project.store, delivered)
+    for path in paths:
+        with suppress(InputError):  # a sheet, or a mistake that is reported in its turn
+            others.add(store_of(path), recordings_at(path))
+    return others
+
+
+def send(store: Store, parcel: PendingDelivery) -> PendingDelivery:
+    wrote = False
+    for key, content in parcel.files.items():
+        if key in parcel.replaces:
+            store.swap(key, _bytes(content), parcel.replaces[key])
+            wrote = True
+        elif key == parcel.key:  # a sheet
+            wrote |= put_in_order(store, key, _bytes(content))
+        elif isinstance(content, bytes):
+            wrote |= store.put(key, content)
+        else:
+            with content.open("rb") as stream:
+                wrote |= store.put(key, stream)
+    return parcel if wrote else parcel._replace(summary="Delivered before, so nothing was added.")
+
+
+def check_recordings(
+    path: Path,
+    origin: Origin,
+    purpose: Purpose | None = None,
+    mapping: TableMapping | None = None,
+    defaults: TableMapping | None = None,
+    others: OtherBags | None = None,
+) -> list[PendingRecording]:
+    """The recordings at or below `path`, each read through once.
+
+    `purpose` is written down for those that state none.
+    """
+    source, found, checked = store_of(path), recordings_at(path), []
+    others = others or OtherBags().add(source, found)
+    for root, keys in found.items():
+        recording = read_recording(source, root, mapping, defaults, origin, others)
+        folder = (source.root / root).resolve()
+        lengths, purposes, tasks, times = {}, set(), set(), list[object]()
+        for episode in recording.episodes():
+            lengths[episode.id] = len(episode)
+            # Readings that never change do not tell one day's attempts from the next's.
+            times += [episode.origin.started_at] if is_still(episode) else []
+            purposes.add(episode.origin.purpose or origin.purpose)
+            tasks.add(episode.origin.task)
+        if not lengths:
+            why = "".join(f" {finding.message}" for finding in recording.findings[:3])
+            raise InputError(f"{folder} has no sound episode.{why}")
+        if root in keys:
+            copied = {basename(key): source.root / key for key in keys}
+            last, sidecar = basename(root), log_sidecars(basename(root))[-1]
+        elif join(root, INFO) not in keys:
+            # With its metadata there first, a bag waits for all of its files.
+            copied = {basename(key): source.root / key for key in keys}
+            last = [name for name in copied if is_part(name)][-1]
+            sidecar = bag_sidecars("", copied)[-1]
+        else:
+            inner = (key.removeprefix(root).lstrip("/") for key in keys)
+            copied = {name: folder / name for name in inner if not is_stray(name)}
+            last, sidecar = INFO, SIDECAR
+        files: dict[str, Path | bytes] = dict(copied)
+        typed = copied[sidecar].read_bytes() if sidecar in copied else None
+        if origin.model_fields_set or mapping:
+            files[sidecar] = typed = with_origin(typed, origin, mapping)
+        if purpose and purposes == {None}:
+            files[sidecar] = with_origin(typed, Origin(purpose=purpose))
+        files[last] = files.pop(last)  # it marks the recording as there to be read
+        key = _key(
+            folders.RECORDINGS,
+            folder.stem if root in keys else folder.name,
+            "".join(map(str, [*lengths, *filter(None, times)])).encode(),
+        )
+        summary = f"{len(lengths):,} episodes, {sum(lengths.values()):,} frames."
+        files = {join(key, name): content for name, content in files.items()}
+        parcel = PendingDelivery(folder, key, summary, files, recording.findings)
+        checked.append(
+            PendingRecording(parcel, recording.channels, set(lengths), None in purposes, tasks)
+        )
+    return checked
+
+
+def _with_note(parcel: PendingDelivery, note: str) -> PendingDelivery:
+    return parcel._replace(summary=f"{parcel.summary} {note}".strip())
+
+
+def _bytes(content: Path | bytes) -> bytes:
+    return content if isinstance(content, bytes) else content.read_bytes()
+
+
+def _on_known(
+    project: Project, data: ProjectData, parcel: PendingDelivery, known: Collection[str]
+) -> str:
+    roots = data.catalogue.table["recording"][list(known)]
+    if (elsewhere := roots[~roots.map(as_named).str.startswith(as_named(parcel.key))]).empty:
+        return ""
+    return (
+        f"{len(elsewhere):,} have the readings of episodes in "
+        f"{project.store.locate(elsewhere.iloc[0])}. Copies add nothing, and keep that origin."
+    )
+
+
+def _over_earlier(store: Store, parcel: PendingDelivery) -> PendingDelivery:
+    """A text file takes the place of its own beginning, delivered while it was being written."""
+    texts = [key for key in parcel.files if key.lower().endswith((".csv", ".tsv"))]
+    if len(texts) != 1 or not parcel.source.is_file():
+        return parcel
+    (key,), door = texts, dirname(parcel.key)
+    whole = _bytes(parcel.files[key])
+    for entry in store.list(door):
+        if entry.size <= len(whole) and as_named(entry.key) == as_named(key):
+            earlier, tag = store.read(entry.key)
+            if whole.startswith(earlier):
+                place = entry.key if key == parcel.key else dirname(entry.key)
+                files = {k.replace(parcel.key, place, 1): v for k, v in parcel.files.items()}
+                parcel = parcel._replace(key=place, files=files)
+                if whole == earlier:
+                    return parcel
+                parcel = parcel._replace(replaces={entry.key: tag})
+                return _with_note(parcel, "It completes an earlier delivery.")
+    return parcel
+
+
+def _correcting(
+    store: Store,
+    parcel: PendingDelivery,
+    owners: set[str],
+    origin: Origin,
+    mapping: TableMapping | None,
+) -> PendingDelivery:
+    """For a recording that was delivered before, `--set` changes its sidecar in the inbox.
+
+    `owners` hold its episodes. A dataset that was delivered as it grew is in several folders.
+    """
+    (sidecar,) = (key for key, content in parcel.files.items() if isinstance(content, bytes))
+    folders = {parcel.key} | {one for one in owners if as_named(one) == as_named(parcel.key)}
+    files, replaces = dict(parcel.files), dict(parcel.replaces)
+    for key in (sidecar.replace(parcel.key, folder, 1) for folder in folders):
+        try:
+            stored, tag = store.read(key)
+        except Missing:
+            files.setdefault(key, with_origin(None, origin, mapping))
+            continue
+        if (wanted := with_origin(stored, origin, mapping)) != stored:
+            files[key], replaces[key] = wanted, tag
+    changed = replaces != parcel.replaces
+    parcel = parcel._replace(files=files, replaces=replaces)
+    return _with_note(parcel, "Its origin in the inbox is changed.") if changed else parcel
+
+
+def _is_recording(path: Path, mapping: TableMapping) -> bool:
+    """Sheets of labels and of outcomes have a column `outcome`, and no column of a channel."""
+    if is_part(path.name) or path.name == METADATA:
+        return True
+    if not is_log(path.name) or path.suffix.lower() == ".parquet":
+        return is_log(path.name)
+    check_size(path.stat().st_size, str(path))
+    try:
+        columns = read_sheet(path.read_bytes(), str(path), ("outcome",)).columns
+    except NoHeader:
+        with suppress(NoHeader):
+            return bool(read_sheet(path.read_bytes(), str(path), (mapping.time,)))
+        return (path.parent / SIDECAR).exists() or path.with_suffix(f".{SIDECAR}").exists()
+    return any(column.startswith("observation.") for column in columns)
+
+
+def _check_sheet(
+    project: Project, project_data: ProjectData, path: Path, kind: SheetKind | None
+) -> PendingDelivery:
+    data, name = path.read_bytes(), str(path)
+    if (kind or _kind_of(data, name)) == "labels":
+        frames, settings = project_data.catalogue.table["frames"].to_dict(), project.settings
+        read = read_delivery(data, name, settings.taxonomy, frames, settings.channels)
+        door, summary = folders.LABELS, f"{len(read):,} labels."
+        if isinstance(export := read[0], Export):
+            count = len({label.judgement for label in export.labels if label})
+            summary = " ".join([f"{count:,} labels.", *export.warnings])
+    elif is_trial_sheet(data, name):
+        plan, rows = read_trials(data, name, project_data.plans)
+        door, summary = folders.OUTCOMES, f"{len(rows):,} trial outcomes for {plan}."
+    else:
+        results = read_line_results(data, name)
+        door, summary = folders.OUTCOMES, f"{len(results):,} end-of-line results."
+        if not unread(project, project.record(), [folders.RECORDINGS]):
+            lost = len(join_results(results, project_data.catalogue.table).left_out)
+            summary += f" {lost:,} fit no one attempt so far." if lost else ""
+    key = _key(door, path.stem, data) + path.suffix
+    return PendingDelivery(path, key, summary, {key: data})
+
+
+def _kind_of(data: bytes, name: str) -> SheetKind:
+    if name.lower().endswith(".json"):
+        return "labels"
+    by_robot = True
+    with suppress(NoHeader):
+        sheet = read_sheet(data, name, ("episode", "outcome"))
+        if is_label_sheet(sheet):
+            return "labels"
+        by_robot = "robot" in sheet.columns
+    if is_trial_sheet(data, name) or by_robot:
+        return "outcomes"
+    raise InputError(
+        f"{name} could hold annotators' labels or the line's own results. "
+        "Say which with --as labels or --as outcomes."
+    )
+
+
+def _key(door: str, name: str, content: bytes) -> str:
+    """Named by content too, so that a namesake is kept and a second copy is not."""
+    return f"{door}/{name.lstrip('.~')}-{hashlib.sha256(content).hexdigest()[:8]}"

@@ -1,1 +1,0 @@
-"""The demo and experiments on the stand-in site."""

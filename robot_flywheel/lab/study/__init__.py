@@ -1,1 +1,0 @@
-"""Ways of working, compared at a stand-in site over seeds."""

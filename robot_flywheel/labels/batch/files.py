@@ -1,0 +1,114 @@
+"""The files that ask people for labels and corrections."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from robot_flywheel.episodes.channels import Channels
+from robot_flywheel.labels import keypoints
+from robot_flywheel.labels.answers import segment_cells
+from robot_flywheel.labels.batch.instructions import (
+    FOR_OPERATORS,
+    asked,
+    for_annotators,
+    for_pictures,
+)
+from robot_flywheel.labels.batch.item import Item
+from robot_flywheel.labels.batch.signals import page
+from robot_flywheel.labels.label import Label
+from robot_flywheel.labels.studio.fields import CONFIG_FILE, TASKS_FILE
+from robot_flywheel.labels.studio.interface import label_config
+from robot_flywheel.labels.studio.tasks import tasks
+from robot_flywheel.labels.taxonomy import CHOICES, Taxonomy
+from robot_flywheel.sheets.sheet import write_sheet
+
+LABELS_SHEET = "labels.csv"
+CORRECTIONS_SHEET = "corrections.csv"
+
+_ALWAYS_ASKED = ("annotator", "outcome", "failure_mode", "onset", "exclude")
+_ON_PICTURES = (keypoints.COLUMN, keypoints.WANTED_COLUMN, "picture")
+_CONTEXT = ("guess", "reason", "frames", "clip", "batch", "taxonomy_version")
+_CORRECTION_COLUMNS = ("scene", "episode", "recording", "episode_index", "reason")
+
+
+class Scene(NamedTuple):
+    """One to correct that has no episode to label, such as a failed trial's."""
+
+    scene: str
+    reason: str
+
+
+def batch_files(
+    name: str,
+    to_label: Sequence[Item],
+    to_correct: Sequence[Item],
+    taxonomy: Taxonomy,
+    channels: Channels,
+    scenes: Sequence[Scene] = (),
+) -> dict[str, bytes]:
+    """File name to content, for the batch's folder in the outbox.
+
+    Only the sheet of corrections says where an episode came from.
+    """
+    corrections = [*map(_to_correct, to_correct), *(one._asdict() for one in scenes)]
+    files, readme = _for_labels(name, to_label, taxonomy, channels)
+    if corrections:
+        files[CORRECTIONS_SHEET] = write_sheet(_CORRECTION_COLUMNS, corrections)
+        readme += FOR_OPERATORS
+    return files | {"README.md": readme.encode()}
+
+
+def _for_labels(
+    name: str, to_label: Sequence[Item], taxonomy: Taxonomy, channels: Channels
+) -> tuple[dict[str, bytes], str]:
+    """The files, and their part of the README."""
+    if not to_label:
+        return {}, f"# Batch {name}\n\nIt has nothing to label.\n"
+    pictures = {i.picture_file: i.picture for i in to_label if i.picture_file and i.picture}
+    answers = [*_ALWAYS_ASKED, *asked(taxonomy), *(_ON_PICTURES if pictures else ())]
+    columns = list(dict.fromkeys(["episode", *answers, "note", *_CONTEXT]))
+    rows = [_to_label(item, name, taxonomy) for item in to_label for _ in range(item.opinions)]
+    readme = for_annotators(name, taxonomy, channels.fps)
+    if pictures:
+        readme += for_pictures(taxonomy)
+    files = {
+        LABELS_SHEET: write_sheet(columns, rows),
+        "episodes.html": page(name, to_label, channels),
+        TASKS_FILE: tasks(name, to_label, taxonomy, channels),
+        CONFIG_FILE: label_config(to_label, taxonomy, channels),
+        **{item.clip_file: item.clip for item in to_label if item.clip_file and item.clip},
+        **pictures,
+    }
+    return files, readme
+
+
+def _to_label(item: Item, batch: str, taxonomy: Taxonomy) -> dict[str, object]:
+    return {
+        "episode": item.episode,
+        "guess": item.guess and _in_words(item.guess),
+        "reason": item.reason,
+        "frames": item.frames,
+        "clip": item.clip_file,
+        "picture": item.picture_file,
+        keypoints.WANTED_COLUMN: "; ".join(item.points),
+        "batch": batch,
+        "taxonomy_version": taxonomy.version,
+    }
+
+
+def _in_words(guess: Label) -> str:
+    """One cell, apart from the answers, so that an untouched row is never taken for a label."""
+    cells = {field: getattr(guess, field) for field in ("outcome", *CHOICES, "onset")}
+    cells |= segment_cells(guess.segments)
+    return ". ".join(
+        f"{key}: {cell}" for key, cell in cells.items() if cell not in (None, "unknown")
+    )
+
+
+def _to_correct(item: Item) -> dict[str, object]:
+    return {
+        "scene": item.scene,
+        "episode": item.episode,
+        "recording": item.recording,
+        "episode_index": item.index,
+        "reason": item.reason,
+    }

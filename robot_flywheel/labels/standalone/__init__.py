@@ -1,0 +1,1 @@
+"""`flywheel labels`: label files read with no project."""

@@ -1,0 +1,1 @@
+"""Has production changed?"""

@@ -1,0 +1,178 @@
+"""Starting a project."""
+
+import os
+import re
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from robot_flywheel.cells.registry import BUILT_IN, is_file
+from robot_flywheel.cells.scaffold import cell_around, example_files
+from robot_flywheel.config.settings import SETTINGS_FILE, Settings
+from robot_flywheel.episodes.episode import SIGHT, Origin
+from robot_flywheel.episodes.mapping import TableMapping
+from robot_flywheel.errors import InputError
+from robot_flywheel.inbox.deliver import PendingDelivery, check_recordings, send
+from robot_flywheel.robot.frozen_encoder import FrozenEncoder
+from robot_flywheel.schema import Frozen, parse_yaml, validate
+from robot_flywheel.simulators.simulator import open_simulator
+from robot_flywheel.state.action_limits import publish_limits
+from robot_flywheel.state.project import Project
+from robot_flywheel.state.record import RECORD, Record
+from robot_flywheel.store import folders
+from robot_flywheel.store.local import LocalStore
+from robot_flywheel.store.probe import check_conditional_writes
+from robot_flywheel.store.url import open_store
+
+
+def create_project(folder: Path, **given: Any) -> Project:
+    """`given` are fields of `Settings`. Nothing is written unless they are sound."""
+    folder = _free(folder)
+    name = re.sub(r"[^\w. -]", "-", folder.name).lstrip(". -")[:80] or "flywheel"
+    settings = validate(Settings, {"name": name, **given}, "The new project's settings")
+    store = open_store(settings.store, folder)
+    check_conditional_writes(store)
+    if not store.put(RECORD, Record(id=uuid.uuid4().hex).model_dump_json().encode()):
+        raise InputError(
+            f"{store.locate()} holds another project's store. To join that project, copy its "
+            f"{SETTINGS_FILE}. Otherwise choose an empty place."
+        )
+    if isinstance(store, LocalStore):
+        for door in folders.ALL:
+            (store.root / door).mkdir(parents=True, exist_ok=True)
+    LocalStore(folder).put(SETTINGS_FILE, _as_text(settings).encode())
+    project = Project(folder)
+    publish_limits(project, project.record())
+    return project
+
+
+def create_from(
+    folder: Path,
+    dataset: Path,
+    origin: Origin,
+    mapping: TableMapping | None = None,
+    make_sight: Callable[[], FrozenEncoder] | None = None,
+    **given: Any,
+) -> tuple[Project, list[PendingDelivery]]:
+    """A project with no simulator, whose channels are the dataset's.
+
+    `make_sight` gives it a camera and a frozen encoder. It is slow, so it comes after the checks.
+    """
+    _free(folder)
+    checked = check_recordings(dataset, origin, "demonstration", mapping)
+    channels = checked[0].channels
+    if not channels.action.names:
+        raise InputError(
+            f"{dataset} has no commands for a policy to learn. Name their columns with --action. "
+            "`flywheel inspect` and `flywheel triage` need none."
+        )
+    for one in checked:
+        channels.require(one.channels, str(one.parcel.source))
+    if sight := make_sight and make_sight():
+        if SIGHT in channels.observations:
+            sight.added_to(channels).require(channels, str(dataset))
+        channels = sight.added_to(channels)
+    # An external policy is prompted with the job, so it must be the text that it was trained on.
+    task, *others = {task for one in checked for task in one.tasks}
+    job = task if task and not others else f"The job shown in {dataset.resolve().name}"
+    project = create_project(folder, job=job, channels=channels, recordings=mapping or {}, **given)
+    if sight:
+        project.objects.put(sight.encoder)
+    return project, [send(project.store, one.parcel) for one in checked]
+
+
+def create_with_cell(folder: Path, cell: str, **given: Any) -> tuple[Project, list[Path]]:
+    """With the files that it wrote for a new cell.
+
+    `cell` is a built-in's name, a cell's file, an MJCF model to start a cell from, or the name of
+    a Python file that does not exist yet, which gets a worked example.
+    """
+    folder, path, files = _free(folder), Path(cell).expanduser(), {}
+    if path.suffix.lower() in (".xml", ".mjcf"):
+        cell, files = "cell.py", {"cell.py": cell_around(path, folder)}
+    elif is_file(cell) and path.exists():
+        if (folder / path).exists() and not path.samefile(folder / path):
+            raise InputError(f"Both {path} and {folder / path} exist. Give the full path of one.")
+        cell = os.path.relpath(path.resolve(), folder)
+    elif is_file(cell) and not (folder / path).exists():
+        if path.resolve().parent not in (Path.cwd(), folder):
+            raise InputError(f"The cell {path} does not exist. For a new one, give only its name.")
+        cell, files = path.name, example_files(path.name)
+    if taken := [name for name in files if (folder / name).exists()]:
+        raise InputError(f"{folder / taken[0]} exists. Move it, or name it with --cell.")
+    for name, text in files.items():
+        LocalStore(folder).put(name, text.encode())
+    project = create_project(folder, **cell_settings(cell, folder) | given)
+    return project, [folder / name for name in files]
+
+
+def cell_settings(name: str, folder: Path = Path()) -> dict[str, Any]:
+    """The settings that a cell decides. A user's own keeps its ranges in its file."""
+    simulator = open_simulator(name, folder=folder)
+    simulation = {"cell": name, "ranges": simulator.ranges if name in BUILT_IN else {}}
+    return {"taxonomy": {}, **simulator.project_settings(), "simulation": simulation}
+
+
+def follow_cell(project: Project) -> None:
+    """Write the cell's job, channels and words into flywheel.yaml, and touch nothing else there."""
+    settings, file = project.settings, project.folder / SETTINGS_FILE
+    record = project.record()
+    if record.releases or record.data.episodes:
+        raise InputError(
+            f"This project has stored episodes or releases, so edit {file} by hand. Other channels "
+            "need a new project."
+        )
+    if record.open_cycle:
+        raise InputError(
+            "An open cycle keeps the cell's old settings. Run `flywheel cancel` first."
+        )
+    assert settings.simulation
+    decided = cell_settings(settings.simulation.cell, project.folder)
+    sections = {key: decided[key] for key in ("job", "channels", "taxonomy")}
+    new = _as_text(validate(Settings, dict(settings) | sections, "The cell's settings"))
+    text = before = file.read_text()
+    for key in sections:
+        section = re.compile(rf"^{key}:.*(?:\n(?:(?:#.*)?\n)*[ \t].*)*", re.MULTILINE)
+        old, (replacement,) = section.search(text), section.findall(new)
+        text = text.replace(old[0], replacement) if old else f"{text}\n{replacement}\n"
+    if text != before:
+        parse_yaml(Settings, text.encode(), f"{file}, with the cell's settings,")
+        file.with_suffix(".yaml.bak").write_text(before)
+        file.write_text(text)
+
+
+def _free(folder: Path) -> Path:
+    folder = folder.expanduser().resolve()
+    if (folder / SETTINGS_FILE).exists():
+        raise InputError(f"{folder} is a project already. Use it, or choose another folder.")
+    if (blocker := next(one for one in (folder, *folder.parents) if one.exists())).is_file():
+        raise InputError(f"{blocker} is a file. Choose a folder for the project.")
+    return folder
+
+
+def _as_text(settings: Settings) -> str:
+    return "\n".join(_commented(settings)).lstrip() + "\n"
+
+
+def _commented(settings: Frozen, indent: str = "") -> list[str]:
+    """YAML in which every setting stands under its description."""
+    lines, plain = [], settings.model_dump(mode="json")
+    for key, field in type(settings).model_fields.items():
+        lines += [] if indent else [""]
+        lines += [f"{indent}# {field.description}"] if field.description else []
+        if isinstance(value := getattr(settings, key), Frozen):
+            lines += [f"{indent}{key}:", *_commented(value, indent + "  ")]
+        else:
+            text = yaml.dump({key: plain[key]}, Dumper=_Dumper, sort_keys=False, width=200)
+            lines += [indent + line for line in text.splitlines()]
+    return lines
+
+
+class _Dumper(yaml.SafeDumper):
+    """Lists stay on one line."""
+
+    def represent_sequence(self, tag: str, sequence: Any, flow_style: bool | None = None) -> Any:
+        return super().represent_sequence(tag, sequence, flow_style=True)

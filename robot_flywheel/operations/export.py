@@ -1,0 +1,148 @@
+"""A selection of episodes, with their labels, as a LeRobot v3.0 dataset."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, get_args
+
+import pandas as pd
+
+from robot_flywheel.catalogue.catalogue import WITHDRAWN
+from robot_flywheel.catalogue.project_data import ProjectData
+from robot_flywheel.episodes.episode import Episode, Origin, Outcome
+from robot_flywheel.episodes.lerobot.footage import copy_footage
+from robot_flywheel.episodes.lerobot.write import write_lerobot
+from robot_flywheel.errors import InputError, choices
+from robot_flywheel.labels.label import Segment
+from robot_flywheel.labels.ledger import Consensus
+from robot_flywheel.sim.scenes import Scenes
+from robot_flywheel.simulators.rollouts import roll_out
+from robot_flywheel.simulators.simulator import open_simulator
+from robot_flywheel.state.project import Project
+from robot_flywheel.store.base import Store
+
+LABELS_FILE = "labels.json"
+MOST_FRAMES = 5_000_000
+"""A dataset is put together in memory."""
+
+_FACTS = (
+    "purpose",
+    "task",
+    "split",
+    "robot",
+    "release",
+    "day",
+    "operator",
+    "cycle",
+    "recording",
+    "scene",
+)
+_LABELLED = ("outcome", "failure_mode", "material", "lighting")
+
+
+def selected(data: ProjectData, conditions: Sequence[str]) -> list[str]:
+    """Each condition is `KEY=VALUE[,VALUE...]`, and an episode must meet all of them."""
+    table = data.catalogue.table
+    facts = table[list(_FACTS)].assign(episode=table.index)
+    labels = pd.DataFrame.from_dict(data.review.consensus, "index", columns=Consensus._fields)
+    stated = pd.DataFrame(map(json.loads, table["conditions"]), index=table.index)
+    facts = facts.join(labels[list(_LABELLED)].astype(object)).join(
+        stated.add_prefix("conditions.")
+    )
+    keep = table["purpose"].ne(WITHDRAWN)
+    for condition in conditions:
+        key, _, values = (part.strip().casefold() for part in condition.partition("="))
+        if key not in facts or not values:
+            raise InputError(f"--where {condition!r} is not KEY=VALUE. {choices(key, facts)}")
+        column = facts[key].dropna().astype(str).str.strip().str.casefold()
+        known = sorted(get_args(Outcome) if key == "outcome" else set(column))
+        wanted = _listed(values, known)
+        for value in set(wanted).difference(known):
+            raise InputError(f"No episode has {key}={value}. {choices(value, known)}")
+        keep &= column.isin(wanted).reindex(keep.index, fill_value=False)
+    if not keep.any():
+        raise InputError("No episode matches. Drop a --where, or run `flywheel advance` first.")
+    if (frames := table["frames"][keep].sum()) > MOST_FRAMES:
+        raise InputError(
+            f"That is {frames:,} frames, over {MOST_FRAMES:,}. Narrow it with --where."
+        )
+    return table.index[keep].tolist()
+
+
+def _listed(text: str, known: Sequence[str]) -> list[str]:
+    """The values between commas. A comma within a known value, such as a task, is its own."""
+    pieces, values = text.split(","), []
+    while pieces:
+        runs = [",".join(pieces[:count]).strip() for count in range(len(pieces), 0, -1)]
+        values.append(next((run for run in runs if run in known), runs[-1]))
+        del pieces[: values[-1].count(",") + 1]
+    return values
+
+
+def export_real(project: Project, target: Store, conditions: Sequence[str]) -> dict[str, Any]:
+    data = ProjectData(project, project.record())
+    ids = selected(data, conditions)
+    split = data.catalogue.table["split"]
+    barred = {one for one, label in data.consensus.items() if label.exclude}
+    facts = [
+        _described(one, data.review.consensus.get(one))
+        | {"split": split[one], "exclude": one in barred}
+        for one in ids
+    ]
+    return _write(project, target, data.catalogue.episodes(ids), facts)
+
+
+def export_simulated(project: Project, target: Store, count: int) -> dict[str, Any]:
+    """The production release in simulation, labelled by the cell in the project's own words."""
+    settings, record = project.settings, project.record()
+    if not (settings.simulation and record.deployment.production):
+        raise InputError("--simulated needs a project with a simulator and a production release.")
+    simulator = open_simulator(settings.simulation.cell, settings.simulation.ranges, project.folder)
+    release = ProjectData(project, record).release(record.deployment.production)
+    scenes = simulator.draw(Scenes.numbered(count, settings.seed, "export"))
+    attempts = roll_out(simulator.rollout(release.deployed_in_simulation), scenes, "Simulating")
+    origin = Origin(release=release.manifest.version, conditions={"world": "simulated"})
+    labels = [
+        Consensus(
+            outcome="success" if one.success else "failure",
+            failure_mode=None if one.success else simulator.failure_mode(one),
+            onset=None if one.success else simulator.onset(one),
+            exclude=one.diverged,
+            segments=tuple(map(Segment._make, simulator.segments(one.episode))),
+        )
+        for one in attempts
+    ]
+    episodes = [replace(one.episode, origin=origin) for one in attempts]
+    facts = [_described(one.id, label) for one, label in zip(episodes, labels, strict=True)]
+    return _write(project, target, episodes, facts)
+
+
+def _described(episode: str, label: Consensus | None) -> dict[str, Any]:
+    if label is None:
+        return {"episode": episode}
+    segments = [segment._asdict() for segment in label.segments]
+    return {"episode": episode, **label._asdict(), "segments": segments}
+
+
+def _write(
+    project: Project, target: Store, episodes: Sequence[Episode], facts: list[dict[str, Any]]
+) -> dict[str, Any]:
+    if target.list():
+        raise InputError(f"{target.locate()} is not empty. Export to a new folder.")
+    settings = project.settings
+    labels = {
+        "format_version": 1,
+        "taxonomy": settings.taxonomy.model_dump(mode="json"),
+        "episodes": [{"episode_index": index, **one} for index, one in enumerate(facts)],
+    }
+    target.put(LABELS_FILE, json.dumps(labels, indent=1).encode())
+    footage, left_out = copy_footage(project.store, target, episodes, settings.channels.fps)
+    write_lerobot(target, "", settings.channels, episodes, settings.job, footage)
+    return {
+        "dataset": target.locate(),
+        "episodes": len(episodes),
+        "frames": sum(map(len, episodes)),
+        "labelled": sum("outcome" in one for one in facts),
+        "cameras": list(footage),
+        "warnings": left_out,
+    }

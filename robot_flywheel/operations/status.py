@@ -1,0 +1,121 @@
+"""Where a project stands, for people and for programs."""
+
+from datetime import UTC, datetime
+
+from robot_flywheel.inbox.listing import unread
+from robot_flywheel.schema import Frozen
+from robot_flywheel.state.alarms import Alarm
+from robot_flywheel.state.lease import is_live
+from robot_flywheel.state.project import Project
+from robot_flywheel.state.record import Awaited, Conclusion, Decision, Record, Stage, Status
+from robot_flywheel.state.report_file import has_page, needs_page, page_key
+from robot_flywheel.state.steps import Step, current_stage, current_wait, next_step
+
+
+class StageLine(Frozen):
+    stage: Stage
+    status: Status
+    summary: str
+    metrics: dict[str, float]
+
+
+class ProjectStatus(Frozen):
+    project: str
+    cycle: int | None
+    conclusion: Conclusion | None
+    waiting_for: Awaited | None
+    request: str | None
+    deliver_to: str | None
+    deadline: datetime | None
+    report: str | None
+    """The latest cycle's page, once it has closed or awaits its owner."""
+    next_step: Step | None
+    busy: bool
+    message: str
+    production: str | None
+    candidate: str | None
+    canary: str | None
+    episodes: int
+    frames: int
+    metrics: dict[str, float]
+    stages: list[StageLine]
+    refused: list[str]
+    unfinished: list[str]
+    unmatched: tuple[str, ...]
+    decisions: tuple[Decision, ...]
+    alarms: list[Alarm]
+    """Those that still stand, oldest first."""
+    settings_changed: bool
+    """Whether flywheel.yaml differs from the settings that the open cycle keeps."""
+
+
+def project_status(
+    project: Project, record: Record | None = None, look_in_inboxes: bool = True
+) -> ProjectStatus:
+    """Pass the record if you hold the lease, or have just read it."""
+    held, record = record is not None, record or project.record()
+    cycle, locate = record.cycles[-1] if record.cycles else None, project.store.locate
+    wait, to_read = current_wait(record), unread(project, record) if look_in_inboxes else []
+    step = next_step(record, to_read, datetime.now(UTC))
+    busy = bool(not held and record.lease and is_live(record.lease))
+    drawn = cycle and needs_page(cycle) and has_page(project, cycle)
+    report = locate(page_key(cycle)) if cycle and drawn else None
+    to_see = f" The report is {report}." if report else ""
+
+    if busy and record.lease:
+        message = f"Process {record.lease.pid} on {record.lease.host} is working on the project."
+    elif step or cycle is None:
+        message = f"There is work to do ({step}). Run `flywheel advance`."
+    elif wait:
+        asked = f" The request is in {locate(wait.request)}." if wait.request else ""
+        asked += f" Deliver to {locate(wait.door)}." if wait.door else ""
+        message = (
+            f"Cycle {cycle.number} waits for {wait.awaited} until {wait.deadline:%Y-%m-%d}. "
+            f"{cycle.stages[current_stage(cycle)].summary}{asked}{to_see}"
+        )
+    else:
+        message = (
+            f"Cycle {cycle.number} is closed: {cycle.conclusion}. {cycle.reason}{to_see} "
+            "`flywheel advance --open` starts the next."
+        )
+    return ProjectStatus(
+        project=project.settings.name,
+        cycle=cycle and cycle.number,
+        conclusion=cycle and cycle.conclusion,
+        waiting_for=wait and wait.awaited,
+        request=locate(wait.request) if wait and wait.request else None,
+        deliver_to=locate(wait.door) if wait and wait.door else None,
+        deadline=wait and wait.deadline,
+        report=report,
+        next_step=step,
+        busy=busy,
+        message=message,
+        production=record.deployment.production,
+        candidate=cycle and cycle.candidate,
+        canary=record.deployment.canary,
+        episodes=record.data.episodes - record.data.withdrawn_episodes,
+        frames=record.data.frames,
+        metrics=cycle.metrics if cycle else {},
+        stages=[
+            StageLine(
+                stage=stage, status=one.status, summary=one.summary, metrics=one.shown_metrics
+            )
+            for stage, one in (cycle.stages if cycle else {}).items()
+        ],
+        decisions=record.decisions,
+        alarms=[alarm for alarm in record.watch.alarms if _stands(alarm, record)],
+        settings_changed=bool(cycle and wait and project.settings_of(cycle) != project.settings),
+        refused=record.refusals,
+        unmatched=record.unmatched,
+        unfinished=[why for door in record.intake.values() for why in door.unfinished.values()],
+    )
+
+
+def _stands(alarm: Alarm, record: Record) -> bool:
+    """Until its release is replaced, or a cycle that opened after it has had its chance."""
+    if alarm.kind == "release":
+        return not alarm.ended
+    production, canary = record.deployment.production, record.deployment.canary
+    in_use = production is None or alarm.release in (None, production, canary)
+    answered = any(cycle.closed_at for cycle in record.cycles[alarm.cycle :])
+    return (in_use or alarm.kind == "fall") and not answered

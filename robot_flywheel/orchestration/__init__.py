@@ -1,0 +1,1 @@
+"""How does a flow run under Prefect?"""

@@ -1,0 +1,127 @@
+"""What every flow does around its tasks: hold the lease, commit each result, and tell people."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from datetime import UTC, datetime, timedelta
+
+from prefect import get_run_logger
+from prefect.exceptions import TerminationSignal
+
+from robot_flywheel import progress
+from robot_flywheel.catalogue.project_data import ProjectData
+from robot_flywheel.config.settings import Settings
+from robot_flywheel.errors import FlywheelError
+from robot_flywheel.inbox.listing import unread
+from robot_flywheel.operations.consistency import check_settings
+from robot_flywheel.orchestration.events import (
+    announce_change,
+    announce_failure,
+    announce_stop,
+    leave_artifact,
+)
+from robot_flywheel.stage.context import Context
+from robot_flywheel.state.lease import Busy, Lease, hold
+from robot_flywheel.state.publish import publish
+from robot_flywheel.state.record import Record, Stage
+from robot_flywheel.state.report_file import page_is_due
+from robot_flywheel.state.steps import stage_due
+from robot_flywheel.state.transitions import Result, after_stage, opened
+from robot_flywheel.tasks.read_inbox import read_inbox
+from robot_flywheel.tasks.report import leave_report
+from robot_flywheel.tracking.sync import catch_up
+
+PATIENCE = timedelta(hours=12)
+"""How long a flow waits for another process to finish with the project."""
+
+
+class FlowSession:
+    """Each method does its step only if that step is due, so any flow may be run at any time."""
+
+    def __init__(self, lease: Lease) -> None:
+        self.lease, self.project = lease, lease.project
+        self.happened: list[tuple[str, str]] = []
+
+    @property
+    def record(self) -> Record:
+        return self.lease.record
+
+    def open(self) -> None:
+        settings = self.record.queued or self.freeze(self.project.settings)
+        record = opened(self.record, settings, datetime.now(UTC))
+        self.commit(record, "open", f"Cycle {len(record.cycles)} is open.")
+
+    def freeze(self, settings: Settings) -> str:
+        check_settings(self.project, self.record)
+        return self.project.objects.put(settings.model_dump_json().encode())
+
+    def read(self, door: str) -> None:
+        if unread(self.project, self.record, [door]):
+            check_settings(self.project, self.record)
+            record, summary = read_inbox(self.lease, door)
+            self.commit(record, door, summary)
+
+    def stage(self, stage: Stage, task: Callable[[Context], Result]) -> None:
+        began = datetime.now(UTC)
+        if stage_due(self.record, began) == stage:
+            result = task(context := Context(self.project, self.record, stage, began))
+            span = began, datetime.now(UTC)
+            record = after_stage(self.record, stage, result, self.project.objects, span)
+            self.commit(record, f"{stage}, {result.status}", result.summary, context.data)
+
+    def commit(
+        self, record: Record, what: str, summary: str, data: ProjectData | None = None
+    ) -> None:
+        before = self.record
+        self.lease.commit(record)
+        publish(self.lease)
+        self.tell(what, summary)
+        if record.cycles != before.cycles:
+            self.report(data)
+        announce_change(self.project, before, record)
+
+    def report(self, data: ProjectData | None = None) -> None:
+        if page_is_due(self.project, self.record):
+            leave_report(self.lease, data)
+
+    def tell(self, what: str, summary: str) -> None:
+        self.happened.append((what, summary))
+        get_run_logger().info("%s: %s", what, summary)
+        progress.say(what, summary)
+
+
+_session: ContextVar[FlowSession | None] = ContextVar("turn", default=None)
+
+
+@contextmanager
+def flow_session(project: str, patient: bool = True, seize: bool = False) -> Iterator[FlowSession]:
+    """A flow that another calls shares its turn. The outermost one reports on the whole of it."""
+    if shared := _session.get():
+        yield shared
+        return
+    session = None
+    with ExitStack() as held:  # until people are told, or else the next run tells them
+        try:
+            lease = held.enter_context(hold(project, PATIENCE if patient else timedelta(), seize))
+            session = FlowSession(lease)
+            held.callback(_session.reset, _session.set(session))
+            if lost := lease.abandoned_by:
+                lease.abandoned_by = None
+                cause = f"Process {lost.pid} on {lost.host} was killed or stalled in mid-run."
+                announce_failure(project, [], cause)
+            publish(lease)
+            session.report()  # one that a crash left undrawn
+            yield session
+            catch_up(lease.project, lease.record)
+        except (TerminationSignal, KeyboardInterrupt) as stop:  # MLflow can catch up next time
+            by = "SIGTERM" if isinstance(stop, TerminationSignal) else "Ctrl-C"
+            announce_stop(project, session.happened if session else [], by)
+            raise
+        except Exception as error:
+            if patient or not isinstance(error, Busy):
+                cause = str(error) if isinstance(error, FlywheelError) else repr(error)
+                announce_failure(project, session.happened if session else [], cause)
+            if session:
+                catch_up(session.project, session.record)
+            raise
+    leave_artifact(session.project, session.record, session.happened)

@@ -1,0 +1,1 @@
+"""Did an episode succeed, and how often do they?"""

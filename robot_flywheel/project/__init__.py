@@ -1,1 +1,0 @@
-"""Settings, the cycle record and the catalogue."""

@@ -1,0 +1,65 @@
+"""A cycle's report: drawn on request, and left in the store when a person needs it."""
+
+from robot_flywheel.catalogue.project_data import ProjectData
+from robot_flywheel.report.content import Content
+from robot_flywheel.report.past import as_known
+from robot_flywheel.report.sections import reliability
+from robot_flywheel.report.sections.advice import advice
+from robot_flywheel.report.sections.checks import ladder
+from robot_flywheel.report.sections.decision import verdict
+from robot_flywheel.report.sections.effort import effort
+from robot_flywheel.report.sections.failures import failures
+from robot_flywheel.report.sections.production import production
+from robot_flywheel.report.site import site_evidence
+from robot_flywheel.schema import parse_json
+from robot_flywheel.stage.context import Context
+from robot_flywheel.stage.figures import headline
+from robot_flywheel.state.project import Project
+from robot_flywheel.state.record import Record
+from robot_flywheel.state.report_file import stamp
+from robot_flywheel.trends.summary import REPORT, TrendsReport, summarise_trends
+
+_STAND_IN = "stand-in"
+"""The demo keeps this folder in a project. It is looked for, and never opened."""
+
+
+def content_of(
+    project: Project, record: Record, number: int, data: ProjectData | None = None
+) -> Content:
+    context = as_known(project, record, number, data)
+    cycle, site = context.cycle, site_evidence(context)
+    figures = cycle.metrics if cycle.closed_at else headline(context, cycle)[0]
+    trends = context.output("promote", REPORT) or summarise_trends(context, figures).outputs[REPORT]
+    ahead = parse_json(TrendsReport, trends, REPORT)
+    produced, failed = production(context, ahead, site), failures(context, site)
+    quality, simulator = reliability.quality(context), reliability.simulator(context, ahead)
+    return Content(
+        project=context.settings.name,
+        job=context.settings.job,
+        cycle=number,
+        stamp=stamp(cycle),
+        as_of=context.now,
+        stand_in=(project.folder / _STAND_IN).is_dir(),
+        incumbent=cycle.incumbent,
+        candidate=cycle.candidate,
+        channels=context.settings.channels,
+        digests=_digests(context),
+        verdict=verdict(context, site, ahead),
+        production=produced,
+        failures=failed,
+        ladder=ladder(context, site),
+        quality=quality,
+        simulator=simulator,
+        effort=effort(context, figures, ahead, site),
+        advice=advice(context, site, produced, failed, quality, simulator),
+    )
+
+
+def _digests(context: Context) -> dict[str, str]:
+    cycle, data = context.cycle, context.record.data
+    versions = filter(None, (cycle.incumbent, cycle.candidate))
+    digests = {f"weights of {one}": context.record.release(one).digest for one in versions}
+    if cycle.candidate and (encoder := context.data.release(cycle.candidate).manifest.encoder):
+        digests[f"encoder of {cycle.candidate}"] = encoder
+    inputs = {"settings": cycle.settings, "episodes": data.catalogue, "labels": data.labels}
+    return digests | {name: digest for name, digest in inputs.items() if digest}

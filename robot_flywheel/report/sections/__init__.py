@@ -1,0 +1,1 @@
+"""A cycle's report, one section a file."""

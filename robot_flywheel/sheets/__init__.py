@@ -1,0 +1,1 @@
+"""How is a spreadsheet read and written, whoever saved it?"""

@@ -1,0 +1,1 @@
+"""What does the simulator get wrong about the site, and what does that cost?"""

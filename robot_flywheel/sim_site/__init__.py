@@ -1,0 +1,1 @@
+"""What would a real site deliver? Simulated robots, annotators and operators."""

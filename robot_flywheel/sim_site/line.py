@@ -1,0 +1,231 @@
+"""The simulated site's robots: running scenes under releases, and delivering what happened."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from itertools import compress
+
+import numpy as np
+
+from robot_flywheel import progress
+from robot_flywheel.episodes.episode import Episode, Floats, Origin
+from robot_flywheel.errors import InputError
+from robot_flywheel.evaluation.regression_suite import AS_SCENE
+from robot_flywheel.evaluation.slices import slice_name
+from robot_flywheel.robot.client import Robot
+from robot_flywheel.robot.release import Release
+from robot_flywheel.sheets.sheet import write_sheet
+from robot_flywheel.sim import divergence
+from robot_flywheel.sim.cell import Attempt, Cell
+from robot_flywheel.sim.rollout import Intervener, Intervention, Run
+from robot_flywheel.sim.scenes import Scenes, seed_of
+from robot_flywheel.sim.world import World
+from robot_flywheel.sim_site.annotators import Truth
+from robot_flywheel.sim_site.description import SiteDescription
+from robot_flywheel.sim_site.operators import Operators
+from robot_flywheel.store import folders
+from robot_flywheel.store.base import Store
+
+_FIRST_MORNING = datetime(2027, 1, 4, 6, tzinfo=UTC)
+_PRODUCTION_DAYS = range(20)
+_CORRECTION_DAYS = range(20, 30)
+_CANARY_START_DAY = 40
+_SEEN_AT_THE_END = ("collision", "damage")
+"""A near-miss leaves no trace on the part."""
+_SHELF = 2000
+"""How many objects an operator looks through for one of a kind."""
+
+
+def marks(attempt: Attempt, incidents: Sequence[str]) -> dict[str, str]:
+    """A sheet's cells."""
+    ticks = {kind: "x" * getattr(attempt, kind) for kind in incidents}
+    return {"outcome": "success" if attempt.success else "failure", **ticks}
+
+
+class Line:
+    """The production line in one quarter. `notebook` is the site's own, and no door."""
+
+    def __init__(
+        self, site: SiteDescription, quarter: int, seed: int, store: Store, notebook: Store
+    ) -> None:
+        self.site, self.quarter, self.seed = site, quarter, seed
+        self.cell = site.cell_in(quarter)
+        self._store, self._notebook = store, notebook
+
+    def run(
+        self,
+        release: Release,
+        names: Sequence[str],
+        intervener: Intervener | None = None,
+        retry: int = 0,
+    ) -> list[Attempt]:
+        scenes = self._set(names, release, supervised=intervener is not None, retry=retry)
+        attempts = Run(self.cell, release.policy, intervener)(scenes)
+        if diverged := sum(one.diverged for one in attempts):
+            progress.say("simulated site", divergence.describe(diverged, len(attempts)))
+        return attempts
+
+    def true_success(self, release: Release, scenes: int) -> float:
+        names = [f"truth-q{self.quarter}-{number}" for number in range(scenes)]
+        return sum(attempt.success for attempt in self.run(release, names)) / scenes
+
+    def produce(self, shift: str, episodes: int, canary_day: int | None = None) -> None:
+        """Production by every robot, with the end-of-line results if the site has that check."""
+        days = _PRODUCTION_DAYS if canary_day is None else [_CANARY_START_DAY + canary_day]
+        robots, results, truths = self.site.robots, [], {}
+        for place, name in enumerate(robots):
+            robot = Robot(self._store, name, seed_of(self.seed, shift, name))
+            names = [f"{shift}-{number:05d}" for number in range(place, episodes, len(robots))]
+            if not names:
+                continue
+            assigned = robot.assign(len(names))
+            versions = np.array([one.release.manifest.version for one in assigned])
+            attempts: dict[int, Attempt] = {}
+            points: dict[int, dict[str, tuple[float, float]]] = {}
+            for version in np.unique(versions):
+                rows = np.flatnonzero(versions == version).tolist()
+                release, its = robot.release(version), [names[row] for row in rows]
+                attempts.update(zip(rows, self.run(release, its), strict=True))
+                in_view = self.cell.marks(self._set(its, release, supervised=False))
+                points.update(zip(rows, in_view, strict=True))
+            recorded = []
+            for row, origin in enumerate(self._origins(names, days)):
+                attempt, canary = attempts[row], assigned[row].canary
+                facts = {"purpose": "production", "release": str(versions[row]), "canary": canary}
+                recorded.append(self._recorded(attempt, Origin(robot=name, **origin, **facts)))
+                truths[recorded[-1].id] = self._truth(attempt)._replace(keypoints=points[row])
+                seen = marks(attempt, _SEEN_AT_THE_END)
+                results.append({"robot": name, "episode": names[row], **seen})
+            robot.deliver(recorded, assigned[0].release.manifest)
+        if self.site.end_of_line_check:
+            sheet = write_sheet(("robot", "episode", "outcome", *_SEEN_AT_THE_END), results)
+            self._store.put(f"{folders.OUTCOMES}/end-of-line-{shift}.csv", sheet)
+        self._notebook.put(f"shifts/{shift}.json", json.dumps(truths).encode())
+
+    def probe(self) -> None:
+        """Each robot's excitation runs, which make no part and have no outcome."""
+
+        def intervener(cell: Cell, world: World, proposed: Floats) -> Intervention:
+            action = self.cell.probe(world, proposed)
+            return Intervention(action, action, np.zeros(len(world), bool))
+
+        for name in self.site.robots if self.site.probes_per_quarter else ():
+            robot = Robot(self._store, name)
+            ((release, _),) = robot.assign(1, with_canary=False)
+            names = [
+                f"q{self.quarter}-{name}-probe-{n}" for n in range(self.site.probes_per_quarter)
+            ]
+            ran = zip(
+                self.run(release, names, intervener),
+                self._origins(names, _PRODUCTION_DAYS),
+                strict=True,
+            )
+            facts = {"purpose": "excitation", "robot": name}
+            recorded = [self._recorded(one, Origin(**origin, **facts)) for one, origin in ran]
+            robot.deliver(recorded, release.manifest)
+
+    def correct(self, scenes: Sequence[str], attempts: int = 1) -> None:
+        """Set the scenes up again, with an operator ready to take over.
+
+        One that the robot reports as failed is tried again, up to `attempts` times in all.
+        """
+        robot, operators = Robot(self._store, self.site.robots[0]), Operators(self.site.operators)
+        ((release, _),) = robot.assign(1, with_canary=False)
+        # Operators work through the list in no particular order.
+        names = sorted(scenes, key=seed_of)
+        facts = {"purpose": "correction", "robot": robot.name, "release": release.manifest.version}
+        origins, recorded = self._origins(names, _CORRECTION_DAYS), []
+        for retry in range(attempts):
+            names, ending = [one["scene"] for one in origins], "-corrected" + "-again" * retry
+            tried = [
+                self._recorded(
+                    attempt,
+                    Origin(
+                        **origin | {"name": origin["name"] + ending},
+                        **facts,
+                        operator=operators.crew[seat].name,
+                    ),
+                )
+                for attempt, origin, seat in zip(
+                    self.run(release, names, operators, retry),
+                    origins,
+                    operators.on_duty(self._set(names, release, supervised=True, retry=retry)),
+                    strict=True,
+                )
+            ]
+            recorded += tried
+            if not (
+                origins := list(compress(origins, (not one.reported_success for one in tried)))
+            ):
+                break
+        robot.deliver(recorded, release.manifest)
+
+    def taken_over(self, scenes: Sequence[str]) -> list[bool]:
+        """Whether an operator would take over in each. Nothing is delivered."""
+        ((release, _),) = Robot(self._store, self.site.robots[0]).assign(1, with_canary=False)
+        ran = self.run(release, scenes, Operators(self.site.operators))
+        return [bool(one.episode.takeover.any()) for one in ran]
+
+    def staged(self, scene: str, setup: str) -> str:
+        """The scene that an operator sets up for a row of a trial sheet."""
+        if not setup or setup.startswith(AS_SCENE):
+            return setup.removeprefix(AS_SCENE) or scene
+        names = [f"{scene}/{number}" for number in range(_SHELF)]
+        drawn = self._drawn(names)
+        kinds = zip(self.cell.conditions(drawn), self.cell.products(drawn), strict=True)
+        for name, (condition, product) in zip(names, kinds, strict=True):
+            if slice_name(setup) in (condition, f"product={product}"):
+                return name
+        raise InputError(
+            f"The simulated site cannot set up {setup!r} in quarter {self.quarter}. In "
+            "evaluation.regression.protected, name a condition of its site file, or product=NAME."
+        )
+
+    def products(self, names: Sequence[str]) -> list[str]:
+        return self.cell.products(self._drawn(names))
+
+    def _drawn(self, names: Sequence[str]) -> Scenes:
+        return self.cell.draw(Scenes.named(names, "site", self.seed))
+
+    def _set(
+        self, names: Sequence[str], release: Release, supervised: bool, retry: int = 0
+    ) -> Scenes:
+        """A scene that is set up again has the same object in the same place, and new noise."""
+        stream = "noise" + "-again" * retry
+        noise = Scenes.named(names, stream, self.seed, release.manifest.version, supervised)
+        return noise.with_values(self._drawn(names).values)
+
+    def _origins(self, names: Sequence[str], days: Sequence[int]) -> list[dict]:
+        """Scenes spread evenly over the quarter's `days`."""
+        origins = []
+        for row, product in enumerate(self.products(names)):
+            day = 91 * (self.quarter - 1) + days[row * len(days) // len(names)]
+            start = _FIRST_MORNING + timedelta(days=day, seconds=10 * row % 50_000)
+            scene = {"name": names[row], "scene": names[row], "conditions": {"product": product}}
+            origins.append({**scene, "started_at": start})
+        return origins
+
+    def _recorded(self, attempt: Attempt, origin: Origin) -> Episode:
+        episode, reported = attempt.episode, bool(self.cell.reported_success(attempt))
+        if attempt.diverged:  # it is delivered as a failure, with nothing in it to imitate
+            episode = replace(
+                episode,
+                observations={
+                    k: np.nan_to_num(v, posinf=0, neginf=0) for k, v in episode.observations.items()
+                },
+                action=np.nan_to_num(episode.action, posinf=0, neginf=0),
+                takeover=np.zeros_like(episode.takeover),
+            )
+        return replace(episode, origin=origin, reported_success=reported, scene_values={})
+
+    def _truth(self, attempt: Attempt) -> Truth:
+        cell, episode = self.cell, attempt.episode
+        mode = None if attempt.success else cell.failure_mode(attempt)
+        return Truth(
+            mode,
+            cell.onset(attempt),
+            len(episode),
+            cell.segments(episode),
+            diverged=attempt.diverged,
+        )

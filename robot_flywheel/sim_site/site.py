@@ -1,0 +1,140 @@
+"""The simulated site: it reads the outboxes and `releases/`, and writes to the inboxes.
+
+Each piece of work is named and seeded, so doing it again after a crash delivers the same files.
+"""
+
+import json
+from collections import Counter
+from posixpath import basename
+
+import numpy as np
+
+from robot_flywheel.errors import InputError
+from robot_flywheel.evaluation.plans import TRIAL_SHEET, read_key
+from robot_flywheel.labels.batch.files import CORRECTIONS_SHEET, LABELS_SHEET
+from robot_flywheel.labels.corrections import ATTEMPTS
+from robot_flywheel.labels.keypoints import WANTED_COLUMN
+from robot_flywheel.outcomes.incidents import INCIDENTS
+from robot_flywheel.robot.release import load_release
+from robot_flywheel.sheets.sheet import read_sheet, write_sheet
+from robot_flywheel.sim.rollout import SHARD_SIZE
+from robot_flywheel.sim.scenes import seed_of
+from robot_flywheel.sim_site.annotators import Truth, annotate
+from robot_flywheel.sim_site.description import SiteDescription
+from robot_flywheel.sim_site.line import Line, marks
+from robot_flywheel.store import folders
+from robot_flywheel.store.base import Missing, Store
+
+TRIALS_PER_SITTING = 100
+CANARY_EPISODES_PER_DAY = 1000
+
+
+class Site:
+    """The site in one quarter."""
+
+    def __init__(
+        self, description: SiteDescription, quarter: int, seed: int, store: Store, notebook: Store
+    ) -> None:
+        self._line = Line(description, quarter, seed, store, notebook)
+        self._store, self._notebook = store, notebook
+
+    def produce(self) -> None:
+        """The quarter's production, once."""
+        shift = f"q{self._line.quarter}"
+        if not any(entry.key.endswith(f"/{shift}.json") for entry in self._notebook.list("shifts")):
+            self._line.probe()
+            self._line.produce(shift, self._line.site.episodes_per_quarter)
+
+    def answer_batch(self, folder: str) -> None:
+        """Label a batch, and correct the scenes that it lists."""
+        line = self._line
+        try:
+            asked = self._store.get(f"{folder}/{CORRECTIONS_SHEET}")
+        except Missing:
+            pass
+        else:
+            listed = read_sheet(asked, folder, ["scene"]).rows
+            line.correct([row.text("scene") for row in listed], ATTEMPTS)
+        try:
+            to_label = self._store.get(f"{folder}/{LABELS_SHEET}")
+        except Missing:  # it asks for corrections alone
+            return
+        truths = {
+            episode: Truth(*truth)
+            for entry in self._notebook.list("shifts")
+            for episode, truth in json.loads(self._notebook.get(entry.key)).items()
+        }
+        sheet = read_sheet(to_label, folder, ["episode"])
+        crew, modes, rows = list(line.site.annotators), list(line.cell.failure_modes), []
+        if folder.endswith(("-gold", "-adjudication")):
+            crew = [line.site.adjudicator]
+        everyone = folder.endswith("-recalibration")
+        camera = line.cell.channels.camera
+        size = (camera.width, camera.height) if camera else (0, 0)
+        asked_before: Counter[str] = Counter()
+        for row in sheet.rows:
+            episode = row.text("episode")
+            if episode not in truths:
+                raise InputError(
+                    f"The simulated site's annotators can judge only its own episodes, and {folder} asks "
+                    f"about {episode}. Give the cell `segments`, so that no phase needs marking."
+                )
+            first = seed_of(line.seed, folder, episode) + asked_before[episode]
+            asked_before[episode] += 1
+            wanted = row.text(WANTED_COLUMN).split("; ")
+            for annotator in crew if everyone else [crew[first % len(crew)]]:
+                rng = np.random.default_rng(seed_of(line.seed, folder, episode, annotator.name))
+                answers = annotate(
+                    truths[episode], annotator, modes, line.quarter, rng, wanted, size
+                )
+                rows.append({column: row.text(column) for column in sheet.columns} | answers)
+        self._store.put(
+            f"{folders.LABELS}/{basename(folder)}.csv", write_sheet(sheet.columns, rows)
+        )
+
+    def supervise(self, minutes: float, driven: float, watched: float) -> None:
+        """An operator stands by ordinary work that nobody has picked, until the time is up.
+
+        An episode takes `driven` minutes if they take over, and otherwise `watched`.
+        """
+        names = [f"q{self._line.quarter}-watched-{n:05d}" for n in range(int(minutes / watched))]
+        spent = np.cumsum([])
+        while len(spent) < len(names) and spent.max(initial=0) < minutes:
+            taken = self._line.taken_over(names[len(spent) :][:SHARD_SIZE])
+            spent = np.append(
+                spent, spent.max(initial=0) + np.where(taken, driven, watched).cumsum()
+            )
+        self._line.correct(names[: np.count_nonzero(spent <= minutes)])
+
+    def run_trials(self, folder: str) -> None:
+        """The next sitting of a trial plan, returned as a part-filled sheet."""
+        returned = f"{folders.OUTCOMES}/trials-{basename(folder)}"
+        sitting = len(self._store.list(returned))
+        sheet = read_sheet(self._store.get(f"{folder}/{TRIAL_SHEET}"), folder, ["scene", "policy"])
+        rows = [
+            {column: row.text(column) for column in sheet.columns}
+            for row in sheet.rows[sitting * TRIALS_PER_SITTING :][:TRIALS_PER_SITTING]
+        ]
+        for code, version in read_key(self._store, basename(folder)).items():
+            mine = [row for row in rows if row["policy"] == code]
+            scenes = [self._line.staged(row["scene"], row.get("setup", "")) for row in mine]
+            ran = self._line.run(load_release(self._store, version), scenes)
+            for row, attempt, product in zip(mine, ran, self._line.products(scenes), strict=True):
+                row |= marks(attempt, INCIDENTS) | {"product": product}
+        self._store.put(f"{returned}/sitting-{sitting + 1}.csv", write_sheet(sheet.columns, rows))
+
+    def run_canary(self) -> None:
+        """One more day of production, shared as `current.json` says."""
+        prefix = f"q{self._line.quarter}-canary"
+        day = sum(f"/{prefix}" in entry.key for entry in self._notebook.list("shifts"))
+        self._line.produce(f"{prefix}{day + 1}", CANARY_EPISODES_PER_DAY, canary_day=day)
+
+    def true_success(self, version: str, scenes: int) -> float:
+        """A release's success on fresh scenes of this quarter. It passes through no door."""
+        key = f"truth/q{self._line.quarter}-{version}-{scenes}.json"
+        try:
+            return json.loads(self._notebook.get(key))
+        except Missing:
+            rate = self._line.true_success(load_release(self._store, version), scenes)
+        self._notebook.put(key, json.dumps(rate).encode())
+        return rate

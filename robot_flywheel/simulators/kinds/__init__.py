@@ -1,0 +1,1 @@
+"""One kind of simulator a file. `simulation.cell: KIND:SOURCE` chooses KIND.py."""

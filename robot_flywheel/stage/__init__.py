@@ -1,0 +1,1 @@
+"""What is a stage given, and how does it run?"""

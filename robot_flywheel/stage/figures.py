@@ -1,0 +1,95 @@
+"""The figures by which cycles are compared."""
+
+from collections.abc import Mapping
+
+from pydantic import TypeAdapter
+
+from robot_flywheel.catalogue.production import (
+    Production,
+    effort_figures,
+    production_success,
+    rate_figures,
+)
+from robot_flywheel.stage.context import Context
+from robot_flywheel.state.record import Cycle, Stage
+from robot_flywheel.stats.rates import Rate
+from robot_flywheel.triage.select import Pick
+
+PICKS = "picks.json"
+PICK_LIST = TypeAdapter(list[Pick])
+_RATE_FIGURES = ("rate", "low", "high", "n")
+
+
+def picks_of(context: Context) -> list[Pick]:
+    """Less those that have been withdrawn since."""
+    picks = PICK_LIST.validate_json(context.output("triage", PICKS) or b"[]")
+    return [pick for pick in picks if pick.episode not in context.data.catalogue.withdrawn]
+
+
+def production_of(context: Context, cycle: Cycle) -> Production:
+    return production_success(context.data, cycle, picks_of(context))
+
+
+def headline(context: Context, cycle: Cycle) -> tuple[dict[str, float], str]:
+    """The figures as they stand, and a sentence on production. Both are of the incumbent."""
+    production = production_of(context, cycle)
+    effort = effort_figures(context.data.catalogue.table, cycle, context.record.data)
+    figures = production_figures(context, cycle, production).items()
+    return effort | {name: one for name, one in figures if one is not None}, _described(production)
+
+
+def production_figures(
+    context: Context, cycle: Cycle, production: Production
+) -> dict[str, float | None]:
+    """None for one that cannot be measured, so that no earlier value of it stays."""
+    rate, simulated = production.rate, _sim_success(context, cycle)
+    counts = {
+        "production_attempts": production.attempts,
+        "production_takeovers": production.takeovers,
+        "production_no_result": production.no_result,
+    }
+    return {
+        **dict.fromkeys(f"production_success_{part}" for part in _RATE_FIGURES),
+        **rate_figures("production_success", rate),
+        **(counts if production.attempts else dict.fromkeys(counts)),
+        "sim_success_rate": simulated,
+        "sim_to_real_gap": simulated - rate.value if rate and simulated is not None else None,
+    }
+
+
+def shortfall(production: Production) -> str:
+    counts = {
+        "were taken over": production.takeovers,
+        "have no end-of-line result": production.no_result,
+    }
+    parts = " and ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+    return f" Of {production.attempts:,} attempts, {parts}." if parts else ""
+
+
+def _described(production: Production) -> str:
+    if (rate := production.rate) is None:
+        return shortfall(production)
+    return (
+        f" Production success is {rate.value:.1%} ({rate.low:.1%} to {rate.high:.1%}, "
+        f"n = {rate.n:,}), from {production.source}.{shortfall(production)}"
+    )
+
+
+def _sim_success(context: Context, cycle: Cycle) -> float | None:
+    """As measured when the incumbent was made."""
+    if cycle.incumbent is None or (made_in := context.record.made_in(cycle.incumbent)) is None:
+        return None
+    stage = made_in.stages["simulation" if made_in.candidate == cycle.incumbent else "pretrain"]
+    return stage.metrics.get("sim_success_rate")
+
+
+def metrics_of(cycle: Cycle, stage: Stage) -> Mapping[str, float]:
+    return cycle.stages[stage].metrics if stage in cycle.stages else {}
+
+
+def rate_in(metrics: Mapping[str, float], name: str) -> Rate | None:
+    """The inverse of `rate_figures`."""
+    if f"{name}_rate" not in metrics:
+        return None
+    value, low, high, n = (metrics[f"{name}_{part}"] for part in ("rate", "low", "high", "n"))
+    return Rate(value=value, low=low, high=high, n=int(n))

@@ -1,1 +1,0 @@
-"""A simulated site. It meets the flywheel at the six doors and nowhere else."""

@@ -1,0 +1,1 @@
+"""Where does a project stand, and who may change that?"""

@@ -1,0 +1,1 @@
+"""How sure is a rate, or a difference between two?"""

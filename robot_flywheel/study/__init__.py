@@ -1,0 +1,1 @@
+"""Which way of working needs the least human time?"""

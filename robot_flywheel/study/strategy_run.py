@@ -1,0 +1,141 @@
+"""One strategy, rehearsed on one seed for some quarters. It resumes from any cycle."""
+
+import fcntl
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import yaml
+
+from robot_flywheel.config.settings import SETTINGS_FILE, Settings
+from robot_flywheel.demo.demo import Setup
+from robot_flywheel.demo.ungated import UngatedDemo
+from robot_flywheel.errors import FlywheelError
+from robot_flywheel.schema import parse_json, validate
+from robot_flywheel.state.lease import hold
+from robot_flywheel.state.project import Project, fingerprint
+from robot_flywheel.study.strategy import Method, Sections, Step, Strategy, StrategyRun, merged
+from robot_flywheel.study.strategy_demo import StrategyDemo
+
+TRUE_SCENES = 1000
+
+
+class Job(NamedTuple):
+    root: Path
+    setup: Setup
+    strategy: Strategy
+
+    @property
+    def key(self) -> str:
+        """Strategies that differ only in name or length share a course."""
+        parts = [self.setup.model_dump_json(), self.strategy.method.model_dump_json()]
+        stop = self.strategy.learns_for
+        return fingerprint(parts)[:12] + ("" if stop is None else f"-left-after-{stop}")
+
+    @property
+    def file(self) -> Path:
+        return self.root / f"{self.key}.json"
+
+    def kept(self) -> StrategyRun | None:
+        file = self.file
+        return parse_json(StrategyRun, file.read_bytes(), str(file)) if file.exists() else None
+
+    def finished(self) -> StrategyRun | None:
+        return (course := self.kept()) and course.as_far_as(self.strategy)
+
+    def keep(self, course: StrategyRun) -> None:
+        if len(course.steps) > len((self.kept() or StrategyRun(steps=())).steps):
+            (draft := self.file.with_suffix(".draft")).write_text(course.model_dump_json())
+            draft.replace(self.file)
+
+
+def play(job: Job) -> StrategyRun:
+    if not job.root.is_dir():  # a Dask worker that does not share the study's disk
+        with TemporaryDirectory() as own:
+            return play(job._replace(root=Path(own)))
+    if (last := job.strategy.learns_for) is not None:
+        taught = job._replace(strategy=job.strategy.but(cycles=last, learns_for=None))
+        course = play(taught)
+        with _alone(taught.root / taught.key):
+            player = _player(taught, last)
+            for number in range(last + 1, job.strategy.cycles + 1):
+                success = _success(player, after=last, quarter=number + 1)
+                course = course.but(steps=[*course.steps, course.steps[-1].but(success=success)])
+        return course
+    with _alone(job.root / job.key):
+        while not (whole := job.finished()):
+            steps = (job.kept() or StrategyRun(steps=())).steps
+            job.keep(StrategyRun(steps=[*steps, _step(job, steps)]))
+    return whole
+
+
+def _step(job: Job, earlier: tuple[Step, ...]) -> Step:
+    player = _player(job, number := len(earlier))
+    success = _success(player, after=number, quarter=number + 1)
+    if not earlier:
+        return Step(success=success)
+    (corrections, minutes), last = player.effort(number), earlier[-1]
+    return Step(
+        success=success,
+        corrections=last.corrections + corrections,
+        human_minutes=last.human_minutes + minutes,
+        cpu_s=last.cpu_s + player.learning_cpu_s,
+    )
+
+
+def _success(player: StrategyDemo, after: int, quarter: int) -> float:
+    cycle = player.project.record().cycles[max(after - 1, 0)]
+    release = (after and cycle.conclusion == "promoted" and cycle.candidate) or cycle.incumbent
+    scenes = TRUE_SCENES // 4 if player.setup.quick else TRUE_SCENES
+    return player.site(quarter).true_success(str(release), scenes)
+
+
+def _player(job: Job, cycles: int) -> StrategyDemo:
+    """With that many cycles played."""
+    folder, method = job.root / job.key, job.strategy.method
+    if not folder.exists():
+        # Methods with the same `first` share one first policy and its quarter of production.
+        start = job.root / f"start-{fingerprint([job.setup.model_dump_json(), method.first])[:12]}"
+        with _alone(start):
+            _begin(start, job.setup, method.first)
+            shutil.rmtree(draft := folder.with_suffix(".part"), ignore_errors=True)
+            shutil.copytree(start, draft)
+        settings = _rewrite(draft, method.then)
+        with hold(draft) as lease:
+            frozen = lease.project.objects.put(settings.model_dump_json().encode())
+            lease.commit(lease.record.with_cycle(lease.record.cycles[-1].but(settings=frozen)))
+        draft.rename(folder)
+    player = StrategyDemo(folder, job.setup, method)
+    player.play(cycles)
+    return player
+
+
+def _begin(folder: Path, setup: Setup, changes: Sections) -> None:
+    if not UngatedDemo(folder, setup).project.record().cycles:
+        _rewrite(folder, changes)
+    start = UngatedDemo(folder, setup)
+    start.advance(open_next=True, up_to="collect")
+    if start.project.record().deployment.production is None:
+        reason = start.project.record().cycles[0].reason
+        raise FlywheelError(f"On seed {setup.seed} no policy reached the site. {reason}")
+    start.site(1).produce()
+    start.advance(up_to="collect")
+    _success(StrategyDemo(folder, setup, Method()), after=0, quarter=1)
+
+
+def _rewrite(folder: Path, changes: Sections) -> Settings:
+    plain = Project(folder).settings.model_dump(mode="json")
+    plain |= merged({section: plain[section] for section in changes}, changes)
+    settings = validate(Settings, plain, "A strategy's settings")
+    (folder / SETTINGS_FILE).write_text(yaml.safe_dump(plain, sort_keys=False))
+    return settings
+
+
+@contextmanager
+def _alone(folder: Path) -> Iterator[None]:
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield

@@ -1,0 +1,1 @@
+"""Which frames train a policy, and how much does each weigh?"""

@@ -1,0 +1,112 @@
+"""The training set: one function builds it, and every trainer gets the same frames and weights."""
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Self
+
+from robot_flywheel.config.settings import Settings
+from robot_flywheel.episodes.episode import Episode, Split
+from robot_flywheel.robot.release import Release
+from robot_flywheel.sim.scenes import seed_of
+from robot_flywheel.simulators.simulator import Simulator
+from robot_flywheel.training_set.data import TrainingData
+from robot_flywheel.training_set.sample_weights import training_episodes, weighted_episodes
+from robot_flywheel.training_set.samples import Reason, Sample, Samples
+from robot_flywheel.training_set.sim_data import simulated_samples
+
+REAL, SIMULATED, CALIBRATED = "real_frames", "simulated_frames", "repaired_frames"
+"""The parts' names in a release's lineage and in the stage's metrics."""
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Each part is loaded or simulated only if a trainer reads it."""
+
+    data: TrainingData
+    real: Samples
+    validation: Samples
+    """Real frames to choose a checkpoint by. They never train."""
+    simulated: Samples
+    calibrated: Samples
+    """From the calibrated simulator. A policy is told that these are real."""
+    real_fraction: float
+    """Of the frames that training draws, if there are simulated ones."""
+    calibrated_share: float
+    """Of the rest."""
+    cameras: tuple[str, ...] = ()
+    """Those of which every episode has video, once a trainer has asked for any."""
+    notes: tuple[str, ...] = ()
+    """Sentences on what was left out."""
+    figures: dict[str, float] = field(default_factory=dict)
+
+    def without_calibrated(self) -> Self:
+        return replace(self, calibrated=Samples(), calibrated_share=0)
+
+    def without_simulation(self) -> Self:
+        return replace(self.without_calibrated(), simulated=Samples())
+
+    def parts(self) -> dict[str, Samples]:
+        return {REAL: self.real, SIMULATED: self.simulated, CALIBRATED: self.calibrated}
+
+    def digests(self) -> dict[str, str]:
+        return {name: part.digest for name, part in self.parts().items() if part}
+
+    def episodes(self) -> list[str]:
+        """The real ones that train, by id."""
+        return [one.episode.id for one in self.real if one.reason != "imagined"]
+
+
+def build_training_set(
+    settings: Settings,
+    cycle: int,
+    data: TrainingData,
+    simulator: Simulator | None,
+    start: Release | None,
+) -> TrainingSet:
+    """Training starts from the release `start`, whose own mistakes in simulation are added."""
+    seed, share = seed_of(settings.seed, cycle, "finetune"), settings.calibration.repaired_share
+    simulated = calibrated = Samples()
+    if simulator:
+        simulated = Samples(partial(simulated_samples, simulator, settings, seed, data, start))
+    if twin := _calibrated(settings, data, simulator):
+        episodes = math.ceil(share * settings.pretrain.episodes)
+        fewer = settings.but(pretrain=settings.pretrain.but(episodes=episodes))
+        own = seed_of(seed, "repaired")
+        calibrated = Samples(partial(simulated_samples, twin, fewer, own, data, start))
+    built = TrainingSet(
+        data,
+        real=real_samples(data, "training", settings),
+        validation=real_samples(data, "validation", settings),
+        simulated=simulated,
+        calibrated=calibrated,
+        real_fraction=settings.finetune.real_fraction,
+        calibrated_share=share if twin else 0,
+    )
+    if settings.world_model.imagine and built.real:
+        from robot_flywheel.experimental.world_model_uses import with_imagined
+
+        return with_imagined(built, settings, seed)
+    return built
+
+
+def real_samples(data: TrainingData, split: Split, settings: Settings) -> Samples:
+    weighted = partial(weighted_episodes, data.catalogue.view(split), data.labels, settings)
+    return Samples(lambda: (Sample(one, weights, _reason(one)) for one, weights in weighted()))
+
+
+def _reason(episode: Episode) -> Reason:
+    if episode.origin.purpose == "demonstration":
+        return "demonstration"
+    return "correction" if episode.takeover.any() else "autonomous"
+
+
+def _calibrated(
+    settings: Settings, data: TrainingData, simulator: Simulator | None
+) -> Simulator | None:
+    chosen, found = settings.calibration, data.calibration
+    if not (simulator and found and chosen.enabled and chosen.repaired_share):
+        return None
+    trains = set(training_episodes(data.catalogue.view("training"), data.labels, settings))
+    failures = [one for one in found.failures if one.episode in trains]
+    return simulator.calibrated(found.but(failures=failures), chosen)

@@ -1,0 +1,120 @@
+"""The weighted mix of real and simulated episodes, as a LeRobot dataset for an external trainer."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from robot_flywheel.config.external import ExternalSettings
+from robot_flywheel.config.settings import Settings
+from robot_flywheel.episodes.episode import Episode
+from robot_flywheel.episodes.lerobot.footage import joined, own_video
+from robot_flywheel.episodes.lerobot.videos import Footage, video_key
+from robot_flywheel.episodes.lerobot.write import write_lerobot
+from robot_flywheel.schema import Frozen
+from robot_flywheel.store.base import Store
+from robot_flywheel.store.local import LocalStore
+from robot_flywheel.training_set.build import TrainingSet
+from robot_flywheel.training_set.segments import Segment, copies, layers
+
+MIX = "mix.json"
+
+
+class Part(Frozen):
+    episode: str
+    world: Literal["real", "simulated"]
+    start: int
+    stop: int
+    copies: int
+
+
+class Contents(Frozen):
+    """The dataset's episodes, in order: each part's copies follow one another."""
+
+    format_version: int = 1
+    cameras: tuple[str, ...]
+    parts: tuple[Part, ...]
+
+    def frames(self, world: str) -> int:
+        return sum((one.stop - one.start) * one.copies for one in self.parts if one.world == world)
+
+
+class Mix(NamedTuple):
+    contents: Contents
+    segments: list[Segment]
+    """One for each part."""
+
+    def write(self, folder: Path, source: Store, settings: Settings) -> None:
+        target, fps = LocalStore(folder), settings.channels.fps
+        cuts, counts = [one.cut() for one in self.segments], [p.copies for p in self.contents.parts]
+        footage = {
+            camera: _film(source, target, camera, cuts, counts, fps)
+            for camera in self.contents.cameras
+        }
+        target.put(MIX, self.contents.model_dump_json().encode())
+        episodes = [cut for cut, count in zip(cuts, counts, strict=True) for _ in range(count)]
+        write_lerobot(target, "", settings.channels, episodes, settings.job, footage)
+
+
+def mix_of(
+    training_set: TrainingSet, settings: Settings, outside: ExternalSettings, seed: int
+) -> Mix:
+    """Weights become repeats, since a LeRobot dataset has no others."""
+    # A published method is its weights, and a lengthened segment would change them.
+    shortest = round(outside.shortest_segment_s * settings.channels.fps)
+    shortest *= settings.finetune.weighting == "labels"
+    real = [
+        part for one in training_set.real for part in layers(one.episode, one.weights, shortest)
+    ]
+    simulated = _simulated(training_set) if training_set.real_fraction < 1 else []
+    counts = copies(real, simulated, training_set.real_fraction, outside.max_frames, seed)
+    parts, segments = [], []
+    for world, side, numbers in zip(("real", "simulated"), (real, simulated), counts, strict=True):
+        for one, number in zip(side, numbers.tolist(), strict=True):
+            if number:
+                span = {"start": one.start, "stop": one.stop, "copies": number}
+                parts.append(Part(episode=one.episode.id, world=world, **span))
+                segments.append(one)
+    return Mix(Contents(cameras=training_set.cameras, parts=parts), segments)
+
+
+def _simulated(training_set: TrainingSet) -> list[Segment]:
+    """Weighted so that each simulator has its share."""
+    share = training_set.calibrated_share if training_set.calibrated else 0
+    shares = ((training_set.simulated, 1 - share), (training_set.calibrated, share))
+    weights = [(part, its / part.frames) for part, its in shares if its and part]
+    heaviest = max((weight for _, weight in weights), default=1)
+    return [
+        Segment(one.episode, 0, len(one.episode), weight / heaviest)
+        for part, weight in weights
+        for one in part
+    ]
+
+
+def _film(
+    source: Store,
+    target: LocalStore,
+    camera: str,
+    cuts: Sequence[Episode],
+    counts: Sequence[int],
+    fps: float,
+) -> Footage:
+    """A segment is encoded once, and its copies are links."""
+    footage: list[Footage] = []
+    for cut, count in zip(cuts, counts, strict=True):
+        index, (data, described) = len(footage), own_video(source, cut, camera, fps)
+        target.put(key := video_key(camera, index), data)
+        for other in range(index + 1, index + count):
+            _link(target.root / key, target.root / video_key(camera, other))
+        footage += [described] * count
+    advice = "Leave it out of outside.cameras, or choose one kind's episodes with finetune.data."
+    return joined(camera, footage, advice)
+
+
+def _link(file: Path, other: Path) -> None:
+    other.parent.mkdir(exist_ok=True)
+    try:
+        os.link(file, other)
+    except OSError:  # not every file system has links
+        shutil.copyfile(file, other)

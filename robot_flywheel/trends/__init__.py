@@ -1,0 +1,1 @@
+"""Is the gap closing from cycle to cycle, and if not, why?"""

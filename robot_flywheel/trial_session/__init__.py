@@ -1,0 +1,1 @@
+"""How is an operator guided through a plan of trials?"""

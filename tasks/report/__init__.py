@@ -1,1 +1,0 @@
-"""A cycle's report, gathered from the record: one section a file."""

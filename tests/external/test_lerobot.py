@@ -1,0 +1,109 @@
+"""The real LeRobot, with the shipped settings. Labels and trial outcomes are made up."""
+
+import json
+import os
+import subprocess
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from mlflow import MlflowClient
+
+from robot_flywheel import adapters
+from robot_flywheel.config.external import filled
+from robot_flywheel.episodes.episode import Origin
+from robot_flywheel.episodes.lerobot.write import write_lerobot
+from robot_flywheel.episodes.opening import open_recording
+from robot_flywheel.evaluation.holdout import replay
+from robot_flywheel.operations.create import create_from
+from robot_flywheel.robot.release import load_release
+from robot_flywheel.services.advancing import advance_project
+from robot_flywheel.state.project import Project
+from robot_flywheel.store.local import LocalStore
+from tests.external.made_up import CAMERA, FEW, STATE, episode, record
+from tests.support import edit_settings, fill_in, flywheel
+
+pytestmark = pytest.mark.lerobot
+
+SMALL = [
+    *("--policy.dim_model=64", "--policy.n_heads=2", "--policy.dim_feedforward=128"),
+    *("--policy.n_encoder_layers=1", "--policy.n_vae_encoder_layers=1", "--policy.chunk_size=10"),
+    *("--policy.n_action_steps=5", "--policy.pretrained_backbone_weights=null"),
+    *("--policy.optimizer_lr=1e-3", "--policy.device=cpu", "--num_workers=0", "--batch_size=16"),
+]
+
+
+@pytest.fixture
+def shipped(monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    text = (adapters.FOLDER / "lerobot-act.yaml").read_text()
+    text = text.replace("/path/to/lerobot/bin/python", os.environ["LEROBOT_PYTHON"])
+    outside = yaml.safe_load(text)["outside"]
+    return lambda steps: outside | {"trainer": [*outside["trainer"], *SMALL, f"--steps={steps}"]}
+
+
+def label(folder):
+    sheet = Path(advance_project(folder).request, "labels.csv")
+    fill_in(sheet, folder / "inbox/labels/made-up.csv", lambda *_: {"outcome": "success"})
+    waiting = advance_project(folder)
+    stages = {line.stage: line for line in waiting.stages}
+    assert stages["finetune"].status == "done", stages["finetune"].summary
+    print(*(f"{line.stage}, {line.status}: {line.summary}" for line in waiting.stages), sep="\n")
+    return waiting, stages
+
+
+def test_act_goes_through_a_whole_cycle_on_the_dobot_set(shipped, data, tmp_path, prefect_server):
+    folder, dataset = tmp_path / "dobot", data / "lerobot/dobot-cr5-v2.1"
+    flywheel("init", folder, "--from", dataset)
+    edit_settings(folder, outside=shipped(300), triage=FEW)
+    project = Project(folder)
+
+    early = list(islice(open_recording(dataset).episodes(), 10))
+    write_lerobot(LocalStore(tmp_path), "early", project.settings.channels, early, "Job")
+    places = {"dataset": "early", "incumbent": "none", "output": "first", "seed": 100}
+    subprocess.run(filled(shipped(20)["trainer"], **places), cwd=tmp_path, check=True)
+    assert "The adapter loads it" in flywheel("register", tmp_path / "first", cwd=folder).stdout
+
+    waiting, stages = label(folder)
+    assert (waiting.waiting_for, waiting.production, waiting.candidate) == ("trials", "v1", "v2")
+    assert stages["simulation"].status == "skipped"
+    errors = stages["holdout"].metrics
+    assert errors["candidate_error"] < errors["incumbent_error"]
+
+    arms = json.loads((folder / "releases/trials/cycle-1/arms.json").read_text())["arms"]
+    fill_in(
+        Path(waiting.request, "trials.csv"),
+        folder / "inbox/outcomes/made-up.csv",
+        lambda number, row: {
+            "outcome": "yes" if arms[row["policy"]] == "v2" or number % 3 else "no"
+        },
+    )
+    closed = advance_project(folder)
+    assert (closed.conclusion, closed.production) == ("promoted", "v2")
+    client = MlflowClient(*[f"sqlite:///{folder}/.flywheel/mlflow.db"] * 2)
+    checkpoint = client.get_model_version_by_alias("dobot", "production").tags["checkpoint"]
+    trained = json.loads(Path(checkpoint, "train_config.json").read_text())
+    assert project.record().release("v1").digest[:16] in trained["policy"]["pretrained_path"]
+
+    np.save(tmp_path / "states.npy", early[0].observations[STATE])
+    oracle = [os.environ["LEROBOT_PYTHON"], Path(__file__).with_name("lerobot_oracle.py")]
+    subprocess.run([*oracle, checkpoint, "states.npy", "actions.npy"], cwd=tmp_path, check=True)
+    release = load_release(project.store, "v2").through(project.settings.outside.adapter_in(folder))
+    ours, _ = replay(release.policy(), early[:2])
+    np.testing.assert_allclose(ours.action, np.load(tmp_path / "actions.npy"), atol=1e-4)
+    assert 0 < ours.confidence.min() < ours.confidence[0] == 1
+
+
+def test_act_trains_on_the_mixs_video_and_is_judged_on_the_recordings(
+    shipped, tmp_path, prefect_server
+):
+    folder, shown = tmp_path / "filmed", [episode(number) for number in range(20)]
+    create_from(folder, record(tmp_path / "shown", shown), Origin())
+    edit_settings(folder, outside=shipped(5), triage=FEW)
+    _, stages = label(folder)
+    assert f"with video from {CAMERA}" in stages["finetune"].summary
+    config = json.loads((folder / "releases/v1/checkpoint/config.json").read_text())
+    assert set(config["input_features"]) == {STATE, CAMERA}
+    assert stages["holdout"].metrics["candidate_error"] > 0

@@ -44,7 +44,7 @@ class Unscripted(PickPlace):
 
 
 def teleoperated(seed: int, tremor: float) -> list[Episode]:
-    """The first ten attempts of the simulated site's operators, at its site, failed ones included."""
+    """The first ten attempts of the simulated site's operators, failed ones included."""
     site = load_site(default_site_file("pick-place"))
     crew = [one.but(reaction_s=(0, 0), tremor=tremor * one.tremor) for one in site.operators]
     cell, origin = site.cell_in(1), Origin(purpose="demonstration")

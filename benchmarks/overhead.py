@@ -57,6 +57,7 @@ class Clock:
 def instrumented(demo: Demo) -> Clock:
     from prefect import Task
 
+    from robot_flywheel.orchestration import session
     from robot_flywheel.tracking import mirror
 
     clock = Clock()

@@ -1,4 +1,4 @@
-"""Fit the so101 model's servos to logs of a real arm. The simulated site takes its values from here.
+"""Fit the so101 model's servos to logs of a real arm. The simulated site uses these values.
 
     .venv/bin/python benchmarks/so101.py DATA/so101/logs
 

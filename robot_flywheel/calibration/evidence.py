@@ -12,7 +12,8 @@ from robot_flywheel.episodes.episode import Floats, Ints
 
 _ALIKE, _SHARPNESS, _BLUR = 1.25, 15.0, 1.0
 """Contact is chaotic. So misfits within this ratio are alike, each further multiple of the best
-costs this much log-likelihood, and that is blurred over this many points. Tuned on the simulated site."""
+costs this much log-likelihood, and that is blurred over this many points.
+Tuned on the simulated site."""
 _CONTRADICTION = 8.0
 """And by ending otherwise than a label says."""
 _COARSE, _REFINEMENTS, _WORTH_REFINING = 5, 5, 0.3

@@ -68,7 +68,7 @@ class FinetuneSettings(Training):
     trainer: str | None = Field(
         None,
         exclude_if=not_,
-        description="A name from models/trainers. Null: command with outside.trainer, else built_in.",
+        description="A name in models/trainers. Null: command with outside.trainer, else built_in.",
     )
     real_fraction: float = Field(
         0.4, ge=0, le=1, description="The share of each training batch that is real frames."

@@ -43,7 +43,7 @@ def imagined_samples(
 ) -> tuple[list[Sample], dict[str, float]]:
     """Samples to join to the real ones, and figures. With `chosen_ids`, only around those.
 
-    There are none without a correction to start from, or without validation episodes to set the cut-off.
+    They need a correction to start from, and validation episodes to set the cut-off.
     """
     channels, chosen = settings.channels, settings.world_model
     training, excluded = catalogue.view("training"), [e for e in labels if labels[e].exclude]

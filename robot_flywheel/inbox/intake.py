@@ -68,7 +68,12 @@ def ingest_labels(project: Project, record: Record) -> IntakeResult:
         read = read_delivery(data, name, *known)
         return [one if isinstance(one, Label) else _Whole(one) for one in read]
 
-    sheets = new_sheets(reading, parse, _label_claim)
+    def stored() -> set[Label | _Whole]:
+        """A row with no batch was stored under the one that was being asked for."""
+        labels = project_data.ledger.labels
+        return {*labels, *(one.but(batch=None) for one in labels)}
+
+    sheets = new_sheets(reading, parse, _label_claim, stored)
     news = [one if isinstance(one, Label) else one.export for s in sheets for one in s.news]
     cut_short = [one for sheet in sheets for one in sheet.cut_short if isinstance(one, Label)]
     # A sheet with no batch column answers whatever is being asked for.

@@ -166,7 +166,7 @@ def _commented(settings: Frozen, indent: str = "") -> list[str]:
         if isinstance(value := getattr(settings, key), Frozen):
             lines += [f"{indent}{key}:", *_commented(value, indent + "  ")]
         else:
-            text = yaml.dump({key: plain[key]}, Dumper=_Dumper, sort_keys=False, width=200)
+            text = yaml.dump({key: plain.get(key)}, Dumper=_Dumper, sort_keys=False, width=200)
             lines += [indent + line for line in text.splitlines()]
     return lines
 

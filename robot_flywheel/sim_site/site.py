@@ -76,7 +76,7 @@ class Site:
             episode = row.text("episode")
             if episode not in truths:
                 raise InputError(
-                    f"The simulated site's annotators can judge only its own episodes, and {folder} asks "
+                    f"Simulated annotators can judge only their site's episodes, and {folder} asks "
                     f"about {episode}. Give the cell `segments`, so that no phase needs marking."
                 )
             first = seed_of(line.seed, folder, episode) + asked_before[episode]

@@ -38,7 +38,9 @@ class SessionSheet:
         self.draft, tag = read_or_blank(self._store, self._draft_key, Draft)
         self._tags = {self._draft_key: tag, self.key: None}
         data = ProjectData(project, record)
-        unread = outcome_sheets(Reading(project, record, folders.OUTCOMES), data)
+        unread = outcome_sheets(reading := Reading(project, record, folders.OUTCOMES), data)
+        if refused := reading.refused.get(self.key):  # or its trials would be run again
+            raise InputError(refused)
         stored = data.trial_rows(plan.name)
         self.rows: Sequence[TrialRow] = trials_after(data, unread).get(plan.name, stored)
         """From every sheet of the plan, as the next `advance` will have them."""

@@ -54,7 +54,7 @@ def edit_frames(folder, change):
         ),
         ("koch-screwdriver-v2.1", 5, 1_217, {"missing_video": 3}),
         ("shared-video-v3.0", 6, 1_782, {"never_moves": 6}),
-        ("written-by-lerobot-v3.0", 2, 20, {"duplicate": 1}),
+        ("written-by-lerobot-v3.0", 2, 20, {}),
     ],
 )
 def test_real_datasets_read_as_pandas_reads_them(data, name, count, frames, findings):

@@ -29,8 +29,8 @@ def production(demo):
 @pytest.fixture
 def spoil(monkeypatch, quick_demo):
     """Make training hand back the demo's good network with a fault in it."""
-    from robot_flywheel.models import recipe
     from robot_flywheel.models.policy.train import TrainingRun
+    from robot_flywheel.models.trainers import built_in
     from robot_flywheel.tasks import finetune
 
     def install(change, version="v2"):
@@ -40,7 +40,7 @@ def spoil(monkeypatch, quick_demo):
         with torch.no_grad():
             change(network)
         monkeypatch.setattr(
-            recipe, "train", lambda *_: TrainingRun(network, 0.4, [1], [0.1], [], 1)
+            built_in, "train", lambda *_: TrainingRun(network, 0.4, [1], [0.1], [], 1)
         )
         return finetune
 

@@ -8,15 +8,17 @@ import torch
 
 from robot_flywheel.charts.draw import draw
 from robot_flywheel.charts.plot import PLOT_SUFFIX, Plot
-from robot_flywheel.models import recipe
 from robot_flywheel.models.policy.export import from_checkpoint
 from robot_flywheel.models.policy.train import TrainingRun, train
+from robot_flywheel.models.trainers import built_in
 from robot_flywheel.services.advancing import advance_project
 from robot_flywheel.stage.context import Context
 from robot_flywheel.store.current import read_current
 from robot_flywheel.tasks import control, finetune
 from robot_flywheel.tasks.shadow import check_in_shadow
 from robot_flywheel.tasks.stress import check_under_stress
+from robot_flywheel.training_set.build import build_training_set
+from robot_flywheel.training_set.data import TrainingData
 from tests.support import edit_settings, refreeze
 
 pytestmark = pytest.mark.usefixtures("without_mlflow")
@@ -64,7 +66,7 @@ def stretched(monkeypatch, quick_demo, demo_at):
             network.action_scale[element] *= factor
             network.real_bias *= adapted
         monkeypatch.setattr(
-            recipe, "train", lambda *_: TrainingRun(network, 0.4, [1], [0.1], [], 1)
+            built_in, "train", lambda *_: TrainingRun(network, 0.4, [1], [0.1], [], 1)
         )
         return demo_at("adjudication")
 
@@ -120,7 +122,7 @@ def test_a_policy_trained_on_biased_corrections_stops_on_the_holdout(demo_at, mo
         actions[mix.real.weights >= 1, FORCE] *= 1.4
         return train(start, mix._replace(real=mix.real._replace(actions=actions)), *rest)
 
-    monkeypatch.setattr(recipe, "train", too_hard)
+    monkeypatch.setattr(built_in, "train", too_hard)
     demo = demo_at("nothing")
     edit_settings(
         demo.folder,
@@ -142,14 +144,18 @@ def test_a_policy_trained_on_biased_corrections_stops_on_the_holdout(demo_at, mo
     assert (result.status, result.ends) == ("failed", "rejected")
 
 
-def test_a_control_in_another_process_gets_the_candidates_own_simulated_frames(demo_at):
+def test_a_control_gets_the_candidates_own_simulated_frames(demo_at):
     demo = demo_at("adjudication")
     refreeze(demo.project, pretrain=FEW_FRAMES, finetune={"steps": 1})
     context = context_of(demo.project)
     lineage = json.loads(finetune.train_candidate.fn(context).files["releases/v2/manifest.json"])
-    lineage = control.Lineage(**lineage["lineage"])
-    kept, simulated_again = (control._recipe(context, lineage).digests() for _ in range(2))
-    assert kept == simulated_again == {"simulated_frames": lineage.digests["simulated_frames"]}
+    before = TrainingData.before_cycle(context)
+    again = build_training_set(
+        context.settings, 1, before, context.simulator, context.data.release("v1")
+    )
+    assert again.digests() == {
+        "simulated_frames": lineage["lineage"]["digests"]["simulated_frames"]
+    }
 
 
 def test_a_first_release_is_stressed_and_shadowed_with_no_incumbent(demo_at):

@@ -221,9 +221,9 @@ def test_a_full_disk_is_a_clear_failure_and_then_a_clean_resume(demo_at, quick_d
 
 def test_a_record_from_a_later_release_is_refused_by_name(demo_at):
     file = demo_at("labels").folder / "record.json"
-    file.write_text(json.dumps(json.loads(file.read_text()) | {"format_version": 2, "new": 1}))
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"format_version": 99, "new": 1}))
     message = flywheel("status", cwd=file.parent, status=2).stderr
-    assert f"{file} has format version 2" in message
+    assert f"{file} has format version 99" in message
 
 
 def test_a_users_text_stays_text_in_an_artifact(demo_at):

@@ -1,4 +1,9 @@
-"""Stores that the release wrote (see write.py), in today's hands. Mend the code, never a store."""
+"""Stores that release 0.1.0 wrote, from made-up data. Mend the code, never a store.
+
+Each folder in stores.tar.xz has a `project`, what the release said of it in `said.json`, and
+perhaps a `robot`'s own folder. The commit that added the archive has the script that wrote it.
+Its open cycles become overdue at the end of 2036.
+"""
 
 from pathlib import Path
 
@@ -14,7 +19,7 @@ from robot_flywheel.state.lease import hold
 from robot_flywheel.state.project import Project
 from robot_flywheel.tracking.sync import local_uri
 from tests.released import facts
-from tests.released.site import finish
+from tests.released.site import finish, write_log
 
 LINE = ("recordings", "labels", "corrections", "adjudication", "trials", "canary", "review")
 OPEN = (*LINE, "approval", "cell", "external", "camera")
@@ -96,8 +101,11 @@ def test_an_export_has_every_episode(released, tmp_path):
 
 
 @pytest.mark.parametrize("name", OPEN)
-def test_its_open_cycle_finishes(released, flows):
+def test_its_open_cycle_finishes(released, name, flows):
     before = released.said
+    if name == "external":  # on the same frames, its least squares would give v2 back
+        attempts = {number: {"takeover": 1, "next.success": 1} for number in range(900, 910)}
+        write_log(released.folder / "inbox/recordings/more.csv", attempts, purpose="correction")
     status = finish(released.folder, released.run("status"))
     assert (status["cycle"], status["conclusion"]) == (before["status"]["cycle"], "promoted")
     assert status["production"] == status["candidate"] != before["status"]["production"]

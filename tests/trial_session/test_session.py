@@ -163,13 +163,21 @@ def test_it_resumes_within_a_trial_and_a_correction_reaches_the_record(project, 
     assert (second.success, second.incidents.damage) == (True, True)
 
 
-def test_it_goes_on_from_another_sheet_and_keeps_its_corrections(project, walk):
+@pytest.mark.parametrize("read_between", [True, False])
+def test_it_goes_on_from_a_later_sheet_and_keeps_its_corrections(project, walk, read_between):
     walk(project, "", "s", "", "can")
+    if read_between:
+        with hold(project.folder) as lease:
+            lease.commit(ingest_outcomes(project, lease.record).record)
     fill_in(
         project.folder / "outbox/trials/cycle-1/trials.csv",
         project.folder / "inbox/outcomes/z-by-hand.csv",
         lambda number, _: {"outcome": "failure" * (number < 3)},
     )
+    if not read_between:
+        with pytest.raises(InputError, match=r"z-by-hand\.csv, and they disagree"):
+            walk(project)
+        return
     assert walk(project, "", "s", "").done == 4
     assert [row["outcome"] for row in sheet_of(project)[:5]] == ["failure", "", "", "success", ""]
 

@@ -33,7 +33,7 @@ class Verdict(NamedTuple):
     reasons: Sequence[str]
     commands: Mapping[str, str]
     """What the reader may type, to what it does."""
-    gate_evidence: Versus | None
+    head_to_head: Versus | None
     cautions: Sequence[str]
     log: Sequence[Decision]
 

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 import pytest
 from typer.testing import CliRunner
 
+from robot_flywheel.calibration import fit_cell
 from robot_flywheel.catalogue.project_data import CALIBRATION, ProjectData, batch_of
 from robot_flywheel.cells.registry import load_cell
 from robot_flywheel.cli.main import app
@@ -49,10 +50,10 @@ def test_a_calibration_forgets_withdrawn_labels_and_a_changed_cell(quick_demo):
 
 
 def test_a_fit_that_predicts_worse_is_reported_and_not_used(demo_at, monkeypatch):
-    project, identify = demo_at("labels").project, calibrate.identify
+    project, identify = demo_at("labels").project, fit_cell.identify
     refreeze(project, calibration={"episodes_per_robot": 8})
     careless = {"pad_friction": (0.18, 0.2), "latency_steps": (4, 4)}
-    monkeypatch.setattr(calibrate, "identify", lambda *a: identify(*a)._replace(ranges=careless))
+    monkeypatch.setattr(fit_cell, "identify", lambda *a: identify(*a)._replace(ranges=careless))
     result = calibrate.calibrate_simulator.fn(
         Context(project, project.record(), "calibrate", datetime.now(UTC))
     )

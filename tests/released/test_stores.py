@@ -20,6 +20,7 @@ from robot_flywheel.state.project import Project
 from robot_flywheel.tracking.sync import local_uri
 from tests.released import facts
 from tests.released.site import finish, write_log
+from tests.support import edit_settings
 
 LINE = ("recordings", "labels", "corrections", "adjudication", "trials", "canary", "review")
 OPEN = (*LINE, "approval", "cell", "external", "camera")
@@ -104,6 +105,7 @@ def test_an_export_has_every_episode(released, tmp_path):
 def test_its_open_cycle_finishes(released, name, flows):
     before = released.said
     if name == "external":  # on the same frames, its least squares would give v2 back
+        edit_settings(released.folder, outside={"cameras": []})
         attempts = {number: {"takeover": 1, "next.success": 1} for number in range(900, 910)}
         write_log(released.folder / "inbox/recordings/more.csv", attempts, purpose="correction")
     status = finish(released.folder, released.run("status"))

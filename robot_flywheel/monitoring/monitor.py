@@ -37,8 +37,8 @@ class Memory:
     signals: Signals = field(default_factory=Signals)
     conditions: Conditions = field(default_factory=Conditions)
     probation: Probation | None = None
-    outdated_robots: dict[str, str] = field(default_factory=dict)
-    """Robot to release."""
+    stragglers: dict[str, str] = field(default_factory=dict)
+    """Each outdated robot, to the release that it runs."""
 
 
 _STORED = TypeAdapter(Memory)
@@ -106,19 +106,17 @@ class _Look:
         return [alarm for alarm in alarms if alarm]
 
     def outdated_robots(self) -> list[Alarm]:
-        grace, told = timedelta(hours=self.settings.switch_hours), self.memory.outdated_robots
+        grace, told = timedelta(hours=self.settings.switch_hours), self.memory.stragglers
         found = outdated_robots(self.readings.table, self.record, grace, self.now)
-        self.memory.outdated_robots = {
-            robot: rows["release"].iloc[-1] for robot, rows in found.items()
-        }
+        self.memory.stragglers = {robot: rows["release"].iloc[-1] for robot, rows in found.items()}
         return [
             messages.stale(found[robot], str(self.record.deployment.production))
-            for robot, release in self.memory.outdated_robots.items()
+            for robot, release in self.memory.stragglers.items()
             if told.get(robot) != release
         ]
 
     def brought_up_to_date(self, alarm: Alarm) -> Alarm:
-        wrong = {self.memory.outdated_robots.get(robot) for robot in alarm.robots or [""]}
+        wrong = {self.memory.stragglers.get(robot) for robot in alarm.robots or [""]}
         ended = alarm.kind == "release" and alarm.release not in wrong
         return alarm.but(ended=True) if ended else alarm
 

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from robot_flywheel.charts.draw import COLOURS, new_axes, png
 from robot_flywheel.compare.results import Findings, Ranking
-from robot_flywheel.stats.sequential import wealth_paths
+from robot_flywheel.stats.sequential import e_value_paths
 
 _IN_LEGEND = 10
 
@@ -81,8 +81,8 @@ def _evidence(axes: Axes, findings: Findings) -> None:
     paired = [comparison for comparison in findings.comparisons if comparison.paired]
     lines = []
     for comparison in paired:
-        wealth = wealth_paths(comparison.differences)
-        path = np.append(0, wealth.better.clip(min=0) - wealth.worse.clip(min=0))
+        e_values = e_value_paths(comparison.differences)
+        path = np.append(0, e_values.better.clip(min=0) - e_values.worse.clip(min=0))
         lines += axes.plot(path)
         if stop := comparison.stopped_at:
             axes.plot(stop, path[stop], "o", color=lines[-1].get_color())

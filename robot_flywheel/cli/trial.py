@@ -24,7 +24,7 @@ def trial(
 ) -> None:
     """Walk an operator through the trials that the cycle waits for, and fill in the sheet."""
     from robot_flywheel.state.project import Project
-    from robot_flywheel.trial_session.session import walk_plan
+    from robot_flywheel.trial_session.session import run_session
 
-    walked = walk_plan(Project(project), robot or None, by_hand, operator or None, wait)
+    walked = run_session(Project(project), robot or None, by_hand, operator or None, wait)
     answer(as_json, walked.model_dump(mode="json"), lambda: out.print(walked.message))

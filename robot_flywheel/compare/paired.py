@@ -11,7 +11,7 @@ import numpy as np
 from robot_flywheel.compare.reading import Trial, name_key
 from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.stats.order import looks_sorted
-from robot_flywheel.stats.sequential import Verdict, compare_paired, wealth_paths
+from robot_flywheel.stats.sequential import Verdict, compare_paired, e_value_paths
 
 HORIZON = 20_000
 """The most trials of each policy that are forecast."""
@@ -55,9 +55,9 @@ def decide(differences: Floats, alpha: float, limit: int | None) -> Stop:
     wins = (differences[differences != 0] > 0).tolist()
     if looks_sorted(wins[:: len(wins) // _SIGNS_CHECKED + 1]):
         # The last wealth is a product, so no order can change it.
-        wealth, n = wealth_paths(differences), len(differences)
+        e_values, n = e_value_paths(differences), len(differences)
         warning = "The scenes look ordered by outcome, so the verdict rests on the totals alone."
-        if max(wealth.better[-1], wealth.worse[-1]) < -np.log10(alpha):
+        if max(e_values.better[-1], e_values.worse[-1]) < -np.log10(alpha):
             return Stop("inconclusive", n, None, warning)
         return Stop("better" if differences.sum() > 0 else "worse", n, n, warning)
     evidence = compare_paired(differences[:limit], alpha)
@@ -75,8 +75,8 @@ def more_pairs(differences: Floats, alpha: float) -> int | None:
     """Pairs until a verdict, if they go on in the proportions so far. None beyond `HORIZON`."""
     # Steps of the golden ratio visit the observed values evenly, with no luck either way.
     picks = (np.arange(1, HORIZON + 1) * _GOLDEN % 1 * len(differences)).astype(int)
-    wealth = wealth_paths(np.append(differences, np.sort(differences)[picks]))
-    ahead = np.maximum(wealth.better, wealth.worse)[len(differences) :]
+    e_values = e_value_paths(np.append(differences, np.sort(differences)[picks]))
+    ahead = np.maximum(e_values.better, e_values.worse)[len(differences) :]
     crossings = np.flatnonzero(ahead >= -np.log10(alpha))
     return int(crossings[0]) + 1 if len(crossings) else None
 

@@ -18,13 +18,13 @@ from robot_flywheel.evaluation.settings import EvaluationSettings
 from robot_flywheel.outcomes.incidents import INCIDENTS
 from robot_flywheel.schema import Frozen
 from robot_flywheel.stats.sequential import (
-    PATIENT_BETS,
+    GATE_WEIGHTS,
+    EValues,
     Evidence,
-    Wealth,
+    e_value_paths,
+    e_values_above,
+    e_values_below,
     first_crossing,
-    wealth_above,
-    wealth_below,
-    wealth_paths,
 )
 
 CLEARING_ERROR = 0.2
@@ -67,8 +67,8 @@ class _Watched(NamedTuple):
 def rule(outcomes: Outcomes, settings: EvaluationSettings) -> Ruling:
     """A veto anywhere in `outcomes` stands, even if success was settled before it."""
     fresh, paired = outcomes.success[outcomes.fresh], outcomes.success.shape[1] == 2
-    threshold, wealth = settings.levels.supervised, wealth_of(fresh, settings)
-    success = first_crossing(wealth, settings.alpha)
+    threshold, e_values = settings.levels.supervised, success_e_values(fresh, settings)
+    success = first_crossing(e_values, settings.alpha)
     incidents = list(_incident_guards(outcomes, settings))
     guards = [one.guard for one in (*incidents, *_slice_guards(outcomes, settings))]
 
@@ -80,7 +80,7 @@ def rule(outcomes: Outcomes, settings: EvaluationSettings) -> Ruling:
     lead = outcomes.success[:, 0] - (outcomes.success[:, 1] if paired else threshold)
     ready &= (success.verdict == "better") & (np.cumsum(lead * outcomes.fresh) > 0)
     if success.verdict == "better" and lead[outcomes.fresh].sum() < 0:
-        success = _unless_routed(success, wealth, settings.alpha)
+        success = _unless_routed(success, e_values, settings.alpha)
     rejected = success.verdict == "worse" or any(guard.vetoed_at for guard in guards)
     return Ruling(
         verdict="reject" if rejected else "promote" if ready[-1:].any() else "open",
@@ -90,19 +90,19 @@ def rule(outcomes: Outcomes, settings: EvaluationSettings) -> Ruling:
     )
 
 
-def _unless_routed(first: Evidence, wealth: Wealth, alpha: float) -> Evidence:
+def _unless_routed(first: Evidence, e_values: EValues, alpha: float) -> Evidence:
     """`worse`, if the bet against the candidate went on to win too."""
-    if (at := _first(wealth.worse >= -np.log10(alpha))) is None:
+    if (at := _first(e_values.worse >= -np.log10(alpha))) is None:
         return first
-    better, worse = (path[at - 1] for path in wealth)
+    better, worse = (path[at - 1] for path in e_values)
     return Evidence(verdict="worse", pairs=at, stopped_at=at, better=better, worse=worse)
 
 
-def wealth_of(success: Floats, settings: EvaluationSettings) -> Wealth:
+def success_e_values(success: Floats, settings: EvaluationSettings) -> EValues:
     """The paths of the test of success, for fresh scenes' (N, arms) outcomes."""
     if success.shape[1] == 2:
-        return wealth_paths(success[:, 0] - success[:, 1], bets=PATIENT_BETS)
-    return wealth_paths(success[:, 0], settings.levels.supervised)
+        return e_value_paths(success[:, 0] - success[:, 1], weights=GATE_WEIGHTS)
+    return e_value_paths(success[:, 0], settings.levels.supervised)
 
 
 def _incident_guards(outcomes: Outcomes, settings: EvaluationSettings) -> Iterator[_Watched]:
@@ -141,9 +141,9 @@ def _watch(facts: dict, events: Floats, harm: _Test, safety: _Test) -> _Watched:
     """`events`, (N, arms), is 1 where the bad thing happened."""
     paired = events.shape[1] == 2
     excess = events[:, 0] - events[:, 1] if paired else events[:, 0]
-    against = wealth_above(excess[harm.rows], harm.rise, lowest=-1 if paired else 0)
+    against = e_values_above(excess[harm.rows], harm.rise, lowest=-1 if paired else 0)
     vetoed_at = _first(_spread(against, harm.rows) >= -np.log10(facts["alpha"]))
-    favour = wealth_below(excess[safety.rows], safety.rise)
+    favour = e_values_below(excess[safety.rows], safety.rise)
     clear = _spread(favour, safety.rows) >= -np.log10(CLEARING_ERROR)
     counts = events[harm.rows].sum(axis=0)
     guard = Guard(

@@ -54,7 +54,7 @@ description has come before: take other objects and place them afresh, as produc
 test counts each scene as new evidence, so repeating an identical one breaks it."""
 
 
-class Staged(NamedTuple):
+class StagedScene(NamedTuple):
     """A scene that the operator is told how to set up."""
 
     name: str
@@ -100,7 +100,7 @@ def plan_trials(
     name: str,
     candidate: str,
     incumbent: str | None,
-    scenes: int | Sequence[Staged],
+    scenes: int | Sequence[StagedScene],
     seed: int,
     slices: Sequence[str] = (),
     descriptions: Sequence[str] = (),
@@ -121,7 +121,9 @@ def plan_trials(
     codes = ["policy-" + "".join(row) for row in letters]
     if isinstance(scenes, int):
         setups = _dealt(descriptions, scenes, dealer) if descriptions else [""] * scenes
-        scenes = [Staged(f"scene-{name}-{n:03d}", setup, ()) for n, setup in enumerate(setups, 1)]
+        scenes = [
+            StagedScene(f"scene-{name}-{n:03d}", setup, ()) for n, setup in enumerate(setups, 1)
+        ]
     return TrialPlan(
         name=name,
         arms=dict(sorted(zip(codes, releases, strict=True))),

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from robot_flywheel.evaluation.plans import Staged
+from robot_flywheel.evaluation.plans import StagedScene
 from robot_flywheel.evaluation.settings import RegressionSettings
 from robot_flywheel.evaluation.slices import slice_name
 
@@ -24,10 +24,10 @@ class Failure(NamedTuple):
     mode: str | None
 
 
-def suite_scenes(failures: Sequence[Failure], settings: RegressionSettings) -> list[Staged]:
+def suite_scenes(failures: Sequence[Failure], settings: RegressionSettings) -> list[StagedScene]:
     """Past failures, then the protected slices by turns, so that any part covers them all."""
     past = [
-        Staged(
+        StagedScene(
             f"suite-{one.episode}",
             f"{AS_SCENE}{one.scene}" if one.scene else f"As {one.place}",
             (PAST_FAILURES, *([f"{PAST_FAILURES}: {one.mode}"] if one.mode else [])),
@@ -36,7 +36,9 @@ def suite_scenes(failures: Sequence[Failure], settings: RegressionSettings) -> l
     ]
     protected = {slice_name(setup): setup for setup in settings.protected}
     return past + [
-        Staged(f"suite-{hashlib.sha256(name.encode()).hexdigest()[:6]}-{n:03d}", setup, (name,))
+        StagedScene(
+            f"suite-{hashlib.sha256(name.encode()).hexdigest()[:6]}-{n:03d}", setup, (name,)
+        )
         for n in range(1, settings.slice_scenes + 1)
         for name, setup in protected.items()
     ]

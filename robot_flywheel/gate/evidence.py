@@ -6,7 +6,7 @@ import numpy as np
 
 from robot_flywheel.catalogue.production import measured_rows, rate_figures
 from robot_flywheel.charts.plot import Plot, Series
-from robot_flywheel.evaluation.gate import Guard, Ruling, rule, wealth_of
+from robot_flywheel.evaluation.gate import Guard, Ruling, rule, success_e_values
 from robot_flywheel.evaluation.grading import grade
 from robot_flywheel.evaluation.levels import Grade
 from robot_flywheel.evaluation.pairs import Outcomes, Pair
@@ -204,14 +204,14 @@ class GateEvidence:
         outputs = {"verdict.json": verdict.model_dump_json(indent=1).encode()}
         if not len(used):
             return outputs | self._guard_plot()
-        wealth = wealth_of(used, self._gate)
+        e_values = success_e_values(used, self._gate)
         plot = Plot(
             title=f"Evidence that {context.candidate} differs from {self._rival}",
             x_label="Pairs" if context.cycle.incumbent else "Trials",
             y_label="Evidence (log10)",
             series=[
                 Series(name=name, x=range(len(used) + 1), y=[0, *path.round(3)])
-                for name, path in wealth._asdict().items()
+                for name, path in e_values._asdict().items()
             ],
             levels={"decides": -np.log10(self._gate.alpha)},
         )

@@ -2,7 +2,13 @@
 
 from collections.abc import Sequence
 
-from robot_flywheel.evaluation.plans import Staged, TrialPlan, key_file, plan_files, plan_trials
+from robot_flywheel.evaluation.plans import (
+    StagedScene,
+    TrialPlan,
+    key_file,
+    plan_files,
+    plan_trials,
+)
 from robot_flywheel.gate.evidence import production_slices
 from robot_flywheel.stage.context import Context
 from robot_flywheel.state.record import PLAN, Wait
@@ -11,7 +17,7 @@ from robot_flywheel.stats.power import power_statement
 from robot_flywheel.store import folders
 
 
-def new_plan(context: Context, name: str, scenes: int | Sequence[Staged]) -> TrialPlan:
+def new_plan(context: Context, name: str, scenes: int | Sequence[StagedScene]) -> TrialPlan:
     arms = context.candidate, context.cycle.incumbent
     described = context.settings.evaluation.scenes
     seed, slices = context.seed("trials"), production_slices(context)

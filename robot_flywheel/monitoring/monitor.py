@@ -44,7 +44,7 @@ class Memory:
 _STORED = TypeAdapter(Memory)
 
 
-def look(project: Project, record: Record, now: datetime) -> tuple[Watch, bool]:
+def check_production(project: Project, record: Record, now: datetime) -> tuple[Watch, bool]:
     """The record's next `watch`, and whether a cycle should open early."""
     one, settings = _Look(project, record, now), project.settings.watch
     found = messages.condensed([*one.conditions(), *one.signals(), *one.outdated_robots()])

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from scipy.special import bdtrc
 
-from robot_flywheel.stats.sequential import PATIENT_BETS, wealth_after
+from robot_flywheel.stats.sequential import GATE_WEIGHTS, e_value_after
 
 GAINS = (0.05, 0.1, 0.2)
 
@@ -19,13 +19,13 @@ def power(baseline: float, rate: float, pairs: int, alpha: float, paired: bool) 
     if paired:  # only a pair with one success moves wealth
         moves = rate * (1 - baseline) + baseline * (1 - rate)
         win = rate * (1 - baseline) / moves
-        wealth = partial(wealth_after, odds=1, bets=PATIENT_BETS)
+        e_values = partial(e_value_after, odds=1, weights=GATE_WEIGHTS)
     else:
-        moves, win, wealth = 1.0, rate, partial(wealth_after, odds=(1 - baseline) / baseline)
+        moves, win, e_values = 1.0, rate, partial(e_value_after, odds=(1 - baseline) / baseline)
     undecided, needed, found = np.ones(1), 1, 0.0  # the chance of each count of wins
     for played in range(1, pairs + 1):
         undecided = np.convolve(undecided, [1 - win, win])
-        while needed <= played and wealth(needed, played - needed) < -np.log10(alpha):
+        while needed <= played and e_values(needed, played - needed) < -np.log10(alpha):
             needed += 1
         found += undecided[needed:].sum() * bdtrc(played - 1, pairs, moves)
         undecided = undecided[:needed]

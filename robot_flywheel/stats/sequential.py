@@ -19,7 +19,7 @@ from robot_flywheel.schema import Frozen
 Verdict: TypeAlias = Literal["better", "worse", "inconclusive"]
 
 _BETS = np.arange(1, 20) / 20
-PATIENT_BETS = _BETS[:15]
+GATE_WEIGHTS = _BETS[:15]
 """For the gate's pairs. Larger stakes pay only for a rout, which these find before the guards on
 incidents let trials stop."""
 _BOLD_BETS = np.array([0.3, 0.6, 0.9])
@@ -36,7 +36,7 @@ class Evidence(Frozen):
     worse: float = Field(description="log10 wealth from betting against it.")
 
 
-class Wealth(NamedTuple):
+class EValues(NamedTuple):
     """log10 wealth each way after every pair, (..., N). It decides on reaching -log10(alpha)."""
 
     better: Floats
@@ -48,10 +48,12 @@ def compare_paired(differences: ArrayLike, alpha: float) -> Evidence:
 
     `alpha` is one-sided: it bounds each of the two wrong verdicts.
     """
-    return first_crossing(wealth_paths(differences), alpha)
+    return first_crossing(e_value_paths(differences), alpha)
 
 
-def wealth_paths(values: ArrayLike, threshold: float | None = None, bets: Floats = _BETS) -> Wealth:
+def e_value_paths(
+    values: ArrayLike, threshold: float | None = None, weights: Floats = _BETS
+) -> EValues:
     """Both paths in full, for paired differences or, given a threshold, for successes, (..., N)."""
     observed = np.asarray(values, float)
     low, even = (-1.0, 0.0) if threshold is None else (0.0, threshold)
@@ -60,26 +62,26 @@ def wealth_paths(values: ArrayLike, threshold: float | None = None, bets: Floats
     if not np.all((observed >= low) & (observed <= 1)):
         raise ValueError(f"Every value must lie between {low:g} and 1.")
     # Each side's odds are set so that its worst outcome loses exactly the stake.
-    return Wealth(
-        better=_log10_wealth((observed - even) / (even - low), bets),
-        worse=_log10_wealth((even - observed) / (1 - even), bets),
+    return EValues(
+        better=_log10_wealth((observed - even) / (even - low), weights),
+        worse=_log10_wealth((even - observed) / (1 - even), weights),
     )
 
 
-def wealth_above(values: Floats, mean: float, lowest: float) -> Floats:
+def e_values_above(values: Floats, mean: float, lowest: float) -> Floats:
     """The path from betting that `values`, (N,) and none under `lowest`, average above `mean`."""
     return _log10_wealth((values - mean) / (mean - lowest))
 
 
-def wealth_below(values: Floats, mean: float) -> Floats:
+def e_values_below(values: Floats, mean: float) -> Floats:
     """The path from betting that `values`, (N,) and none over 1, average below `mean`."""
     return _log10_wealth((mean - values) / (1 - mean), _BOLD_BETS)
 
 
-def wealth_after(wins: int, losses: int, odds: float, bets: Floats = _BETS) -> float:
+def e_value_after(wins: int, losses: int, odds: float, weights: Floats = _BETS) -> float:
     """log10 wealth, where a win pays `odds` times the stake. The order does not matter."""
-    each = wins * np.log1p(bets * odds) + losses * np.log1p(-bets)
-    return float((np.logaddexp.reduce(each) - np.log(len(bets))) / np.log(10))
+    each = wins * np.log1p(weights * odds) + losses * np.log1p(-weights)
+    return float((np.logaddexp.reduce(each) - np.log(len(weights))) / np.log(10))
 
 
 def lower_bound(successes: int, n: int, alpha: float) -> float:
@@ -87,28 +89,28 @@ def lower_bound(successes: int, n: int, alpha: float) -> float:
     low, high = 0.0, 1.0
     for _ in range(20):
         rate = (low + high) / 2
-        beaten = wealth_after(successes, n - successes, (1 - rate) / rate) >= -np.log10(alpha)
+        beaten = e_value_after(successes, n - successes, (1 - rate) / rate) >= -np.log10(alpha)
         low, high = (rate, high) if beaten else (low, rate)
     return low
 
 
-def _log10_wealth(returns: Floats, bets: Floats = _BETS) -> Floats:
+def _log10_wealth(returns: Floats, weights: Floats = _BETS) -> Floats:
     if returns.ndim == 1 and not returns.all():  # a tie leaves wealth as it is
         moved = returns != 0
-        return np.append(0.0, _log10_wealth(returns[moved], bets))[np.cumsum(moved)]
-    each = np.cumsum(np.log1p(np.multiply.outer(bets, returns)), axis=-1)
+        return np.append(0.0, _log10_wealth(returns[moved], weights))[np.cumsum(moved)]
+    each = np.cumsum(np.log1p(np.multiply.outer(weights, returns)), axis=-1)
     best = each.max(axis=0)
     return (best + np.log(np.exp(np.maximum(each - best, -50)).mean(axis=0))) / np.log(10)
 
 
-def first_crossing(wealth: Wealth, alpha: float) -> Evidence:
+def first_crossing(e_values: EValues, alpha: float) -> Evidence:
     if not 0 < alpha < 1:
         raise ValueError(f"Alpha must lie between 0 and 1, and is {alpha}.")
     # With the starting wealth in front, an index is a count of pairs.
-    better, worse = np.append(0.0, wealth.better), np.append(0.0, wealth.worse)
+    better, worse = np.append(0.0, e_values.better), np.append(0.0, e_values.worse)
     crossings = np.flatnonzero(np.maximum(better, worse) >= -np.log10(alpha))
     stopped_at = int(crossings[0]) if len(crossings) else None
-    pairs = stopped_at or len(wealth.better)
+    pairs = stopped_at or len(e_values.better)
     leader: Verdict = "better" if better[pairs] > worse[pairs] else "worse"
     return Evidence(
         verdict=leader if stopped_at else "inconclusive",

@@ -43,7 +43,7 @@ class SessionSummary(Frozen):
     sheet: str | None = None
 
 
-def walk_plan(
+def run_session(
     project: Project, robot: str | None, by_hand: bool, operator: str | None, wait_s: float
 ) -> SessionSummary:
     robot = check_robot_name(robot) if robot else None

@@ -10,7 +10,7 @@ from robot_flywheel.evaluation.settings import EvaluationSettings, RegressionSet
 from robot_flywheel.evaluation.slices import slices_in, usual_slices
 from robot_flywheel.outcomes.incidents import Incidents
 from robot_flywheel.stats.power import power, power_statement
-from robot_flywheel.stats.sequential import PATIENT_BETS, lower_bound, wealth_paths
+from robot_flywheel.stats.sequential import GATE_WEIGHTS, e_value_paths, lower_bound
 
 GATE = EvaluationSettings()
 CLEAN = Incidents(False, False, False)
@@ -78,12 +78,12 @@ def test_equal_candidates_are_vetoed_within_the_promise():
 def test_a_plans_power_matches_simulation(paired):
     draws = np.random.default_rng(0).random((2, 3000, 60))
     ours = (draws[0] < 0.8) * 1.0
-    wealth = (
-        wealth_paths(ours - (draws[1] < 0.6), bets=PATIENT_BETS)
+    e_values = (
+        e_value_paths(ours - (draws[1] < 0.6), weights=GATE_WEIGHTS)
         if paired
-        else wealth_paths(ours, 0.6)
+        else e_value_paths(ours, 0.6)
     )
-    found = (wealth.better.max(axis=1) >= np.log10(20)).mean()
+    found = (e_values.better.max(axis=1) >= np.log10(20)).mean()
     assert power(0.6, 0.8, 60, 0.05, paired) == pytest.approx(found, abs=0.025)
 
 

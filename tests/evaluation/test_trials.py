@@ -7,7 +7,7 @@ from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.plans import (
     PLANNED_SCENE,
     TRIAL_SHEET,
-    Staged,
+    StagedScene,
     TrialPlan,
     key_file,
     plan_files,
@@ -17,7 +17,7 @@ from robot_flywheel.evaluation.plans import (
 from robot_flywheel.evaluation.trials import merge, read_trials, tally
 from robot_flywheel.sheets.sheet import read_sheet, write_sheet
 from robot_flywheel.stats.order import looks_sorted
-from robot_flywheel.stats.sequential import first_crossing, wealth_paths
+from robot_flywheel.stats.sequential import e_value_paths, first_crossing
 from robot_flywheel.store.local import LocalStore
 
 FIRST = plan_trials("cycle-1", "v1", None, 50, seed=0)
@@ -132,7 +132,7 @@ def test_a_later_sheet_corrects_and_a_repeat_adds_nothing(rows):
 
 def test_sorting_a_sheet_by_outcome_wins_no_promotion():
     def promoted(outcomes):
-        return first_crossing(wealth_paths(outcomes, 0.8), 0.05).verdict == "better"
+        return first_crossing(e_value_paths(outcomes, 0.8), 0.05).verdict == "better"
 
     sheets = [sorted(s, reverse=True) for s in np.random.default_rng(0).random((200, 50)) < 0.8]
     tallies = [counted(FIRST, read(own(sheet))[1])[0] for sheet in sheets]
@@ -198,7 +198,7 @@ def test_an_incident_with_no_outcome_is_refused():
 
 
 def test_a_suites_scenes_recur_and_its_sheet_still_finds_its_own_plan():
-    scenes = [Staged(f"suite-abcdef-00{n}", "dented", ("dented",)) for n in (1, 2)]
+    scenes = [StagedScene(f"suite-abcdef-00{n}", "dented", ("dented",)) for n in (1, 2)]
     old, new = (
         plan_trials(
             f"cycle-{n}-regression", f"v{n + 1}", "v1", scenes, 0, ["product=can", "product=2"]

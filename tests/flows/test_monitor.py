@@ -11,7 +11,7 @@ import pytest
 from robot_flywheel.episodes.episode import Origin
 from robot_flywheel.episodes.lerobot.write import write_lerobot
 from robot_flywheel.inbox import intake
-from robot_flywheel.monitoring.monitor import look
+from robot_flywheel.monitoring.monitor import check_production
 from robot_flywheel.operations import decisions
 from robot_flywheel.operations.create import create_project
 from robot_flywheel.operations.status import project_status
@@ -77,12 +77,12 @@ class Line:
         rows = ["episode,outcome", *map(",".join, zip(ids, words, strict=True))]
         self.project.store.put(f"inbox/outcomes/{ids[0]}.csv", "\n".join(rows).encode())
 
-    def look(self):
+    def check_production(self):
         """The new alarms, without Prefect."""
         with hold(self.project.folder) as lease:
             record = intake.ingest_recordings(self.project, lease.record).record
             record = intake.ingest_outcomes(self.project, record).record
-            watch, self.opens = look(self.project, record, datetime.now(UTC))
+            watch, self.opens = check_production(self.project, record, datetime.now(UTC))
             lease.commit(record.but(watch=watch))
         return watch.raised_since(record.watch)
 
@@ -98,16 +98,16 @@ def events(prefect_server, monkeypatch):
 def test_results_that_come_late_or_twice_count_once(tmp_path):
     line = Line(tmp_path)
     late, early = line.record(100, day=9), line.record(200, day=2)
-    assert not line.look()  # the robot's own flag says that they all failed
+    assert not line.check_production()  # the robot's own flag says that they all failed
     line.check(early, 0.05)
-    assert not line.look()
+    assert not line.check_production()
     line.check(late, 0.5)
-    (alarm,) = line.look()
+    (alarm,) = line.check_production()
     assert (alarm.kind, alarm.robots, line.opens) == ("success", ("arm-1",), True)
     assert "on arm-1 under v2 since 2024-03-" in alarm.message
     before = line.project.record().watch.memory
     line.check(late[::-1], 0.5)
-    assert not line.look()
+    assert not line.check_production()
     assert line.project.record().watch.memory == before
 
 
@@ -115,9 +115,9 @@ def test_drift_names_the_channel_and_the_robot(tmp_path):
     line = Line(tmp_path, open_early=False)
     line.record(100, day=2)
     line.record(100, day=2, robot="arm-2", offset=5)  # robots need not be alike
-    assert not line.look()
+    assert not line.check_production()
     line.record(60, day=5, robot="arm-2", offset=5.3)
-    (alarm,) = line.look()
+    (alarm,) = line.check_production()
     assert (alarm.kind, alarm.robots, line.opens) == ("drift", ("arm-2",), False)
     assert "observation.force.grip moved from 5." in alarm.message
 
@@ -130,12 +130,12 @@ def test_a_bulk_delivery_raises_few_alarms_and_one_for_its_lots(tmp_path):
         line.record(60, 3 * number, robot=f"arm-{number}", conditions={})
         line.record(60, 3 * number + 1, robot=f"arm-{number}", conditions={}, offset=5)
         line.record(1, 30, robot=f"arm-{number}", conditions={}, release="v1")
-    alarms = line.look()
+    alarms = line.check_production()
     assert [one.kind for one in alarms] == ["condition", "drift", "drift", "release", "release"]
     assert "The lot is 'L1'" in alarms[0].message
     assert "4 more release alarms followed, on arm-3, arm-4, arm-5, arm-6." in alarms[-1].message
     line.record(100, 10, conditions={"lot": "L10"})
-    assert not line.look()
+    assert not line.check_production()
     assert not line.project.record().watch.alarms[-1].ended
 
 
@@ -143,7 +143,7 @@ def test_a_rise_in_takeovers_is_told(tmp_path):
     line = Line(tmp_path)
     line.record(200, day=2)
     line.record(30, day=3, helped=True)
-    (alarm,) = line.look()
+    (alarm,) = line.check_production()
     assert (alarm.kind, str(alarm.since)) == ("takeovers", "2024-03-04")
     assert alarm.message.startswith("Takeovers went from 0.0% to 100.0%")
 
@@ -151,17 +151,17 @@ def test_a_rise_in_takeovers_is_told(tmp_path):
 def test_a_robot_left_on_the_old_release_is_told_of_until_it_changes(tmp_path):
     line = Line(tmp_path)
     line.record(5, day=0.5, release="v1")
-    assert not line.look()
+    assert not line.check_production()
     line.record(5, day=3, release="v1")
-    (alarm,) = line.look()
+    (alarm,) = line.check_production()
     assert (alarm.kind, alarm.release, line.opens) == ("release", "v1", False)
     line.record(5, day=4, release="v1")
-    assert not line.look()
+    assert not line.check_production()
     assert project_status(line.project).alarms == [alarm]
     line.record(5, day=6)
-    line.look()
+    line.check_production()
     line.record(5, day=5, release="v1")  # delivered late
-    assert not line.look()
+    assert not line.check_production()
     assert not project_status(line.project).alarms
 
 
@@ -202,7 +202,7 @@ def test_by_default_a_fall_is_only_told(tmp_path):
     line = Line(tmp_path)
     line.check(line.record(200, day=-5, release="v1"), 0.05)
     line.check(line.record(100, day=2), 0.4)
-    assert [alarm.kind for alarm in line.look()] == ["fall"]
+    assert [alarm.kind for alarm in line.check_production()] == ["fall"]
     assert line.project.record().watch.roll_back is None
 
 

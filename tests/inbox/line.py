@@ -77,7 +77,7 @@ class Line:
         said = []
         with hold(self.project.folder) as lease:
             for door in unread(self.project, lease.record):
-                take = getattr(intake, f"take_{door.removeprefix('inbox/')}")
+                take = getattr(intake, f"ingest_{door.removeprefix('inbox/')}")
                 record, summary = take(self.project, lease.record)
                 lease.commit(record)
                 said.append(summary)

@@ -41,7 +41,7 @@ class Inbox:
 
     def read(self, door=folders.RECORDINGS):
         assert unread(self.project, self.record) == [door]
-        take = getattr(intake, f"take_{door.removeprefix('inbox/')}")
+        take = getattr(intake, f"ingest_{door.removeprefix('inbox/')}")
         self.record, self.summary = take(self.project, self.record)
         return self.record.intake[door]
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from robot_flywheel.evaluation.plans import Staged, plan_trials
+from robot_flywheel.evaluation.plans import StagedScene, plan_trials
 from robot_flywheel.evaluation.trials import TrialRow
 from robot_flywheel.report.past import as_known
 from robot_flywheel.report.rerun import reruns
@@ -25,7 +25,9 @@ def test_recordings_of_the_regression_suite_come_first(context, success, title):
     old, new = table.index[-2:]
     table.loc[[old, new], ["purpose", "scene"]] = ["trial", "suite-1"]
     table.loc[[old, new], "release"] = ["v1", "v2"]
-    plan = plan_trials("suite", "v2", "v1", [Staged("suite-1", "", ("past failures: slipped",))], 0)
+    plan = plan_trials(
+        "suite", "v2", "v1", [StagedScene("suite-1", "", ("past failures: slipped",))], 0
+    )
     rows = [TrialRow("suite-1", "v1", False), TrialRow("suite-1", "v2", success)]
     context.data.plans_of, context.data.trial_rows = lambda *_: [plan], lambda _: rows
     before, after = before_and_after(context, "slipped", failed, {})

@@ -20,7 +20,7 @@ from robot_flywheel.services.advancing import advance_project
 from robot_flywheel.sheets.sheet import read_sheet
 from robot_flywheel.state.lease import hold
 from robot_flywheel.store.selection import Selection, read_or_blank, selection_key
-from robot_flywheel.trial_session.session import walk_plan
+from robot_flywheel.trial_session.session import run_session
 from tests.support import BIN, fill_in, flywheel, refreeze, rows_of, tie_the_trials, until
 
 pytestmark = pytest.mark.usefixtures("without_mlflow")
@@ -35,7 +35,7 @@ def project(demo_at):
 def walk(monkeypatch):
     def run(project, *lines, robot="arm-1", by_hand=True):
         monkeypatch.setattr(sys, "stdin", io.StringIO("".join(f"{line}\n" for line in lines)))
-        return walk_plan(project, robot, by_hand, None, 1)
+        return run_session(project, robot, by_hand, None, 1)
 
     return run
 

@@ -32,7 +32,7 @@ def advance(
     if current.refused:
         after = Project(project).record()
         if (after.data, after.cycles) == (before.data, before.cycles):
-            mend = "Nothing was taken from it. Mend it in the inbox or remove it, then advance."
+            mend = "Nothing was taken from it. Fix or remove it in the inbox, then advance."
             raise InputError("\n".join([*current.refused, mend]))
     report(current, as_json)
 
@@ -51,6 +51,8 @@ def status(project: ProjectOption = Path(), as_json: JsonFlag = False) -> None:
 
 
 def _show(current: "ProjectStatus") -> None:
+    from robot_flywheel.state.message import one_line
+
     canary = f", canary {current.canary}" if current.canary else ""
     out.print(
         f"{current.project}: {current.episodes:,} episodes, "
@@ -60,13 +62,16 @@ def _show(current: "ProjectStatus") -> None:
     if current.stages:
         table = Table(f"cycle {current.cycle}", "", "", box=None, pad_edge=False)
         for line in current.stages:
-            table.add_row(line.stage, Text(line.status, _STYLES[line.status]), Text(line.summary))
+            table.add_row(line.stage, Text(line.status, _STYLES[line.status]), Text(one_line(line)))
+            for warning in line.warnings.values():
+                table.add_row("", Text("warning", "yellow"), Text(warning))
         out.print(table, soft_wrap=False)
+        out.print("`flywheel report` and `flywheel status --json` have the details.", style="dim")
     for one in current.decisions[-5:]:
         what = one.release or ("data" if one.action in ("withdraw", "correct") else "the cycle")
-        out.print(f"{one.at:%Y-%m-%d} {one.who}: {one.action} {what}. {one.reason}")
+        out.print(f"{one.at:%Y-%m-%d} {one.who}: {one.action} {what}. {one.reason}".rstrip())
     if current.settings_changed:
-        out.print("This cycle keeps the settings that it opened with, and flywheel.yaml differs.")
+        out.print("flywheel.yaml has changed. This cycle keeps the settings that it opened with.")
     _show_message(current)
 
 

@@ -6,16 +6,22 @@ from robot_flywheel.inbox.listing import unread
 from robot_flywheel.schema import Frozen
 from robot_flywheel.state.alarms import Alarm
 from robot_flywheel.state.lease import is_live
+from robot_flywheel.state.message import Code, one_line
 from robot_flywheel.state.project import Project
 from robot_flywheel.state.record import Awaited, Conclusion, Decision, Record, Stage, Status
 from robot_flywheel.state.report_file import has_page, needs_page, page_key
-from robot_flywheel.state.steps import Step, current_stage, current_wait, next_step
+from robot_flywheel.state.steps import Step, current_wait, next_step, waiting_stage
 
 
 class StageLine(Frozen):
     stage: Stage
     status: Status
+    code: Code | None
     summary: str
+    action: str
+    warnings: dict[str, str]
+    details: dict[str, str]
+    missing: int
     metrics: dict[str, float]
 
 
@@ -66,12 +72,12 @@ def project_status(
         message = f"Process {record.lease.pid} on {record.lease.host} is working on the project."
     elif step or cycle is None:
         message = f"There is work to do ({step}). Run `flywheel advance`."
-    elif wait:
+    elif wait and (stage := waiting_stage(record)):
         asked = f" The request is in {locate(wait.request)}." if wait.request else ""
         asked += f" Deliver to {locate(wait.door)}." if wait.door else ""
         message = (
-            f"Cycle {cycle.number} waits for {wait.awaited} until {wait.deadline:%Y-%m-%d}. "
-            f"{cycle.stages[current_stage(cycle)].summary}{asked}{to_see}"
+            f"Cycle {cycle.number} is waiting for {stage.wanted}, until {wait.deadline:%Y-%m-%d}. "
+            f"{' '.join([one_line(stage), *stage.warnings.values()])}{asked}{to_see}"
         )
     else:
         message = (
@@ -98,7 +104,15 @@ def project_status(
         metrics=cycle.metrics if cycle else {},
         stages=[
             StageLine(
-                stage=stage, status=one.status, summary=one.summary, metrics=one.shown_metrics
+                stage=stage,
+                status=one.status,
+                code=one.code,
+                summary=one.summary,
+                action=one.action,
+                warnings=one.warnings,
+                details=one.details,
+                missing=one.missing,
+                metrics=one.shown_metrics,
             )
             for stage, one in (cycle.stages if cycle else {}).items()
         ],
@@ -107,7 +121,7 @@ def project_status(
         settings_changed=bool(cycle and wait and project.settings_of(cycle) != project.settings),
         refused=record.refusals,
         unmatched=record.unmatched,
-        unfinished=[why for door in record.intake.values() for why in door.unfinished.values()],
+        unfinished=[why for inbox in record.intake.values() for why in inbox.unfinished.values()],
     )
 
 

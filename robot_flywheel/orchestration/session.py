@@ -22,6 +22,7 @@ from robot_flywheel.orchestration.events import (
 )
 from robot_flywheel.stage.context import Context
 from robot_flywheel.state.lease import Busy, Lease, hold
+from robot_flywheel.state.message import one_line
 from robot_flywheel.state.publish import publish
 from robot_flywheel.state.record import Record, Stage
 from robot_flywheel.state.report_file import page_is_due
@@ -67,7 +68,9 @@ class FlowSession:
             result = task(context := Context(self.project, self.record, stage, began))
             span = began, datetime.now(UTC)
             record = after_stage(self.record, stage, result, self.project.objects, span)
-            self.commit(record, f"{stage}, {result.status}", result.summary, context.data)
+            self.commit(record, f"{stage}, {result.status}", one_line(result), context.data)
+            for warning in result.warnings.values():
+                self.tell(f"{stage}, warning", warning)
 
     def commit(
         self, record: Record, what: str, summary: str, data: ProjectData | None = None

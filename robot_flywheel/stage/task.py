@@ -1,7 +1,6 @@
 """What makes a function a stage: a Prefect task that reports what it could not do."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import wraps
 
 from prefect import Task, task
@@ -28,13 +27,12 @@ def _guarded(stage: Callable[[Context], Result]) -> Callable[[Context], Result]:
             try:
                 result = stage(context)
             except Unsupported as reason:
-                result = Result("skipped", str(reason))
+                result = Result("skipped", str(reason), code="unsupported")
         if not (diverged := episodes[True]):
             return result
-        return replace(
-            result,
-            summary=f"{result.summary} {divergence.describe(diverged, episodes.total())}",
-            metrics={**result.metrics, "diverged_episodes": diverged},
+        return result.adding(
+            warnings={"diverged": divergence.describe(diverged, episodes.total())},
+            metrics={"diverged_episodes": diverged},
         )
 
     return counted

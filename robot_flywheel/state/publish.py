@@ -1,4 +1,4 @@
-"""Carrying what the record has decided to the doors. It is safe to repeat, and to do late."""
+"""Writing what the record has decided to the outboxes. It is safe to repeat, and to do late."""
 
 from robot_flywheel.robot.release import MANIFEST
 from robot_flywheel.state.action_limits import limits_are_stale, publish_limits

@@ -13,6 +13,7 @@ from pydantic import Field, field_validator
 from robot_flywheel.evaluation.levels import Grade
 from robot_flywheel.schema import Frozen
 from robot_flywheel.state.alarms import Watch
+from robot_flywheel.state.message import Code
 
 RECORD = "record.json"
 PLAN = ".plan.json"
@@ -66,21 +67,41 @@ Action: TypeAlias = Literal[
 ]
 FLYWHEEL = "flywheel"
 """Who decides when no person does."""
+_COUNTED: dict[Code | None, str] = {
+    "needs episodes": "episode",
+    "needs demonstrations": "demonstration",
+    "needs labels": "label",
+    "needs corrections": "correction",
+}
+_WANTED: dict[Code | None, str] = {
+    "needs expert": "an expert's labels",
+    "needs recalibration": "a paused annotator's labels",
+    "needs canary": "canary results",
+    "needs review": "your decision",
+}
 
 
 class Wait(Frozen):
     awaited: Awaited
     request: str | None = Field(description="The outbox folder that says what is wanted.")
-    door: str | None = Field(description="Where the answer goes, if it is a file.")
+    door: str | None = Field(description="The inbox for the answer, if that is a file.")
     deadline: datetime
 
 
 class StageResult(Frozen):
-    """The latest round of a stage."""
+    """The latest round of a stage. `Result` describes its message.
+
+    In a record of version 2 or earlier the summary holds the whole message, and there is no code.
+    """
 
     status: Status
     round: int
     summary: str
+    code: Code | None = Field(None, exclude_if=not_)
+    action: str = Field("", exclude_if=not_)
+    warnings: dict[str, str] = Field({}, exclude_if=not_)
+    details: dict[str, str] = Field({}, exclude_if=not_)
+    missing: int = Field(0, exclude_if=not_)
     inputs: str = Field(description="A digest of the data that it saw.")
     metrics: dict[str, float] = {}
     outputs: dict[str, str] = Field({}, description="File name to digest.")
@@ -94,12 +115,20 @@ class StageResult(Frozen):
         return bool(self.wait and self.wait.awaited == "trials")
 
     @property
+    def wanted(self) -> str:
+        """What it is waiting for, such as `17 more corrections`."""
+        assert self.wait, "only a waiting stage wants anything"
+        if self.missing and self.code in _COUNTED:
+            return f"{self.missing:,} more {_COUNTED[self.code]}{'s' * (self.missing > 1)}"
+        return _WANTED.get(self.code, self.wait.awaited)
+
+    @property
     def shown_metrics(self) -> dict[str, float]:
         return {k: v for k, v in self.metrics.items() if not self.blind or k == "trials_run"}
 
 
 class Data(Frozen):
-    """What has come in through the doors, by digest."""
+    """What has come in through the inboxes, by digest."""
 
     catalogue: str | None = None
     labels: str | None = None
@@ -143,6 +172,9 @@ class Cycle(Frozen):
     metrics: dict[str, float] = Field({}, description="The headline figures.")
     conclusion: Conclusion | None = None
     reason: str | None = None
+    decided_by: Stage | None = Field(
+        None, exclude_if=not_, description="The stage whose details back the reason."
+    )
 
     @property
     def deploys(self) -> bool:
@@ -154,7 +186,7 @@ class ReleaseEntry(Frozen):
     cycle: int
     kind: Literal["onnx", "outside"] = "onnx"
     registered: bool = Field(False, description="It was trained elsewhere, and by no cycle.")
-    digest: str = Field(description="Of its weights, or of its listing if it is outside.")
+    digest: str = Field(description="Of its weights, or of its listing if it is external.")
     manifest: str
     checkpoint: str = Field(description="The digest of the weights in trainable form.")
     encoder_checkpoint: str | None = Field(None, description="Of its encoder, if it is trained.")
@@ -189,11 +221,11 @@ class Holder(Frozen):
 
 
 class Record(Frozen):
-    format_version: int = 2
+    format_version: int = 3
     id: str = Field(description="Tells this project from others of the same name.")
     lease: Holder | None = None
     data: Data = Data()
-    intake: dict[str, Intake] = Field({}, description="By door.")
+    intake: dict[str, Intake] = Field({}, description="By inbox.")
     unmatched: tuple[str, ...] = Field((), description="On results that count for nothing.")
     cycles: tuple[Cycle, ...] = ()
     releases: tuple[ReleaseEntry, ...] = ()
@@ -205,13 +237,13 @@ class Record(Frozen):
     watch: Watch = Watch()
     queued: str | None = Field(None, description="The settings of a cycle that is next to open.")
     unpublished: dict[str, str] | None = Field(
-        None, description="Key to digest for files that are decided and not yet at their door."
+        None, description="Key to digest for files that are decided and not yet published."
     )
 
     @field_validator("format_version")
     @classmethod
     def _as_written_now(cls, _: int) -> int:
-        """Version 1 only lacks fields, so it is read as it is and written as the latest."""
+        """Earlier versions only lack fields, so each is read as it is and written as the latest."""
         return int(cls.model_fields["format_version"].default)
 
     @property
@@ -220,7 +252,7 @@ class Record(Frozen):
 
     @property
     def refusals(self) -> list[str]:
-        return [why for door in self.intake.values() for why in door.refused.values()]
+        return [why for inbox in self.intake.values() for why in inbox.refused.values()]
 
     @property
     def last_change(self) -> Decision | None:

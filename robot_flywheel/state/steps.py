@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal, TypeAlias
 
 from robot_flywheel.state.project import fingerprint
-from robot_flywheel.state.record import STAGES, Cycle, Record, Stage, Wait
+from robot_flywheel.state.record import STAGES, Cycle, Record, Stage, StageResult, Wait
 from robot_flywheel.store import folders
 
 Read: TypeAlias = Literal["read recordings", "read labels", "read outcomes"]
@@ -47,10 +47,13 @@ def current_stage(cycle: Cycle) -> Stage:
     return next(stage for stage in STAGES if stage not in cycle.stages or cycle.stages[stage].wait)
 
 
-def current_wait(record: Record) -> Wait | None:
+def waiting_stage(record: Record) -> StageResult | None:
     cycle = record.open_cycle
-    result = cycle.stages.get(current_stage(cycle)) if cycle else None
-    return result.wait if result else None
+    return cycle.stages.get(current_stage(cycle)) if cycle else None
+
+
+def current_wait(record: Record) -> Wait | None:
+    return result.wait if (result := waiting_stage(record)) else None
 
 
 def unwatched(record: Record) -> bool:

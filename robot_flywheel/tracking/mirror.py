@@ -19,6 +19,7 @@ from robot_flywheel.charts.success_by_quarter import draw_trend
 from robot_flywheel.errors import FlywheelError
 from robot_flywheel.robot.release import ENCODER, LISTING, MANIFEST, WEIGHTS, Manifest
 from robot_flywheel.schema import parse_json
+from robot_flywheel.state.message import findings, one_line
 from robot_flywheel.state.project import Project
 from robot_flywheel.state.record import CHECKS, Cycle, Record, ReleaseEntry, Stage
 from robot_flywheel.state.report_file import has_page, page_key, stamp
@@ -151,7 +152,7 @@ def _cycle_run(
         ended_at=cycle.closed_at,
         status="KILLED" if cycle.conclusion == "cancelled" else "FINISHED",
         description="\n".join(
-            f"- **{stage}**: {result.summary}"
+            f"- **{stage}**: {one_line(result)}"
             for stage, result in cycle.stages.items()
             if result.round
         ),
@@ -183,7 +184,7 @@ def _stage_run(
         started_at=result.started_at,
         ended_at=None if result.wait else result.ended_at,
         status="FAILED" if result.status == "failed" else "FINISHED",
-        description=result.summary,
+        description="\n\n".join([*findings(result), result.action]).strip(),
         tags={
             PARENT: parent.info.run_id,
             "level": "stage",

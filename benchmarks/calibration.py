@@ -16,15 +16,15 @@ from pathlib import Path
 
 import numpy as np
 
-from robot_flywheel.calibration.mjcf.calibrate import calibrate
-from robot_flywheel.calibration.mjcf.export import MODEL
-from robot_flywheel.calibration.mjcf.logs import read_sources
-from robot_flywheel.calibration.mjcf.model import load
-from robot_flywheel.calibration.mjcf.replay import Replayer
-from robot_flywheel.calibration.mjcf.residual import learn
-from robot_flywheel.calibration.mjcf.screening import screen
-from robot_flywheel.calibration.mjcf.simulate import Simulator
-from robot_flywheel.calibration.mjcf.tracks import Stretch
+from robot_flywheel.calibration.export import MODEL
+from robot_flywheel.calibration.fit_mjcf import calibrate
+from robot_flywheel.calibration.joint_simulator import JointSimulator
+from robot_flywheel.calibration.mjcf_folder import Replayer
+from robot_flywheel.calibration.model import load
+from robot_flywheel.calibration.read_logs import read_sources
+from robot_flywheel.calibration.residual import learn
+from robot_flywheel.calibration.screening import screen
+from robot_flywheel.calibration.tracks import Stretch
 from tests.calibration.mjcf_robots import GIVEN, arm, logged, waves, write
 from tests.support import flywheel
 
@@ -47,7 +47,7 @@ def so101(data: Path, out: Path) -> None:
 def five_folds(folder: Path, logs: list[Path]) -> dict[str, list[np.ndarray]]:
     """Each run's errors, NaN where blocked. Only the residual is learned again for each fold."""
     record, (spec, latency) = Replayer(folder).record, load(folder / MODEL)
-    simulator = Simulator(spec.compile(), record.wiring, latency)
+    simulator = JointSimulator(spec.compile(), record.wiring, latency)
     simulator.bias[:] = [record.bias[joint] for joint in record.wiring.joints]
     runs = [run for source in read_sources(logs) for run in source.runs]
     tracks, joints, _ = screen(runs, simulator, list(record.wiring.joints))

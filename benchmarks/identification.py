@@ -10,10 +10,10 @@ from collections import defaultdict
 
 import numpy as np
 
-from robot_flywheel.calibration.identify import identify
-from robot_flywheel.calibration.reader import SceneReader
+from robot_flywheel.calibration.cell_replay import LoggedEpisode
+from robot_flywheel.calibration.fit_ranges import fit_ranges
 from robot_flywheel.calibration.record import Calibration
-from robot_flywheel.calibration.replay import LoggedEpisode
+from robot_flywheel.calibration.scene_reader import SceneReader
 from robot_flywheel.calibration.settings import CalibrationSettings
 from robot_flywheel.cells.registry import load_cell
 from robot_flywheel.robot.release import load_release
@@ -52,7 +52,7 @@ def measure(faults: dict, probes: int, seed: int, quarter: int = 1, earlier=None
         scenes = site.draw(Scenes.numbered(count, seed, quarter, count))
         ran += Run(site, RELEASE.policy, intervener)(scenes)
     fleet = {"robot": [LoggedEpisode(one.episode) for one in ran]}
-    return site, identify(READER, fleet, [], earlier, CalibrationSettings(), seed)
+    return site, fit_ranges(READER, fleet, [], earlier, CalibrationSettings(), seed)
 
 
 def recovery(title: str, others: dict, probes: int, seeds: range) -> None:

@@ -1,7 +1,7 @@
 """Fitting the simulator to the site's episodes, and reporting the gaps between them."""
 
+from robot_flywheel.calibration.fit_ranges import fleet_of
 from robot_flywheel.calibration.gaps import GAPS, gaps_between
-from robot_flywheel.calibration.identify import fleet_of
 from robot_flywheel.catalogue.project_data import CALIBRATION
 from robot_flywheel.sim_gap.costs import describe_gaps, gap_outputs, trained_in, with_costs
 from robot_flywheel.sim_gap.logs import site_logs

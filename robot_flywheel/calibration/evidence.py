@@ -6,8 +6,8 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from robot_flywheel.calibration.axis import Axis
-from robot_flywheel.calibration.replay import LoggedEpisode, Replays
+from robot_flywheel.calibration.cell_replay import LoggedEpisode, Replays
+from robot_flywheel.calibration.ranges import Axis
 from robot_flywheel.episodes.episode import Floats, Ints
 
 _ALIKE, _SHARPNESS, _BLUR = 1.25, 15.0, 1.0
@@ -44,7 +44,7 @@ class Evidence:
             if effects[name] == "noise":
                 logs = self._by_roughness(name, axis)
             elif effects[name] == "latency":
-                unlabelled = [LoggedEpisode(one.episode) for one in replays.witnesses]
+                unlabelled = [LoggedEpisode(one.episode) for one in replays.logged]
                 brief = Replays(replays.reader, unlabelled, _LATENCY_FRAMES)
                 logs = self._by_misfit(brief, rows, name, axis)
             else:
@@ -59,7 +59,7 @@ class Evidence:
 
     def _unexplained(self) -> list[int]:
         replays = self._replays
-        rows = [row for row, one in enumerate(replays.witnesses) if one.mode]
+        rows = [row for row, one in enumerate(replays.logged) if one.mode]
         ran = replays(rows, self._of(rows)) if rows else []
         return [row for row, one in zip(rows, ran, strict=True) if replays.contradicts(row, one)]
 
@@ -84,7 +84,7 @@ class Evidence:
     def _by_roughness(self, name: str, axis: Axis) -> Floats:
         """More noise never fits better, so its size is read from what a clean replay leaves."""
         replays, (least, most) = self._replays, axis.values[[0, -1]]
-        rows = [row for row, one in enumerate(replays.witnesses) if not one.mode]
+        rows = [row for row, one in enumerate(replays.logged) if not one.mode]
         logs = np.zeros((len(replays), len(axis.values)))
         for row, quiet, loud in _at_ends(replays, rows, self._of(rows), name, axis):
             unit = (quiet - loud) / (most - least)

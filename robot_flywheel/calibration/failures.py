@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from robot_flywheel.calibration.axis import Axis
-from robot_flywheel.calibration.identify import Identified
+from robot_flywheel.calibration.fit_ranges import FittedRanges
+from robot_flywheel.calibration.ranges import Axis
 from robot_flywheel.calibration.record import Failure
 from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.sim.scenes import Range
@@ -15,7 +15,7 @@ _LIKE_THE_REAL = 5.0
 """A replay explains a failure only if its misfit is within this many times an ordinary one."""
 
 
-def reproduce(found: Identified, ranges: Mapping[str, Range]) -> list[Failure]:
+def reproduce(found: FittedRanges, ranges: Mapping[str, Range]) -> list[Failure]:
     """Those that can be. The rest have a cause that the cell cannot express."""
     replays, trained = found.replays, found.replays.cell.ranges
     hidden = {
@@ -27,17 +27,17 @@ def reproduce(found: Identified, ranges: Mapping[str, Range]) -> list[Failure]:
     rows = list(range(len(replays)))
     ran = replays(rows, hidden)
     misfits = np.array(list(map(replays.misfit, rows, ran)))
-    limit = _LIKE_THE_REAL * np.median(misfits[[not one.mode for one in replays.witnesses]])
-    values = replays.reader.values([one.episode for one in replays.witnesses], hidden)
+    limit = _LIKE_THE_REAL * np.median(misfits[[not one.mode for one in replays.logged]])
+    values = replays.reader.values([one.episode for one in replays.logged], hidden)
     return [
         Failure(
-            episode=witness.episode.id,
-            mode=witness.mode,
-            conditions=witness.conditions,
+            episode=one.episode.id,
+            mode=one.mode,
+            conditions=one.conditions,
             values={name: column[row] for name, column in values.items()},
         )
-        for row, witness in enumerate(replays.witnesses)
-        if witness.mode and not replays.contradicts(row, ran[row]) and misfits[row] <= limit
+        for row, one in enumerate(replays.logged)
+        if one.mode and not replays.contradicts(row, ran[row]) and misfits[row] <= limit
     ]
 
 

@@ -1,13 +1,13 @@
-"""Fitting a cell's ranges to the site's episodes, and checking the fit on others."""
+"""The `calibrate` stage: fitting a cell to the site's episodes, and checking the fit on others."""
 
 from collections import Counter
 
+from robot_flywheel.calibration.cell_replay import Replays
 from robot_flywheel.calibration.failures import reproduce
+from robot_flywheel.calibration.fit_ranges import FittedRanges, fit_ranges, prediction_error
 from robot_flywheel.calibration.gaps import GapReport, not_randomised
-from robot_flywheel.calibration.identify import Identified, identify, prediction_error
-from robot_flywheel.calibration.reader import SceneReader
 from robot_flywheel.calibration.record import Calibration, JointResidual
-from robot_flywheel.calibration.replay import Replays
+from robot_flywheel.calibration.scene_reader import SceneReader
 from robot_flywheel.calibration.settings import CalibrationSettings
 from robot_flywheel.calibration.site_logs import Fit, SiteLogs
 from robot_flywheel.errors import Unsupported
@@ -31,7 +31,7 @@ def fit_cell(
     if not (reader.shown or reader.hidden):
         raise Unsupported(f"{cell.name} randomises nothing, so has nothing to measure.")
     in_use, known = (earlier.ranges, earlier.robots) if earlier else ({}, {})
-    found = identify(reader, logs.fleet, logs.failures, earlier, settings, seed)
+    found = fit_ranges(reader, logs.fleet, logs.failures, earlier, settings, seed)
 
     validation = Replays(reader, logs.validation)
     errors = {
@@ -66,7 +66,7 @@ def fit_cell(
 
 
 def _residual(
-    found: Identified, validation: Replays, ranges: dict[str, Range], errors: dict[str, float]
+    found: FittedRanges, validation: Replays, ranges: dict[str, Range], errors: dict[str, float]
 ) -> list[JointResidual]:
     """It is kept only if it beats physics alone. `errors` gains its own."""
     from robot_flywheel.experimental.residual_dynamics import Residual, learn_residual

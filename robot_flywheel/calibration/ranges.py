@@ -1,13 +1,17 @@
 """From many episodes to the range that their values are drawn from."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import logsumexp
 
-from robot_flywheel.calibration.axis import Axis
 from robot_flywheel.calibration.record import End, Measured
-from robot_flywheel.episodes.episode import Floats
+from robot_flywheel.episodes.episode import Floats, Ints
+from robot_flywheel.sim.cell import LATENCY
 from robot_flywheel.sim.scenes import Range
 
+_POINTS, _LATER_STEPS = 65, 4
 _ODD_SHARES = (0.02, 0.08, 0.25)
 """Some episodes, such as those with an oily part, lie outside any range. How many is not known."""
 _TRUST, _MISLED = 0.5, 0.1
@@ -16,6 +20,34 @@ _LOOSE = 0.2
 """An end is undetermined if its interval spans more of the axis than this."""
 _LEVELS = (0.05, 0.5, 0.95)
 _TRIMMED, _RESAMPLES, _ENOUGH = 0.05, 400, 32
+
+
+class Axis(NamedTuple):
+    """The values that a hidden range is searched among."""
+
+    values: Floats
+    whole: bool = False
+    """Whether nothing lies between two values."""
+
+    @classmethod
+    def around(cls, name: str, trained: Range) -> "Axis":
+        """A positive range is searched from a quarter to twice itself, in equal ratios."""
+        low, high = trained
+        if name == LATENCY:
+            return cls(np.arange(math.ceil(high) + _LATER_STEPS + 1.0), whole=True)
+        if low > 0:
+            return cls(np.geomspace(low / 4, 2 * high, _POINTS))
+        margin = 1.5 * (high - low)
+        return cls(np.linspace(low - margin if low else 0, high + margin, _POINTS))
+
+    def place(self, values: Floats | Range | float) -> Floats:
+        return np.asarray(np.interp(values, self.values, np.arange(len(self.values))))
+
+    def nearest(self, values: Floats | Range | float) -> Ints:
+        return np.rint(self.place(values)).astype(int)
+
+    def at(self, place: float) -> float:
+        return float(np.interp(place, np.arange(len(self.values)), self.values))
 
 
 def hidden_range(

@@ -60,3 +60,11 @@ class Calibration(Frozen):
     def holds_for(self, shape: str) -> bool:
         """Version 1 noted the main MJCF file alone, so it holds only for a model with no other."""
         return self.cell == (shape if self.format_version > 1 else shape.rpartition("/")[0])
+
+
+class Estimate(Frozen):
+    value: float = Field(description="The fitted value.")
+    nominal: float | None = Field(description="What the model had, if it has such a thing.")
+    interval: tuple[float, float] = Field(description="90%.")
+    unit: str = Field(description="Empty where it is the actuator's own.")
+    identifiable: bool = Field(description="Whether the logs determine it.")

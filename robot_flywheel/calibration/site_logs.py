@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from robot_flywheel.calibration.cell_replay import LoggedEpisode
 from robot_flywheel.calibration.gaps import GapReport
 from robot_flywheel.calibration.record import Calibration
-from robot_flywheel.calibration.replay import LoggedEpisode
 
 
 class SiteLogs(NamedTuple):

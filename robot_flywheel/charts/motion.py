@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from robot_flywheel.calibration.mjcf.tracks import Motion, spans
+from robot_flywheel.calibration.tracks import Motion, spans
 from robot_flywheel.charts.draw import COLOURS, png
 
 _LINES = {

@@ -12,8 +12,8 @@ from robot_flywheel.cli.mapping import mapping_options
 from robot_flywheel.errors import InputError
 
 if TYPE_CHECKING:
-    from robot_flywheel.calibration.mjcf.record import Calibration
-    from robot_flywheel.calibration.mjcf.tracks import Motion
+    from robot_flywheel.calibration.mjcf_folder import MjcfCalibration
+    from robot_flywheel.calibration.tracks import Motion
     from robot_flywheel.episodes.mapping import TableMapping
 
 Model = Annotated[Path, typer.Argument(metavar="MODEL.xml", help="A MuJoCo model.")]
@@ -37,11 +37,11 @@ def calibrate(
     as_json: JsonFlag = False,
 ) -> None:
     """Fit a model to logs of a real robot, and write the calibrated model. It needs no project."""
-    from robot_flywheel.calibration.mjcf.calibrate import calibrate
-    from robot_flywheel.calibration.mjcf.export import MODEL, assets_in
-    from robot_flywheel.calibration.mjcf.logs import read_sources
-    from robot_flywheel.calibration.mjcf.model import load
-    from robot_flywheel.calibration.mjcf.record import RECORD
+    from robot_flywheel.calibration.export import MODEL, assets_in
+    from robot_flywheel.calibration.fit_mjcf import calibrate
+    from robot_flywheel.calibration.mjcf_folder import RECORD
+    from robot_flywheel.calibration.model import load
+    from robot_flywheel.calibration.read_logs import read_sources
     from robot_flywheel.sim.fingerprint import model_parts
 
     load(model)
@@ -80,9 +80,9 @@ def replay(
     as_json: JsonFlag = False,
 ) -> None:
     """Write each log again, with its state predicted from its first row and its commands."""
-    from robot_flywheel.calibration.mjcf.logs import read_sources
-    from robot_flywheel.calibration.mjcf.replay import Replayer, rmse
-    from robot_flywheel.calibration.mjcf.tables import name_of, rewritten
+    from robot_flywheel.calibration.mjcf_folder import Replayer, rmse
+    from robot_flywheel.calibration.read_logs import read_sources
+    from robot_flywheel.calibration.write_logs import name_of, rewritten
 
     replayer, sources = Replayer(calibration, physics_only), read_sources(logs, mapping)
     names = [name_of(source) for source in sources]
@@ -138,8 +138,8 @@ def excite(
     """Write a routine within a model's limits, for a robot to run so that it can be calibrated."""
     import numpy as np
 
-    from robot_flywheel.calibration.mjcf.excite import excitation
-    from robot_flywheel.calibration.mjcf.tables import TABLES, table
+    from robot_flywheel.calibration.excite import excitation
+    from robot_flywheel.calibration.write_logs import TABLES, table
 
     if file.suffix.lower() not in TABLES or file.is_dir():
         raise InputError(f"--out {file} is not a table's name. End it with {', '.join(TABLES)}.")
@@ -169,7 +169,7 @@ def excite(
     answer(as_json, plain | {"notes": routine.notes}, show)
 
 
-def _show(record: "Calibration") -> None:
+def _show(record: "MjcfCalibration") -> None:
     validation = record.validation
     out.print("Parameters, with 90% intervals")
     for name, one in record.parameters.items():

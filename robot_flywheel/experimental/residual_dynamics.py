@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_val_score
 
+from robot_flywheel.calibration.cell_replay import Replays
 from robot_flywheel.calibration.record import JointResidual
-from robot_flywheel.calibration.replay import Replays
 from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.sim.rollout import SHARD_SIZE
 from robot_flywheel.sim.world import World

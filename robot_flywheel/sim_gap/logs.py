@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from robot_flywheel.calibration.replay import LoggedEpisode
+from robot_flywheel.calibration.cell_replay import LoggedEpisode
 from robot_flywheel.calibration.site_logs import SiteLogs
 from robot_flywheel.errors import Unsupported
 from robot_flywheel.evaluation.slices import slices_in

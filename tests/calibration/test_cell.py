@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from robot_flywheel.calibration.calibrated_cell import calibrated_cell, shares
+from robot_flywheel.calibration.cell_replay import LoggedEpisode, Replays
 from robot_flywheel.calibration.failures import reproduce
+from robot_flywheel.calibration.fit_ranges import fit_ranges, prediction_error
 from robot_flywheel.calibration.gaps import not_randomised
-from robot_flywheel.calibration.identify import identify, prediction_error
-from robot_flywheel.calibration.reader import SceneReader
 from robot_flywheel.calibration.record import Calibration, Failure
-from robot_flywheel.calibration.replay import LoggedEpisode, Replays
+from robot_flywheel.calibration.scene_reader import SceneReader
 from robot_flywheel.calibration.settings import CalibrationSettings
 from robot_flywheel.cells.peg_insert.cell import PegInsert
 from robot_flywheel.cells.pick_place.cell import PickPlace
@@ -34,7 +34,7 @@ def gripping(newtons_per_kg, fade_s=np.inf):
     return intervener
 
 
-def witnesses(ranges, count, intervener, mode=None, dynamics=None, name="site"):
+def logged(ranges, count, intervener, mode=None, dynamics=None, name="site"):
     site = PickPlace(ranges)
     ran = Run(site, intervener=intervener, dynamics=dynamics)(
         site.draw(Scenes.numbered(count, name))
@@ -54,13 +54,13 @@ QUICK = {"pad_friction": (0.85, 0.95), "latency_steps": (0, 0), "mass_kg": (0.2,
 @pytest.fixture(scope="module")
 def found(reader):
     fading = gripping(20, fade_s=1)
-    fleet = {"slow": witnesses(SLOW, 12, fading), "quick": witnesses(QUICK, 12, gripping(12, 1))}
+    fleet = {"slow": logged(SLOW, 12, fading), "quick": logged(QUICK, 12, gripping(12, 1))}
     failures = [
-        *witnesses(SLOW | {"pad_friction": (0.22, 0.24)}, 2, gripping(17), "slipped"),
-        *witnesses(SLOW | {"wall_strength": (0.4, 0.42)}, 2, gripping(20), "crushed"),
-        *witnesses(SLOW, 2, gripping(20), "spilled", name="other"),
+        *logged(SLOW | {"pad_friction": (0.22, 0.24)}, 2, gripping(17), "slipped"),
+        *logged(SLOW | {"wall_strength": (0.4, 0.42)}, 2, gripping(20), "crushed"),
+        *logged(SLOW, 2, gripping(20), "spilled", name="other"),
     ]
-    return identify(reader, fleet, failures, None, SETTINGS, 0)
+    return fit_ranges(reader, fleet, failures, None, SETTINGS, 0)
 
 
 def test_a_scene_is_read_from_its_first_frame(reader):
@@ -95,7 +95,7 @@ def test_what_changes_no_observation_is_not_measured(found):
 
 
 def test_a_right_fit_predicts_other_episodes_better_than_a_careless_one(reader, found):
-    others = Replays(reader, witnesses(SLOW, 8, gripping(20, fade_s=1), name="validation"))
+    others = Replays(reader, logged(SLOW, 8, gripping(20, fade_s=1), name="validation"))
     right, trained, careless = (
         prediction_error(others, ranges, found.effects)
         for ranges in (SLOW, {}, SLOW | {"pad_friction": (0.2, 0.25)})
@@ -116,7 +116,7 @@ def test_a_residual_learns_a_drift_that_the_physics_lacks(reader):
 
     fixed = {"latency_steps": (0, 0), "pad_friction": (0.9, 0.9)}
     learnt, others = (
-        Replays(reader, witnesses(fixed, 10, gripping(15), dynamics=creeping, name=name))
+        Replays(reader, logged(fixed, 10, gripping(15), dynamics=creeping, name=name))
         for name in ("training", "validation")
     )
     hidden = {"latency_steps": 0, "pad_friction": 0.9, "wall_strength": 1, "sensor_noise_m": 2e-4}
@@ -178,7 +178,7 @@ def test_values_that_mimic_one_another_narrow_no_range():
     cell = PegInsert()
     ran = Run(cell, intervener=Expert())(cell.draw(Scenes.numbered(8, "as trained")))
     fleet = {"robot": [LoggedEpisode(one.episode) for one in ran]}
-    found = identify(SceneReader(cell), fleet, [], None, SETTINGS, 0)
+    found = fit_ranges(SceneReader(cell), fleet, [], None, SETTINGS, 0)
     assert "camera_x_m" not in found.ranges
     for name in found.ranges.keys() & {"friction", "clearance_m", "seating_force_n"}:
         (low, high), trained = found.ranges[name], cell.ranges[name]

@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 
-from robot_flywheel.calibration.axis import Axis
+from robot_flywheel.calibration.fit_ranges import fleet_of
 from robot_flywheel.calibration.gaps import gaps_between
-from robot_flywheel.calibration.identify import fleet_of
-from robot_flywheel.calibration.ranges import around, hidden_range, shown_range
+from robot_flywheel.calibration.ranges import Axis, around, hidden_range, shown_range
 from robot_flywheel.calibration.record import End, Measured
 
 TRAINED = (0.7, 1.1)

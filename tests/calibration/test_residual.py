@@ -4,12 +4,12 @@ import mujoco
 import numpy as np
 import pytest
 
-from robot_flywheel.calibration.mjcf.logs import read_sources
-from robot_flywheel.calibration.mjcf.residual import Residual, learn
-from robot_flywheel.calibration.mjcf.simulate import Simulator
-from robot_flywheel.calibration.mjcf.tracks import Stretch, Track
-from robot_flywheel.calibration.mjcf.trees import boost, predict
-from robot_flywheel.calibration.mjcf.wiring import wire
+from robot_flywheel.calibration.joint_simulator import JointSimulator
+from robot_flywheel.calibration.read_logs import read_sources
+from robot_flywheel.calibration.residual import Residual, learn
+from robot_flywheel.calibration.tracks import Stretch, Track
+from robot_flywheel.calibration.trees import boost, predict
+from robot_flywheel.calibration.wiring import wire
 from tests.calibration.mjcf_robots import TRUE, arm, logged, waves, write
 
 LEVEL = arm(TRUE).replace('pos="0 0 1"', 'pos="0 0 1" euler="0 70 0"')
@@ -19,7 +19,7 @@ def learned(folder, runs):
     """From the first run: the residual as it is stored, and what it does to the second."""
     spec = mujoco.MjSpec.from_string(LEVEL)
     sources = read_sources([write(folder / "log.csv", *runs[0])])
-    simulator = Simulator(model := spec.compile(), wire(model, sources[0].runs)[0])
+    simulator = JointSimulator(model := spec.compile(), wire(model, sources[0].runs)[0])
 
     def stretch(commands, states):
         times = np.arange(len(commands)) / 50

@@ -50,10 +50,10 @@ def test_a_calibration_forgets_withdrawn_labels_and_a_changed_cell(quick_demo):
 
 
 def test_a_fit_that_predicts_worse_is_reported_and_not_used(demo_at, monkeypatch):
-    project, identify = demo_at("labels").project, fit_cell.identify
+    project, fit_ranges = demo_at("labels").project, fit_cell.fit_ranges
     refreeze(project, calibration={"episodes_per_robot": 8})
     careless = {"pad_friction": (0.18, 0.2), "latency_steps": (4, 4)}
-    monkeypatch.setattr(fit_cell, "identify", lambda *a: identify(*a)._replace(ranges=careless))
+    monkeypatch.setattr(fit_cell, "fit_ranges", lambda *a: fit_ranges(*a)._replace(ranges=careless))
     result = calibrate.calibrate_simulator.fn(
         Context(project, project.record(), "calibrate", datetime.now(UTC))
     )

@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 import pytest
 
-from robot_flywheel.calibration.reader import SceneReader
-from robot_flywheel.calibration.replay import LoggedEpisode, Replays
+from robot_flywheel.calibration.cell_replay import LoggedEpisode, Replays
+from robot_flywheel.calibration.scene_reader import SceneReader
 from robot_flywheel.cells.checks.behaviour import success_rule
 from robot_flywheel.cells.checks.common import Fault
 from robot_flywheel.cells.templates.example import Carriage

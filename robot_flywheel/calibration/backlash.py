@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import mujoco
 import numpy as np
 
-from robot_flywheel.calibration.mjcf.model import BACKLASH, is_hinge, play_of
-from robot_flywheel.calibration.mjcf.objective import Objective
-from robot_flywheel.calibration.mjcf.parameters import apply
-from robot_flywheel.calibration.mjcf.simulate import Simulator
+from robot_flywheel.calibration.joint_simulator import JointSimulator
+from robot_flywheel.calibration.model import BACKLASH, is_hinge, play_of
+from robot_flywheel.calibration.objective import Objective
+from robot_flywheel.calibration.parameters import apply
 from robot_flywheel.episodes.episode import Floats
 
 _WIDTHS_RAD = (0.004, 0.012, 0.035)
@@ -34,7 +34,7 @@ def suspected(
     least = {joint: (1 - _EXPLAINS) * unexplained(objective.errors(x), joint) for joint in tight}
     for width in _WIDTHS_RAD if tight else ():
         widths = {one: width * (1 if is_hinge(model, one) else _METRES_PER_RAD) for one in tight}
-        loose = Simulator(with_play(spec, model, widths).compile(), wiring)
+        loose = JointSimulator(with_play(spec, model, widths).compile(), wiring)
         apply(loose, objective.parameters, x)
         errors = (np.concatenate(loose.run(objective.windows)) - real) * objective.usable
         for joint in tight:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from robot_flywheel.calibration.mjcf.parameters import Parameter, apply
-from robot_flywheel.calibration.mjcf.simulate import Simulator
-from robot_flywheel.calibration.mjcf.tracks import Stretch, period_of
+from robot_flywheel.calibration.joint_simulator import JointSimulator
+from robot_flywheel.calibration.parameters import Parameter, apply
+from robot_flywheel.calibration.tracks import Stretch, period_of
 from robot_flywheel.episodes.episode import Floats
 
 _FINEST = 2e-5
@@ -22,7 +22,7 @@ class Objective:
 
     def __init__(
         self,
-        simulator: Simulator,
+        simulator: JointSimulator,
         parameters: Sequence[Parameter],
         windows: Sequence[Stretch],
         stride: int,

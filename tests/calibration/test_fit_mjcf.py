@@ -8,12 +8,11 @@ import mujoco
 import numpy as np
 import pytest
 
-from robot_flywheel.calibration.mjcf.calibrate import calibrate
-from robot_flywheel.calibration.mjcf.excite import excitation
-from robot_flywheel.calibration.mjcf.logs import read_sources
-from robot_flywheel.calibration.mjcf.record import Calibration
-from robot_flywheel.calibration.mjcf.replay import Replayer
-from robot_flywheel.calibration.mjcf.wiring import wire
+from robot_flywheel.calibration.excite import excitation
+from robot_flywheel.calibration.fit_mjcf import calibrate
+from robot_flywheel.calibration.mjcf_folder import MjcfCalibration, Replayer
+from robot_flywheel.calibration.read_logs import read_sources
+from robot_flywheel.calibration.wiring import wire
 from robot_flywheel.episodes.mapping import TableMapping
 from robot_flywheel.errors import InputError
 from tests.calibration.mjcf_robots import GIVEN, TRUE, arm, logged, waves, write
@@ -167,10 +166,10 @@ def test_a_replay_that_diverges_is_refused_and_not_put_back_at_the_default_pose(
     write(tmp_path / "log.csv", commands, logged(arm(TRUE), commands))
     (run,) = read_sources([tmp_path], None)[0].runs
     wiring, _, _ = wire(mujoco.MjModel.from_xml_string(arm(GIVEN)), [run])
-    record = Calibration.model_construct(wiring=wiring, bias={}, residual=None)
+    record = MjcfCalibration.model_construct(wiring=wiring, bias={}, residual=None)
     (tmp_path / "calibration.json").touch()
     stiff = arm(GIVEN).replace('kp="10"', 'kp="1e7"')
-    with patch("robot_flywheel.calibration.mjcf.replay.parse_json", return_value=record):
+    with patch("robot_flywheel.calibration.mjcf_folder.parse_json", return_value=record):
         (tmp_path / "calibrated.xml").write_text(arm(GIVEN))
         assert Replayer(tmp_path).motions([run])
         (tmp_path / "calibrated.xml").write_text(stiff)

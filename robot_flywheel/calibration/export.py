@@ -11,15 +11,15 @@ from xml.etree import ElementTree
 
 import mujoco
 
-from robot_flywheel.calibration.mjcf.model import BACKLASH, is_hinge
-from robot_flywheel.calibration.mjcf.parameters import Parameter
-from robot_flywheel.calibration.mjcf.simulate import Simulator
+from robot_flywheel.calibration.joint_simulator import JointSimulator
+from robot_flywheel.calibration.model import BACKLASH, is_hinge
+from robot_flywheel.calibration.parameters import Parameter
 
 MODEL = "calibrated.xml"
 
 
 def with_values(
-    spec: mujoco.MjSpec, simulator: Simulator, parameters: Sequence[Parameter]
+    spec: mujoco.MjSpec, simulator: JointSimulator, parameters: Sequence[Parameter]
 ) -> mujoco.MjSpec:
     """A copy with the simulator's values for these parameters, but for its latency."""
     spec, model = spec.copy(), simulator.model
@@ -46,7 +46,7 @@ def with_values(
     return spec
 
 
-def model_files(spec: mujoco.MjSpec, simulator: Simulator) -> dict[str, bytes]:
+def model_files(spec: mujoco.MjSpec, simulator: JointSimulator) -> dict[str, bytes]:
     """One XML file with the simulator's latency, and the assets it names."""
     spec, model = spec.copy(), simulator.model
     for actuator in spec.actuators:

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robot_flywheel.calibration.reader import SceneReader
+from robot_flywheel.calibration.scene_reader import SceneReader
 from robot_flywheel.episodes.episode import Episode, Floats
 from robot_flywheel.sim.cell import Attempt, Cell
 from robot_flywheel.sim.rollout import Intervention, Run
 from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.sim.world import World
 
-WITNESS = "witness"
+_REPLAYED = "replayed"
 """The scene value that says whose commands a scene replays."""
 
 
@@ -31,23 +31,23 @@ class _Playback:
     """(N, T, n). NaN follows the last."""
 
     def __call__(self, cell: Cell, world: World, proposed: Floats) -> Intervention:
-        command = self.commands[world.scenes[WITNESS].astype(int), world.step]
+        command = self.commands[world.scenes[_REPLAYED].astype(int), world.step]
         return Intervention(command, command, np.zeros(len(world), bool), np.isnan(command[:, 0]))
 
 
 class Replays:
-    """Runs witnesses again, supposing hidden values, and says how far off that was."""
+    """Runs logged episodes again, supposing hidden values, and says how far off that was."""
 
     def __init__(
-        self, reader: SceneReader, witnesses: Sequence[LoggedEpisode], frames: int | None = None
+        self, reader: SceneReader, logged: Sequence[LoggedEpisode], frames: int | None = None
     ) -> None:
         """With `frames`, only each one's beginning."""
-        self.reader, self.cell, self.witnesses = reader, reader.cell, witnesses
+        self.reader, self.cell, self.logged = reader, reader.cell, logged
         limit = round(self.cell.episode_length_s * self.cell.channels.fps)
-        self.real = [self.stacked(one.episode)[:limit][:frames] for one in witnesses]
+        self.real = [self.stacked(one.episode)[:limit][:frames] for one in logged]
         width = len(self.cell.channels.action.names)
-        commands = np.full((len(witnesses), limit, width), np.nan, np.float32)
-        for padded, one, real in zip(commands, witnesses, self.real, strict=True):
+        commands = np.full((len(logged), limit, width), np.nan, np.float32)
+        for padded, one, real in zip(commands, logged, self.real, strict=True):
             padded[: len(real)] = one.episode.action[: len(real)]
         self._playback = _Playback(commands)
         # An error counts from where it exceeds both an element's noise and 2% of its spread. What
@@ -58,13 +58,13 @@ class Replays:
         self._scale = (noise + 0.02 * np.vstack(self.real).std(axis=0))[self._moving]
 
     def __len__(self) -> int:
-        return len(self.witnesses)
+        return len(self.logged)
 
     def scenes(self, rows: Sequence[int], hidden: Mapping[str, Floats]) -> Scenes:
-        """A witness meets the same noise whatever is supposed, so only the supposition differs."""
-        episodes = [self.witnesses[row].episode for row in rows]
+        """An episode meets the same noise whatever is supposed, so only the supposition differs."""
+        episodes = [self.logged[row].episode for row in rows]
         blank = Scenes.named([one.id for one in episodes], "replay")
-        values = self.reader.values(episodes, hidden) | {WITNESS: np.array(rows, float)}
+        values = self.reader.values(episodes, hidden) | {_REPLAYED: np.array(rows, float)}
         return self.cell.draw_given(blank, values)
 
     def run(self, dynamics: Callable[[World], None] | None = None) -> Run:
@@ -100,7 +100,7 @@ class Replays:
         """Whether the replay ends otherwise than the label says. No real episode diverges."""
         if attempt.diverged:
             return True
-        mode = self.witnesses[row].mode
+        mode = self.logged[row].mode
         return bool(mode) and (attempt.success or self.cell.failure_mode(attempt) != mode)
 
     def stacked(self, episode: Episode) -> Floats:

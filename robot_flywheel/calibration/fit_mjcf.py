@@ -1,4 +1,4 @@
-"""From a model and logs to a calibration that has proved itself on logs it never saw."""
+"""`flywheel calibrate`: fitting an MJCF model to plain logs, and checking the fit on others."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,17 +8,17 @@ import mujoco
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from robot_flywheel.calibration.mjcf import backlash, fit, intervals
-from robot_flywheel.calibration.mjcf.export import model_files, with_values
-from robot_flywheel.calibration.mjcf.logs import Run
-from robot_flywheel.calibration.mjcf.model import load
-from robot_flywheel.calibration.mjcf.objective import Objective
-from robot_flywheel.calibration.mjcf.parameters import apply, parameters_of
-from robot_flywheel.calibration.mjcf.record import Calibration, Score, Validation
-from robot_flywheel.calibration.mjcf.residual import Residual, learn
-from robot_flywheel.calibration.mjcf.screening import screen, split
-from robot_flywheel.calibration.mjcf.simulate import Simulator, has_diverged
-from robot_flywheel.calibration.mjcf.tracks import (
+from robot_flywheel.calibration import backlash, fit_parameters, intervals
+from robot_flywheel.calibration.export import model_files, with_values
+from robot_flywheel.calibration.joint_simulator import JointSimulator, has_diverged
+from robot_flywheel.calibration.mjcf_folder import MjcfCalibration, Score, Validation
+from robot_flywheel.calibration.model import load
+from robot_flywheel.calibration.objective import Objective
+from robot_flywheel.calibration.parameters import apply, parameters_of
+from robot_flywheel.calibration.read_logs import LoggedRun
+from robot_flywheel.calibration.residual import Residual, learn
+from robot_flywheel.calibration.screening import screen, split
+from robot_flywheel.calibration.tracks import (
     Motion,
     Stretch,
     duration,
@@ -26,7 +26,7 @@ from robot_flywheel.calibration.mjcf.tracks import (
     period_of,
     squared_errors,
 )
-from robot_flywheel.calibration.mjcf.wiring import wire
+from robot_flywheel.calibration.wiring import wire
 from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.errors import InputError, choices
 from robot_flywheel.progress import busy
@@ -41,7 +41,7 @@ _MOST_STEPS = 1_500_000
 
 
 class Calibrated(NamedTuple):
-    record: Calibration
+    record: MjcfCalibration
     files: dict[str, bytes]
     """The model and its assets."""
     motions: list[Motion]
@@ -49,12 +49,12 @@ class Calibrated(NamedTuple):
 
 
 def calibrate(
-    path: Path, runs: Sequence[Run], only: Sequence[str] = (), robot: str | None = None
+    path: Path, runs: Sequence[LoggedRun], only: Sequence[str] = (), robot: str | None = None
 ) -> Calibrated:
     spec, latency = load(path)
     runs = _of_one_robot(runs, robot)
     wiring, asked, notes = wire(model := spec.compile(), runs, only)
-    nominal = Simulator(model, wiring, latency)
+    nominal = JointSimulator(model, wiring, latency)
     tracks, joints, left_out = screen(runs, nominal, asked)
     training, held = split(tracks)
     nominal.check_length([*training, *held])
@@ -67,7 +67,7 @@ def calibrate(
         spread = intervals.covariance(objective, optimum)
         x = intervals.with_whole_latency(objective, optimum, spread)
         fitted, parameters = objective.simulator, objective.parameters
-        x = fit.settle_creep(fitted, parameters, evenly(_pieces(fitted, training), 8), x)
+        x = fit_parameters.settle_creep(fitted, parameters, evenly(_pieces(fitted, training), 8), x)
         estimates = intervals.estimates(objective, x, optimum, spread, joints)
         apply(fitted, parameters, x)
         predicted = {"nominal": nominal.run(pieces), "physics": fitted.run(pieces)}
@@ -95,7 +95,7 @@ def calibrate(
             "The error is over half of the motion itself. Check that the logs are of this model, "
             "and that their signs and units are its own (--unit state=deg converts degrees)."
         )
-    record = Calibration(
+    record = MjcfCalibration(
         robot=runs[0].robot,
         wiring=wiring,
         parameters=estimates,
@@ -119,7 +119,7 @@ def calibrate(
     return Calibrated(record, model_files(spec, fitted), motions)
 
 
-def _of_one_robot(runs: Sequence[Run], robot: str | None) -> Sequence[Run]:
+def _of_one_robot(runs: Sequence[LoggedRun], robot: str | None) -> Sequence[LoggedRun]:
     if not runs:
         raise InputError("The logs hold no run that can be read. See `flywheel inspect`.")
     robots = list(dict.fromkeys(run.robot for run in runs if run.robot))
@@ -135,25 +135,25 @@ def _of_one_robot(runs: Sequence[Run], robot: str | None) -> Sequence[Run]:
 
 def _fitted(
     spec: mujoco.MjSpec,
-    nominal: Simulator,
+    nominal: JointSimulator,
     joints: list[str],
     training: list[Stretch],
     validation: list[Stretch],
 ) -> tuple[mujoco.MjSpec, Objective, Floats]:
-    period, windows = period_of(training), fit.windows_of(nominal, training)
-    simulator = Simulator(spec.compile(), nominal.wiring, nominal.latency_s)
+    period, windows = period_of(training), fit_parameters.windows_of(nominal, training)
+    simulator = JointSimulator(spec.compile(), nominal.wiring, nominal.latency_s)
     parameters = parameters_of(simulator, joints, period)
-    x = fit.search(simulator, parameters, windows)
-    for budget in fit.ROUGH:
-        x, objective = fit.refine(simulator, parameters, windows, x, budget)
+    x = fit_parameters.search(simulator, parameters, windows)
+    for budget in fit_parameters.ROUGH:
+        x, objective = fit_parameters.refine(simulator, parameters, windows, x, budget)
 
     if widths := backlash.suspected(spec, objective, x, joints):
         loose_spec = backlash.with_play(spec, simulator.model, widths)
-        loose = Simulator(loose_spec.compile(), nominal.wiring, nominal.latency_s)
+        loose = JointSimulator(loose_spec.compile(), nominal.wiring, nominal.latency_s)
         more = parameters_of(loose, joints, period)
         now = {one.name: one.decode(value) for one, value in zip(parameters, x, strict=True)}
         start = np.array([one.encode(now.get(one.name, one.nominal)) for one in more])
-        y, _ = fit.refine(loose, more, windows, start, fit.ROUGH[-1])
+        y, _ = fit_parameters.refine(loose, more, windows, start, fit_parameters.ROUGH[-1])
         apply(simulator, parameters, x)
         apply(loose, more, y)
         without, with_it = (
@@ -161,13 +161,15 @@ def _fitted(
         )
         if with_it.rmse < 0.9 * without.rmse:  # it changes the model's joints, so it must earn more
             spec, simulator, parameters, x = loose_spec, loose, more, y
-    x, objective = fit.refine(simulator, parameters, windows, x, fit.FINE, exact=True)
+    x, objective = fit_parameters.refine(
+        simulator, parameters, windows, x, fit_parameters.FINE, exact=True
+    )
     return spec, objective, x
 
 
 def _residual(
     spec: mujoco.MjSpec,
-    simulator: Simulator,
+    simulator: JointSimulator,
     joints: list[str],
     training: list[Stretch],
     validation: list[Stretch],
@@ -192,7 +194,7 @@ def _residual(
     return learn(spec, simulator, joints, examples + validation, simulated + physics), corrected
 
 
-def _pieces(simulator: Simulator, stretches: Sequence[Stretch]) -> list[Stretch]:
+def _pieces(simulator: JointSimulator, stretches: Sequence[Stretch]) -> list[Stretch]:
     """As long as can be predicted open loop, and no more of them than the budget allows."""
     seconds = _LONG_S if simulator.holds_position else _SHORT_S
     pieces = [piece for one in stretches for piece in one.cut(seconds) if piece.seconds]
@@ -200,7 +202,9 @@ def _pieces(simulator: Simulator, stretches: Sequence[Stretch]) -> list[Stretch]
     return evenly(pieces, max(int(share * len(pieces)), 1))
 
 
-def _score(simulator: Simulator, stretches: Sequence[Stretch], predicted: list[Floats]) -> Score:
+def _score(
+    simulator: JointSimulator, stretches: Sequence[Stretch], predicted: list[Floats]
+) -> Score:
     squares, counts = squared_errors(stretches, predicted)
     each = zip(simulator.wiring.joints, squares, counts, strict=True)
     return Score(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from robot_flywheel.calibration.mjcf.model import (
+from robot_flywheel.calibration.model import (
     BACKLASH,
     Drive,
     drives,

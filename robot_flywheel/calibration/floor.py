@@ -8,9 +8,9 @@ from pydantic import Field
 from scipy.optimize import least_squares
 from scipy.special import expit
 
-from robot_flywheel.calibration.mjcf.fit import longest_stride
-from robot_flywheel.calibration.mjcf.simulate import Simulator
-from robot_flywheel.calibration.mjcf.tracks import Stretch, evenly
+from robot_flywheel.calibration.fit_parameters import longest_stride
+from robot_flywheel.calibration.joint_simulator import JointSimulator
+from robot_flywheel.calibration.tracks import Stretch, evenly
 from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.schema import Frozen
 
@@ -34,7 +34,7 @@ class Floor(Frozen):
     time_s: float = Field(0.1, gt=0, description="As in solref: a longer one is softer.")
     friction: float = Field(0.3, gt=0, description="Of sliding.")
 
-    def added(self, spec: mujoco.MjSpec, simulator: Simulator) -> Simulator:
+    def added(self, spec: mujoco.MjSpec, simulator: JointSimulator) -> JointSimulator:
         """A copy of the simulator, whose model is `spec`, with this one contact more."""
         spec, types = spec.copy(), mujoco.mjtGeom
         bodies = spec.worldbody, spec.joint(self.joint).parent
@@ -46,7 +46,7 @@ class Floor(Frozen):
             geom.contype = geom.conaffinity = 0
             geom.fromto[0], geom.meshname, geom.quat = np.nan, "", (1, 0, 0, 0)
         spec.add_pair(name=_NAMES[0], geomname1=_NAMES[0], geomname2=_NAMES[1], condim=3)
-        floored = Simulator(spec.compile(), simulator.wiring, simulator.latency_s)
+        floored = JointSimulator(spec.compile(), simulator.wiring, simulator.latency_s)
         floored.bias[:] = simulator.bias
         self.put(floored.model)
         return floored
@@ -57,13 +57,13 @@ class Floor(Frozen):
         pair.solimp[:2], pair.friction[:2] = self.impedance, self.friction
         pair.solref[:] = self.time_s, 1
 
-    def pressed(self, simulator: Simulator, states: Floats) -> Floats:
+    def pressed(self, simulator: JointSimulator, states: Floats) -> Floats:
         """(T, 1 + joints): how far each pose sinks in, and that times how each joint lifts it."""
         return _pressed(_heights(simulator, self.joint, states) @ (*self.point, 1), self.height)
 
 
 def find_floor(
-    spec: mujoco.MjSpec, simulator: Simulator, stretches: Sequence[Stretch], free: list[Floats]
+    spec: mujoco.MjSpec, simulator: JointSimulator, stretches: Sequence[Stretch], free: list[Floats]
 ) -> Floor | None:
     """The floor that best explains the errors of `free`, which was simulated without one."""
     errors = np.concatenate([one.known for one in stretches]) - np.concatenate(free)
@@ -82,7 +82,7 @@ def find_floor(
     count = _STEPS * stride * simulator.model.opt.timestep / _WINDOW_S
     windows = evenly(windows, max(round(count), 6))
 
-    def misfit(floored: Simulator) -> Floats:
+    def misfit(floored: JointSimulator) -> Floats:
         pairs = zip(windows, floored.run(windows, stride), strict=True)
         return np.concatenate([(path - one.states) * one.usable for one, path in pairs]).ravel()
 
@@ -114,7 +114,7 @@ def _moved(floor: Floor, change: Floats) -> Floor:
     )
 
 
-def _guesses(simulator: Simulator, states: Floats, errors: Floats) -> list[Floor]:
+def _guesses(simulator: JointSimulator, states: Floats, errors: Floats) -> list[Floor]:
     """Best first: the points whose sinking below some height goes with errors that lift them."""
     model, known = simulator.model, np.isfinite(errors)
     errors = np.nan_to_num(errors)
@@ -139,7 +139,7 @@ def _guesses(simulator: Simulator, states: Floats, errors: Floats) -> list[Floor
     return [floor for _, floor in sorted(found, key=lambda one: -one[0])[:4]]
 
 
-def _ends(simulator: Simulator) -> list[str]:
+def _ends(simulator: JointSimulator) -> list[str]:
     """The joints of each limb's last two links: a hand may touch before its finger does."""
     model = simulator.model
     links = {int(model.joint(name).bodyid[0]): name for name in simulator.wiring.joints}
@@ -153,7 +153,7 @@ def _ends(simulator: Simulator) -> list[str]:
     return [name for link, name in links.items() if link in ends]
 
 
-def _heights(simulator: Simulator, joint: str, states: Floats) -> Floats:
+def _heights(simulator: JointSimulator, joint: str, states: Floats) -> Floats:
     """(T, 1 + joints, 4). Times a point's (x, y, z, 1): its height, and its slope by each joint."""
     model, body = simulator.model, simulator.model.joint(joint).bodyid[0]
     frames, origins = np.empty((len(states), 9)), np.empty(len(states))

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import least_squares
 
-from robot_flywheel.calibration.mjcf.objective import Objective
-from robot_flywheel.calibration.mjcf.parameters import Parameter, apply
-from robot_flywheel.calibration.mjcf.simulate import Simulator
-from robot_flywheel.calibration.mjcf.tracks import (
+from robot_flywheel.calibration.joint_simulator import JointSimulator
+from robot_flywheel.calibration.objective import Objective
+from robot_flywheel.calibration.parameters import Parameter, apply
+from robot_flywheel.calibration.tracks import (
     Stretch,
     duration,
     evenly,
@@ -41,13 +41,15 @@ _FACTORS = {
 }
 
 
-def windows_of(simulator: Simulator, training: Sequence[Stretch]) -> list[Stretch]:
+def windows_of(simulator: JointSimulator, training: Sequence[Stretch]) -> list[Stretch]:
     seconds = min(4.0 if simulator.holds_position else 1.0, duration(training) / 20)
     windows = [window for stretch in training for window in stretch.cut(seconds)]
     return [window for window in windows if window.usable.any() and len(window.times) > 3]
 
 
-def search(simulator: Simulator, parameters: Sequence[Parameter], windows: list[Stretch]) -> Floats:
+def search(
+    simulator: JointSimulator, parameters: Sequence[Parameter], windows: list[Stretch]
+) -> Floats:
     """A start, found by scaling whole kinds: a maker's gain can be a hundred times too high."""
     some = evenly(windows, _FEWEST_WINDOWS)
 
@@ -68,7 +70,7 @@ def search(simulator: Simulator, parameters: Sequence[Parameter], windows: list[
 
 
 def refine(
-    simulator: Simulator,
+    simulator: JointSimulator,
     parameters: Sequence[Parameter],
     windows: list[Stretch],
     x: Floats,
@@ -100,7 +102,7 @@ def refine(
 
 
 def settle_creep(
-    simulator: Simulator, parameters: Sequence[Parameter], runs: Sequence[Stretch], x: Floats
+    simulator: JointSimulator, parameters: Sequence[Parameter], runs: Sequence[Stretch], x: Floats
 ) -> Floats:
     """MuJoCo's friction lets a joint creep under load, too slowly for a window to show."""
     place = [one.kind for one in parameters].index("creep")
@@ -112,7 +114,7 @@ def settle_creep(
     return firm if costs[1] < 0.95 * costs[0] else x
 
 
-def longest_stride(simulator: Simulator, windows: list[Stretch]) -> int:
+def longest_stride(simulator: JointSimulator, windows: list[Stretch]) -> int:
     """The longest time step, in the model's own, that gives nearly the same motion."""
     stride = int(min(_COARSEST_S, period_of(windows)) / simulator.model.opt.timestep + 1e-6)
     fine = simulator.run(windows)

@@ -7,8 +7,8 @@ import mujoco
 import numpy as np
 from pydantic import Field
 
-from robot_flywheel.calibration.mjcf.logs import Run
-from robot_flywheel.calibration.mjcf.model import Drive, drives, is_hinge, scalar_joints
+from robot_flywheel.calibration.model import Drive, drives, is_hinge, scalar_joints
+from robot_flywheel.calibration.read_logs import LoggedRun
 from robot_flywheel.episodes.channels import Channel
 from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.errors import InputError, choices
@@ -35,15 +35,15 @@ class Wiring(Frozen):
     joints: dict[str, Link] = Field(description="The joints whose position is logged.")
     actuators: dict[str, Link] = Field(description="The actuators whose command is logged.")
 
-    def commands(self, run: Run) -> Floats:
+    def commands(self, run: LoggedRun) -> Floats:
         """(T, actuators), in the model's units."""
         return _converted(self.actuators, run.action, run.commands, run.name)
 
-    def states(self, run: Run) -> Floats:
+    def states(self, run: LoggedRun) -> Floats:
         """(T, joints), in the model's units."""
         return _converted(self.joints, run.state, run.states, run.name)
 
-    def places(self, run: Run) -> list[int]:
+    def places(self, run: LoggedRun) -> list[int]:
         """Each joint's column in the run's states."""
         return [_place(run.state, link, run.name) for link in self.joints.values()]
 
@@ -54,7 +54,7 @@ def name_key(name: str) -> str:
 
 
 def wire(
-    model: mujoco.MjModel, runs: Sequence[Run], only: Sequence[str] = ()
+    model: mujoco.MjModel, runs: Sequence[LoggedRun], only: Sequence[str] = ()
 ) -> tuple[Wiring, list[str], list[str]]:
     """The wiring, the joints among it that were asked for, and notes on what was assumed."""
     first, all_drives = runs[0], drives(model)
@@ -86,7 +86,7 @@ def wire(
     return Wiring(joints=joints, actuators=actuators), asked, notes
 
 
-def check_start(model: mujoco.MjModel, wiring: Wiring, run: Run) -> None:
+def check_start(model: mujoco.MjModel, wiring: Wiring, run: LoggedRun) -> None:
     """Refuse a run in other units than the wiring's, by its commands and first row alone."""
     every, commands = drives(model), wiring.commands(run).T
     odd = [
@@ -135,7 +135,7 @@ def _asked(name: str, joint_names: Mapping[str, str], sensed: Mapping[str, str])
 
 
 def _joint_link(
-    model: mujoco.MjModel, joint: str, channel: str, runs: Sequence[Run], notes: list[str]
+    model: mujoco.MjModel, joint: str, channel: str, runs: Sequence[LoggedRun], notes: list[str]
 ) -> Link:
     if unit := _declared(runs[0].state, channel):
         link = _in_unit(model, joint, channel, unit)
@@ -169,7 +169,11 @@ def _joint_link(
 
 
 def _command_link(
-    model: mujoco.MjModel, drive: Drive, channel: str, sensed: Link | None, runs: Sequence[Run]
+    model: mujoco.MjModel,
+    drive: Drive,
+    channel: str,
+    sensed: Link | None,
+    runs: Sequence[LoggedRun],
 ) -> Link:
     """A target is in its joint's unit, unless the logs say otherwise."""
     link = Link(channel=channel)

@@ -1,7 +1,6 @@
 """Open-loop rollouts of many stretches at once, on all cores."""
 
 import copy
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
@@ -9,12 +8,13 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch, SimulationError
 
-from robot_flywheel.calibration.mjcf.model import drives, play_of
-from robot_flywheel.calibration.mjcf.tracks import Stretch, duration
-from robot_flywheel.calibration.mjcf.wiring import Wiring
+from robot_flywheel.calibration.model import drives, play_of
+from robot_flywheel.calibration.tracks import Stretch, duration
+from robot_flywheel.calibration.wiring import Wiring
 from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.errors import InputError
 from robot_flywheel.sim.divergence import diverged_in
+from robot_flywheel.sim.rollout import cores
 
 MAX_STEPS = 50_000_000
 """Of physics, in all the logs together."""
@@ -24,7 +24,7 @@ _FAR = 1e6
 """What a stretch that diverged reads after its first row, so that no fit prefers it."""
 
 
-class Simulator:
+class JointSimulator:
     """A copy of a model, with the latency and the sensors' bias that lie outside it."""
 
     def __init__(self, model: mujoco.MjModel, wiring: Wiring, latency_s: float = 0.0) -> None:
@@ -127,7 +127,7 @@ class Simulator:
         """What is not logged starts where the model puts it, or where a constraint needs it."""
         model, count = self.model, len(stretches)
         if count not in self._batches:
-            self._batches[count] = Batch(model, count, min(count, _threads()))
+            self._batches[count] = Batch(model, count, min(count, cores()))
         batch = self._batches[count]
         batch.set_models(model)
         batch.reset(stage=mujoco.mjtStage.mjSTAGE_NONE)
@@ -162,9 +162,5 @@ class Simulator:
 
 
 def has_diverged(prediction: Floats) -> bool:
-    """Of one stretch, as `Simulator.run` gave it."""
+    """Of one stretch, as `JointSimulator.run` gave it."""
     return bool((prediction[1:] > _FAR / 2).any())
-
-
-def _threads() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

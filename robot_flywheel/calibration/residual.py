@@ -9,18 +9,19 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 from pydantic import Field
+from scipy.signal import lfilter
 
-from robot_flywheel.calibration.mjcf.floor import Floor, find_floor
-from robot_flywheel.calibration.mjcf.signals import lagged, slack, smoothed
-from robot_flywheel.calibration.mjcf.simulate import Simulator
-from robot_flywheel.calibration.mjcf.tracks import Stretch, period_of, squared_errors
-from robot_flywheel.calibration.mjcf.trees import Split, boost, predict
+from robot_flywheel.calibration.floor import Floor, find_floor
+from robot_flywheel.calibration.joint_simulator import JointSimulator
+from robot_flywheel.calibration.tracks import Stretch, period_of, squared_errors
+from robot_flywheel.calibration.trees import Split, boost, predict
 from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.schema import Frozen
 
 _MEMORIES_S = (0.05, 0.2, 0.8, 4.0)
 _WIDTHS = (0.004, 0.02, 0.08)
 _FEWEST_ROWS = 256
+_LAG_S, _LAGS = 0.025, 5
 
 
 class Rollout(NamedTuple):
@@ -49,14 +50,14 @@ class Residual(Frozen):
     def simulated(
         self,
         spec: mujoco.MjSpec,
-        simulator: Simulator,
+        simulator: JointSimulator,
         stretches: Sequence[Stretch],
         physics: list[Floats],
     ) -> list[Rollout]:
         """With the floor. `physics` is what the simulator of `spec` gave without it."""
         return _with_floor(spec, simulator, stretches, physics, self.floor)
 
-    def corrected(self, simulator: Simulator, rollout: Rollout) -> Floats:
+    def corrected(self, simulator: JointSimulator, rollout: Rollout) -> Floats:
         ticks, inputs = _inputs(simulator, rollout, self.period_s)
         corrected, times = rollout.states.copy(), rollout.stretch.times
         for column, joint in enumerate(simulator.wiring.joints):
@@ -68,7 +69,7 @@ class Residual(Frozen):
 
 def learn(
     spec: mujoco.MjSpec,
-    simulator: Simulator,
+    simulator: JointSimulator,
     joints: Sequence[str],
     stretches: Sequence[Stretch],
     physics: list[Floats],
@@ -98,7 +99,7 @@ def learn(
 
 def _with_floor(
     spec: mujoco.MjSpec,
-    simulator: Simulator,
+    simulator: JointSimulator,
     stretches: Sequence[Stretch],
     free: list[Floats],
     floor: Floor | None,
@@ -116,7 +117,7 @@ def _with_floor(
 
 
 def _inputs(
-    simulator: Simulator, rollout: Rollout, period: float
+    simulator: JointSimulator, rollout: Rollout, period: float
 ) -> tuple[Floats, dict[str, Floats]]:
     """Evenly spaced times, and each joint's (times, inputs)."""
     stretch, ticks = rollout.stretch, rollout.stretch.ticks(period)
@@ -138,23 +139,46 @@ def _inputs(
                 push = drive.reach * own - position if drive.kind == "position" else own
         speed = rate(position)
         recent = [
-            one - smoothed(one, period / s) for one in (position, command) for s in _MEMORIES_S
+            one - _smoothed(one, period / s) for one in (position, command) for s in _MEMORIES_S
         ]
         quick = [
-            lagged(rate(command), period)[:, ::2],
+            _lagged(rate(command), period)[:, ::2],
             rate(speed),
-            smoothed(np.abs(speed), period / 0.3),
+            _smoothed(np.abs(speed), period / 0.3),
         ]
         # Friction and play remember which way the joint last went.
-        turns = [slack(one, width) for one in (position, command) for width in _WIDTHS]
+        turns = [_slack(one, width) for one in (position, command) for width in _WIDTHS]
         # A gear's friction grows with its load.
         load, way = loads[:, column], np.tanh(speed / 0.03)
         loaded = [np.abs(load) * one for one in (way, push, *turns[:4])]
         shift = position - free[:, column]
-        touch = [depth, smoothed(depth, period / 0.8), pressed[:, 1 + column], shift]
+        touch = [depth, _smoothed(depth, period / 0.8), pressed[:, 1 + column], shift]
         # Until it has moved, a joint is where its first row says.
         unmoved = np.exp(-np.cumsum(np.abs(speed)) * period / 0.01)
         now = [position, load, push, speed, way, unmoved, unmoved * push[0]]
         every = [*now, *recent, *quick, *turns, *loaded, *touch]
         inputs[joint] = np.column_stack(every).astype(np.float32)
     return ticks, inputs
+
+
+def _smoothed(values: Floats, rate: float) -> Floats:
+    keep = np.exp(-rate)
+    return values[0] + lfilter([1 - keep], [1, -keep], values - values[0], axis=0)
+
+
+def _lagged(values: Floats, period: float) -> Floats:
+    """(..., lags): ever later and smoother copies, which sum to any quick linear response."""
+    copies = [values]
+    for _ in range(_LAGS):
+        copies.append(_smoothed(copies[-1], period / _LAG_S))
+    return np.stack(copies[1:], axis=-1)
+
+
+def _slack(values: Floats, width: float) -> Floats:
+    """From -1 to 1: where in a gap of this half-width the values have pushed something loose."""
+    level, levels = 0.0, []
+    for change in (np.diff(values, prepend=values[0]) / width).tolist():
+        level += change
+        level = 1.0 if level > 1 else -1.0 if level < -1 else level
+        levels.append(level)
+    return np.array(levels)

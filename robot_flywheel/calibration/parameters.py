@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import mujoco
 import numpy as np
 
-from robot_flywheel.calibration.mjcf.model import is_hinge, play_of
-from robot_flywheel.calibration.mjcf.simulate import Simulator
+from robot_flywheel.calibration.joint_simulator import JointSimulator
+from robot_flywheel.calibration.model import is_hinge, play_of
 from robot_flywheel.episodes.episode import Floats
 
 MAX_LATENCY_S = 0.5
@@ -51,7 +51,9 @@ class Parameter:
         return float(np.clip(value, self.low, self.high))
 
 
-def parameters_of(simulator: Simulator, joints: Sequence[str], period: float) -> list[Parameter]:
+def parameters_of(
+    simulator: JointSimulator, joints: Sequence[str], period: float
+) -> list[Parameter]:
     model = simulator.model
     found = [one for joint in joints for one in _of_joint(model, joint)]
     ids = [model.joint(joint).id for joint in joints]
@@ -78,7 +80,7 @@ def parameters_of(simulator: Simulator, joints: Sequence[str], period: float) ->
     ]
 
 
-def apply(simulator: Simulator, parameters: Sequence[Parameter], x: Floats) -> None:
+def apply(simulator: JointSimulator, parameters: Sequence[Parameter], x: Floats) -> None:
     model = simulator.model
     for parameter, encoded in zip(parameters, x, strict=True):
         value, target = parameter.decode(encoded), parameter.target

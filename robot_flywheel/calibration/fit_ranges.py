@@ -1,4 +1,4 @@
-"""Measuring a cell's ranges on each robot, and checking the fleet's on other episodes."""
+"""Measuring a cell's ranges on each robot, and over the fleet."""
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations
@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robot_flywheel.calibration.axis import Axis
+from robot_flywheel.calibration.cell_replay import LoggedEpisode, Replays
 from robot_flywheel.calibration.evidence import Effect, Evidence, effects_of
 from robot_flywheel.calibration.ranges import (
+    Axis,
     around,
     hidden_range,
     only_outside,
     shown_range,
     without_outliers,
 )
-from robot_flywheel.calibration.reader import SceneReader
 from robot_flywheel.calibration.record import Calibration, Measured
-from robot_flywheel.calibration.replay import LoggedEpisode, Replays
+from robot_flywheel.calibration.scene_reader import SceneReader
 from robot_flywheel.calibration.settings import CalibrationSettings
 from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.sim.cell import LATENCY
@@ -29,26 +29,26 @@ _QUANTILES = 21
 _DRAWS = 4
 
 
-class Identified(NamedTuple):
+class FittedRanges(NamedTuple):
     robots: dict[str, dict[str, Measured]]
     ranges: dict[str, Range]
     """The fleet's: wide enough for every robot."""
     usual: dict[str, tuple[float, ...]]
     effects: dict[str, Effect]
     replays: Replays
-    """The robots' witnesses, and then the failures."""
+    """The robots' episodes, and then the failures."""
     evidence: Evidence
 
 
-def identify(
+def fit_ranges(
     reader: SceneReader,
     fleet: Mapping[str, Sequence[LoggedEpisode]],
     failures: Sequence[LoggedEpisode],
     earlier: Calibration | None,
     settings: CalibrationSettings,
     seed: int,
-) -> Identified:
-    """Each robot's witnesses are a fair sample, most telling first. Only the first are replayed.
+) -> FittedRanges:
+    """Each robot's episodes are a fair sample, most telling first. Only the first are replayed.
 
     `failures` are replayed beside them. They are no fair sample, so they move no range.
     """
@@ -90,7 +90,7 @@ def identify(
         for name in reader.shown
         if name not in trained
     }
-    return Identified(robots, _envelope(robots, in_use), usual, effects, replays, evidence)
+    return FittedRanges(robots, _envelope(robots, in_use), usual, effects, replays, evidence)
 
 
 def _quantiles(values: Floats) -> tuple[float, ...]:

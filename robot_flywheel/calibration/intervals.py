@@ -3,25 +3,16 @@
 from collections.abc import Sequence
 
 import numpy as np
-from pydantic import Field
 from scipy.stats import t
 
-from robot_flywheel.calibration.mjcf.model import is_hinge
-from robot_flywheel.calibration.mjcf.objective import Objective
+from robot_flywheel.calibration.model import is_hinge
+from robot_flywheel.calibration.objective import Objective
+from robot_flywheel.calibration.record import Estimate
 from robot_flywheel.episodes.episode import Floats
-from robot_flywheel.schema import Frozen
 
 LEVEL = 0.9
 _DETERMINED = 0.2
 """The largest standard deviation of a parameter's logarithm: an interval of about a third."""
-
-
-class Estimate(Frozen):
-    value: float = Field(description="The fitted value.")
-    nominal: float | None = Field(description="What the model had, if it has such a thing.")
-    interval: tuple[float, float] = Field(description="90%.")
-    unit: str = Field(description="Empty where it is the actuator's own.")
-    identifiable: bool = Field(description="Whether the logs determine it.")
 
 
 def covariance(objective: Objective, x: Floats) -> Floats:

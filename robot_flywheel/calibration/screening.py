@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import Field
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
-from robot_flywheel.calibration.mjcf.logs import Run
-from robot_flywheel.calibration.mjcf.simulate import Simulator
-from robot_flywheel.calibration.mjcf.tracks import (
+from robot_flywheel.calibration.joint_simulator import JointSimulator
+from robot_flywheel.calibration.read_logs import LoggedRun
+from robot_flywheel.calibration.tracks import (
     MIN_ROWS,
     Stretch,
     Track,
@@ -40,7 +40,7 @@ class LeftOut(Frozen):
 
 
 def screen(
-    runs: Sequence[Run], simulator: Simulator, asked: Sequence[str]
+    runs: Sequence[LoggedRun], simulator: JointSimulator, asked: Sequence[str]
 ) -> tuple[list[Track], list[str], list[LeftOut]]:
     """The tracks to use, the joints that they tell about, and what was left out."""
     left_out: list[LeftOut] = []
@@ -100,7 +100,9 @@ def split(tracks: Sequence[Track]) -> tuple[list[Stretch], list[Stretch]]:
     return [a._replace(stop=cut) for a, cut in pairs], [a._replace(start=cut) for a, cut in pairs]
 
 
-def _sound(runs: Sequence[Run], simulator: Simulator, left_out: list[LeftOut]) -> Iterator[Track]:
+def _sound(
+    runs: Sequence[LoggedRun], simulator: JointSimulator, left_out: list[LeftOut]
+) -> Iterator[Track]:
     """Each run once, cut where numbers or rows are missing."""
     seen: dict[bytes, str] = {}
     for run in runs:
@@ -152,7 +154,11 @@ def _still(position: Floats, width: int, band: float) -> Mask:
 
 
 def _blocked(
-    tracks: Sequence[Track], simulator: Simulator, column: int, actuator: str, still: list[Mask]
+    tracks: Sequence[Track],
+    simulator: JointSimulator,
+    column: int,
+    actuator: str,
+    still: list[Mask],
 ) -> Iterator[LeftOut]:
     """Mark where a joint rests though it is driven far harder than usually moves it."""
     model, drive = simulator.model, simulator.drives[actuator]

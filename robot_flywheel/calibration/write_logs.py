@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from robot_flywheel.calibration.mjcf.logs import SHEETS, Source
+from robot_flywheel.calibration.read_logs import SHEETS, Source
 from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.episodes.logs.cells import BLANK
 from robot_flywheel.episodes.motion import STATE

@@ -25,7 +25,7 @@ _ROW = "observation.row"
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class LoggedRun:
     name: str
     label: str
     """What its log calls it."""
@@ -46,7 +46,7 @@ class Source(NamedTuple):
     path: Path
     key: str
     """Its path below the folder that was named."""
-    runs: list[Run]
+    runs: list[LoggedRun]
     sheet: tuple[Log, str] | None
     """A sheet's parsed columns, and the name of its column of times."""
     damage: list[str]
@@ -99,7 +99,7 @@ def _read(named: Path, key: str, path: Path, mapping: TableMapping | None) -> So
         rows = one.observations[_ROW][:, 0].astype(int) if sheet else None
         commands, states = one.action.astype(float), one.observations[STATE].astype(float)
         runs.append(
-            Run(name, label, one.origin.robot, times, action, commands, state, states, rows)
+            LoggedRun(name, label, one.origin.robot, times, action, commands, state, states, rows)
         )
     return Source(path, key, runs, sheet, damage)
 

@@ -12,7 +12,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 from robot_flywheel.config.settings import Settings
 from robot_flywheel.errors import FlywheelError, Unsupported
-from robot_flywheel.plugins import load_kind
+from robot_flywheel.plugins import TRAINERS, load_kind
 from robot_flywheel.robot.release import Release
 from robot_flywheel.sim.scenes import seed_of
 from robot_flywheel.state.project import Project
@@ -81,5 +81,5 @@ class Trainer(ABC):
 
 def open_trainer(project: Project, record: Record, settings: Settings, cycle: int) -> Trainer:
     usual = "command" if project.settings.outside.trainer else "built_in"
-    kind = load_kind("robot_flywheel.models.trainers", settings.finetune.trainer or usual, Trainer)
+    kind = load_kind(TRAINERS, settings.finetune.trainer or usual, Trainer)
     return kind(project, record, settings, cycle)

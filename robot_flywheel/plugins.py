@@ -7,16 +7,21 @@ from typing import Any
 
 from robot_flywheel.errors import InputError, choices
 
+TRAINERS = "robot_flywheel.models.trainers"
+
 
 def kinds_in(package: str) -> list[str]:
     return sorted(module.name for module in iter_modules(import_module(package).__path__))
 
 
-def load_kind(package: str, name: str, base: type) -> Any:
-    """The one subclass of `base` in the file `name`.py of that package."""
-    what = base.__name__.lower()
+def check_kind(package: str, name: str, what: str) -> None:
     if name not in (known := kinds_in(package)):
         raise InputError(f"There is no {what} {name!r}. {choices(name, known)}")
+
+
+def load_kind(package: str, name: str, base: type) -> Any:
+    """The one subclass of `base` in the file `name`.py of that package."""
+    check_kind(package, name, what := base.__name__.lower())
     module = import_module(f"{package}.{name}")
     defined = [
         one

@@ -2,6 +2,7 @@
 
 from robot_flywheel.config.settings import SETTINGS_FILE
 from robot_flywheel.errors import InputError
+from robot_flywheel.plugins import TRAINERS, check_kind
 from robot_flywheel.simulators.simulator import open_simulator
 from robot_flywheel.state.action_limits import action_limits
 from robot_flywheel.state.project import Project
@@ -23,6 +24,8 @@ def check_settings(project: Project, record: Record) -> None:
             raise InputError(
                 f"The cell {cell.name} does not match {file}: {'; '.join(problems)}. {UPDATE}"
             )
+    if settings.finetune.trainer:  # now, and not after weeks of labelling
+        check_kind(TRAINERS, settings.finetune.trainer, "trainer")
     action_limits(project)
     # A cycle that closed with nothing stored binds the project to nothing.
     released = min((release.cycle for release in record.releases), default=len(record.cycles) + 1)

@@ -9,14 +9,13 @@ from robot_flywheel.episodes.episode import Origin
 from robot_flywheel.episodes.lerobot.write import write_lerobot
 from robot_flywheel.errors import InputError
 from robot_flywheel.models import trainers
-from robot_flywheel.models.trainer import open_trainer
 from robot_flywheel.operations.create import create_with_cell
 from robot_flywheel.services.advancing import advance_project
 from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.simulators import kinds
 from robot_flywheel.simulators.simulator import open_simulator
 from tests.external.made_up import ADAPTER, FEW
-from tests.support import fill_in
+from tests.support import edit_settings, fill_in
 
 
 @pytest.fixture
@@ -60,8 +59,9 @@ def test_both_go_through_a_cycle(new_files, tmp_path, prefect_server, monkeypatc
     assert {stages[name].status for name in lacking} == {"skipped"}
 
 
-def test_an_unknown_trainer_is_refused_with_the_known_ones(new_files, tmp_path):
+def test_an_unknown_trainer_is_refused_before_a_cycle_opens(new_files, tmp_path):
     project, _ = create_with_cell(tmp_path / "project", "reach:0.1")
-    misspelt = project.settings.but(finetune={"trainer": "least_square"})
+    edit_settings(project.folder, finetune={"trainer": "least_square"})
     with pytest.raises(InputError, match="Did you mean 'least_squares'"):
-        open_trainer(project, project.record(), misspelt, 1)
+        advance_project(project.folder)
+    assert not project.record().cycles

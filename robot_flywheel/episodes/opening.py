@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from robot_flywheel.episodes.episode import Episode
+from robot_flywheel.episodes.formats import format_names, reader_for
 from robot_flywheel.episodes.integrity import Finding
-from robot_flywheel.episodes.lerobot.info import INFO
 from robot_flywheel.episodes.logs.bag import OtherBags
 from robot_flywheel.episodes.logs.bag_folder import (
     METADATA,
@@ -20,17 +20,10 @@ from robot_flywheel.episodes.mapping import TableMapping
 from robot_flywheel.episodes.recording import (
     Recording,
     find_recordings,
-    is_log,
-    log_sidecars,
     read_recording,
 )
 from robot_flywheel.errors import InputError
 from robot_flywheel.store.local import LocalStore
-
-_KINDS = (
-    f"a LeRobot dataset (a folder with {INFO}), a ROS 2 bag (a folder with {METADATA}), "
-    "or a CSV, TSV, xlsx, Parquet, MCAP or .db3 file"
-)
 
 
 def open_recording(path: Path, mapping: TableMapping | None = None) -> Recording:
@@ -57,9 +50,9 @@ def recordings_at(path: Path) -> dict[str, list[str]]:
     if path.is_file():
         if bag := _bag_around(path):
             return bag
-        if not is_log(path.name):
-            raise InputError(f"{path} is not a recording. Name {_KINDS}.")
-        beside = log_sidecars(path.name)
+        if not (reader := reader_for(path.name)):
+            raise InputError(f"{path} is not a recording. Name {format_names()}.")
+        beside = reader.sidecars(path.name, ())
         return {path.name: [path.name, *(key for key in beside if (path.parent / key).is_file())]}
     # Excel leaves a lock file, ~$name.xlsx, beside a workbook that is open.
     entries = [one for one in LocalStore(path).list() if "~$" not in one.key]
@@ -67,7 +60,7 @@ def recordings_at(path: Path) -> dict[str, list[str]]:
     several = sum(is_part(one.key) for one in entries) > 1
     found = find_recordings(entries, path.resolve().name if several else "")
     if not found:
-        raise InputError(f"{path} holds no LeRobot dataset and no log. Name {_KINDS}.")
+        raise InputError(f"{path} holds no LeRobot dataset and no log. Name {format_names()}.")
     return {root: [entry.key for entry in entries] for root, entries in found.items()}
 
 

@@ -42,6 +42,10 @@ class Sidecar(Origin):
     mapping: TableMapping | None = Field(default=None, description="How to read a table or a bag.")
 
 
+def is_sidecar(key: str) -> bool:
+    return key.endswith((SIDECAR, MACHINE_SIDECAR))
+
+
 def sidecar_keys(root: str, *, is_file: bool) -> list[str]:
     """Where a recording's sidecars may be, weakest first. Logs share those of their folder."""
     shared = [join(dirname(root) if is_file else root, one) for one in (MACHINE_SIDECAR, SIDECAR)]

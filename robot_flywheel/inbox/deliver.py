@@ -4,23 +4,21 @@ import hashlib
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from posixpath import basename, dirname, join
+from posixpath import dirname, join
 from typing import Literal, NamedTuple, TypeAlias
 
 from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Origin, Purpose
+from robot_flywheel.episodes.formats import SheetReader, reader_for
 from robot_flywheel.episodes.identity import is_still
-from robot_flywheel.episodes.lerobot.info import INFO
+from robot_flywheel.episodes.integrity import Finding
 from robot_flywheel.episodes.logs.bag import OtherBags
-from robot_flywheel.episodes.logs.bag_folder import METADATA, bag_sidecars, is_part
+from robot_flywheel.episodes.logs.bag_folder import METADATA
 from robot_flywheel.episodes.mapping import TableMapping
 from robot_flywheel.episodes.opening import recordings_at, store_of
 from robot_flywheel.episodes.recording import (
-    Finding,
     find_recordings,
-    is_log,
-    log_sidecars,
     read_recording,
 )
 from robot_flywheel.episodes.sidecar import SIDECAR, with_origin
@@ -36,6 +34,7 @@ from robot_flywheel.sheets.sheet import NoHeader, read_sheet
 from robot_flywheel.state.project import Project
 from robot_flywheel.store import folders
 from robot_flywheel.store.base import Missing, Store
+from robot_flywheel.store.local import LocalStore
 from robot_flywheel.store.receipts import put_in_order
 
 SheetKind: TypeAlias = Literal["labels", "outcomes"]
@@ -151,18 +150,7 @@ def check_recordings(
         if not lengths:
             why = "".join(f" {finding.message}" for finding in recording.findings[:3])
             raise InputError(f"{folder} has no sound episode.{why}")
-        if root in keys:
-            copied = {basename(key): source.root / key for key in keys}
-            last, sidecar = basename(root), log_sidecars(basename(root))[-1]
-        elif join(root, INFO) not in keys:
-            # With its metadata there first, a bag waits for all of its files.
-            copied = {basename(key): source.root / key for key in keys}
-            last = [name for name in copied if is_part(name)][-1]
-            sidecar = bag_sidecars("", copied)[-1]
-        else:
-            inner = (key.removeprefix(root).lstrip("/") for key in keys)
-            copied = {name: folder / name for name in inner if not is_stray(name)}
-            last, sidecar = INFO, SIDECAR
+        copied, sidecar, last = _files_to_copy(source, root, keys)
         files: dict[str, Path | bytes] = dict(copied)
         typed = copied[sidecar].read_bytes() if sidecar in copied else None
         if origin.model_fields_set or mapping:
@@ -182,6 +170,22 @@ def check_recordings(
             PendingRecording(parcel, recording.channels, set(lengths), None in purposes, tasks)
         )
     return checked
+
+
+def _files_to_copy(
+    source: LocalStore, root: str, keys: list[str]
+) -> tuple[dict[str, Path], str, str]:
+    """By their names in the inbox: all the files, the sidecar to write to, and the last file."""
+    contents = [] if root in keys else keys
+    reader = reader_for(root, contents)
+    assert reader is not None
+    folder = join(root if contents else dirname(root), "")
+    paths = {key.removeprefix(folder): source.root / key for key in keys}
+    return (
+        {name: path for name, path in paths.items() if not (contents and is_stray(name))},
+        reader.sidecars(root, contents)[-1].removeprefix(folder),
+        reader.copied_last(root, contents).removeprefix(folder),
+    )
 
 
 def _with_note(parcel: PendingDelivery, note: str) -> PendingDelivery:
@@ -254,10 +258,8 @@ def _correcting(
 
 def _is_recording(path: Path, mapping: TableMapping) -> bool:
     """Sheets of labels and of outcomes have a column `outcome`, and no column of a channel."""
-    if is_part(path.name) or path.name == METADATA:
-        return True
-    if not is_log(path.name) or path.suffix.lower() == ".parquet":
-        return is_log(path.name)
+    if not isinstance(reader := reader_for(path.name), SheetReader):
+        return reader is not None or path.name == METADATA
     check_size(path.stat().st_size, str(path))
     try:
         columns = read_sheet(path.read_bytes(), str(path), ("outcome",)).columns

@@ -17,10 +17,11 @@ import pandas as pd
 from robot_flywheel.catalogue.catalogue import WITHDRAWN, Catalogue
 from robot_flywheel.episodes.episode import Episode, Origin
 from robot_flywheel.episodes.identity import SeenEpisodes, readings_of
+from robot_flywheel.episodes.integrity import NotReady
 from robot_flywheel.episodes.logs.bag import OtherBags
 from robot_flywheel.episodes.logs.bag_folder import is_part
-from robot_flywheel.episodes.recording import NotReady, Recording, find_recordings, read_recording
-from robot_flywheel.episodes.sidecar import MACHINE_SIDECAR, SIDECAR
+from robot_flywheel.episodes.recording import Recording, find_recordings, read_recording
+from robot_flywheel.episodes.sidecar import is_sidecar
 from robot_flywheel.inbox.deliveries import Delivery, Reading, signature_of
 from robot_flywheel.inbox.listing import deliveries
 from robot_flywheel.robot.frozen_encoder import Viewer
@@ -147,7 +148,7 @@ class RecordingsSync:
     def _open(self, root: str, again: bool) -> _Opened | None:
         """None if only the files' times have changed, as in a copy of the store."""
         files, read, table = self._found[root], self._reading.read, self.catalogue.table
-        sidecars = [one for one in files if one.key.endswith((SIDECAR, MACHINE_SIDECAR))]
+        sidecars = [one for one in files if is_sidecar(one.key)]
         data, last = [one for one in files if one not in sidecars], read.get(root)
         now = Delivery(
             signature=signature_of(files),

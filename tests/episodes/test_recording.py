@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 from robot_flywheel.episodes.channels import Channel
+from robot_flywheel.episodes.integrity import NotReady
 from robot_flywheel.episodes.lerobot.write import write_lerobot
-from robot_flywheel.episodes.recording import NotReady, find_recordings, read_recording
+from robot_flywheel.episodes.recording import find_recordings, read_recording
 from robot_flywheel.errors import InputError
 from robot_flywheel.store.base import Entry
 from robot_flywheel.store.local import LocalStore

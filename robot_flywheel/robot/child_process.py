@@ -1,78 +1,44 @@
-"""A user's program, which ends with all that it started when we let go of it, or die."""
+"""A user's program, with a log of what it prints."""
 
 import os
 import signal
 import subprocess
-import sys
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from robot_flywheel.redact import redacted
+from robot_flywheel.robot.process_group import ProcessGroup
 
 GRACE_S = 5
 LOG_HEAD, LOG_TAIL = 64_000, 192_000
 """The bytes that are kept from each end of what it prints."""
 
-# It leads the process group. The system closes its input however we end, even by `kill -9`.
-_WATCHDOG = f"""
-import os, signal, time
-signal.signal(signal.SIGTERM, signal.SIG_IGN)
-os.read(0, 1)
-os.killpg(0, signal.SIGTERM)
-time.sleep({GRACE_S})
-os.killpg(0, signal.SIGKILL)
-"""
 
-
-class ChildProcess:
+class ChildProcess(ProcessGroup):
     def __init__(self, command: Sequence[str], folder: Path, talks: bool = False) -> None:
         """Runs in `folder`, with no shell. Raises OSError if it cannot start.
 
         If it `talks`, its input and output are the caller's, and only its errors are logged.
         """
         pipe, nothing = subprocess.PIPE, subprocess.DEVNULL
-        self._watchdog = subprocess.Popen(
-            [sys.executable, "-I", "-S", "-c", _WATCHDOG],
-            stdin=pipe,
-            stdout=nothing,
-            stderr=nothing,
-            process_group=0,
+        super().__init__(
+            command,
+            GRACE_S,
+            bufsize=0,
+            cwd=folder,
+            env={**os.environ, "PYTHONUNBUFFERED": "1"},
+            stdin=pipe if talks else nothing,
+            stdout=pipe,
+            stderr=pipe if talks else subprocess.STDOUT,
         )
-        try:
-            self.process = subprocess.Popen(
-                command,
-                bufsize=0,
-                cwd=folder,
-                env={**os.environ, "PYTHONUNBUFFERED": "1"},
-                stdin=pipe if talks else nothing,
-                stdout=pipe,
-                stderr=pipe if talks else subprocess.STDOUT,
-                process_group=self._watchdog.pid,
-            )
-        except OSError:
-            self._watchdog.kill()
-            self._watchdog.communicate()
-            raise
         self._talks, self._lock = talks, threading.Lock()
         self._head, self._tail, self._printed = b"", b"", 0
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
     def stop(self, patience_s: float = 0) -> None:
-        """Give it that long, ask the whole group to end, then kill what is left. Safe to repeat."""
-        if self._watchdog.returncode is not None:
-            return
-        with suppress(subprocess.TimeoutExpired):
-            self.process.wait(patience_s)
-        self._signal(signal.SIGTERM)
-        with suppress(subprocess.TimeoutExpired):
-            self.process.wait(GRACE_S)
-        self._signal(signal.SIGKILL)
-        self.process.kill()  # it may have left the group
-        self.process.wait()
-        self._watchdog.communicate()
+        super().stop(patience_s)
         self._reader.join(GRACE_S)
         for stream in (self.process.stdin, self.process.stdout) if self._talks else ():
             assert stream
@@ -112,7 +78,3 @@ class ChildProcess:
                     self._head += block[:room]
                     self._tail = (self._tail + block[room:])[-LOG_TAIL:]
                     self._printed += len(block)
-
-    def _signal(self, number: int) -> None:
-        with suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of the dead
-            os.killpg(self._watchdog.pid, number)

@@ -12,12 +12,13 @@ import httpx
 import psutil
 
 from robot_flywheel.errors import FlywheelError
-from robot_flywheel.services import tether
+from robot_flywheel.robot.process_group import ProcessGroup
 
 STARTUP_S = 180
+GRACE_S = 15
 
 
-class Process:
+class Process(ProcessGroup):
     def __init__(
         self, name: str, module: Sequence[str], folder: Path, env: Mapping[str, str] | None = None
     ) -> None:
@@ -25,42 +26,38 @@ class Process:
         self.name = name
         self.log = folder / "logs" / f"{name.lower().replace(' ', '-')}.log"
         self.log.parent.mkdir(parents=True, exist_ok=True)
-        python = [sys.executable, "-P", "-m"]
         with self.log.open("a") as log:
-            self._tether = subprocess.Popen(
-                [*python, tether.__name__, *python, *module],
+            super().__init__(
+                [sys.executable, "-P", "-m", *module],
+                GRACE_S,
                 cwd=folder,
                 env={**os.environ, **(env or {})},
-                stdin=subprocess.PIPE,
+                stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,  # Ctrl-C reaches its owner, who stops things in order
             )
 
     def check(self) -> None:
-        if self._tether.poll() is not None:
+        if self.process.poll() is not None:
             raise self._ended()
 
     def finish(self) -> None:
-        if self._tether.wait() != 0:
+        if self.process.wait() != 0:
             raise self._ended()
-
-    def stop(self) -> None:
-        self._tether.communicate()
 
     def stop_children(self) -> None:
         """Send SIGTERM to the programs that this one started, and give them time to end."""
         children = []
         with suppress(psutil.NoSuchProcess):
-            for program in psutil.Process(self._tether.pid).children():
-                children += program.children()
+            children = psutil.Process(self.process.pid).children()
         for child in children:
             with suppress(psutil.NoSuchProcess):
                 child.terminate()
-        psutil.wait_procs(children, tether.GRACE_S)
+        psutil.wait_procs(children, GRACE_S)
 
     def _ended(self) -> FlywheelError:
-        status = self._tether.returncode
+        status = self.process.returncode
+        status = status if status >= 0 else 128 - status  # as a shell reports a signal
         return FlywheelError(f"The {self.name} stopped with status {status}. See {self.log}.")
 
 

@@ -5,7 +5,6 @@ import socket
 from contextlib import suppress
 
 from robot_flywheel.errors import InputError
-from robot_flywheel.services import prefect_server
 from robot_flywheel.services.process import Process
 from robot_flywheel.state.project import Project
 from robot_flywheel.tracking.sync import artifacts_of, local_uri
@@ -73,7 +72,7 @@ def start_prefect(project: Project, port: int, temporary: bool) -> Process:
         "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": address(port),
     }
     env, ui = (env | _TEMPORARY, "--no-ui") if temporary else (env, "--ui")
-    command = [prefect_server.__name__, "server", "start", "--host", HOST, "--port", str(port), ui]
+    command = ["prefect", "server", "start", "--host", HOST, "--port", str(port), ui]
     return Process("Prefect server", command, project.scratch, env)
 
 

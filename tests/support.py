@@ -108,7 +108,7 @@ def edit_settings(folder, **sections):
     file = folder / "flywheel.yaml"
     settings = yaml.safe_load(file.read_text())
     for name, value in sections.items():
-        settings[name] = settings[name] | value if isinstance(value, dict) else value
+        settings[name] = settings.get(name, {}) | value if isinstance(value, dict) else value
     file.write_text(yaml.safe_dump(settings, sort_keys=False))
 
 

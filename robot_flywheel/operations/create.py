@@ -7,17 +7,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from robot_flywheel.cells.registry import BUILT_IN, is_file
 from robot_flywheel.cells.scaffold import cell_around, example_files
 from robot_flywheel.config.settings import SETTINGS_FILE, Settings
+from robot_flywheel.config.settings_file import settings_text
 from robot_flywheel.episodes.episode import SIGHT, Origin
 from robot_flywheel.episodes.mapping import TableMapping
 from robot_flywheel.errors import InputError
 from robot_flywheel.inbox.deliver import PendingDelivery, check_recordings, send
 from robot_flywheel.robot.frozen_encoder import FrozenEncoder
-from robot_flywheel.schema import Frozen, parse_yaml, validate
+from robot_flywheel.schema import parse_yaml, validate
 from robot_flywheel.simulators.simulator import open_simulator
 from robot_flywheel.state.action_limits import publish_limits
 from robot_flywheel.state.project import Project
@@ -43,7 +42,7 @@ def create_project(folder: Path, **given: Any) -> Project:
     if isinstance(store, LocalStore):
         for door in folders.ALL:
             (store.root / door).mkdir(parents=True, exist_ok=True)
-    LocalStore(folder).put(SETTINGS_FILE, _as_text(settings).encode())
+    LocalStore(folder).put(SETTINGS_FILE, settings_text(settings).encode())
     project = Project(folder)
     publish_limits(project, project.record())
     return project
@@ -132,7 +131,7 @@ def follow_cell(project: Project) -> None:
     assert settings.simulation
     decided = cell_settings(settings.simulation.cell, project.folder)
     sections = {key: decided[key] for key in ("job", "channels", "taxonomy")}
-    new = _as_text(validate(Settings, dict(settings) | sections, "The cell's settings"))
+    new = settings_text(validate(Settings, dict(settings) | sections, "The cell's settings"))
     text = before = file.read_text()
     for key in sections:
         section = re.compile(rf"^{key}:.*(?:\n(?:(?:#.*)?\n)*[ \t].*)*", re.MULTILINE)
@@ -151,28 +150,3 @@ def _free(folder: Path) -> Path:
     if (blocker := next(one for one in (folder, *folder.parents) if one.exists())).is_file():
         raise InputError(f"{blocker} is a file. Choose a folder for the project.")
     return folder
-
-
-def _as_text(settings: Settings) -> str:
-    return "\n".join(_commented(settings)).lstrip() + "\n"
-
-
-def _commented(settings: Frozen, indent: str = "") -> list[str]:
-    """YAML in which every setting stands under its description."""
-    lines, plain = [], settings.model_dump(mode="json")
-    for key, field in type(settings).model_fields.items():
-        lines += [] if indent else [""]
-        lines += [f"{indent}# {field.description}"] if field.description else []
-        if isinstance(value := getattr(settings, key), Frozen):
-            lines += [f"{indent}{key}:", *_commented(value, indent + "  ")]
-        else:
-            text = yaml.dump({key: plain.get(key)}, Dumper=_Dumper, sort_keys=False, width=200)
-            lines += [indent + line for line in text.splitlines()]
-    return lines
-
-
-class _Dumper(yaml.SafeDumper):
-    """Lists stay on one line."""
-
-    def represent_sequence(self, tag: str, sequence: Any, flow_style: bool | None = None) -> Any:
-        return super().represent_sequence(tag, sequence, flow_style=True)

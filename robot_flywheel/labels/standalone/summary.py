@@ -46,7 +46,9 @@ class Summary(Frozen):
 def read_taxonomy(data: bytes, name: str) -> Taxonomy:
     """A taxonomy in YAML: alone, or in a project's settings."""
     plain = parse_yaml(RootModel[dict[str, Any]], data, name).root
-    return validate(Taxonomy, plain.get("taxonomy", plain), name)
+    taxonomy = validate(Taxonomy, plain.get("taxonomy", plain), name)
+    # In a project, a group that is left out has its default classes, so it is checked too.
+    return taxonomy.but() if "channels" in plain else taxonomy
 
 
 def summarise(

@@ -1,9 +1,9 @@
 """Settings that are each sound, and yet do not fit the cell or what is stored."""
 
+from robot_flywheel.config.experimental import unavailable
 from robot_flywheel.config.settings import SETTINGS_FILE
 from robot_flywheel.errors import InputError
 from robot_flywheel.plugins import TRAINERS, check_kind
-from robot_flywheel.simulators.simulator import open_simulator
 from robot_flywheel.state.action_limits import action_limits
 from robot_flywheel.state.project import Project
 from robot_flywheel.state.record import Record
@@ -13,7 +13,10 @@ UPDATE = "To follow the cell, run `flywheel check --update`."
 
 def check_settings(project: Project, record: Record) -> None:
     settings, file = project.settings, project.folder / SETTINGS_FILE
+    _check_experimental(project, record)
     if settings.simulation:
+        from robot_flywheel.simulators.simulator import open_simulator  # MuJoCo is slow to load
+
         try:
             cell = open_simulator(
                 settings.simulation.cell, settings.simulation.ranges, project.folder
@@ -44,3 +47,15 @@ def check_settings(project: Project, record: Record) -> None:
                 "Put it back, or start a new project."
             )
         first.require(settings.channels, f"`channels` in {file}")
+
+
+def _check_experimental(project: Project, record: Record) -> None:
+    absent = "robot_flywheel/experimental/ is not installed. Install robot-flywheel again, or"
+    if names := ", ".join(unavailable(project.settings)):
+        file = project.folder / SETTINGS_FILE
+        raise InputError(f"{file} turns on {names}, but {absent} set that to false.")
+    cycle = record.open_cycle
+    if cycle and (names := ", ".join(unavailable(project.settings_of(cycle)))):
+        raise InputError(
+            f"Cycle {cycle.number} opened with {names} on, but {absent} run `flywheel cancel`."
+        )

@@ -2,9 +2,11 @@
 
 import json
 import sys
+from typing import Annotated
 
 import typer
 
+from robot_flywheel import __version__
 from robot_flywheel.cli import (
     calibrate,
     check,
@@ -70,6 +72,24 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(studio.app, name="studio")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"robot-flywheel {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the installed version."
+        ),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

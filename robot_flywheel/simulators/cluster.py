@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import cloudpickle
 
+from robot_flywheel import __version__
 from robot_flywheel.errors import FlywheelError, InputError
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ CONNECT_S = 5
 NO_WORKERS_S = 120
 """Long enough for a worker to be restarted."""
 
-_DECIDE_THE_ARRAYS = ("robot-flywheel", "mujoco", "numpy", "onnxruntime", "scikit-learn", "torch")
+_DECIDE_THE_ARRAYS = ("mujoco", "numpy", "onnxruntime", "scikit-learn", "torch")
 _OR_HERE = f"or unset {SCHEDULER} to work on this machine."
 _on_worker = ContextVar("on_worker", default=False)
 
@@ -132,4 +133,5 @@ def _work(function: bytes, item: bytes, versions: dict[str, str]) -> bytes:
 @cache
 def _versions() -> dict[str, str]:
     """Less the build, such as +cpu: a worker may have a GPU that the flow's machine lacks."""
-    return {name: version(name).partition("+")[0] for name in _DECIDE_THE_ARRAYS}
+    libraries = {name: version(name).partition("+")[0] for name in _DECIDE_THE_ARRAYS}
+    return {"robot-flywheel": __version__, **libraries}

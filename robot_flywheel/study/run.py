@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from importlib.metadata import version
 from multiprocessing import get_context
 from pathlib import Path
 
-from robot_flywheel import progress
+from robot_flywheel import __version__, progress
 from robot_flywheel.cells.registry import cell_class, is_file
 from robot_flywheel.config.settings import Settings
 from robot_flywheel.demo.demo import Setup, demo_settings
@@ -83,7 +82,7 @@ class Study:
     def _refuse_other_defaults(self) -> None:
         """Courses are known by what they change, so what they leave alone must stay as it was."""
         cell = Path(self.site.cell).read_text() if is_file(self.site.cell) else ""
-        now = fingerprint([self.settings.model_dump_json(), version("robot-flywheel"), cell])
+        now = fingerprint([self.settings.model_dump_json(), __version__, cell])
         mark = (
             self.folder
             / _COURSES

@@ -4,7 +4,6 @@ The model is the release's own files, run by the robots' own code. Nothing is pi
 """
 
 from collections.abc import Mapping
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from mlflow.pyfunc import add_to_model
 from mlflow.types import ParamSchema, ParamSpec, Schema, TensorSpec
 from numpy.typing import NDArray
 
+from robot_flywheel import __version__
 from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.robot.limiter import Limiter
@@ -39,7 +39,7 @@ def model_files(manifest: Manifest, project: ProjectFile) -> dict[str, bytes]:
     )
     model = Model(signature=signature, metadata={"release": manifest.version})
     add_to_model(model, loader_module=__name__)
-    requirements = f"robot-flywheel=={version('robot-flywheel')}\n"
+    requirements = f"robot-flywheel=={__version__}\n"
     return {
         "MLmodel": model.to_yaml().encode(),
         "requirements.txt": requirements.encode(),

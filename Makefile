@@ -74,6 +74,7 @@ test-lerobot: $(INSTALLED) .cache/lerobot/.installed
 
 docs: $(INSTALLED)
 	$(BIN)/python -m robot_flywheel.config.reference > docs/settings.md
+	$(BIN)/python -m robot_flywheel.cli.reference docs/commands.md
 
 $(INSTALLED): pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv

@@ -1,4 +1,4 @@
-# The services for one project on one machine. See docs/team.md.
+# The services for one project on one machine. See docs/deployment.md.
 # Ports are published on loopback only. Secrets come from the environment and have no defaults.
 name: robot-flywheel
 

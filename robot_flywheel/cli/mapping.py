@@ -12,6 +12,7 @@ from robot_flywheel.errors import InputError
 if TYPE_CHECKING:
     from robot_flywheel.episodes.mapping import TableMapping
 
+PANEL = "Tables and bags"
 _OPTIONS: dict[str, tuple[Any, str, str]] = {
     "time": (str, "COLUMN", "Times, or ISO 8601 dates. Default: timestamp."),
     "time_unit": (str, "UNIT", "s, ms, us or ns. Default: s."),
@@ -43,7 +44,7 @@ def mapping_options(command: Callable[..., None]) -> Callable[..., None]:
     parameters = [parameter for name, parameter in own.items() if name != "mapping"]
     for name, (kind, metavar, text) in _OPTIONS.items():
         flag = f"--{name.replace('_', '-')}"
-        option = typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Tables and bags")
+        option = typer.Option(flag, metavar=metavar, help=text, rich_help_panel=PANEL)
         parameters.append(
             inspect.Parameter(
                 f"map_{name}",

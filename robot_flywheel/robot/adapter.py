@@ -1,6 +1,6 @@
 """Running an external checkpoint through its adapter, a program in any environment.
 
-docs/outside-trainer.md states the protocol, and `adapters/serve.py` is its other end.
+docs/policy.md states the protocol, and `adapters/serve.py` is its other end.
 """
 
 import json

@@ -1,10 +1,8 @@
 import json
-import re
 import subprocess
 import sys
 import threading
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,6 +17,7 @@ from robot_flywheel.store import folders
 from robot_flywheel.store.local import LocalStore
 from tests.robot.bench import STATE, delivered, deploy, ran, release
 from tests.robot.cameras import ARM, CAMERA, FILMED, grey, seeing, triggered
+from tests.robot.manual import snippet_with
 
 
 @pytest.fixture
@@ -132,8 +131,7 @@ def test_an_external_release_records_video_too(store, tmp_path):
 
 
 def test_the_documented_snippet_sees_with_numpy_and_onnxruntime_alone(store):
-    page = (Path(__file__).parents[2] / "docs/video.md").read_text()
-    (snippet,) = re.findall(r"```python\n(import hashlib.*?)```", page, re.S)
+    snippet = snippet_with("def looker")
     program = f"""{snippet}
 import sys
 assert not {{"robot_flywheel", "av", "torch"}} & set(sys.modules)

@@ -2,8 +2,6 @@
 
 import io
 import json
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -21,6 +19,7 @@ from robot_flywheel.state.publish import publish
 from robot_flywheel.store import folders
 from robot_flywheel.store.project_file import PROJECT_FILE
 from tests.robot.bench import CHANNELS, STATE, delivered, deploy, graph, release
+from tests.robot.manual import snippet_with
 from tests.robot.test_outages import unmount
 from tests.support import edit_settings
 
@@ -77,8 +76,7 @@ def test_a_step_is_limited_from_what_was_last_sent_even_by_a_person(store):
 
 def test_the_documented_snippet_limits_as_the_robot_does(store):
     limit(store.root, dx={"low": -0.1, "high": 40, "step": 30})
-    page = (Path(__file__).parents[2] / "docs/robot.md").read_text()
-    exec(re.search(r"```python\n(import hashlib.*?)```", page, re.S)[1], snippet := {})
+    exec(snippet_with("def run"), snippet := {})
     asked = -9, 100, 100
     bare = snippet["run"](store.root / "releases/v1", [{STATE: [one - 1]} for one in asked])
     with Robot(store, "arm") as robot:

@@ -1,8 +1,6 @@
 import json
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +10,7 @@ from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.robot.client import Robot
 from robot_flywheel.store import folders
 from robot_flywheel.store.current import CURRENT, read_current
+from tests.robot.manual import snippet_with
 
 
 @pytest.fixture
@@ -95,10 +94,7 @@ with Robot({str(project.folder)!r}, "bench") as robot, robot.episode() as live:
 
 
 def test_the_documented_snippet_gives_the_same_actions_with_numpy_and_onnxruntime_alone(project):
-    page = (Path(__file__).parents[2] / "docs/robot.md").read_text()
-    (snippet,) = [
-        one for one in re.findall(r"```python\n(.*?)```", page, re.S) if "import onnx" in one
-    ]
+    snippet = snippet_with("def run")
     rng = np.random.default_rng(100)
     steps = [
         {key: rng.normal(0, 0.1, len(zero)).tolist() for key, zero in sensed(project).items()}

@@ -35,7 +35,7 @@ def teleoperated(count, cell="pick-place", seed=100):
 
 def as_in_the_docs(file):
     """Put the documented methods in place of the example cell's expert."""
-    page = (ROOT / "docs/demonstrations.md").read_text()
+    page = (ROOT / "docs/simulator.md").read_text()
     methods = re.search(r"```python\nclass .*?:\n(.*?)```", page, re.DOTALL)[1]
     file.write_text(file.read_text().partition("    def expert")[0] + methods)
 

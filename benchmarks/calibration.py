@@ -1,4 +1,4 @@
-"""The figures in docs/calibrate.md.
+"""The figures in docs/results.md.
 
     .venv/bin/python -m benchmarks.calibration so101 DATA/so101 OUT
     .venv/bin/python -m benchmarks.calibration coverage [ROBOTS]

@@ -85,7 +85,10 @@ def expert_episodes(simulator: Simulator, settings: Settings, seed: int) -> list
 def expert_coaching(
     simulator: Simulator, weights: bytes, settings: Settings, seed: int
 ) -> list[Episode]:
-    """The expert's actions in the states that this ONNX policy gets itself into."""
+    """The expert's actions in the states that this ONNX policy gets itself into.
+
+    Without them, some seeds give a policy that hovers over the object for ever.
+    """
     try:
         coached = simulator.coach(partial(OnnxPolicy, weights, real=simulator.is_calibrated))
     except Unsupported:

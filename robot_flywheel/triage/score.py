@@ -118,5 +118,6 @@ def evidence(sigmas: Floats) -> Floats:
 
 
 def _combine(sigmas: Floats) -> Floats:
+    """At the simulated site a plain sum beats the maximum, the sum of squares and the top rank."""
     total = evidence(sigmas).sum(axis=1)
     return total / (total + _HALF_SCORE)

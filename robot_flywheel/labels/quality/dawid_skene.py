@@ -1,4 +1,7 @@
-"""Consensus that weighs each annotator by their own confusion matrix (Dawid and Skene, 1979)."""
+"""Consensus that weighs each annotator by their own confusion matrix (Dawid and Skene, 1979).
+
+crowd-kit's is as accurate and at least ten times slower, by `benchmarks/labels.py`.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence

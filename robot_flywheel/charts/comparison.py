@@ -77,7 +77,7 @@ def _rates(axes: Axes, findings: Findings) -> None:
 
 
 def _evidence(axes: Axes, findings: Findings) -> None:
-    """Whichever bet leads: upwards for the candidate, downwards against it."""
+    """The larger e-value: upwards for the candidate, downwards against it."""
     paired = [comparison for comparison in findings.comparisons if comparison.paired]
     lines = []
     for comparison in paired:
@@ -93,7 +93,7 @@ def _evidence(axes: Axes, findings: Findings) -> None:
     if paired[0].group:
         names = [_short(comparison.group or "") for comparison in paired[:_IN_LEGEND]]
         axes.figure.legend(lines[:_IN_LEGEND], names, frameon=False, loc="outside right upper")
-    axes.set(xlabel="pairs", ylabel="log10 wealth of the leading bet")
+    axes.set(xlabel="pairs", ylabel="log10 e-value")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set_title("Evidence for the candidate", loc="left", fontweight="bold")
 

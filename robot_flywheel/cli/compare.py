@@ -46,9 +46,9 @@ def compare(
     from robot_flywheel.compare.reading import Layout
     from robot_flywheel.compare.scores import Scale
 
-    arms = _both(baseline, candidate, "--baseline and --candidate")
+    compared = _both(baseline, candidate, "--baseline and --candidate")
     columns = _both(real, sim, "--real and --sim")
-    if arms and columns:
+    if compared and columns:
         raise InputError(
             "--real and --sim rank every policy. Leave out --baseline and --candidate."
         )
@@ -70,7 +70,7 @@ def compare(
         plain = {"rankings": [ranking.model_dump() for ranking in rankings]}
         answer(as_json, plain, lambda: _show_rankings(rankings))
     else:
-        findings = compare_sheets(contents, layout, arms, alpha, max_trials)
+        findings = compare_sheets(contents, layout, compared, alpha, max_trials)
         if plot:
             from robot_flywheel.charts.comparison import draw_findings
 
@@ -113,7 +113,7 @@ def _show(findings: "Findings") -> None:
             if comparison.paired:
                 out.print(f"  {_tally(comparison)}")
             if comparison.verdict == "inconclusive":
-                out.print(f"  {_outlook(comparison)}")
+                out.print(f"  {_forecast(comparison)}")
             elif gap.low < 0 < gap.high:
                 out.print("  The interval is two-sided and cautious, so it can still include zero.")
         for warning in comparison.warnings:
@@ -146,7 +146,7 @@ def _tally(comparison: "Comparison") -> str:
     return f"Of {_pairs(comparison.pairs)} it {score}."
 
 
-def _outlook(comparison: "Comparison") -> str:
+def _forecast(comparison: "Comparison") -> str:
     if not (more := comparison.more_trials):
         return "The gap so far is too small to say how many trials would decide it."
     if comparison.paired:

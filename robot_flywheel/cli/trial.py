@@ -13,7 +13,7 @@ def trial(
         str, typer.Option(help="The robot that runs them. Default: the project's only one.")
     ] = "",
     by_hand: Annotated[
-        bool, typer.Option("--by-hand", help="Name each code, and leave selecting it to you.")
+        bool, typer.Option("--by-hand", help="Show each policy's code, for you to select it.")
     ] = False,
     operator: Annotated[str, typer.Option(help="Who supervises, for the recordings.")] = "",
     wait: Annotated[
@@ -22,9 +22,9 @@ def trial(
     project: ProjectOption = Path(),
     as_json: JsonFlag = False,
 ) -> None:
-    """Walk an operator through the trials that the cycle waits for, and fill in the sheet."""
+    """Guide an operator through the trials that the cycle is waiting for, and fill in the sheet."""
     from robot_flywheel.state.project import Project
     from robot_flywheel.trial_session.session import run_session
 
-    walked = run_session(Project(project), robot or None, by_hand, operator or None, wait)
-    answer(as_json, walked.model_dump(mode="json"), lambda: out.print(walked.message))
+    summary = run_session(Project(project), robot or None, by_hand, operator or None, wait)
+    answer(as_json, summary.model_dump(mode="json"), lambda: out.print(summary.message))

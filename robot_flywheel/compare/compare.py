@@ -9,7 +9,7 @@ import numpy as np
 from robot_flywheel.compare.paired import HORIZON, Pairs, decide, more_pairs, pair_up
 from robot_flywheel.compare.reading import Layout, Trial, name_key, read_trials
 from robot_flywheel.compare.results import Comparison, Findings, PolicyRate
-from robot_flywheel.compare.unpaired import fresh_trials, p_values
+from robot_flywheel.compare.unpaired import p_values, trials_needed
 from robot_flywheel.errors import InputError, choices
 from robot_flywheel.stats.difference import minus
 from robot_flywheel.stats.rates import exact_rate
@@ -22,23 +22,23 @@ MAX_SHIFT = 0.05
 def compare_sheets(
     files: Mapping[str, bytes],
     layout: Layout,
-    arms: tuple[str, str] | None = None,
+    compared: tuple[str, str] | None = None,
     alpha: float = 0.05,
     max_trials: int | None = None,
 ) -> Findings:
-    """`arms` are the baseline and the candidate. Without them there are only rates."""
+    """`compared` are the baseline and the candidate. Without them there are only rates."""
     if not 0 < alpha < 0.5:
         raise InputError(f"--alpha is {alpha:g}. Give a share above 0 and below 0.5, such as 0.05.")
-    if arms and name_key(arms[0]) == name_key(arms[1]):
-        raise InputError(f"The baseline and candidate are both {arms[0]!r}. Name two policies.")
-    trials, warnings = read_trials(files, layout, arms or ())
-    if arms:
-        arms = _policy(arms[0], trials), _policy(arms[1], trials)
+    if compared and name_key(compared[0]) == name_key(compared[1]):
+        raise InputError(f"The baseline and candidate are both {compared[0]!r}. Name two policies.")
+    trials, warnings = read_trials(files, layout, compared or ())
+    if compared:
+        compared = _policy(compared[0], trials), _policy(compared[1], trials)
         # A misspelt name would otherwise lose its trials unseen.
-        if others := Counter(trial.policy for trial in trials if trial.policy not in arms):
+        if others := Counter(trial.policy for trial in trials if trial.policy not in compared):
             tally = ", ".join(f"{name!r} {count}" for name, count in others.most_common()[-20:])
             warnings.append(f"Trials of other policies are left out: {tally}.")
-        trials = [trial for trial in trials if trial.policy in arms]
+        trials = [trial for trial in trials if trial.policy in compared]
     if unscored := sum(trial.score is None for trial in trials):
         warnings.append(
             f"Trials with no outcome are left out: {unscored}. Mark any that had started `aborted`."
@@ -53,13 +53,15 @@ def compare_sheets(
             "Check the columns given as --policy and --by."
         )
     groups = list(dict.fromkeys(trial.group for trial in trials))
-    policies = arms or sorted({policy for _, policy in runs})
+    policies = compared or sorted({policy for _, policy in runs})
     rates = [_rate(runs[g, policy]) for g in groups for policy in policies if (g, policy) in runs]
     comparisons = []
-    if arms:
+    if compared:
         for group in groups:
-            theirs, ours = runs[group, arms[0]], runs[group, arms[1]]
-            comparisons.append(_compare(theirs, ours, alpha, max_trials).but(group=group))
+            baseline_runs, candidate_runs = runs[group, compared[0]], runs[group, compared[1]]
+            comparisons.append(
+                _compare(baseline_runs, candidate_runs, alpha, max_trials).but(group=group)
+            )
     if (count := len(comparisons)) > 1:
         warnings.append(
             f"Each of the {count} groups is tested at alpha {alpha:g}, so a wrong `better` in some "
@@ -67,8 +69,8 @@ def compare_sheets(
             f"give --alpha {alpha / count:.3g}."
         )
     return Findings(
-        baseline=arms[0] if arms else None,
-        candidate=arms[1] if arms else None,
+        baseline=compared[0] if compared else None,
+        candidate=compared[1] if compared else None,
         alpha=alpha,
         graded=any(trial.score not in (None, 0, 1) for trial in trials),
         rates=tuple(rates),
@@ -102,27 +104,32 @@ def _rate(trials: Sequence[Trial]) -> PolicyRate:
     )
 
 
-def _compare(theirs: list[Trial], ours: list[Trial], alpha: float, limit: int | None) -> Comparison:
-    if not theirs or not ours:
+def _compare(
+    baseline_runs: list[Trial], candidate_runs: list[Trial], alpha: float, limit: int | None
+) -> Comparison:
+    if not baseline_runs or not candidate_runs:
         return Comparison(group=None, warnings=("A policy has no outcome to compare.",))
-    if problem := _other_tasks(theirs, ours):
+    if problem := _other_tasks(baseline_runs, candidate_runs):
         return Comparison(group=None, warnings=(problem,))
-    pairs = pair_up(theirs, ours)
+    pairs = pair_up(baseline_runs, candidate_runs)
     # A few scenes shared by accident must not decide for all the rest.
-    matched = len(theirs) + len(ours) - pairs.unmatched
-    if matched >= min(len(theirs), len(ours)):
+    matched = len(baseline_runs) + len(candidate_runs) - pairs.unmatched
+    if matched >= min(len(baseline_runs), len(candidate_runs)):
         found = _paired(pairs, alpha, limit)
     else:
-        found = _unpaired(theirs, ours, alpha, limit)
-    return found.but(gap=minus(_rate(ours), _rate(theirs)))
+        found = _unpaired(baseline_runs, candidate_runs, alpha, limit)
+    return found.but(gap=minus(_rate(candidate_runs), _rate(baseline_runs)))
 
 
-def _other_tasks(theirs: list[Trial], ours: list[Trial]) -> str | None:
+def _other_tasks(baseline_runs: list[Trial], candidate_runs: list[Trial]) -> str | None:
     """Summed over tasks, the policy that ran more of the easy ones would look the better."""
-    mixes = [Counter(trial.task for trial in arm) for arm in (theirs, ours)]
+    mixes = [Counter(trial.task for trial in side) for side in (baseline_runs, candidate_runs)]
     if any("" in mix for mix in mixes):
         return None
-    shares = {t: (mixes[0][t] / len(theirs), mixes[1][t] / len(ours)) for t in mixes[0] | mixes[1]}
+    shares = {
+        t: (mixes[0][t] / len(baseline_runs), mixes[1][t] / len(candidate_runs))
+        for t in mixes[0] | mixes[1]
+    }
     if sum(abs(a - b) for a, b in shares.values()) / 2 <= MAX_SHIFT:
         return None
     task = max(shares, key=lambda task: abs(shares[task][0] - shares[task][1]))
@@ -171,19 +178,21 @@ def _paired(pairs: Pairs, alpha: float, limit: int | None) -> Comparison:
 
 
 def _unpaired(
-    theirs: list[Trial], ours: list[Trial], alpha: float, limit: int | None
+    baseline_runs: list[Trial], candidate_runs: list[Trial], alpha: float, limit: int | None
 ) -> Comparison:
-    baseline, candidate = (np.sort([trial.score or 0.0 for trial in arm]) for arm in (theirs, ours))
+    baseline, candidate = (
+        np.sort([trial.score or 0.0 for trial in side]) for side in (baseline_runs, candidate_runs)
+    )
     p = p_values(baseline, candidate)
     warnings = [
         "The trials are not paired by scene, so a change of day, lighting, objects or operator "
         "can pass for a difference between policies (confounding). The test holds only if the "
         "number of trials was fixed beforehand. If a column names shared scenes, give --scene."
     ]
-    if limit and max(len(theirs), len(ours)) > limit:
+    if limit and max(len(baseline_runs), len(candidate_runs)) > limit:
         warnings.append(f"Unpaired trials have no trusted order, so those past {limit} count too.")
     found = Comparison(group=None, p_value=min(p), warnings=tuple(warnings))
     if min(p) <= alpha:
         return found.but(verdict="better" if p.better < p.worse else "worse")
-    more = fresh_trials(baseline, candidate, alpha)
+    more = trials_needed(baseline, candidate, alpha)
     return found.but(more_trials=more if more and more <= HORIZON else None)

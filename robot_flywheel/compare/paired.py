@@ -41,12 +41,14 @@ class Stop(NamedTuple):
 
 def pair_up(baseline: Sequence[Trial], candidate: Sequence[Trial]) -> Pairs:
     """Repeats of a scene are averaged: a policy that always wins it has still won one scene."""
-    theirs, ours = _by_scene(baseline), _by_scene(candidate)
-    shared = sorted(theirs.keys() & ours.keys())
+    baseline_runs, candidate_runs = _by_scene(baseline), _by_scene(candidate)
+    shared = sorted(baseline_runs.keys() & candidate_runs.keys())
     return Pairs(
-        np.array([fmean(ours[scene]) - fmean(theirs[scene]) for scene in shared]),
-        sum(len(ours[scene]) + len(theirs[scene]) > 2 for scene in shared),
-        len(baseline) + len(candidate) - sum(len(ours[s]) + len(theirs[s]) for s in shared),
+        np.array([fmean(candidate_runs[scene]) - fmean(baseline_runs[scene]) for scene in shared]),
+        sum(len(candidate_runs[scene]) + len(baseline_runs[scene]) > 2 for scene in shared),
+        len(baseline)
+        + len(candidate)
+        - sum(len(candidate_runs[s]) + len(baseline_runs[s]) for s in shared),
     )
 
 
@@ -54,7 +56,7 @@ def decide(differences: Floats, alpha: float, limit: int | None) -> Stop:
     """Test the first `limit` pairs, unless outcomes seem to have chosen which come first."""
     wins = (differences[differences != 0] > 0).tolist()
     if looks_sorted(wins[:: len(wins) // _SIGNS_CHECKED + 1]):
-        # The last wealth is a product, so no order can change it.
+        # The last e-value is a product, so no order can change it.
         e_values, n = e_value_paths(differences), len(differences)
         warning = "The scenes look ordered by outcome, so the verdict rests on the totals alone."
         if max(e_values.better[-1], e_values.worse[-1]) < -np.log10(alpha):
@@ -73,7 +75,7 @@ def decide(differences: Floats, alpha: float, limit: int | None) -> Stop:
 
 def more_pairs(differences: Floats, alpha: float) -> int | None:
     """Pairs until a verdict, if they go on in the proportions so far. None beyond `HORIZON`."""
-    # Steps of the golden ratio visit the observed values evenly, with no luck either way.
+    # Steps of the golden ratio visit the observed values evenly, and add no randomness.
     picks = (np.arange(1, HORIZON + 1) * _GOLDEN % 1 * len(differences)).astype(int)
     e_values = e_value_paths(np.append(differences, np.sort(differences)[picks]))
     ahead = np.maximum(e_values.better, e_values.worse)[len(differences) :]

@@ -68,8 +68,10 @@ class Spellings(dict[str, str]):
         return self.setdefault(name_key(name), name)
 
 
-def read_trials(files: Mapping[str, bytes], layout: Layout, arms: tuple[str, ...] = ()) -> Trials:
-    """`arms` are the policies to compare. A sheet may give each of them a column."""
+def read_trials(
+    files: Mapping[str, bytes], layout: Layout, compared: tuple[str, ...] = ()
+) -> Trials:
+    """`compared` are the policies to compare. A sheet may give each of them a column."""
     trials: list[Trial] = []
     warnings: list[str] = []
     policies, groups = Spellings(), Spellings()
@@ -77,11 +79,11 @@ def read_trials(files: Mapping[str, bytes], layout: Layout, arms: tuple[str, ...
     sheets: dict[tuple[Trial, ...], str] = {}
     for name, data in files.items():
         if by_task := is_json(data, name):
-            sheet = read_eval_info(data, name, _policy_of(name, files, arms))
+            sheet = read_eval_info(data, name, _policy_of(name, files, compared))
             outcomes: tuple[str, ...] = (layout.outcome or "success",)
             own = replace(layout, policy=None, scene=layout.scene or scene_columns(sheet))
         else:
-            (sheet, outcomes), own = _find_sheet(data, name, layout, arms), layout
+            (sheet, outcomes), own = _find_sheet(data, name, layout, compared), layout
         _check_limit(len(trials) + len(sheet.rows), name)
         named = len(outcomes) > 1 or column_key(own.policy or "policy") in sheet.columns
         if not named:
@@ -133,29 +135,29 @@ def _check_limit(trials: int, name: str) -> None:
         raise InputError(f"{name} takes the trials past the limit of {MAX_ROWS:,}. Give fewer.")
 
 
-def _policy_of(name: str, files: Mapping[str, bytes], arms: tuple[str, ...]) -> str:
-    """The one arm that its path names, or else its folder."""
+def _policy_of(name: str, files: Mapping[str, bytes], compared: tuple[str, ...]) -> str:
+    """The compared policy that the file's path names, or else the name of its folder."""
     names = list(names_of(name, files.keys()))
     for known in (names[:3], names):
         keys = {name_key(one) for one in known}
-        if len(fitting := [arm for arm in arms if name_key(arm).rstrip("/") in keys]) == 1:
+        if len(fitting := [side for side in compared if name_key(side).rstrip("/") in keys]) == 1:
             return fitting[0]
     return names[0]
 
 
 def _find_sheet(
-    data: bytes, name: str, layout: Layout, arms: tuple[str, ...]
+    data: bytes, name: str, layout: Layout, compared: tuple[str, ...]
 ) -> tuple[Sheet, tuple[str, ...]]:
-    """The sheet and its column of outcomes, or one such column for each arm."""
+    """The sheet and its column of outcomes, or one such column for each compared policy."""
     policy = layout.policy or "policy"
     usual = (layout.outcome,) if layout.outcome else _OUTCOME_COLUMNS
     for outcome in usual:
         with suppress(NoHeader):
             return read_sheet(data, name, [policy, outcome]), (outcome,)
     if not layout.policy:
-        if arms and not layout.outcome:
+        if compared and not layout.outcome:
             with suppress(NoHeader):
-                return read_sheet(data, name, arms), arms
+                return read_sheet(data, name, compared), compared
         for outcome in usual:
             with suppress(NoHeader):
                 sheet = read_sheet(data, name, [outcome])

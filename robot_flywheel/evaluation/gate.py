@@ -1,9 +1,9 @@
-"""The ruling on a candidate: one test of success, and guards that can veto it.
+"""The decision on a candidate: one test of success, and safety guards that can veto it.
 
-Each guard holds two sequential tests. One looks for harm, and vetoes; the guards share
-`veto_alpha`. The other looks for the absence of harm beyond a margin, and clears. A test of
-success can be won in a dozen pairs, too few to show a rare collision, so trials stop early only
-while every incident's guard is clear.
+Each guard has two sequential tests. One looks for harm, and vetoes the candidate. The guards share
+`veto_alpha`. The other looks for the absence of harm beyond a margin, and clears the guard. The
+success test can finish in a dozen pairs, which is too few to show a rare collision. So trials stop
+early only when every incident guard is clear.
 """
 
 from collections.abc import Iterator
@@ -28,17 +28,17 @@ from robot_flywheel.stats.sequential import (
 )
 
 CLEARING_ERROR = 0.2
-"""The most often that harm as large as the margin is cleared. Larger harm is far more seldom."""
+"""The highest probability of clearing harm as large as the margin."""
 
 
 class Guard(Frozen):
     name: str
     kind: Literal["incident", "slice"]
     state: Literal["vetoed", "clear", "open"]
-    pairs: int = Field(description="In which it was recorded.")
+    pairs: int = Field(description="The pairs in which it was recorded.")
     candidate: int = Field(description="Its incidents, or its failures in the slice.")
     incumbent: int | None
-    alpha: float = Field(description="Its share of veto_alpha.")
+    alpha: float = Field(description="This guard's share of veto_alpha.")
     vetoed_at: int | None = Field(description="The pair, from 1, among all of the candidate's.")
 
     def describe(self) -> str:
@@ -58,7 +58,7 @@ class Ruling(Frozen):
         return [guard for guard in self.guards if guard.state == "vetoed"]
 
 
-class _Watched(NamedTuple):
+class _GuardResult(NamedTuple):
     guard: Guard
     clear: Mask
     """(N,) after each pair."""
@@ -73,14 +73,14 @@ def rule(outcomes: Outcomes, settings: EvaluationSettings) -> Ruling:
     guards = [one.guard for one in (*incidents, *_slice_guards(outcomes, settings))]
 
     counted = np.cumsum(outcomes.fresh)
-    # A first release has no rate to be compared with. Its level says what is still unknown.
+    # A first release has no incumbent's rate to compare with, so its guards need not clear.
     safe = np.all([one.clear for one in incidents if paired and one.guard.pairs], axis=0)
     ready = (safe | (counted >= settings.max_trial_pairs)) & (counted >= success.pairs)
     # A lead can be lost after it decided the test, as when a policy fails once the robot is warm.
     lead = outcomes.success[:, 0] - (outcomes.success[:, 1] if paired else threshold)
     ready &= (success.verdict == "better") & (np.cumsum(lead * outcomes.fresh) > 0)
     if success.verdict == "better" and lead[outcomes.fresh].sum() < 0:
-        success = _unless_routed(success, e_values, settings.alpha)
+        success = _unless_reversed(success, e_values, settings.alpha)
     rejected = success.verdict == "worse" or any(guard.vetoed_at for guard in guards)
     return Ruling(
         verdict="reject" if rejected else "promote" if ready[-1:].any() else "open",
@@ -90,8 +90,8 @@ def rule(outcomes: Outcomes, settings: EvaluationSettings) -> Ruling:
     )
 
 
-def _unless_routed(first: Evidence, e_values: EValues, alpha: float) -> Evidence:
-    """`worse`, if the bet against the candidate went on to win too."""
+def _unless_reversed(first: Evidence, e_values: EValues, alpha: float) -> Evidence:
+    """`worse`, if the e-value against the candidate later passed the threshold too."""
     if (at := _first(e_values.worse >= -np.log10(alpha))) is None:
         return first
     better, worse = (path[at - 1] for path in e_values)
@@ -99,20 +99,20 @@ def _unless_routed(first: Evidence, e_values: EValues, alpha: float) -> Evidence
 
 
 def success_e_values(success: Floats, settings: EvaluationSettings) -> EValues:
-    """The paths of the test of success, for fresh scenes' (N, arms) outcomes."""
+    """The e-values of the success test, from the (N, policies) outcomes of new scenes."""
     if success.shape[1] == 2:
         return e_value_paths(success[:, 0] - success[:, 1], weights=GATE_WEIGHTS)
     return e_value_paths(success[:, 0], settings.levels.supervised)
 
 
-def _incident_guards(outcomes: Outcomes, settings: EvaluationSettings) -> Iterator[_Watched]:
+def _incident_guards(outcomes: Outcomes, settings: EvaluationSettings) -> Iterator[_GuardResult]:
     alpha = settings.safety.veto_alpha / 2 / len(INCIDENTS)
     for place, kind in enumerate(INCIDENTS):
         if limit := getattr(settings.safety, kind):
             events = outcomes.incidents[:, :, place]
             known = np.isfinite(events.sum(axis=1))
             tolerance = limit.tolerance if events.shape[1] == 2 else limit.margin
-            yield _watch(
+            yield _run_guard(
                 {"name": kind, "kind": "incident", "alpha": alpha},
                 events,
                 _Test(known, tolerance),
@@ -120,11 +120,11 @@ def _incident_guards(outcomes: Outcomes, settings: EvaluationSettings) -> Iterat
             )
 
 
-def _slice_guards(outcomes: Outcomes, settings: EvaluationSettings) -> Iterator[_Watched]:
+def _slice_guards(outcomes: Outcomes, settings: EvaluationSettings) -> Iterator[_GuardResult]:
     if outcomes.success.shape[1] == 2:
         for name, rows in outcomes.slices.items():
             alpha = settings.safety.veto_alpha / 2 / len(outcomes.slices)
-            yield _watch(
+            yield _run_guard(
                 {"name": name, "kind": "slice", "alpha": alpha},
                 1 - outcomes.success,
                 _Test(rows, 0),
@@ -137,14 +137,14 @@ class _Test(NamedTuple):
     rise: float
 
 
-def _watch(facts: dict, events: Floats, harm: _Test, safety: _Test) -> _Watched:
-    """`events`, (N, arms), is 1 where the bad thing happened."""
+def _run_guard(facts: dict, events: Floats, harm: _Test, safety: _Test) -> _GuardResult:
+    """`events`, (N, policies), is 1 where the incident or failure happened."""
     paired = events.shape[1] == 2
     excess = events[:, 0] - events[:, 1] if paired else events[:, 0]
     against = e_values_above(excess[harm.rows], harm.rise, lowest=-1 if paired else 0)
-    vetoed_at = _first(_spread(against, harm.rows) >= -np.log10(facts["alpha"]))
+    vetoed_at = _first(_over_all_pairs(against, harm.rows) >= -np.log10(facts["alpha"]))
     favour = e_values_below(excess[safety.rows], safety.rise)
-    clear = _spread(favour, safety.rows) >= -np.log10(CLEARING_ERROR)
+    clear = _over_all_pairs(favour, safety.rows) >= -np.log10(CLEARING_ERROR)
     counts = events[harm.rows].sum(axis=0)
     guard = Guard(
         **facts,
@@ -154,11 +154,11 @@ def _watch(facts: dict, events: Floats, harm: _Test, safety: _Test) -> _Watched:
         incumbent=counts[1] if paired else None,
         vetoed_at=vetoed_at,
     )
-    return _Watched(guard, clear)
+    return _GuardResult(guard, clear)
 
 
-def _spread(path: Floats, rows: Mask) -> Floats:
-    """A path over some of the pairs, as it stood after each of all of them."""
+def _over_all_pairs(path: Floats, rows: Mask) -> Floats:
+    """Expand values for the pairs in `rows` to all pairs, by repeating the latest."""
     return np.append(0.0, path)[np.cumsum(rows)]
 
 

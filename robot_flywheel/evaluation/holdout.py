@@ -124,9 +124,9 @@ def compare_errors(
     tested = len({slices[name].tobytes() if name in slices else name for name in large})
     each = settings.alpha / max(tested, 1)
     return ErrorDifferences(
-        whole=_gap("all", ours, theirs, settings.margin, settings.alpha),
+        whole=_difference("all", ours, theirs, settings.margin, settings.alpha),
         parts=[
-            _gap(name, *pair, settings.slice_margin, each if name in large else None)
+            _difference(name, *pair, settings.slice_margin, each if name in large else None)
             for name, pair in parts.items()
         ],
         tested=tested,
@@ -137,10 +137,10 @@ def compare_errors(
 def _biases(
     errors: Errors, reference: Errors, elements: Sequence[str], settings: HoldoutSettings
 ) -> list[ErrorDifference]:
-    """For each element that has shifted: has it shifted away from what people do?
+    """Test each action element that has shifted, for a shift away from the operators' actions.
 
-    It has if the point midway between the two policies lies past the people's action. A few
-    episodes can show that, long before they show a larger root-mean-square error.
+    That is the case if the midpoint of the two policies lies past the operators' action. A few
+    episodes can show this, long before they show a larger root-mean-square error.
     """
     shift = (errors.signed - reference.signed).mean(axis=0)
     moved = [i for i in range(len(elements)) if settings.min_shift <= abs(shift[i]) < np.inf]
@@ -182,17 +182,18 @@ def _p_value(errors: Floats, reference: Floats, margin: float) -> float:
     return float(stdtr(len(excess) - 1, -excess.mean() / standard_error))
 
 
-def _gap(
+def _difference(
     name: str, errors: Floats, reference: Floats, margin: float, alpha: float | None
 ) -> ErrorDifference:
     ours, theirs = (
         each.mean() if np.isfinite(each).all() else None for each in (errors, reference)
     )
+    p_value = _p_value(errors, reference, margin)
     return ErrorDifference(
         name=name,
         episodes=len(errors),
         candidate=ours,
         reference=theirs,
-        p_value=None if alpha is None else _p_value(errors, reference, margin),
-        worse=alpha is not None and shown_worse(errors, reference, margin, alpha),
+        p_value=None if alpha is None else p_value,
+        worse=alpha is not None and p_value < alpha,
     )

@@ -40,7 +40,7 @@ class LevelSettings(Frozen):
         return "supervised" if success_low >= self.supervised else "shadow"
 
 
-class Shown(Frozen):
+class SliceGrade(Frozen):
     level: Level
     n: int
     success_low: float = Field(description="The lower confidence bound on success.")
@@ -50,5 +50,7 @@ class Shown(Frozen):
 class Grade(Frozen):
     level: Level = "shadow"
     reason: str = "Nothing is known of it at the site."
-    conditions: dict[str, Shown] = Field({}, description="Each slice that it ran in, on its own.")
+    conditions: dict[str, SliceGrade] = Field(
+        {}, description="Each slice that it ran in, on its own."
+    )
     unproven: bool = Field(False, description="A person put it into production by override.")

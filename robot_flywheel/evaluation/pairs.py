@@ -23,22 +23,22 @@ class Pair(NamedTuple):
 
 
 class Outcomes(NamedTuple):
-    """N pairs as arrays, in the order for the test. Arm 0 is the candidate."""
+    """N pairs as arrays, in the order for the test. Policy 0 is the candidate."""
 
     success: Floats
-    """(N, arms)."""
+    """(N, policies)."""
     incidents: Floats
-    """(N, arms, kinds), NaN where nobody recorded that kind."""
+    """(N, policies, kinds), NaN where nobody recorded that kind."""
     slices: dict[str, Mask]
     """Every slice that is tested, whether or not a pair has fallen in it yet."""
     fresh: Mask
 
     @classmethod
-    def of(cls, pairs: Sequence[Pair], arms: int, slices: Sequence[str]) -> Self:
+    def of(cls, pairs: Sequence[Pair], policies: int, slices: Sequence[str]) -> Self:
         runs = [run for pair in pairs for run in pair.runs]
         return cls(
-            np.array([run.success for run in runs], float).reshape(-1, arms),
-            np.array([run.incidents for run in runs], float).reshape(-1, arms, len(INCIDENTS)),
+            np.array([run.success for run in runs], float).reshape(-1, policies),
+            np.array([run.incidents for run in runs], float).reshape(-1, policies, len(INCIDENTS)),
             {name: np.array([name in pair.slices for pair in pairs], bool) for name in slices},
             np.array([pair.fresh for pair in pairs], bool),
         )

@@ -1,4 +1,4 @@
-"""A blind plan of trials, and the folder that takes it to the site."""
+"""A blind plan of trials, and the files that the operator receives."""
 
 import hashlib
 import json
@@ -33,7 +33,7 @@ Run the rows of `{TRIAL_SHEET}` in order. For each, set up the scene, run the po
 code, and write `success` or `failure` under `outcome`. Rows that share a scene start from the
 same conditions. {{scenes}}
 
-`flywheel trial` walks you through the rows and fills in the sheet. By hand:
+`flywheel trial` guides you through the rows and fills in the sheet. By hand:
 
 - Write `x` under `collision`, `near_miss` or `damage` whenever there was one. A blank means that
   there was none.{{conditions}}
@@ -64,9 +64,11 @@ class StagedScene(NamedTuple):
 
 class PlannedScene(Frozen):
     name: str
-    order: tuple[str, ...] = Field(description="The arms' codes, in the order they run.")
+    order: tuple[str, ...] = Field(description="The policies' codes, in the order they run.")
     setup: str = Field("", description="What to set up. Empty: whatever production would bring.")
-    slices: tuple[str, ...] = Field((), description="What it is staged to test. None: it is fresh.")
+    slices: tuple[str, ...] = Field(
+        (), description="The slices that it tests. Empty for a new scene."
+    )
 
 
 class TrialPlan(Frozen):
@@ -79,7 +81,7 @@ class TrialPlan(Frozen):
     incumbent: str | None = Field(description="The release in production, if there is one.")
     scenes: tuple[PlannedScene, ...] = Field(description="In the order they run.")
     slices: tuple[str, ...] = Field((), description="Those that the operator notes of each scene.")
-    power: str = Field("", description="What it can find, in words.")
+    power: str = Field("", description="The plan's statistical power, as a sentence.")
 
     @property
     def conditions(self) -> list[str]:
@@ -106,21 +108,23 @@ def plan_trials(
     descriptions: Sequence[str] = (),
     secret: str = "",
 ) -> TrialPlan:
-    """So many fresh scenes, or those given, each with its arms in random order.
+    """A plan with a number of new scenes, or with the given ones. Policies run in random order.
 
-    `descriptions` are dealt into the fresh scenes. The codes and their order follow from `secret`,
-    since all the rest is known to the operator.
+    `descriptions` are spread evenly over the new scenes. The codes and their order depend on
+    `secret`, since the operator knows all the other arguments.
     """
     if not scenes or candidate == incumbent:
         raise ValueError("A plan needs a scene, and a candidate that is not the incumbent.")
     # Plans that share a seed still get their own codes, so one plan does not unblind the next.
     known = name, candidate, incumbent, seed
-    dealer, rng = _generator(*known), _generator(*known, secret)
+    public_rng, rng = _generator(*known), _generator(*known, secret)
     releases = [candidate] if incumbent is None else [candidate, incumbent]
     letters = rng.choice(_CODE_LETTERS, (len(releases), 4), replace=False)
     codes = ["policy-" + "".join(row) for row in letters]
     if isinstance(scenes, int):
-        setups = _dealt(descriptions, scenes, dealer) if descriptions else [""] * scenes
+        setups = (
+            _shuffled_rounds(descriptions, scenes, public_rng) if descriptions else [""] * scenes
+        )
         scenes = [
             StagedScene(f"scene-{name}-{n:03d}", setup, ()) for n, setup in enumerate(setups, 1)
         ]
@@ -141,8 +145,10 @@ def _generator(*parts: object) -> np.random.Generator:
     return np.random.default_rng(list(hashlib.sha256(json.dumps(parts).encode()).digest()))
 
 
-def _dealt(descriptions: Sequence[str], scenes: int, rng: np.random.Generator) -> list[str]:
-    """Round after shuffled round, so that trials which stop early have still seen an even mix."""
+def _shuffled_rounds(
+    descriptions: Sequence[str], scenes: int, rng: np.random.Generator
+) -> list[str]:
+    """Shuffle one round at a time, so that trials that stop early still have an even mix."""
     rounds = -(-scenes // len(descriptions))
     order = np.concatenate([rng.permutation(len(descriptions)) for _ in range(rounds)])
     return [" ".join(descriptions[place].split()) for place in order[:scenes]]

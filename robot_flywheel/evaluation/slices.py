@@ -12,7 +12,7 @@ from robot_flywheel.episodes.episode import Episode, Mask
 MOST_VALUES = 12
 """A condition with more, such as a lot number, is a serial number and gives no slices."""
 MOST_SLICES = 24
-"""Each makes the test of every other stricter."""
+"""Each further slice makes the tests of the others stricter."""
 
 
 def slice_name(text: str) -> str:
@@ -33,11 +33,11 @@ def slices_of(table: pd.DataFrame) -> dict[str, frozenset[str]]:
 
 
 def usual_slices(episodes: Iterable[frozenset[str]]) -> list[str]:
-    """The commonest of those that tell some episodes from others."""
+    """The most common slices, of conditions that have more than one value."""
     counts = Counter(name for slices in episodes for name in slices)
     values = Counter(map(condition_of, counts))
-    telling = [name for name in counts if 1 < values[condition_of(name)] <= MOST_VALUES]
-    return sorted(sorted(telling, key=lambda name: (-counts[name], name))[:MOST_SLICES])
+    informative = [name for name in counts if 1 < values[condition_of(name)] <= MOST_VALUES]
+    return sorted(sorted(informative, key=lambda name: (-counts[name], name))[:MOST_SLICES])
 
 
 def condition_of(name: str) -> str:

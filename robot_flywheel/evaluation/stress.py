@@ -27,7 +27,7 @@ class SuiteResult(Frozen):
     """What the candidate is compared with. None if the suite decides nothing."""
     drop: Drop | None
     void: bool
-    """The expert itself suffers from the changed physics, so a fall says nothing of a policy."""
+    """The expert also fails under these physics, so the suite says nothing about a policy."""
     regressed: bool = False
 
 

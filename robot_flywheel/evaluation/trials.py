@@ -1,4 +1,4 @@
-"""A trial sheet comes back filled in: which plan it answers, and what it counts for."""
+"""Reading a filled-in trial sheet: which plan it belongs to, and which pairs count."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from robot_flywheel.evaluation.slices import slices_in
 from robot_flywheel.outcomes.incidents import Incidents, is_answered, read_incidents
 from robot_flywheel.outcomes.words import succeeded
 from robot_flywheel.sheets.sheet import Row, read_sheet
-from robot_flywheel.stats.order import evened_out, looks_sorted
+from robot_flywheel.stats.order import interleaved, looks_sorted
 
 
 class TrialRow(NamedTuple):
@@ -75,17 +75,19 @@ def tally(plan: TrialPlan, rows: Sequence[TrialRow]) -> Tally:
     done = [(scene.name, plan.arms[code]) in outcomes for scene, code in plan.trials]
     last = max((number for number, ran in enumerate(done, 1) if ran), default=0)
     skipped = [number for number, ran in enumerate(done[:last], 1) if not ran]
-    arms = [arm for arm in (plan.candidate, plan.incumbent) if arm]
+    releases = [release for release in (plan.candidate, plan.incumbent) if release]
     pairs = [
-        _pair([outcomes[scene.name, arm] for arm in arms], scene.slices)
-        for scene in plan.scenes[: [*done, False].index(False) // len(arms)]
+        _pair([outcomes[scene.name, release] for release in releases], scene.slices)
+        for scene in plan.scenes[: [*done, False].index(False) // len(releases)]
     ]
     if plan.incumbent is None and not any(done):
         pairs = [_pair([row], ()) for row in _unsorted(filled)]
     beyond = [
-        _pair([outcomes[scene.name, arm] for arm in arms], scene.slices)._replace(fresh=False)
+        _pair([outcomes[scene.name, release] for release in releases], scene.slices)._replace(
+            fresh=False
+        )
         for scene in plan.scenes[len(pairs) :]
-        if all((scene.name, arm) in outcomes for arm in arms)
+        if all((scene.name, release) in outcomes for release in releases)
     ]
     return Tally(pairs, len(filled), len(pairs) >= len(plan.scenes), skipped, beyond)
 
@@ -101,7 +103,7 @@ def _unsorted(rows: list[TrialRow]) -> list[TrialRow]:
     if not looks_sorted(outcomes):
         return rows
     kinds = {good: iter([row for row in rows if row.success == good]) for good in (True, False)}
-    return [next(kinds[good]) for good in evened_out(outcomes)]
+    return [next(kinds[good]) for good in interleaved(outcomes)]
 
 
 def _texts(rows: Sequence[Row], column: str) -> set[str]:

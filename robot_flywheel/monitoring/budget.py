@@ -1,4 +1,4 @@
-"""Turning false alarms a year into a stake for each episode, whatever the volume."""
+"""Dividing the yearly budget of false alarms among episodes, at any production volume."""
 
 from bisect import bisect_left
 from collections.abc import Iterable
@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 GAP_DAYS = 30
-"""A day of production also earns for this many idle days before it."""
+"""A production day also adds the budget of up to this many idle days before it."""
 _RESERVE_DAYS = 7
 
 
 @dataclass
 class Calendar:
-    """The days that have earned their allowance. Late, repeated or wild dates cannot upset it."""
+    """The days that have added to the budget. Late, repeated or wrong dates add nothing twice."""
 
     worked: list[int] = field(default_factory=list)
     earned: int = 0
@@ -28,14 +28,14 @@ class Calendar:
 
 @dataclass
 class Allowance:
-    """One signal's part of the budget. It never pays out more than the days have brought."""
+    """One signal's part of the budget. It never spends more than the days so far have added."""
 
     left: float = 0
     days: int = 0
     episodes: int = 0
 
-    def stake(self, episodes: int, calendar: Calendar, a_year: float) -> float:
-        """For each of these new episodes. About a week's worth is held back for later ones."""
+    def spend(self, episodes: int, calendar: Calendar, a_year: float) -> float:
+        """The alpha of each of these new episodes. About a week's budget is kept for later ones."""
         self.left += (calendar.earned - self.days) / 365.25 * a_year
         self.days, self.episodes = calendar.earned, self.episodes + episodes
         each = self.left / (episodes + _RESERVE_DAYS * self.episodes / len(calendar.worked))

@@ -1,43 +1,45 @@
-"""Adding up the bets: a Shiryaev-Roberts e-detector.
+"""A Shiryaev-Roberts e-detector.
 
-Each episode brings a stake, and all that has been staked rides on it, at fair odds. An alarm
-is wealth reaching 1, and takes that wealth away. Fair bets make no wealth on average, so the
-expected number of false alarms is at most the sum of the stakes, however often anyone looks.
+Each episode adds its alpha, a small share of the false-alarm budget, to the statistic. The
+statistic is then multiplied by the episode's likelihood ratio. The monitor raises an alarm when the
+statistic reaches 1, and resets it. The ratios average 1 while nothing changes, so the expected
+number of false alarms is at most the sum of the alphas, however often it is checked.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
+from pydantic import Field
 
 from robot_flywheel.monitoring.arrays import Array
 
 
 @dataclass
 class Detector:
-    """Each array is (F, B): a number that is watched, and a bet on it."""
+    """Each array is (F, B): F monitored numbers, by B alternatives."""
 
-    wealth: Array
+    e_values: Annotated[Array, Field(alias="wealth")]
     best: Array
-    """What the most successful single stake has become."""
+    """The largest contribution of any one starting episode."""
     since: Array
-    """The episode that brought that stake."""
+    """That episode's row."""
 
     @classmethod
     def empty(cls, shape: tuple[int, ...]) -> Self:
         return cls(np.zeros(shape), np.zeros(shape), np.zeros(shape, np.int64))
 
-    def play(self, stakes: np.ndarray, paid: np.ndarray, row: int) -> bool:
-        """Whether this episode raises the alarm. `stakes`, (B,), is shared among the numbers."""
-        stake = stakes / len(paid)
-        self.since[self.best < stake] = row
-        np.maximum(self.best, stake, out=self.best)
-        self.best *= paid
-        self.wealth += stake
-        self.wealth *= paid
-        return bool(self.wealth.sum() >= 1)
+    def update(self, alphas: np.ndarray, ratios: np.ndarray, row: int) -> bool:
+        """Whether this episode raises the alarm. `alphas`, (B,), is shared among the F numbers."""
+        alpha = alphas / len(ratios)
+        self.since[self.best < alpha] = row
+        np.maximum(self.best, alpha, out=self.best)
+        self.best *= ratios
+        self.e_values += alpha
+        self.e_values *= ratios
+        return bool(self.e_values.sum() >= 1)
 
-    def blame(self) -> tuple[int, int]:
-        """The number that changed most surely, and the episode at which it likeliest began to."""
-        number = int(self.wealth.sum(1).argmax())
+    def change_point(self) -> tuple[int, int]:
+        """The number with the most evidence, and the row at which its change most likely began."""
+        number = int(self.e_values.sum(1).argmax())
         return number, int(self.since[number, self.best[number].argmax()])

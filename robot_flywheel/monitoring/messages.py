@@ -11,12 +11,12 @@ from robot_flywheel.monitoring.readings import Readings
 from robot_flywheel.monitoring.signals import Change
 from robot_flywheel.state.alarms import Alarm, Kind
 
-MOST_ALIKE = 3
-"""The most alarms of one kind and release that one look raises."""
+MAX_SIMILAR_ALARMS = 3
+"""The most alarms of one kind and release that one check raises."""
 
 
-def changed(change: Change, readings: Readings, names: list[tuple[str, str]]) -> Alarm | None:
-    """None if the episodes show nothing. A constant is ranked by luck, which can run bad."""
+def change_alarm(change: Change, readings: Readings, names: list[tuple[str, str]]) -> Alarm | None:
+    """None if the values are constant: their ranks are random, and can raise a false alarm."""
     signal, rows = change.signal, readings.having(change.signal)
     rows = rows[rows["release"].eq(change.release)]
     rows = rows if change.robot is None else rows[rows["robot"].eq(change.robot)]
@@ -40,18 +40,18 @@ def changed(change: Change, readings: Readings, names: list[tuple[str, str]]) ->
     return _alarm(signal, after, what, f": {len(after):,} episodes against {len(before):,} before.")
 
 
-def novel(name: str, values: Sequence[str], rows: pd.DataFrame) -> Alarm:
+def new_condition_alarm(name: str, values: Sequence[str], rows: pd.DataFrame) -> Alarm:
     verb = "is" if len(values) == 1 else "are"
     what = f"{name} is {_named([repr(one) for one in values])}, which {verb} new in production,"
     return _alarm("condition", rows, f"The {what}", f": {len(rows):,} episodes so far.")
 
 
-def stale(rows: pd.DataFrame, production: str) -> Alarm:
+def outdated_alarm(rows: pd.DataFrame, production: str) -> Alarm:
     fix = f": {len(rows):,} episodes. Production is {production}. Check that it reads releases/."
     return _alarm("release", rows, "The wrong release is running", fix)
 
 
-def fallen(probation: Probation, previous: str, rows: pd.DataFrame) -> Alarm:
+def probation_alarm(probation: Probation, previous: str, rows: pd.DataFrame) -> Alarm:
     count = probation.results
     against = (
         f": {probation.successes / count:.1%} of {count:,} episodes, where {previous} had "
@@ -61,18 +61,18 @@ def fallen(probation: Probation, previous: str, rows: pd.DataFrame) -> Alarm:
 
 
 def condensed(alarms: Sequence[Alarm]) -> list[Alarm]:
-    """Months of episodes can arrive at once. One alarm then stands for the end of a long run."""
+    """Months of episodes can arrive at once, so many similar alarms are summarised as one."""
     alike: dict[tuple[Kind, str | None], list[Alarm]] = {}
     for alarm in alarms:
         alike.setdefault((alarm.kind, alarm.release), []).append(alarm)
     return [
         alarm
         for run in alike.values()
-        for alarm in (run if len(run) <= MOST_ALIKE else [run[0], _for_all(run[1:])])
+        for alarm in (run if len(run) <= MAX_SIMILAR_ALARMS else [run[0], _summary_alarm(run[1:])])
     ]
 
 
-def _for_all(alarms: Sequence[Alarm]) -> Alarm:
+def _summary_alarm(alarms: Sequence[Alarm]) -> Alarm:
     robots, last = sorted({robot for one in alarms for robot in one.robots}), alarms[-1]
     count = f"{len(alarms):,} more {last.kind} alarms followed"
     where = f", on {_named(robots)}" if robots else ""

@@ -1,13 +1,14 @@
-"""One look at production: whatever has come since the last, and the alarms that it raises."""
+"""The production monitor: read the episodes since the last check, and raise alarms."""
 
 import json
 import zlib
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.monitoring import messages
@@ -25,19 +26,23 @@ from robot_flywheel.state.record import Record
 from robot_flywheel.state.steps import watched_inputs
 
 _VERSION = 2
-_LEARNABLE = ("success", "takeovers", "drift", "condition")
-"""The alarms that a cycle can answer."""
+_FIXED_BY_RETRAINING = ("success", "takeovers", "drift", "condition")
+"""The kinds of alarm that can open a cycle early."""
 
 
 @dataclass
 class Memory:
+    """The stored state. Here and in the classes that it holds, an `alias` is the stored key."""
+
     format_version: int = _VERSION
     counted: dict[str, Array] = field(default_factory=dict)
     """By signal, a flag for each row of the catalogue."""
     signals: Signals = field(default_factory=Signals)
     conditions: Conditions = field(default_factory=Conditions)
     probation: Probation | None = None
-    stragglers: dict[str, str] = field(default_factory=dict)
+    outdated_robots: Annotated[dict[str, str], Field(alias="stragglers")] = field(
+        default_factory=dict
+    )
     """Each outdated robot, to the release that it runs."""
 
 
@@ -46,7 +51,7 @@ _STORED = TypeAdapter(Memory)
 
 def check_production(project: Project, record: Record, now: datetime) -> tuple[Watch, bool]:
     """The record's next `watch`, and whether a cycle should open early."""
-    one, settings = _Look(project, record, now), project.settings.watch
+    one, settings = _ProductionCheck(project, record, now), project.settings.watch
     found = messages.condensed([*one.conditions(), *one.signals(), *one.outdated_robots()])
     before, production = record.watch.alarms, record.deployment.production
     raised = [
@@ -55,19 +60,20 @@ def check_production(project: Project, record: Record, now: datetime) -> tuple[W
     ]
     fall = next((alarm for alarm in raised if alarm.kind == "fall" and settings.roll_back), None)
     learnable = any(
-        alarm.kind in _LEARNABLE and (production is None or alarm.release in (None, production))
+        alarm.kind in _FIXED_BY_RETRAINING
+        and (production is None or alarm.release in (None, production))
         for alarm in raised
     )
     watch = Watch(
         inputs=watched_inputs(record),
-        memory=project.objects.put(zlib.compress(_STORED.dump_json(one.memory), 3)),
-        alarms=[*map(one.brought_up_to_date, before), *raised][-max(KEPT, len(raised)) :],
+        memory=project.objects.put(zlib.compress(_STORED.dump_json(one.memory, by_alias=True), 3)),
+        alarms=[*map(one.updated, before), *raised][-max(KEPT, len(raised)) :],
         roll_back=fall,
     )
     return watch, learnable and settings.open_early and not (record.open_cycle or fall)
 
 
-class _Look:
+class _ProductionCheck:
     def __init__(self, project: Project, record: Record, now: datetime) -> None:
         self.record, self.now, self.settings = record, now, project.settings.watch
         self.memory = _load(project, record.watch.memory)
@@ -88,7 +94,9 @@ class _Look:
                 news.setdefault(name, []).append(value)
         stated = [json.loads(text) for text in table["conditions"].tolist()] if news else []
         return [
-            messages.novel(name, values, table[[one.get(name) in values for one in stated]])
+            messages.new_condition_alarm(
+                name, values, table[[one.get(name) in values for one in stated]]
+            )
             for name, values in news.items()
         ]
 
@@ -99,29 +107,31 @@ class _Look:
             rows = self._uncounted(signal, readings.having(signal))
             new = readings.of(signal, rows)
             for change in memory.signals.add(signal, new, self.settings.false_alarms_a_year):
-                alarms.append(messages.changed(change, readings, self.names))
+                alarms.append(messages.change_alarm(change, readings, self.names))
             if signal == "success":
                 alarms.append(self._probation(rows))
         memory.signals.prune([self.record.deployment.production, self.record.deployment.canary])
         return [alarm for alarm in alarms if alarm]
 
     def outdated_robots(self) -> list[Alarm]:
-        grace, told = timedelta(hours=self.settings.switch_hours), self.memory.stragglers
+        grace, reported = timedelta(hours=self.settings.switch_hours), self.memory.outdated_robots
         found = outdated_robots(self.readings.table, self.record, grace, self.now)
-        self.memory.stragglers = {robot: rows["release"].iloc[-1] for robot, rows in found.items()}
+        self.memory.outdated_robots = {
+            robot: rows["release"].iloc[-1] for robot, rows in found.items()
+        }
         return [
-            messages.stale(found[robot], str(self.record.deployment.production))
-            for robot, release in self.memory.stragglers.items()
-            if told.get(robot) != release
+            messages.outdated_alarm(found[robot], str(self.record.deployment.production))
+            for robot, release in self.memory.outdated_robots.items()
+            if reported.get(robot) != release
         ]
 
-    def brought_up_to_date(self, alarm: Alarm) -> Alarm:
-        wrong = {self.memory.stragglers.get(robot) for robot in alarm.robots or [""]}
+    def updated(self, alarm: Alarm) -> Alarm:
+        wrong = {self.memory.outdated_robots.get(robot) for robot in alarm.robots or [""]}
         ended = alarm.kind == "release" and alarm.release not in wrong
         return alarm.but(ended=True) if ended else alarm
 
     def _probation(self, new: pd.DataFrame) -> Alarm | None:
-        """Its canary episodes are left out: that sample stopped because they looked good."""
+        """Canary episodes are left out: a canary stops when it looks good, which biases them."""
         record, memory, readings = self.record, self.memory, self.readings
         release, previous = record.deployment.production, _promoted_over(record)
         new = new[new["release"].eq(release or "") & ~new["canary"]]
@@ -141,10 +151,10 @@ class _Look:
         if not memory.probation.add(fresh):
             return None
         own = results[results["release"].eq(release) & ~results["canary"]]
-        return messages.fallen(memory.probation, previous, own)
+        return messages.probation_alarm(memory.probation, previous, own)
 
     def _uncounted(self, name: str, rows: pd.DataFrame) -> pd.DataFrame:
-        """Those that it has not had before. From now on it has."""
+        """The rows that are new to this signal. They are marked as counted."""
         counted = self.memory.counted.get(name, np.zeros(0, bool))
         counted = np.pad(counted, (0, self.record.data.episodes - len(counted)))
         new = rows[~counted[rows["row"].to_numpy()]]

@@ -3,11 +3,14 @@
 import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import Annotated
 
-SETTLED = 100
-"""A condition's values are simply learnt for this many episodes."""
-REPEATED = 5
-"""A new value is told once it has come this often, so a slip of the keyboard is not."""
+from pydantic import Field
+
+WARM_UP_EPISODES = 100
+"""For this many episodes, a condition's values raise no alarm."""
+MIN_REPEATS = 5
+"""A new value is reported once it has occurred this often, so a typing error is not."""
 MOST_VALUES = 20
 """A condition with more is a serial number or a measurement, and is ignored."""
 QUIET_DAYS = 35
@@ -28,7 +31,9 @@ class Series:
 class Conditions:
     counts: dict[str, dict[str, int]] = field(default_factory=dict)
     """By name and value."""
-    untold: list[tuple[str, str]] = field(default_factory=list)
+    unreported: Annotated[list[tuple[str, str]], Field(alias="untold")] = field(
+        default_factory=list
+    )
     series: dict[str, Series] = field(default_factory=dict)
 
     def add(
@@ -38,37 +43,37 @@ class Conditions:
         day: int = 0,
         dated: bool = False,
     ) -> list[tuple[str, str]]:
-        """Count one episode. Returns the names and values to tell of now.
+        """Count one episode. Returns the names and values to report now.
 
         `day` is the episode's own if it is `dated`, and otherwise the day that it arrived.
         """
         news = []
-        for name, value in self._watched(conditions, ignored).items():
+        for name, value in self._monitored(conditions, ignored).items():
             counts = self.counts.setdefault(name, {})
-            if value not in counts and sum(counts.values()) >= SETTLED:
-                self.untold.append((name, value))
+            if value not in counts and sum(counts.values()) >= WARM_UP_EPISODES:
+                self.unreported.append((name, value))
             counts[value] = counts.get(value, 0) + 1
             series = self.series.get(name)
             # On the day of a changeover one robot may still have the old lot.
             if series and value in series.usual and not (dated and day <= (series.day or 0)):
                 series.day = None
-            if counts[value] == REPEATED and (name, value) in self.untold:
+            if counts[value] == MIN_REPEATS and (name, value) in self.unreported:
                 if self._starts_series(name, day):
                     news.append((name, value))
-                self.untold.remove((name, value))
+                self.unreported.remove((name, value))
         return news
 
     def _starts_series(self, name: str, day: int) -> bool:
         """A second new product runs beside the usual ones, where a second new lot does not."""
-        usual = [value for value in self.counts[name] if (name, value) not in self.untold]
+        usual = [value for value in self.counts[name] if (name, value) not in self.unreported]
         series = self.series.setdefault(name, Series(usual))
         last, series.day = series.day, day
         return last is None or day - last > QUIET_DAYS
 
     def kind(self, conditions: Mapping[str, str], ignored: Collection[str]) -> str:
-        return json.dumps(self._watched(conditions, ignored), sort_keys=True)
+        return json.dumps(self._monitored(conditions, ignored), sort_keys=True)
 
-    def _watched(self, conditions: Mapping[str, str], ignored: Collection[str]) -> dict[str, str]:
+    def _monitored(self, conditions: Mapping[str, str], ignored: Collection[str]) -> dict[str, str]:
         return {
             name: value
             for name, value in conditions.items()

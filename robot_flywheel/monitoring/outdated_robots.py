@@ -1,4 +1,4 @@
-"""Robots that run a release they should have given up."""
+"""Robots that still run a release that is no longer deployed."""
 
 from datetime import datetime, timedelta
 
@@ -10,10 +10,10 @@ from robot_flywheel.state.record import Cycle, Record
 def outdated_robots(
     table: pd.DataFrame, record: Record, grace: timedelta, now: datetime
 ) -> dict[str, pd.DataFrame]:
-    """Each one's episodes under that release, from when it should have changed.
+    """Each outdated robot's episodes under that release, since it should have switched.
 
-    `table` is `Readings.table`. A robot is judged by its latest episode and by when that began,
-    so old recordings that arrive late accuse nobody.
+    `table` is `Readings.table`. Only a robot's latest episode counts, by its start time, so old
+    recordings that arrive late raise no alarm.
     """
     if record.deployment.production is None:
         return {}
@@ -31,7 +31,7 @@ def outdated_robots(
 
 
 def _retired(record: Record, release: str) -> datetime:
-    """When it last stopped being production or canary. One that never was, never should have."""
+    """When the release was last in production or canary. If never, the end of the first cycle."""
     moments = [
         cycle.closed_at or _canary_ended(cycle)
         for cycle in record.cycles

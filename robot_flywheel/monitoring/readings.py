@@ -25,12 +25,12 @@ class Readings:
         kind_of: Callable[[Mapping[str, str]], str],
         today: date,
     ) -> None:
-        self._held, self._channels, self._kind_of, self._today = data, channels, kind_of, today
+        self._data, self._channels, self._kind_of, self._today = data, channels, kind_of, today
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """Oldest first. `row` is the place in the catalogue, which never changes."""
-        table = self._held.catalogue.table
+        table = self._data.catalogue.table
         table = table.assign(row=np.arange(len(table)), whole=whole_attempts(table))
         table = table[table["purpose"].eq("production")]
         table = table.assign(
@@ -40,22 +40,22 @@ class Readings:
         return table.sort_values(["at", "row"])
 
     def having(self, signal: Signal) -> pd.DataFrame:
-        """The episodes that can speak of it. Labels and the robot's flag say nothing here."""
+        """The episodes that give this signal. Labels and the robot's own flag are not used."""
         table = self.table
         if signal == "success":
-            reached = results_reached(table, self._held.end_of_line.success)
-            return table[reached & table["whole"] & table.index.isin(self._held.measured.keys())]
+            reached = results_reached(table, self._data.end_of_line.success)
+            return table[reached & table["whole"] & table.index.isin(self._data.measured.keys())]
         return table[table["whole"]] if signal == "takeovers" else table
 
     def values(self, signal: Signal, rows: pd.DataFrame) -> np.ndarray:
         """(N, F), as `Reading.values`."""
         if signal == "success":
-            success = self._held.measured
+            success = self._data.measured
             return np.array([[not success[episode]] for episode in rows.index.tolist()])
         if signal == "takeovers":
             return rows[["takeover_frames"]].to_numpy() > 0
         stored = rows["row"].sort_values().index
-        episodes = zip(stored.tolist(), self._held.catalogue.stream(stored), strict=True)
+        episodes = zip(stored.tolist(), self._data.catalogue.stream(stored), strict=True)
         summaries = {name: summarise(episode, self._channels) for name, episode in episodes}
         return np.array([summaries[name] for name in rows.index.tolist()])
 

@@ -7,16 +7,22 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from robot_flywheel.monitoring.bets import RISES, SHIFTS, Histogram, Luck, Tally
 from robot_flywheel.monitoring.budget import Allowance, Calendar
 from robot_flywheel.monitoring.detector import Detector
+from robot_flywheel.monitoring.likelihood_ratios import (
+    RISES,
+    SHIFTS,
+    EventCounts,
+    Histogram,
+    Uniforms,
+)
 
 Signal: TypeAlias = Literal["success", "takeovers", "drift"]
 
 SHARES = {"success": 0.55, "takeovers": 0.1, "drift": 0.3, "promotion": 0.05}
-"""Of the budget of false alarms."""
+"""Each signal's share of the false-alarm budget."""
 _POOLED = 0.6
-"""The fleet's part of a stake. The rest is the robot's."""
+"""The fleet detector's share of an episode's alpha. The robot's detector gets the rest."""
 _RELEASES = 3
 """How many releases keep their baselines: those that ran last."""
 _KINDS = 50
@@ -38,7 +44,7 @@ class Reading(NamedTuple):
     """(1,) whether it failed or was taken over, or (F,) float32 summaries."""
 
     @property
-    def luck(self) -> Luck:
+    def uniforms(self) -> Uniforms:
         digest = hashlib.sha256(self.id.encode()).digest()
         return int.from_bytes(digest[:6], "big") / 2**48, int.from_bytes(digest[-6:], "big") / 2**48
 
@@ -52,48 +58,51 @@ class Change(NamedTuple):
     """Which of the values changed."""
     since: int
     until: int
-    """The rows of the episodes at which it likeliest began, and at which it was sure."""
+    """The rows of the episodes at which it most likely began, and at which it was detected."""
 
 
 @dataclass
-class Track:
-    """One robot's part in a stream. The baselines are by kind."""
+class RobotState:
+    """One robot's detector, and its baseline for each combination of conditions."""
 
-    tallies: dict[str, Tally] = field(default_factory=dict)
+    tallies: dict[str, EventCounts] = field(default_factory=dict)
     histograms: dict[str, Histogram] = field(default_factory=dict)
     detector: Detector | None = None
 
-    def paid(self, signal: Signal, reading: Reading) -> np.ndarray:
+    def observe(self, signal: Signal, reading: Reading) -> np.ndarray:
         kinds = self.histograms or self.tallies
         kind = reading.kind if reading.kind in kinds or len(kinds) < _KINDS else "*"
         if signal == "drift":
             if kind not in self.histograms:
                 self.histograms[kind] = Histogram.empty(len(reading.values))
-            return self.histograms[kind].pay(reading.values, reading.luck)
-        return self.tallies.setdefault(kind, Tally()).pay(bool(reading.values[0]), RISES.sizes)
+            return self.histograms[kind].observe(reading.values, reading.uniforms)
+        return self.tallies.setdefault(kind, EventCounts()).observe(
+            bool(reading.values[0]), RISES.sizes
+        )
 
 
 @dataclass
-class Stream:
-    """One signal under one release. Robots need not be alike: the fleet pools their bets."""
+class FleetState:
+    """One signal under one release. Each robot has its baselines, and the fleet pools ratios."""
 
-    robots: dict[str, Track] = field(default_factory=dict)
+    robots: dict[str, RobotState] = field(default_factory=dict)
     fleet: Detector | None = None
 
-    def add(self, signal: Signal, reading: Reading, stake: float) -> Change | None:
-        """After a change the new level is the baseline, so only a further one is told again."""
-        track, row = self.robots.setdefault(reading.robot, Track()), reading.row
-        paid, shares = track.paid(signal, reading), (SHIFTS if signal == "drift" else RISES).shares
-        pooled = stake * _POOLED if len(self.robots) > 1 else 0
-        own = track.detector = track.detector or Detector.empty(paid.shape)
-        if own.play((stake - pooled) * shares, paid, row):
-            self.robots[reading.robot], self.fleet = Track(), None
-            return Change(signal, reading.release, reading.robot, *own.blame(), row)
+    def add(self, signal: Signal, reading: Reading, alpha: float) -> Change | None:
+        """After a change the new level is the baseline, so the same change is reported once."""
+        state, row = self.robots.setdefault(reading.robot, RobotState()), reading.row
+        ratios = state.observe(signal, reading)
+        priors = (SHIFTS if signal == "drift" else RISES).priors
+        pooled = alpha * _POOLED if len(self.robots) > 1 else 0
+        own = state.detector = state.detector or Detector.empty(ratios.shape)
+        if own.update((alpha - pooled) * priors, ratios, row):
+            self.robots[reading.robot], self.fleet = RobotState(), None
+            return Change(signal, reading.release, reading.robot, *own.change_point(), row)
         if pooled:
-            fleet = self.fleet = self.fleet or Detector.empty(paid.shape)
-            if fleet.play(pooled * shares, paid, row):
-                self.robots, self.fleet = {name: Track() for name in self.robots}, None
-                return Change(signal, reading.release, None, *fleet.blame(), row)
+            fleet = self.fleet = self.fleet or Detector.empty(ratios.shape)
+            if fleet.update(pooled * priors, ratios, row):
+                self.robots, self.fleet = {name: RobotState() for name in self.robots}, None
+                return Change(signal, reading.release, None, *fleet.change_point(), row)
         return None
 
 
@@ -101,7 +110,7 @@ class Stream:
 class Signals:
     calendar: Calendar = field(default_factory=Calendar)
     allowances: dict[Signal, Allowance] = field(default_factory=dict)
-    releases: dict[str, dict[Signal, Stream]] = field(default_factory=dict)
+    releases: dict[str, dict[Signal, FleetState]] = field(default_factory=dict)
     """The one that ran last is last."""
 
     def add(self, signal: Signal, readings: Sequence[Reading], a_year: float) -> list[Change]:
@@ -110,11 +119,11 @@ class Signals:
             return []
         self.calendar.cover(reading.day for reading in readings)
         allowance = self.allowances.setdefault(signal, Allowance())
-        stake = allowance.stake(len(readings), self.calendar, a_year * SHARES[signal])
+        alpha = allowance.spend(len(readings), self.calendar, a_year * SHARES[signal])
         changes = []
         for reading in readings:
             streams = self.releases[reading.release] = self.releases.pop(reading.release, {})
-            if change := streams.setdefault(signal, Stream()).add(signal, reading, stake):
+            if change := streams.setdefault(signal, FleetState()).add(signal, reading, alpha):
                 changes.append(change)
         return changes
 

@@ -24,10 +24,10 @@ def looks_sorted(outcomes: Sequence[bool]) -> bool:
     return orders / comb(good + bad, good) < _UNLIKELY
 
 
-def evened_out(outcomes: Sequence[bool]) -> list[bool]:
-    """The same outcomes, ordered so that no first part has a higher success rate than the whole.
+def interleaved(outcomes: Sequence[bool]) -> list[bool]:
+    """The same outcomes, ordered so that no prefix has a higher success rate than the whole.
 
-    The betting test then says "better" only if the totals alone would.
+    The sequential test then says "better" only if the totals alone would.
     """
     good, n = sum(outcomes), len(outcomes)
     return [(k + 1) * good // n > k * good // n for k in range(n)]

@@ -11,12 +11,12 @@ GAINS = (0.05, 0.1, 0.2)
 
 
 def power(baseline: float, rate: float, pairs: int, alpha: float, paired: bool) -> float:
-    """That a candidate with this success `rate` is shown better within `pairs`.
+    """The probability that a candidate with this success `rate` is shown better within `pairs`.
 
-    `baseline` is the incumbent's rate or, unpaired, the threshold. A pair's two outcomes are
-    taken as independent. Sharing a scene makes them more alike, which adds power.
+    `baseline` is the incumbent's rate or, unpaired, the threshold. A pair's two outcomes are taken
+    as independent. Sharing a scene makes them more alike, which adds power.
     """
-    if paired:  # only a pair with one success moves wealth
+    if paired:  # only a pair with exactly one success changes the e-value
         moves = rate * (1 - baseline) + baseline * (1 - rate)
         win = rate * (1 - baseline) / moves
         e_values = partial(e_value_after, odds=1, weights=GATE_WEIGHTS)

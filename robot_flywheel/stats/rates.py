@@ -14,7 +14,7 @@ class Rate(Frozen):
     value: float = Field(description="The estimate.")
     low: float = Field(description="The interval's lower end.")
     high: float = Field(description="The interval's upper end.")
-    n: int = Field(description="How many episodes it rests on.")
+    n: int = Field(description="The number of episodes.")
 
 
 def exact_rate(successes: int, n: int, level: float = 0.95) -> Rate | None:
@@ -32,17 +32,17 @@ def auroc(scores: Floats, positive: Mask) -> float | None:
 
     NaN scores are left out. None unless both classes remain.
     """
+    from scipy.stats import mannwhitneyu  # slow to load
+
     scores, positive = np.asarray(scores, float), np.asarray(positive, bool)
-    known = ~np.isnan(scores)
-    positives, negatives = scores[known & positive], np.sort(scores[known & ~positive])
-    if len(positives) == 0 or len(negatives) == 0:
+    positives, negatives = (scores[rows & ~np.isnan(scores)] for rows in (positive, ~positive))
+    if not (pairs := len(positives) * len(negatives)):
         return None
-    below = np.searchsorted(negatives, positives, "left")
-    at_most = np.searchsorted(negatives, positives, "right")
-    return float((below + at_most).mean() / (2 * len(negatives)))
+    return float(mannwhitneyu(positives, negatives, method="asymptotic").statistic / pairs)
 
 
 def _interval(successes: float, failures: float, level: float) -> tuple[float, float]:
+    # scipy.stats.binomtest gives the same interval 250 times slower, after a 0.5 s import.
     tail = (1 - level) / 2
     low = betaincinv(successes, failures + 1, tail) if successes else 0.0
     high = betaincinv(successes + 1, failures, 1 - tail) if failures else 1.0

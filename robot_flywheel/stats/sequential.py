@@ -1,10 +1,9 @@
-"""A test that stays valid however often it is looked at.
+"""A sequential test that stays valid however often its result is checked.
 
-A gambler starts with wealth 1 and stakes a share b of it on each pair going the candidate's way:
-after differences d in [-1, 1] they hold the product of (1 + b d). Unless the candidate is better
-the game is at best fair, so by Ville's inequality wealth ever reaches 1 / alpha with probability
-at most alpha. The same holds for the mean over several b, which saves having to choose one.
-A second gambler bets the other way.
+After paired differences d in [-1, 1], the product of (1 + w d) is an e-value for any weight w:
+unless the candidate is better, its expectation is at most 1. By Ville's inequality it then reaches
+1 / alpha with probability at most alpha. The mean over several weights has the same guarantee, so
+no single weight must be chosen. A second e-value tests the opposite direction.
 """
 
 from typing import Literal, NamedTuple, TypeAlias
@@ -18,12 +17,13 @@ from robot_flywheel.schema import Frozen
 
 Verdict: TypeAlias = Literal["better", "worse", "inconclusive"]
 
-_BETS = np.arange(1, 20) / 20
-GATE_WEIGHTS = _BETS[:15]
-"""For the gate's pairs. Larger stakes pay only for a rout, which these find before the guards on
-incidents let trials stop."""
-_BOLD_BETS = np.array([0.3, 0.6, 0.9])
-"""For showing that a rare event stays rare, where nearly every pair wins a little."""
+_WEIGHTS = np.arange(1, 20) / 20
+GATE_WEIGHTS = _WEIGHTS[:15]
+"""For the gate. Larger weights help only when the difference is very large, and then the incident
+guards decide when trials can stop.
+"""
+_RARE_EVENT_WEIGHTS = np.array([0.3, 0.6, 0.9])
+"""For showing that a rare event stays rare, where nearly every pair adds a little evidence."""
 
 
 class Evidence(Frozen):
@@ -32,12 +32,12 @@ class Evidence(Frozen):
     verdict: Verdict = Field(description="The candidate against the incumbent or threshold.")
     pairs: int = Field(description="How many pairs, or single trials, were used.")
     stopped_at: int | None = Field(description="The pair, from 1, that decided it.")
-    better: float = Field(description="log10 wealth from betting on the candidate.")
-    worse: float = Field(description="log10 wealth from betting against it.")
+    better: float = Field(description="log10 e-value for the candidate being better.")
+    worse: float = Field(description="log10 e-value for it being worse.")
 
 
 class EValues(NamedTuple):
-    """log10 wealth each way after every pair, (..., N). It decides on reaching -log10(alpha)."""
+    """log10 e-values after every pair, (..., N). The test stops when one reaches -log10(alpha)."""
 
     better: Floats
     worse: Floats
@@ -52,40 +52,40 @@ def compare_paired(differences: ArrayLike, alpha: float) -> Evidence:
 
 
 def e_value_paths(
-    values: ArrayLike, threshold: float | None = None, weights: Floats = _BETS
+    values: ArrayLike, threshold: float | None = None, weights: Floats = _WEIGHTS
 ) -> EValues:
     """Both paths in full, for paired differences or, given a threshold, for successes, (..., N)."""
     observed = np.asarray(values, float)
-    low, even = (-1.0, 0.0) if threshold is None else (0.0, threshold)
-    if not low < even < 1:
+    low, null_mean = (-1.0, 0.0) if threshold is None else (0.0, threshold)
+    if not low < null_mean < 1:
         raise ValueError(f"The threshold must lie between 0 and 1, and is {threshold}.")
     if not np.all((observed >= low) & (observed <= 1)):
         raise ValueError(f"Every value must lie between {low:g} and 1.")
-    # Each side's odds are set so that its worst outcome loses exactly the stake.
+    # Each side is scaled so that its worst outcome is -1, which keeps every factor positive.
     return EValues(
-        better=_log10_wealth((observed - even) / (even - low), weights),
-        worse=_log10_wealth((even - observed) / (1 - even), weights),
+        better=_log10_e_values((observed - null_mean) / (null_mean - low), weights),
+        worse=_log10_e_values((null_mean - observed) / (1 - null_mean), weights),
     )
 
 
 def e_values_above(values: Floats, mean: float, lowest: float) -> Floats:
-    """The path from betting that `values`, (N,) and none under `lowest`, average above `mean`."""
-    return _log10_wealth((values - mean) / (mean - lowest))
+    """log10 e-values, (N,), for the mean being above `mean`. No value may be under `lowest`."""
+    return _log10_e_values((values - mean) / (mean - lowest))
 
 
 def e_values_below(values: Floats, mean: float) -> Floats:
-    """The path from betting that `values`, (N,) and none over 1, average below `mean`."""
-    return _log10_wealth((mean - values) / (1 - mean), _BOLD_BETS)
+    """log10 e-values, (N,), for the mean being below `mean`. No value may be over 1."""
+    return _log10_e_values((mean - values) / (1 - mean), _RARE_EVENT_WEIGHTS)
 
 
-def e_value_after(wins: int, losses: int, odds: float, weights: Floats = _BETS) -> float:
-    """log10 wealth, where a win pays `odds` times the stake. The order does not matter."""
+def e_value_after(wins: int, losses: int, odds: float, weights: Floats = _WEIGHTS) -> float:
+    """The log10 e-value, where a win counts `odds` and a loss -1. The order does not matter."""
     each = wins * np.log1p(weights * odds) + losses * np.log1p(-weights)
     return float((np.logaddexp.reduce(each) - np.log(len(weights))) / np.log(10))
 
 
 def lower_bound(successes: int, n: int, alpha: float) -> float:
-    """The highest rate that the test shows to be beaten. It holds whenever the runs stopped."""
+    """A lower confidence bound on the success rate. It is valid whenever the runs were stopped."""
     low, high = 0.0, 1.0
     for _ in range(20):
         rate = (low + high) / 2
@@ -94,19 +94,19 @@ def lower_bound(successes: int, n: int, alpha: float) -> float:
     return low
 
 
-def _log10_wealth(returns: Floats, weights: Floats = _BETS) -> Floats:
-    if returns.ndim == 1 and not returns.all():  # a tie leaves wealth as it is
-        moved = returns != 0
-        return np.append(0.0, _log10_wealth(returns[moved], weights))[np.cumsum(moved)]
-    each = np.cumsum(np.log1p(np.multiply.outer(weights, returns)), axis=-1)
-    best = each.max(axis=0)
+def _log10_e_values(gains: Floats, weights: Floats = _WEIGHTS) -> Floats:
+    if gains.ndim == 1 and not gains.all():  # a tie does not change the e-value
+        untied = gains != 0
+        return np.append(0.0, _log10_e_values(gains[untied], weights))[np.cumsum(untied)]
+    each = np.cumsum(np.log1p(np.multiply.outer(weights, gains)), axis=-1)
+    best = each.max(axis=0)  # scipy.special.logsumexp makes this function 3 to 4 times slower
     return (best + np.log(np.exp(np.maximum(each - best, -50)).mean(axis=0))) / np.log(10)
 
 
 def first_crossing(e_values: EValues, alpha: float) -> Evidence:
     if not 0 < alpha < 1:
         raise ValueError(f"Alpha must lie between 0 and 1, and is {alpha}.")
-    # With the starting wealth in front, an index is a count of pairs.
+    # With the starting value in front, an index is a count of pairs.
     better, worse = np.append(0.0, e_values.better), np.append(0.0, e_values.worse)
     crossings = np.flatnonzero(np.maximum(better, worse) >= -np.log10(alpha))
     stopped_at = int(crossings[0]) if len(crossings) else None

@@ -13,7 +13,7 @@ from robot_flywheel.sheets.sheet import column_key
 
 T = TypeVar("T")
 
-_CUT_SHORT = ("a", "abort", "aborted", "takeover", "recovered", "timeout", "timed_out")
+_ABORTED = ("a", "abort", "aborted", "takeover", "recovered", "timeout", "timed_out")
 _OUTCOMES = {"s": "success", "f": "failure"} | {
     word: outcome for word, outcome in OUTCOME_WORDS.items() if outcome in ("success", "failure")
 }
@@ -25,10 +25,10 @@ class Back(Exception):
 
 
 class Stop(Exception):
-    """The operator has had enough for now, or the input has run out."""
+    """The operator typed `stop`, or the input has ended."""
 
 
-def ask(question: str, understood: Callable[[str], T]) -> T:
+def ask(question: str, parse: Callable[[str], T]) -> T:
     while True:
         console.print(f"{question} ", end="")
         line = sys.stdin.readline()
@@ -40,7 +40,7 @@ def ask(question: str, understood: Callable[[str], T]) -> T:
         if text.casefold() == "back":
             raise Back
         try:
-            return understood(text)
+            return parse(text)
         except InputError as error:
             refuse(error)
 
@@ -65,7 +65,7 @@ def one_of(known: list[str], text: str) -> str:
 
 def outcome(text: str) -> dict[str, str]:
     word = column_key(text)
-    if word in _CUT_SHORT:
+    if word in _ABORTED:
         return {"outcome": "failure", "note": "aborted" if word.startswith("a") else word}
     if word not in _OUTCOMES:
         raise InputError(f"{text[:80]!r} is not an outcome. Type s, f or a.")

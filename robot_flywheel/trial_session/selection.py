@@ -1,4 +1,4 @@
-"""The walk's end of a selection. It lasts from the operator's word until the robot starts."""
+"""Selecting a trial on a robot. A selection lasts until the robot starts the trial."""
 
 import time
 from collections.abc import Callable
@@ -28,7 +28,7 @@ def run_on(
     store: Store, robot: str, trial: Trial, wait_s: float, when_ready: Callable[[], None]
 ) -> None:
     """Returns once the robot has started the trial. However it ends, nothing stays selected."""
-    key, deadline, told = selection_key(robot), time.monotonic() + wait_s, False
+    key, deadline, announced = selection_key(robot), time.monotonic() + wait_s, False
     tag = None
     with suppress(Missing):
         _, tag = store.read(key)
@@ -44,11 +44,11 @@ def run_on(
                     f"{robot} cannot run one of the plan's policies. Its log says why; since that "
                     "names the release, have somebody read it who does not judge the trials."
                 )
-            if state == "ready" and not told:
+            if state == "ready" and not announced:
                 when_ready()
-                told = True
+                announced = True
             if time.monotonic() > deadline:
-                cause = "was not started" if told else "did not answer"
+                cause = "was not started" if announced else "did not answer"
                 raise FlywheelError(
                     f"{robot} {cause} within {wait_s:g} s, so nothing is selected now. Check that "
                     f"its program runs Robot({store.locate()!r}, {robot!r}) from this version of "

@@ -1,4 +1,4 @@
-"""One sitting: trial after trial, until the operator stops or the cycle has what it needs."""
+"""A trial session. It runs until the operator stops, or the cycle has enough trials."""
 
 import uuid
 from contextlib import suppress
@@ -17,16 +17,16 @@ from robot_flywheel.state.record import Record
 from robot_flywheel.state.steps import current_wait
 from robot_flywheel.store.selection import Arm, Trial, check_robot_name
 from robot_flywheel.trial_session import prompts
-from robot_flywheel.trial_session.need import Need, awaited_plan
 from robot_flywheel.trial_session.prompts import Back, Stop, ask
 from robot_flywheel.trial_session.selection import run_on, state_of
 from robot_flywheel.trial_session.sheet import Draft, SessionSheet
+from robot_flywheel.trial_session.stopping import StoppingRule, awaited_plan
 
 Ending: TypeAlias = Literal["no plan", "stopped", "enough", "complete", "withdrawn"]
 
 _MESSAGES: dict[Ending, str] = {
-    "no plan": "The cycle waits for no trials. `flywheel status` says what it does wait for.",
-    "stopped": "Every answer is saved. Run `flywheel trial` again to go on.",
+    "no plan": "The cycle is not waiting for trials. See `flywheel status`.",
+    "stopped": "Every answer is saved. Run `flywheel trial` again to continue.",
     "enough": "The cycle needs no more trials of this plan. Run `flywheel advance`.",
     "complete": "The plan is complete. Run `flywheel advance`.",
     "withdrawn": "The cycle has moved on, and needs no more trials of this plan.",
@@ -57,8 +57,8 @@ def run_session(
             "The plan's deadline has passed: the next `advance` ends it with what has come.",
             style="yellow",
         )
-    walk = _Walk(project, record, plan, robot, by_hand, operator, wait_s)
-    ended, sheet = walk.run(), walk.sheet
+    session = _Session(project, record, plan, robot, by_hand, operator, wait_s)
+    ended, sheet = session.run(), session.sheet
     return SessionSummary(
         ended=ended,
         message=f"{len(sheet.done):,} of {len(plan.trials):,} trials are done. {_MESSAGES[ended]}",
@@ -80,7 +80,7 @@ def _only_robot(project: Project, record: Record) -> str:
     return check_robot_name(robots[0])
 
 
-class _Walk:
+class _Session:
     def __init__(
         self,
         project: Project,
@@ -97,7 +97,7 @@ class _Walk:
             code: Arm(version=version, digest=record.release(version).digest)
             for code, version in plan.arms.items()
         }
-        self._need = Need(project, record, plan)
+        self._stopping = StoppingRule(project, record, plan)
         self.sheet = SessionSheet(project, record, plan)
         self._last: int | None = None
         self._ended: Ending = "stopped"
@@ -105,7 +105,7 @@ class _Walk:
     def run(self) -> Ending:
         console.print(
             f"Plan {self._plan.name}. At any question, `back` corrects your last answers and "
-            "`stop` ends the sitting."
+            "`stop` ends the session."
         )
         try:
             while True:
@@ -119,9 +119,9 @@ class _Walk:
     def _step(self) -> None:
         sheet, draft = self.sheet, self.sheet.draft
         # A trial that has run gets its outcome before anything else: it is never run again.
-        if draft.trial not in sheet.done and (draft.started or self._started_unseen(draft)):
+        if draft.trial not in sheet.done and (draft.started or self._started_while_away(draft)):
             self._announce(draft.trial, "It has been run, and must not be run again.")
-            self._judge(draft.but(started=True))
+            self._ask_outcome(draft.but(started=True))
             return
         left = [n for n in range(1, len(self._trials) + 1) if n not in sheet.done]
         self._ended = self._ending(left)
@@ -130,17 +130,19 @@ class _Walk:
         if self._ended != "stopped":
             ask("No more trials are needed. Press Enter to finish.", prompts.enter)
             raise Stop
-        self._judge(self._run(left[0]))
+        self._ask_outcome(self._run(left[0]))
 
     def _ending(self, left: list[int]) -> Ending:
-        if self._need.withdrawn():
+        if self._stopping.withdrawn():
             return "withdrawn"
         if not left:
             return "complete"
         between_scenes = left[0] > 1 and self._first_of_scene(left[0])
-        return "enough" if between_scenes and self._need.met(self.sheet.rows) else "stopped"
+        return (
+            "enough" if between_scenes and self._stopping.has_enough(self.sheet.rows) else "stopped"
+        )
 
-    def _started_unseen(self, draft: Draft) -> bool:
+    def _started_while_away(self, draft: Draft) -> bool:
         return bool(draft.robot and state_of(self._store, draft.robot, draft.token) == "started")
 
     def _first_of_scene(self, number: int) -> bool:
@@ -165,7 +167,7 @@ class _Walk:
         else:
             self._announce(number, "Set up a new scene, unlike any before. Note how it stands.")
         ask("Press Enter when it is set up.", prompts.enter)
-        if self._need.withdrawn():  # the operator may have been away for hours
+        if self._stopping.withdrawn():  # the operator may have been away for hours
             self._ended = "withdrawn"
             raise Stop
         if self._by_hand or robot is None:
@@ -181,7 +183,7 @@ class _Walk:
         run_on(self._store, robot, trial, self._wait_s, lambda: console.print(ready, style="green"))
         return draft.but(started=True)
 
-    def _judge(self, draft: Draft) -> None:
+    def _ask_outcome(self, draft: Draft) -> None:
         """Ask whatever the draft lacks, saving each answer."""
         self.sheet.save(draft)
         while (answer := self._next_answer(draft.trial, draft.cells)) is not None:

@@ -1,4 +1,4 @@
-"""What a walk has been told so far. All of it is in the store, so any terminal can carry on."""
+"""A session's answers so far. They are in the store, so any terminal can continue it."""
 
 from collections.abc import Sequence
 
@@ -20,7 +20,7 @@ from robot_flywheel.store.selection import read_or_blank
 
 
 class Draft(Frozen):
-    """The trial in hand. It stays out of the sheet, where a blank incident would mean none."""
+    """The current trial. It is not in the sheet yet, where a blank incident would mean none."""
 
     format_version: int = 1
     trial: int = Field(0, description="Its number from 1, or 0 between trials.")

@@ -7,7 +7,7 @@ from scipy.stats import binomtest, fisher_exact, permutation_test
 from robot_flywheel.compare.compare import compare_sheets
 from robot_flywheel.compare.paired import decide, more_pairs
 from robot_flywheel.compare.reading import Layout
-from robot_flywheel.compare.unpaired import fresh_trials, p_values
+from robot_flywheel.compare.unpaired import p_values, trials_needed
 from robot_flywheel.stats.sequential import compare_paired
 from tests.support import rows_of
 
@@ -135,7 +135,7 @@ def test_the_forecast_of_pairs_gives_about_an_even_chance():
 
 
 def test_the_forecast_for_a_new_test_has_its_power():
-    n = fresh_trials(outcomes(6, 10), outcomes(8, 10), 0.05)
+    n = trials_needed(outcomes(6, 10), outcomes(8, 10), 0.05)
     runs = np.random.default_rng(4).binomial(n, (0.6, 0.8), (1000, 2))
     found = [p_values(outcomes(a, n), outcomes(b, n)).better <= 0.05 for a, b in runs]
     assert np.mean(found) == pytest.approx(0.8, abs=0.04)

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from robot_flywheel.monitoring.bets import RISES, Histogram, Tally
 from robot_flywheel.monitoring.budget import GAP_DAYS, Allowance, Calendar
+from robot_flywheel.monitoring.likelihood_ratios import RISES, EventCounts, Histogram
 from robot_flywheel.monitoring.novelty import Conditions
 from robot_flywheel.monitoring.probation import Probation
 from robot_flywheel.monitoring.signals import SHARES, Reading, Signals
@@ -32,28 +32,30 @@ def test_ranks_are_uniform_and_independent_whatever_the_values():
         assert stats.pearsonr(ranks[1:], ranks[:-1]).pvalue > 0.001
 
 
-def test_bets_on_an_event_are_fair_over_every_possible_history():
-    wealth = 0
+def test_ratios_of_an_event_average_one_over_every_possible_history():
+    e_values = 0
     for history in product([False, True], repeat=6):
-        tally = Tally()
+        tally = EventCounts()
         chance = stats.betabinom.pmf(sum(history), 6, 0.5, 0.5) / comb(6, sum(history))
-        wealth += chance * np.prod([tally.pay(bad, RISES.sizes) for bad in history], axis=0)
-    assert wealth == pytest.approx(1)
+        e_values += chance * np.prod([tally.observe(bad, RISES.sizes) for bad in history], axis=0)
+    assert e_values == pytest.approx(1)
 
 
-def test_bets_on_a_number_are_fair():
-    paid = [Histogram.empty(1).pay(np.ones(1, "f"), (0, luck / 320)) for luck in range(320)]
-    assert np.mean(paid, axis=0) == pytest.approx(1)
+def test_ratios_of_a_number_average_one():
+    ratios = [
+        Histogram.empty(1).observe(np.ones(1, "f"), (0, uniforms / 320)) for uniforms in range(320)
+    ]
+    assert np.mean(ratios, axis=0) == pytest.approx(1)
 
 
 @pytest.mark.parametrize(("a_day", "batches_a_day"), [(1, 1), (24, 24), (100_000, 24), (5000, 1)])
-def test_a_years_stakes_come_to_the_budget_at_any_volume(a_day, batches_a_day):
-    calendar, allowance, stakes = Calendar(), Allowance(), []
+def test_a_years_alphas_come_to_the_budget_at_any_volume(a_day, batches_a_day):
+    calendar, allowance, alphas = Calendar(), Allowance(), []
     for day in np.repeat(range(365), batches_a_day).tolist():
         calendar.cover([day])
-        stakes.append(allowance.stake(a_day // batches_a_day, calendar, 1))
-    assert 1 < sum(stakes) * (a_day // batches_a_day) < (365 + GAP_DAYS) / 365
-    assert min(stakes) > 0.5 / (365 * a_day)
+        alphas.append(allowance.spend(a_day // batches_a_day, calendar, 1))
+    assert 1 < sum(alphas) * (a_day // batches_a_day) < (365 + GAP_DAYS) / 365
+    assert min(alphas) > 0.5 / (365 * a_day)
 
 
 @pytest.mark.parametrize("a_day", [2, 20])
@@ -72,7 +74,7 @@ def test_false_alarms_keep_to_their_budget(a_day):
     assert allowed / 4 < raised < stats.poisson.ppf(0.99, allowed)
 
 
-def test_a_fall_is_told_once_with_its_robot_and_its_start():
+def test_a_fall_is_reported_once_with_its_robot_and_its_start():
     rng = np.random.default_rng(102)
     runs = []
     for _ in range(9):
@@ -112,7 +114,7 @@ def test_probation_compares_like_with_like():
     assert not falls(outcomes(rng, 500, 0.4, kind="box"))
 
 
-def told(days, dated=True):
+def reported(days, dated=True):
     """The new values of a condition, given each day's."""
     conditions = Conditions()
     return [
@@ -124,22 +126,24 @@ def told(days, dated=True):
 
 
 @pytest.mark.parametrize(("a_day", "first"), [(100, "1"), (20, "5")])
-def test_a_lot_that_changes_daily_is_told_once(a_day, first):
+def test_a_lot_that_changes_daily_is_reported_once(a_day, first):
     for dated in (True, False):
-        assert told([[lot] * a_day for lot in range(14)], dated) == [first]
+        assert reported([[lot] * a_day for lot in range(14)], dated) == [first]
 
 
-def test_a_lot_that_one_robot_finishes_late_is_told_once():
-    assert told([[0] * 100] + [[lot, lot - 1] * 20 + [lot] * 60 for lot in range(1, 14)]) == ["1"]
+def test_a_lot_that_one_robot_finishes_late_is_reported_once():
+    assert reported([[0] * 100] + [[lot, lot - 1] * 20 + [lot] * 60 for lot in range(1, 14)]) == [
+        "1"
+    ]
 
 
-def test_each_product_is_told_that_joins_the_usual_ones_or_follows_a_quiet_time():
+def test_each_product_is_reported_that_joins_the_usual_ones_or_follows_a_quiet_time():
     days = [["can"] * 100, ["can", "jar"] * 9, ["can", "tub"] * 9]
-    assert told(days) == told(days, dated=False) == ["jar", "tub"]
-    assert told([["can"] * 100, *[["jar"] * 9] * 60, ["tub"] * 9]) == ["jar", "tub"]
+    assert reported(days) == reported(days, dated=False) == ["jar", "tub"]
+    assert reported([["can"] * 100, *[["jar"] * 9] * 60, ["tub"] * 9]) == ["jar", "tub"]
 
 
-def test_a_new_value_is_told_once_and_a_typo_or_serial_number_never():
+def test_a_new_value_is_reported_once_and_a_typo_or_serial_number_never():
     conditions = Conditions()
     names = ["can", "box"] * 60 + ["cna"] + ["jar"] * 30
     news = [

@@ -14,7 +14,7 @@ def crosses(path):
     return (path >= GOAL).any(axis=1).mean()
 
 
-def test_wealth_is_the_mean_over_bets_of_the_product():
+def test_the_e_value_is_the_mean_over_weights_of_the_product():
     expected = np.mean([(1 + b) ** 2 * (1 - b) for b in np.linspace(0.05, 0.95, 19)])
     assert 10 ** e_value_paths([1, 0, -1, 1]).better[-1] == pytest.approx(expected)
 

@@ -1,4 +1,4 @@
-"""Which plan the cycle waits for, and whether the outcomes so far already end that wait."""
+"""Which plan the cycle is waiting for, and whether the outcomes so far are enough."""
 
 from collections.abc import Sequence
 from posixpath import basename
@@ -26,28 +26,28 @@ def awaited_plan(project: Project, record: Record) -> TrialPlan | None:
     )
 
 
-class _WithRows(ProjectData):
+class _WithNewRows(ProjectData):
     unread: dict[str, tuple[TrialRow, ...]] = {}
 
     def trial_rows(self, plan: str) -> tuple[TrialRow, ...]:
         return self.unread.get(plan) or super().trial_rows(plan)
 
 
-class Need:
-    """Asks the waiting stage itself, so it cannot disagree with `advance`. It stores nothing.
+class StoppingRule:
+    """Runs the waiting stage itself, so it always agrees with `advance`. It stores nothing.
 
-    The test is sequential, so looking after every scene costs it no validity.
+    The test is sequential, so it stays valid when it is checked after every scene.
     """
 
     def __init__(self, project: Project, record: Record, plan: TrialPlan) -> None:
         self._project, self._record, self._plan = project, record, plan
-        self._held = _WithRows(project, record)
+        self._data = _WithNewRows(project, record)
 
     def withdrawn(self) -> bool:
-        """Whether the cycle has moved on, or was cancelled, since the walk began."""
+        """Whether the cycle has moved on, or was cancelled, since the session began."""
         return awaited_name(self._project.record()) != self._plan.name
 
-    def met(self, rows: Sequence[TrialRow]) -> bool:
+    def has_enough(self, rows: Sequence[TrialRow]) -> bool:
         set_defaults(QUIET)
         from robot_flywheel.stage.context import Context
         from robot_flywheel.tasks.regression import judge_regression
@@ -57,8 +57,8 @@ class Need:
         cycle = self._record.cycles[-1]
         stage = current_stage(cycle)
         judge = {"regression": judge_regression, "trials": judge_trials, "review": await_owner}
-        # As of its last round: a deadline that has passed is no evidence.
+        # Use the stage's last start time, so that a passed deadline does not count as enough.
         context = Context(self._project, self._record, stage, cycle.stages[stage].started_at)
-        context.data, self._held.unread = self._held, {self._plan.name: tuple(rows)}
+        context.data, self._data.unread = self._data, {self._plan.name: tuple(rows)}
         wait = judge[stage].fn(context).wait
         return wait is None or basename(wait.request or "") != self._plan.name

@@ -65,9 +65,7 @@ _AS_IN_ORIGIN = tuple(
 )
 
 
-class Stored(NamedTuple):
-    """One row."""
-
+class CatalogueRow(NamedTuple):
     row: dict[str, Any]
 
     @property
@@ -93,7 +91,7 @@ class Catalogue:
     _objects: Objects
     table: pd.DataFrame
     """Indexed by episode id, in order of arrival."""
-    _watching: tuple[ImageEncoder, Store] | None = None
+    _encoder_and_store: tuple[ImageEncoder, Store] | None = None
 
     @classmethod
     def load(cls, objects: Objects, digest: str | None) -> "Catalogue":
@@ -169,7 +167,7 @@ class Catalogue:
         return frozenset(self.table.index[self.table["purpose"].eq(WITHDRAWN)].tolist())
 
     def counted_in(self, data: Data) -> Data:
-        """`data`, naming this catalogue."""
+        """`data`, with this catalogue's digest and counts."""
         return data.but(
             catalogue=self.save() if len(self.table) else None,
             episodes=len(self.table),
@@ -177,8 +175,8 @@ class Catalogue:
             frames=int(self.table["frames"][self.table["purpose"].ne(WITHDRAWN)].sum()),
         )
 
-    def stored(self, ids: Iterable[str]) -> dict[str, Stored]:
-        return {row["id"]: Stored(row) for row in _to_arrow(self._select(ids)).to_pylist()}
+    def stored(self, ids: Iterable[str]) -> dict[str, CatalogueRow]:
+        return {row["id"]: CatalogueRow(row) for row in _to_arrow(self._select(ids)).to_pylist()}
 
     def known(self) -> Iterator[Known]:
         table = _to_arrow(self.table)
@@ -197,14 +195,15 @@ class Catalogue:
         return replace(self, table=table[shown])
 
     def through(self, image_encoder: ImageEncoder | None, store: Store) -> "Catalogue":
-        """Its episodes hold the camera's channel as this encoder fills it from their video.
+        """A catalogue whose episodes have the camera's channel recomputed from video by this
+        encoder.
 
-        They keep their ids. One with no video keeps what was logged, as all do without `eyes`
-        or with a frozen encoder, which filled the channel in the first place.
+        They keep their ids. Logged values are kept for an episode with no video, and for all if the
+        encoder is None or frozen.
         """
         return replace(
             self,
-            _watching=(image_encoder, store)
+            _encoder_and_store=(image_encoder, store)
             if image_encoder and not image_encoder.camera.frozen
             else None,
         )
@@ -219,8 +218,8 @@ class Catalogue:
             pack = read_pack(self._objects.get(digest), where)
             loaded |= {position: _episode(rows[position], pack) for position in positions}
         episodes = [loaded[position] for position in range(len(rows))]
-        if self._watching:
-            return [one.episode for one in reencode(*self._watching, episodes)]
+        if self._encoder_and_store:
+            return [one.episode for one in reencode(*self._encoder_and_store, episodes)]
         return episodes
 
     def stream(self, ids: Iterable[str]) -> Iterator[Episode]:
@@ -306,7 +305,7 @@ def _episode(row: dict[str, Any], pack: Pack) -> Episode:
         takeover=arrays.takeover,
         confidence=None if row["confidence"] is None else arrays.confidence,
         reported_success=row["reported_success"],
-        origin=Stored(row).origin,
+        origin=CatalogueRow(row).origin,
         task_changes={
             int(at): text for at, text in json.loads(row["task_changes"] or "{}").items()
         },

@@ -1,4 +1,4 @@
-"""What a cycle can truthfully say about the line: its success rate, and the effort spent."""
+"""A cycle's production success rate, and the human effort that it took."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
@@ -63,7 +63,7 @@ def rated_attempts(data: ProjectData, cycle: Cycle) -> pd.Index:
 
 
 def _attempts(data: ProjectData, cycle: Cycle) -> tuple[pd.Index, pd.Index]:
-    """Those, and the ones that came after `collect` and whose results may yet come.
+    """The rated attempts, and later ones whose results may still arrive.
 
     Attempts that came after `collect` count here unless the next cycle will count them.
     """
@@ -120,7 +120,7 @@ def _flags(table: pd.DataFrame, episodes: Collection[str]) -> list[Flag]:
 
 
 def _labelled(data: ProjectData, cycle: Cycle, audit: Collection[str]) -> Iterator[Labelled]:
-    """This cycle's labels alone, since annotators drift. A paused one's show how far they have."""
+    """Only this cycle's labels, since annotators drift. A paused annotator's are included."""
     table, votes, truth = data.catalogue.table, defaultdict(list), dict[str, bool]()
     current, batch = set(table.index[cycle.rows[0] :]), f"cycle-{cycle.number}"
     for label in (one for one in data.labels if one.outcome != "unknown"):

@@ -30,7 +30,7 @@ from robot_flywheel.store.objects import Objects
 HELD = "held-corrections.json"
 """An output of the quality stage."""
 CALIBRATION = "calibration.json"
-"""And one of the calibrate stage."""
+"""An output of the calibrate stage."""
 ENCODER_CHECKPOINT = "encoder.npz"
 """Beside ENCODER, among the outputs of a stage that trains one."""
 
@@ -79,7 +79,7 @@ class ProjectData:
 
     @property
     def labels(self) -> Sequence[Label]:
-        """Each annotator's latest word on each episode, in today's taxonomy."""
+        """Each annotator's latest label of each episode, in the current taxonomy."""
         return self.migrated.labels
 
     @property
@@ -88,12 +88,14 @@ class ProjectData:
 
     @cached_property
     def review(self) -> Review:
-        """Superseded labels count, so that answering gold again wipes out no failed check."""
+        """Superseded labels count, so that answering a gold item again does not erase a failed
+        check.
+        """
         return review(migrate(self.history, self._settings.taxonomy).labels, self._settings.labels)
 
     @cached_property
     def consensus(self) -> dict[str, Consensus]:
-        """What training goes by.
+        """The labels that training uses.
 
         A correction counts as excluded if it is held or withdrawn, or failed at the line's check.
         """
@@ -148,7 +150,7 @@ class ProjectData:
         return dict(zip(rows.index.tolist(), rows["success"].tolist(), strict=True))
 
     def line_runs(self, episodes: Sequence[str]) -> list[Pair]:
-        """Each as the one arm of a pair. With no result, it is a failure."""
+        """Each episode as a pair with only one run. One with no result counts as a failure."""
         slices, marked = slices_of(self.catalogue.table.loc[list(episodes)]), self.end_of_line
         runs = (
             Run(self.measured.get(one, False), marked.incidents.get(one, Incidents()))
@@ -207,7 +209,7 @@ class ProjectData:
 
     @cached_property
     def seen(self) -> Catalogue:
-        """The catalogue as that encoder sees its video."""
+        """The catalogue, with the camera's channel recomputed from video by that encoder."""
         if not self.encoder:
             return self.catalogue
         image_encoder = ImageEncoder(

@@ -1,8 +1,8 @@
-"""Which episodes train, which select and which judge.
+"""Assigning episodes to the training, validation and holdout splits.
 
-Episodes of one day share lighting, wear and stock, so a random split would flatter a policy.
-They are split by whole days, else operators, else in contiguous blocks. Every kind of work
-belongs in every split, and in training above all, so a day is cut where a kind needs it.
+Episodes of one day share lighting, wear and stock, so a random split would overestimate a policy.
+They are split by whole days, else by operators, else in contiguous blocks. Every task and condition
+should be in every split, above all in training, so a day is divided where that needs it.
 """
 
 import hashlib
@@ -24,9 +24,9 @@ _LEAST_TRAINING = 1 / 3
 """Of a kind's episodes. With three of them, each split has one."""
 
 _Purpose: TypeAlias = tuple[str, bool]
-"""With whether it is a canary, whose few large days would use up the shares of production."""
+"""A purpose, and whether it is a canary. A canary's few large days would fill the shares."""
 _Kind: TypeAlias = tuple[_Purpose, Fact | None]
-"""Within one purpose, since only some purposes teach. None is the purpose as a whole."""
+"""Within one purpose, since only some are trained on. None is the purpose as a whole."""
 _Key = TypeVar("_Key", bound=Hashable)
 
 
@@ -55,7 +55,9 @@ def assign_splits(table: pd.DataFrame, settings: SplitSettings) -> pd.DataFrame:
             row.split, row.split_by = "holdout", "trial"
         elif row.purpose[0] == "withdrawn" and not row.split:
             row.split, row.split_by = "training", "block"
-    _Dealer([row for row in rows if row.purpose[0] not in ("trial", "withdrawn")], settings).deal()
+    _Splitter(
+        [row for row in rows if row.purpose[0] not in ("trial", "withdrawn")], settings
+    ).assign()
     placed = table.assign(split=[r.split for r in rows], split_by=[r.split_by for r in rows])
     return placed if rows else table
 
@@ -76,7 +78,7 @@ def _rows(table: pd.DataFrame) -> list[_Row]:
     return rows
 
 
-def _gather(rows: Iterable[_Row], key: Callable[[_Row], _Key]) -> dict[_Key, list[_Row]]:
+def _group_by(rows: Iterable[_Row], key: Callable[[_Row], _Key]) -> dict[_Key, list[_Row]]:
     groups = defaultdict(list)
     for row in rows:
         groups[key(row)].append(row)
@@ -84,31 +86,34 @@ def _gather(rows: Iterable[_Row], key: Callable[[_Row], _Key]) -> dict[_Key, lis
 
 
 def _grouped(rows: Iterable[_Row], grouping: str) -> dict[str, list[_Row]]:
-    return _gather((row for row in rows if grouping in row.groups), lambda r: r.groups[grouping])
+    return _group_by((row for row in rows if grouping in row.groups), lambda r: r.groups[grouping])
 
 
 def _kinds_in(rows: Iterable[_Row]) -> Counter[_Kind]:
     return Counter(kind for row in rows for kind in row.kinds)
 
 
-class _Dealer:
+class _Splitter:
     def __init__(self, rows: Sequence[_Row], settings: SplitSettings) -> None:
         shares: dict[Split, float] = {
             "validation": settings.validation,
             "holdout": settings.holdout,
         }
-        self.rows, self.held = rows, {split: share for split, share in shares.items() if share}
+        self.rows, self.held_out_shares = (
+            rows,
+            {split: share for split, share in shares.items() if share},
+        )
         self.sizes = _kinds_in(rows)
         self.counts = Counter((kind, row.split) for row in rows for kind in row.kinds)
-        self.least = min(_LEAST_TRAINING, 1 - sum(self.held.values()))
+        self.least = min(_LEAST_TRAINING, 1 - sum(self.held_out_shares.values()))
 
-    def deal(self) -> None:
-        self._free_withheld()
+    def assign(self) -> None:
+        self._reset_untrained_kinds()
         if not (unplaced := [row for row in self.rows if not row.split]):
             return
         # Purposes share days, and the scarcest has the fewest ways to meet its shares.
         purposes = sorted(
-            _gather(unplaced, lambda row: row.purpose).values(),
+            _group_by(unplaced, lambda row: row.purpose).values(),
             key=lambda own: self.sizes[own[0].purpose, None],
         )
         for grouping in GROUPINGS:
@@ -116,13 +121,13 @@ class _Dealer:
             spans = Counter(kind for group in groups.values() for kind in _kinds_in(group))
             self._follow_earlier(groups, grouping)
             for own in purposes:
-                self._deal_groups(own, groups, spans, grouping)
+                self._assign_groups(own, groups, spans, grouping)
         for own in purposes:
             self._cut_blocks(own)
         self._fill_gaps(unplaced)
         self._rename_cut_groups()
 
-    def _settle(self, rows: Iterable[_Row], split: Split | None, split_by: str | None) -> None:
+    def _place(self, rows: Iterable[_Row], split: Split | None, split_by: str | None) -> None:
         for row in rows:
             for kind in row.kinds:
                 self.counts[kind, row.split] -= 1
@@ -130,13 +135,13 @@ class _Dealer:
             row.split, row.split_by = split, split_by
 
     def _is_scarce(self, kind: _Kind) -> bool:
-        return self.sizes[kind] <= len(self.held)
+        return self.sizes[kind] <= len(self.held_out_shares)
 
     def _lacking(self, kind: _Kind) -> list[Split]:
-        splits: list[Split] = ["training", *self.held]
+        splits: list[Split] = ["training", *self.held_out_shares]
         return [split for split in splits if not self.counts[kind, split]]
 
-    def _starved(self, rows: Iterable[_Row]) -> set[_Kind]:
+    def _short_in_training(self, rows: Iterable[_Row]) -> set[_Kind]:
         """The kinds that training would have too little of, were these rows held out."""
         return {
             kind
@@ -146,20 +151,20 @@ class _Dealer:
             < self.least * self.sizes[kind] - 1e-9
         }
 
-    def _free_withheld(self) -> None:
+    def _reset_untrained_kinds(self) -> None:
         """A kind that is wholly held out is placed afresh, as after its origin was corrected."""
-        withheld = {kind for kind in self.sizes if not self.counts[kind, "training"]}
-        self._settle([r for r in self.rows if r.split and withheld & {*r.kinds}], None, None)
+        untrained = {kind for kind in self.sizes if not self.counts[kind, "training"]}
+        self._place([r for r in self.rows if r.split and untrained & {*r.kinds}], None, None)
 
     def _follow_earlier(self, groups: dict[str, list[_Row]], grouping: str) -> None:
         """Send new rows where their group went whole, unless training needs them."""
         for group in groups.values():
             if split := next((row.split for row in group if row.split_by == grouping), None):
                 new = [row for row in group if not (row.split or row.was)]
-                needed = set() if split == "training" else self._starved(new)
-                self._settle([r for r in new if needed.isdisjoint(r.kinds)], split, grouping)
+                needed = set() if split == "training" else self._short_in_training(new)
+                self._place([r for r in new if needed.isdisjoint(r.kinds)], split, grouping)
 
-    def _deal_groups(
+    def _assign_groups(
         self, own: list[_Row], groups: dict[str, list[_Row]], spans: Counter[_Kind], grouping: str
     ) -> None:
         """Hold out whole groups while that brings a split nearer its share. The rest train.
@@ -180,20 +185,23 @@ class _Dealer:
             and not any(map(is_confined, _kinds_in(rows)))
         }
         whole: _Kind = own[0].purpose, None
-        lacking, spare = self._lacking(whole), sum(not self._starved(groups[one]) for one in new)
-        if len(new) < len(lacking) or spare < len(self.held.keys() & lacking):
+        lacking, spare = (
+            self._lacking(whole),
+            sum(not self._short_in_training(groups[one]) for one in new),
+        )
+        if len(new) < len(lacking) or spare < len(self.held_out_shares.keys() & lacking):
             return
         total = self.sizes[whole] - self.counts[whole, None] + sum(map(len, new.values()))
         # In hash order, so that held-out days are spread over the period and not at one end of it.
         free = sorted(new, key=lambda name: hashlib.sha256(name.encode()).digest())
-        for split, share in self.held.items():
-            while name := self._next_to_hold(free, new, groups, split, share * total):
+        for split, share in self.held_out_shares.items():
+            while name := self._next_to_hold_out(free, new, groups, split, share * total):
                 free.remove(name)
-                self._settle(groups[name], split, grouping)
+                self._place(groups[name], split, grouping)
         for name in free:
-            self._settle(groups[name], "training", grouping)
+            self._place(groups[name], "training", grouping)
 
-    def _next_to_hold(
+    def _next_to_hold_out(
         self,
         free: Sequence[str],
         own: dict[str, list[_Row]],
@@ -206,7 +214,7 @@ class _Dealer:
         for position, name in enumerate(free):
             had = self.counts[(own[name][0].purpose, None), split]
             excess = max(len(own[name]) / 2 - (wanted - had + 1e-9), 0)
-            if not (excess and had) and not self._starved(groups[name]):
+            if not (excess and had) and not self._short_in_training(groups[name]):
                 fresh = sum(not self.counts[kind, split] for kind in _kinds_in(own[name]))
                 options.append((excess, -fresh, position))
         return free[min(options)[-1]] if options else None
@@ -214,17 +222,17 @@ class _Dealer:
     def _cut_blocks(self, own: list[_Row]) -> None:
         """Cut what is left of one purpose, for each set of facts. The earliest episodes train."""
         whole: _Kind = own[0].purpose, None
-        for rest in _gather((row for row in own if not row.split), lambda r: r.facts).values():
+        for rest in _group_by((row for row in own if not row.split), lambda r: r.facts).values():
             size = len(rest)
             total = self.sizes[whole] - self.counts[whole, None] + size
             # A lot is no kind, but it costs nothing to train on its first episode.
             spare = rest[bool(rest[0].facts.lots) :]
-            for split, share in reversed(self.held.items()):
+            for split, share in reversed(self.held_out_shares.items()):
                 due = round(share * total - self.counts[whole, split])
                 if any(not self.counts[kind, split] for kind in rest[0].kinds):
                     due = max(due, round(share * size))
-                self._hold_latest(spare, split, min(due, math.ceil(share * size)))
-            self._settle([row for row in rest if not row.split], "training", "block")
+                self._hold_out_latest(spare, split, min(due, math.ceil(share * size)))
+            self._place([row for row in rest if not row.split], "training", "block")
 
     def _fill_gaps(self, new: Sequence[_Row]) -> None:
         """Give each split a block of any kind that it still lacks, the rarest kind first."""
@@ -233,19 +241,19 @@ class _Dealer:
             for kind in row.kinds:
                 members[kind].append(row)
         for kind in sorted(members, key=lambda kind: (self.sizes[kind], kind[1] is None)):
-            for split, share in reversed(self.held.items()):
+            for split, share in reversed(self.held_out_shares.items()):
                 if not self.counts[kind, split]:
                     count = max(round(share * len(members[kind])), 1)
-                    self._hold_latest(members[kind], split, count)
+                    self._hold_out_latest(members[kind], split, count)
 
-    def _hold_latest(self, rows: Sequence[_Row], split: Split, count: int) -> None:
+    def _hold_out_latest(self, rows: Sequence[_Row], split: Split, count: int) -> None:
         for row in reversed(rows):
             if count <= 0:
                 return
             # A validation episode has chosen between policies, so it cannot judge them.
             leaks = split == "holdout" and row.was == "validation"
-            if row.split in (None, "training") and not leaks and not self._starved([row]):
-                self._settle([row], split, "block")
+            if row.split in (None, "training") and not leaks and not self._short_in_training([row]):
+                self._place([row], split, "block")
                 count -= 1
 
     def _rename_cut_groups(self) -> None:

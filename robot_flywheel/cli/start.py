@@ -44,14 +44,14 @@ def init(
     from robot_flywheel.episodes.sidecar import origin_from_pairs
     from robot_flywheel.operations.create import create_from, create_with_cell
 
-    parcels: list[PendingDelivery] = []
+    pending: list[PendingDelivery] = []
     written: list[Path] = []
     if cell and not dataset and not (pairs or mapping or encoder or camera):
         project, written = create_with_cell(folder, cell, store=store)
     elif dataset and not cell:
         origin = origin_from_pairs(pairs or [])
         sight = partial(sight_of, dataset, mapping, encoder, camera, encoder_size)
-        project, parcels = create_from(
+        project, pending = create_from(
             folder, dataset, origin, mapping, sight if encoder or camera else None, store=store
         )
     else:
@@ -60,14 +60,14 @@ def init(
         )
 
     def show() -> None:
-        _show_parcels(parcels)
+        _show_deliveries(pending)
         yours = f"Make {written[0].name} your own" if written else "Look over its flywheel.yaml"
         out.print(f"Started the project in {project.folder}. {yours}, then:")
         command = "check --update" if written else "check" if ".py" in (cell or "") else "advance"
         out.print(f"  flywheel {command} --project {shlex.quote(str(folder))}")
 
     plain = {"project": str(project.folder), "written": list(map(str, written))}
-    answer(as_json, plain | {"delivered": _plain(parcels)}, show)
+    answer(as_json, plain | {"delivered": _plain(pending)}, show)
 
 
 @mapping_options
@@ -87,28 +87,28 @@ def ingest(
     from robot_flywheel.inbox.deliver import deliver
     from robot_flywheel.state.project import Project
 
-    parcels = deliver(Project(project), paths, origin_from_pairs(pairs or []), kind, mapping)
+    pending = deliver(Project(project), paths, origin_from_pairs(pairs or []), kind, mapping)
 
     def show() -> None:
-        _show_parcels(parcels)
+        _show_deliveries(pending)
         out.print("`flywheel advance` reads the inbox.")
 
-    answer(as_json, {"delivered": _plain(parcels)}, show)
+    answer(as_json, {"delivered": _plain(pending)}, show)
 
 
-def _show_parcels(parcels: Sequence["PendingDelivery"]) -> None:
-    for parcel in parcels:
-        out.print(f"{parcel.source}: {parcel.summary}")
-        show_findings(parcel.findings, each=1)
+def _show_deliveries(pending: Sequence["PendingDelivery"]) -> None:
+    for delivery in pending:
+        out.print(f"{delivery.source}: {delivery.summary}")
+        show_findings(delivery.findings, each=1)
 
 
-def _plain(parcels: Sequence["PendingDelivery"]) -> list[dict[str, Any]]:
+def _plain(pending: Sequence["PendingDelivery"]) -> list[dict[str, Any]]:
     return [
         {
-            "source": str(parcel.source),
-            "key": parcel.key,
-            "summary": parcel.summary,
-            "findings": [finding._asdict() for finding in parcel.findings],
+            "source": str(delivery.source),
+            "key": delivery.key,
+            "summary": delivery.summary,
+            "findings": [finding._asdict() for finding in delivery.findings],
         }
-        for parcel in parcels
+        for delivery in pending
     ]

@@ -1,4 +1,4 @@
-"""What the log of decisions is told when recordings are corrected or removed in the inbox."""
+"""Entries for the log of decisions, when recordings in the inbox are corrected or removed."""
 
 from collections import Counter
 from collections.abc import Sequence

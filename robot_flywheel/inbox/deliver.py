@@ -54,7 +54,7 @@ class PendingDelivery(NamedTuple):
 
 
 class PendingRecording(NamedTuple):
-    parcel: PendingDelivery
+    delivery: PendingDelivery
     channels: Channels
     ids: set[str]
     lacks_purpose: bool
@@ -68,7 +68,7 @@ def deliver(
     kind: SheetKind | None = None,
     mapping: TableMapping | None = None,
 ) -> list[PendingDelivery]:
-    data, parcels = ProjectData(project, project.record()), []
+    data, pending = ProjectData(project, project.record()), []
     defaults = project.settings.recordings
     others = _other_bags(project, paths)
     for path in paths:
@@ -79,23 +79,25 @@ def deliver(
                 raise InputError(
                     f"--set and the mapping are for recordings, and {path} is none. Send it apart."
                 )
-            parcels.append(_over_earlier(project.store, _check_sheet(project, data, path, kind)))
+            pending.append(
+                _replace_partial_copy(project.store, _check_sheet(project, data, path, kind))
+            )
             continue
         checked = check_recordings(path, origin, mapping=mapping, defaults=defaults, others=others)
-        for parcel, channels, ids, lacks_purpose, _ in checked:
-            project.settings.channels.require(channels, str(parcel.source))
-            parcel = _over_earlier(project.store, parcel)
+        for delivery, channels, ids, lacks_purpose, _ in checked:
+            project.settings.channels.require(channels, str(delivery.source))
+            delivery = _replace_partial_copy(project.store, delivery)
             if known := ids.intersection(data.catalogue.table.index):
-                parcel = _with_note(parcel, _on_known(project, data, parcel, known))
+                delivery = _with_note(delivery, _duplicates_note(project, data, delivery, known))
             elif lacks_purpose:
                 purpose = project.settings.collect.purpose
-                parcel = _with_note(parcel, f"It states no purpose, so counts as {purpose}.")
+                delivery = _with_note(delivery, f"It states no purpose, so counts as {purpose}.")
             if origin.model_fields_set or mapping:
                 owners = set(data.catalogue.table["recording"][list(known)] if known == ids else ())
-                parcel = _correcting(project.store, parcel, owners, origin, mapping)
-            parcels.append(parcel)
+                delivery = _correcting(project.store, delivery, owners, origin, mapping)
+            pending.append(delivery)
     # Each file of a bag stands for the bag, so `bag/*` names it many times.
-    return [send(project.store, one) for one in {one.key: one for one in parcels}.values()]
+    return [send(project.store, one) for one in {one.key: one for one in pending}.values()]
 
 
 def _other_bags(project: Project, paths: Sequence[Path]) -> OtherBags:
@@ -107,20 +109,22 @@ def _other_bags(project: Project, paths: Sequence[Path]) -> OtherBags:
     return others
 
 
-def send(store: Store, parcel: PendingDelivery) -> PendingDelivery:
+def send(store: Store, delivery: PendingDelivery) -> PendingDelivery:
     wrote = False
-    for key, content in parcel.files.items():
-        if key in parcel.replaces:
-            store.swap(key, _bytes(content), parcel.replaces[key])
+    for key, content in delivery.files.items():
+        if key in delivery.replaces:
+            store.swap(key, _bytes(content), delivery.replaces[key])
             wrote = True
-        elif key == parcel.key:  # a sheet
+        elif key == delivery.key:  # a sheet
             wrote |= put_in_order(store, key, _bytes(content))
         elif isinstance(content, bytes):
             wrote |= store.put(key, content)
         else:
             with content.open("rb") as stream:
                 wrote |= store.put(key, stream)
-    return parcel if wrote else parcel._replace(summary="Delivered before, so nothing was added.")
+    return (
+        delivery if wrote else delivery._replace(summary="Delivered before, so nothing was added.")
+    )
 
 
 def check_recordings(
@@ -165,9 +169,9 @@ def check_recordings(
         )
         summary = f"{len(lengths):,} episodes, {sum(lengths.values()):,} frames."
         files = {join(key, name): content for name, content in files.items()}
-        parcel = PendingDelivery(folder, key, summary, files, recording.findings)
+        delivery = PendingDelivery(folder, key, summary, files, recording.findings)
         checked.append(
-            PendingRecording(parcel, recording.channels, set(lengths), None in purposes, tasks)
+            PendingRecording(delivery, recording.channels, set(lengths), None in purposes, tasks)
         )
     return checked
 
@@ -188,19 +192,19 @@ def _files_to_copy(
     )
 
 
-def _with_note(parcel: PendingDelivery, note: str) -> PendingDelivery:
-    return parcel._replace(summary=f"{parcel.summary} {note}".strip())
+def _with_note(delivery: PendingDelivery, note: str) -> PendingDelivery:
+    return delivery._replace(summary=f"{delivery.summary} {note}".strip())
 
 
 def _bytes(content: Path | bytes) -> bytes:
     return content if isinstance(content, bytes) else content.read_bytes()
 
 
-def _on_known(
-    project: Project, data: ProjectData, parcel: PendingDelivery, known: Collection[str]
+def _duplicates_note(
+    project: Project, data: ProjectData, delivery: PendingDelivery, known: Collection[str]
 ) -> str:
     roots = data.catalogue.table["recording"][list(known)]
-    if (elsewhere := roots[~roots.map(as_named).str.startswith(as_named(parcel.key))]).empty:
+    if (elsewhere := roots[~roots.map(as_named).str.startswith(as_named(delivery.key))]).empty:
         return ""
     return (
         f"{len(elsewhere):,} have the readings of episodes in "
@@ -208,30 +212,30 @@ def _on_known(
     )
 
 
-def _over_earlier(store: Store, parcel: PendingDelivery) -> PendingDelivery:
-    """A text file takes the place of its own beginning, delivered while it was being written."""
-    texts = [key for key in parcel.files if key.lower().endswith((".csv", ".tsv"))]
-    if len(texts) != 1 or not parcel.source.is_file():
-        return parcel
-    (key,), door = texts, dirname(parcel.key)
-    whole = _bytes(parcel.files[key])
-    for entry in store.list(door):
+def _replace_partial_copy(store: Store, delivery: PendingDelivery) -> PendingDelivery:
+    """A text file replaces an earlier copy that was delivered while it was still being written."""
+    texts = [key for key in delivery.files if key.lower().endswith((".csv", ".tsv"))]
+    if len(texts) != 1 or not delivery.source.is_file():
+        return delivery
+    (key,), inbox = texts, dirname(delivery.key)
+    whole = _bytes(delivery.files[key])
+    for entry in store.list(inbox):
         if entry.size <= len(whole) and as_named(entry.key) == as_named(key):
             earlier, tag = store.read(entry.key)
             if whole.startswith(earlier):
-                place = entry.key if key == parcel.key else dirname(entry.key)
-                files = {k.replace(parcel.key, place, 1): v for k, v in parcel.files.items()}
-                parcel = parcel._replace(key=place, files=files)
+                place = entry.key if key == delivery.key else dirname(entry.key)
+                files = {k.replace(delivery.key, place, 1): v for k, v in delivery.files.items()}
+                delivery = delivery._replace(key=place, files=files)
                 if whole == earlier:
-                    return parcel
-                parcel = parcel._replace(replaces={entry.key: tag})
-                return _with_note(parcel, "It completes an earlier delivery.")
-    return parcel
+                    return delivery
+                delivery = delivery._replace(replaces={entry.key: tag})
+                return _with_note(delivery, "It completes an earlier delivery.")
+    return delivery
 
 
 def _correcting(
     store: Store,
-    parcel: PendingDelivery,
+    delivery: PendingDelivery,
     owners: set[str],
     origin: Origin,
     mapping: TableMapping | None,
@@ -240,10 +244,10 @@ def _correcting(
 
     `owners` hold its episodes. A dataset that was delivered as it grew is in several folders.
     """
-    (sidecar,) = (key for key, content in parcel.files.items() if isinstance(content, bytes))
-    folders = {parcel.key} | {one for one in owners if as_named(one) == as_named(parcel.key)}
-    files, replaces = dict(parcel.files), dict(parcel.replaces)
-    for key in (sidecar.replace(parcel.key, folder, 1) for folder in folders):
+    (sidecar,) = (key for key, content in delivery.files.items() if isinstance(content, bytes))
+    folders = {delivery.key} | {one for one in owners if as_named(one) == as_named(delivery.key)}
+    files, replaces = dict(delivery.files), dict(delivery.replaces)
+    for key in (sidecar.replace(delivery.key, folder, 1) for folder in folders):
         try:
             stored, tag = store.read(key)
         except Missing:
@@ -251,9 +255,9 @@ def _correcting(
             continue
         if (wanted := with_origin(stored, origin, mapping)) != stored:
             files[key], replaces[key] = wanted, tag
-    changed = replaces != parcel.replaces
-    parcel = parcel._replace(files=files, replaces=replaces)
-    return _with_note(parcel, "Its origin in the inbox is changed.") if changed else parcel
+    changed = replaces != delivery.replaces
+    delivery = delivery._replace(files=files, replaces=replaces)
+    return _with_note(delivery, "Its origin in the inbox is changed.") if changed else delivery
 
 
 def _is_recording(path: Path, mapping: TableMapping) -> bool:
@@ -277,20 +281,20 @@ def _check_sheet(
     if (kind or _kind_of(data, name)) == "labels":
         frames, settings = project_data.catalogue.table["frames"].to_dict(), project.settings
         read = read_delivery(data, name, settings.taxonomy, frames, settings.channels)
-        door, summary = folders.LABELS, f"{len(read):,} labels."
+        inbox, summary = folders.LABELS, f"{len(read):,} labels."
         if isinstance(export := read[0], Export):
             count = len({label.judgement for label in export.labels if label})
             summary = " ".join([f"{count:,} labels.", *export.warnings])
     elif is_trial_sheet(data, name):
         plan, rows = read_trials(data, name, project_data.plans)
-        door, summary = folders.OUTCOMES, f"{len(rows):,} trial outcomes for {plan}."
+        inbox, summary = folders.OUTCOMES, f"{len(rows):,} trial outcomes for {plan}."
     else:
         results = read_line_results(data, name)
-        door, summary = folders.OUTCOMES, f"{len(results):,} end-of-line results."
+        inbox, summary = folders.OUTCOMES, f"{len(results):,} end-of-line results."
         if not unread(project, project.record(), [folders.RECORDINGS]):
             lost = len(join_results(results, project_data.catalogue.table).left_out)
             summary += f" {lost:,} fit no one attempt so far." if lost else ""
-    key = _key(door, path.stem, data) + path.suffix
+    key = _key(inbox, path.stem, data) + path.suffix
     return PendingDelivery(path, key, summary, {key: data})
 
 
@@ -311,6 +315,6 @@ def _kind_of(data: bytes, name: str) -> SheetKind:
     )
 
 
-def _key(door: str, name: str, content: bytes) -> str:
-    """Named by content too, so that a namesake is kept and a second copy is not."""
-    return f"{door}/{name.lstrip('.~')}-{hashlib.sha256(content).hexdigest()[:8]}"
+def _key(inbox: str, name: str, content: bytes) -> str:
+    """The key includes a digest, so two files of one name are both kept, and a copy is not."""
+    return f"{inbox}/{name.lstrip('.~')}-{hashlib.sha256(content).hexdigest()[:8]}"

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from robot_flywheel.episodes.integrity import Finding, NotReady
 from robot_flywheel.errors import InputError
-from robot_flywheel.inbox.listing import context_of, deliveries
+from robot_flywheel.inbox.listing import deliveries, retry_fingerprint
 from robot_flywheel.schema import Frozen, parse_json
 from robot_flywheel.state.project import Project, fingerprint
 from robot_flywheel.state.record import Intake, Record
@@ -40,28 +40,28 @@ class IntakeResult(NamedTuple):
     summary: str
 
 
-def deliveries_read(project: Project, record: Record, door: str) -> dict[str, Delivery]:
-    if door not in record.intake:
+def deliveries_read(project: Project, record: Record, inbox: str) -> dict[str, Delivery]:
+    if inbox not in record.intake:
         return {}
-    stored = project.objects.get(record.intake[door].deliveries)
-    return parse_json(Deliveries, stored, f"The deliveries to {door}").read
+    stored = project.objects.get(record.intake[inbox].deliveries)
+    return parse_json(Deliveries, stored, f"The deliveries to {inbox}").read
 
 
 def signature_of(files: list[Entry]) -> str:
     return fingerprint((one.key, one.size, one.stamp) for one in files)
 
 
-class Reading:
-    """One bad delivery is refused, and the rest go on."""
+class InboxScan:
+    """One scan of an inbox. A bad delivery is refused, and the others are still read."""
 
-    def __init__(self, project: Project, record: Record, door: str) -> None:
-        self.project, self.record, self.door = project, record, door
-        self.entries = deliveries(project.store, door)
-        self.read = deliveries_read(project, record, door)
+    def __init__(self, project: Project, record: Record, inbox: str) -> None:
+        self.project, self.record, self.inbox = project, record, inbox
+        self.entries = deliveries(project.store, inbox)
+        self.read = deliveries_read(project, record, inbox)
         self.refused: dict[str, str] = {}
         self.unfinished: dict[str, str] = {}
 
-    def is_as_read(self, key: str, files: list[Entry]) -> bool:
+    def is_unchanged(self, key: str, files: list[Entry]) -> bool:
         last = self.read.get(key)
         return bool(last and last.content and last.signature == signature_of(files))
 
@@ -78,11 +78,11 @@ class Reading:
         stored = Deliveries(read=self.read).model_dump_json().encode()
         intake = Intake(
             listing=fingerprint(self.entries),
-            context=context_of(self.project, record, self.door),
+            context=retry_fingerprint(self.project, record, self.inbox),
             deliveries=self.project.objects.put(stored),
             refused=self.refused,
             unfinished=self.unfinished,
         )
         summary += f" {len(self.refused)} refused." if self.refused else ""
         summary += f" {len(self.unfinished)} not yet whole." if self.unfinished else ""
-        return IntakeResult(record.but(intake=record.intake | {self.door: intake}), summary)
+        return IntakeResult(record.but(intake=record.intake | {self.inbox: intake}), summary)

@@ -28,10 +28,10 @@ def is_stray(key: str) -> bool:
     )
 
 
-def context_of(project: Project, record: Record, door: str) -> str:
-    """What could make a refused file acceptable without the file changing."""
+def retry_fingerprint(project: Project, record: Record, inbox: str) -> str:
+    """A digest of everything besides the file that could make a refused file acceptable."""
     settings = project.settings
-    if door == folders.RECORDINGS:
+    if inbox == folders.RECORDINGS:
         return fingerprint([settings.channels, settings.collect, settings.recordings])
     stages = (stage for cycle in record.cycles for stage in cycle.stages.values())
     plans = sum(name.endswith(PLAN) for stage in stages for name in stage.outputs)
@@ -39,15 +39,15 @@ def context_of(project: Project, record: Record, door: str) -> str:
 
 
 def unread(project: Project, record: Record, among: Sequence[str] = folders.INBOXES) -> list[str]:
-    """The inboxes that are worth reading again."""
+    """The inboxes that have changed, or whose refused files may now be acceptable."""
     changed = []
-    for door in among:
-        entries, last = deliveries(project.store, door), record.intake.get(door)
+    for inbox in among:
+        entries, last = deliveries(project.store, inbox), record.intake.get(inbox)
         if last is None:
             stale = bool(entries)
         else:
-            retry = last.refused and last.context != context_of(project, record, door)
+            retry = last.refused and last.context != retry_fingerprint(project, record, inbox)
             stale = bool(retry) or last.listing != fingerprint(entries)
         if stale:
-            changed.append(door)
+            changed.append(inbox)
     return changed

@@ -1,8 +1,8 @@
-"""Keeping the catalogue true to the recordings inbox as it is now.
+"""Keeping the catalogue in sync with the recordings inbox.
 
-Sidecars and video are optional and a log may be read half copied, so no look at a folder can tell
-a finished delivery. Intake therefore takes what is there, and follows each later change: a new
-episode is added, a changed one is catalogued afresh in its row, and one that is gone is withdrawn.
+Sidecars and video are optional, and a log may be read half copied, so a listing cannot show that a
+delivery is finished. So whatever is there is read, and each later change is applied: a new episode
+is added, a changed one is updated in its row, and a removed one is withdrawn.
 """
 
 import hashlib
@@ -22,7 +22,7 @@ from robot_flywheel.episodes.logs.bag import OtherBags
 from robot_flywheel.episodes.logs.bag_folder import is_part
 from robot_flywheel.episodes.recording import Recording, find_recordings, read_recording
 from robot_flywheel.episodes.sidecar import is_sidecar
-from robot_flywheel.inbox.deliveries import Delivery, Reading, signature_of
+from robot_flywheel.inbox.deliveries import Delivery, InboxScan, signature_of
 from robot_flywheel.inbox.listing import deliveries
 from robot_flywheel.robot.frozen_encoder import Viewer
 from robot_flywheel.state.frozen_encoder import frozen_encoder
@@ -57,17 +57,17 @@ class _Opened(NamedTuple):
 
 
 class RecordingsSync:
-    def __init__(self, reading: Reading, catalogue: Catalogue) -> None:
-        self._reading, self._project, self._record = reading, reading.project, reading.record
+    def __init__(self, scan: InboxScan, catalogue: Catalogue) -> None:
+        self._reading, self._project, self._record = scan, scan.project, scan.record
         self._store, self._settings = self._project.store, self._project.settings
-        self._found = find_recordings(reading.entries)
+        self._found = find_recordings(scan.entries)
         self._others = OtherBags(self._settings.channels).add(self._store, self._found)
-        self._barred = catalogue.table.index.intersection(
+        self._withdrawn_by_owner = catalogue.table.index.intersection(
             withdrawn_by_owner(self._record, catalogue)
         )
         # Version 1 kept no digests. If all that it read looks changed, the store has been copied.
-        old = [key for key, one in reading.read.items() if key in self._found and not one.content]
-        self._copied = len(old) > 1 and not any(self._looks_as_it_did(key) for key in old)
+        old = [key for key, one in scan.read.items() if key in self._found and not one.content]
+        self._copied = len(old) > 1 and not any(self._same_signature(key) for key in old)
         self._by_hand: set[str] = set()
         self.notes: list[str] = []
         self._lost: set[str] = set()
@@ -75,41 +75,41 @@ class RecordingsSync:
         self.catalogue = catalogue
         self.viewer: Viewer | None = None
 
-    def follow(self) -> None:
-        reading, before = self._reading, self.catalogue.table
+    def run(self) -> None:
+        scan, before = self._reading, self.catalogue.table
         self._note_strays()
         changed = [
-            root for root, files in self._found.items() if not reading.is_as_read(root, files)
+            root for root, files in self._found.items() if not scan.is_unchanged(root, files)
         ]
         self._read(changed, again=False)
-        present = {entry.key for entry in reading.entries}
+        present = {entry.key for entry in scan.entries}
         present |= {folder for key in present for folder in _folders_of(key)}
         # A file that was read alone is no recording once its bag's metadata has come.
-        present -= {key for key in reading.read if is_part(key) and key not in self._found}
-        for root in [root for root in reading.read if root not in present]:
-            if (last := reading.read[root]).content:
+        present -= {key for key in scan.read if is_part(key) and key not in self._found}
+        for root in [root for root in scan.read if root not in present]:
+            if (last := scan.read[root]).content:
                 owners = before["recording"][list(last.episodes)]
                 self._lost.update(owners.index[owners.eq(root) | owners.str.startswith(f"{root}/")])
-                del reading.read[root]
+                del scan.read[root]
             elif last.signature and before["recording"].eq(root).any():
                 # Version 1 let a recording be archived once it was read.
-                reading.read[root] = last.but(signature="")
+                scan.read[root] = last.but(signature="")
                 self.notes.append(
                     f"{root} is gone, and its episodes from before the upgrade are kept. "
                     "`flywheel withdraw` takes them out."
                 )
         self.catalogue = self.catalogue.without_video(self._unlinked).withdraw(self._lost)
-        # An episode that was moved, or delivered twice, lives on in the recording that has it.
-        heirs = [
-            root for root, one in reading.read.items() if self._lost.intersection(one.episodes)
+        # An episode that was moved, or delivered twice, is kept if another recording has it.
+        other_holders = [
+            root for root, one in scan.read.items() if self._lost.intersection(one.episodes)
         ]
-        self._read([root for root in heirs if root in self._found], again=True)
-        table = _with_kin(self.catalogue.table, before)
+        self._read([root for root in other_holders if root in self._found], again=True)
+        table = _inherit_splits(self.catalogue.table, before)
         if self._settings.collect.purpose == "production":
             table = _as_takeovers(table, self._by_hand)
         self.catalogue = replace(self.catalogue, table=table)
 
-    def _looks_as_it_did(self, root: str) -> bool:
+    def _same_signature(self, root: str) -> bool:
         return self._reading.read[root].signature == signature_of(self._found[root])
 
     def _note_strays(self) -> None:
@@ -132,11 +132,11 @@ class RecordingsSync:
             return
         if not self.viewer and (encoder := frozen_encoder(self._project, self._record)):
             self.viewer = Viewer(encoder, self._settings.channels, self._store)
-        register, record = SeenEpisodes(self.catalogue.known()), self._record
+        seen_episodes, record = SeenEpisodes(self.catalogue.known()), self._record
         for_new = {key for one in opened.values() if one.grew for key in one.sidecars}
         self.catalogue = self.catalogue.add(
             (
-                (root, self._changes(root, opened.pop(root), register, for_new))
+                (root, self._changes(root, opened.pop(root), seen_episodes, for_new))
                 for root in sorted(opened)
             ),
             cycle=len(record.cycles) + (record.open_cycle is None),
@@ -176,7 +176,7 @@ class RecordingsSync:
             where = self._store.locate(root)
             raise NotReady(f"{where} is still being written. It will be read later.")
         now = now.but(attempts=len(recording.indices))
-        if last and last.content is None and (self._copied or self._looks_as_it_did(root)):
+        if last and last.content is None and (self._copied or self._same_signature(root)):
             last = last.but(content=now.content, origin=now.origin, attempts=now.attempts)
         same = last and (
             last.content == now.content
@@ -196,7 +196,7 @@ class RecordingsSync:
         return fingerprint(parts)
 
     def _changes(
-        self, root: str, opened: _Opened, register: SeenEpisodes, for_new: set[str]
+        self, root: str, opened: _Opened, seen_episodes: SeenEpisodes, for_new: set[str]
     ) -> Iterator[Episode]:
         """The recording's episodes that the catalogue lacks, or has otherwise.
 
@@ -209,18 +209,18 @@ class RecordingsSync:
         corrects = opened.edited and not (had_sidecar and opened.sidecars & for_new)
         now: list[str] = []
         new: dict[int, Episode] = {}
-        for episode in register.named(root, opened.recording.episodes(), opened.same_data):
+        for episode in seen_episodes.named(root, opened.recording.episodes(), opened.same_data):
             now.append(episode.id)
             if episode.id not in table.index:
                 new |= {episode.index: replace(episode, observations={})} if last else {}
-            elif episode.id in self._barred or not (
+            elif episode.id in self._withdrawn_by_owner or not (
                 episode.id in own or episode.id in catalogue.withdrawn
             ):
                 continue
             if (stored := own.get(episode.id)) and not corrects:
                 episode = _as_stated_before(episode, stored.origin, opened.same_data or opened.grew)
             else:
-                episode = self._as_tried(episode)
+                episode = self._mark_trials(episode)
             if episode.origin.purpose is None and episode.takeover.all():
                 self._by_hand.add(episode.id)
             purpose = self._settings.collect.purpose
@@ -243,7 +243,9 @@ class RecordingsSync:
         gone: Sequence[str],
         new: Mapping[int, Episode],
     ) -> None:
-        """Those of `listed` that are `gone` were deleted or mended, unless the log has moved on."""
+        """Withdraw the episodes that are `gone`, unless the log was overwritten by a later
+        period's.
+        """
         owners = self.catalogue.table["recording"]
         mine = [one for one in gone if owners[one].startswith(root)]
         if not mine:
@@ -255,11 +257,11 @@ class RecordingsSync:
             self._lost.update(mine)
             return
         for old in self.catalogue.stream(mine):
-            heir = new.get(old.index)
-            mended = heir and (mostly_same or _same_attempt(old, heir))
+            replacement = new.get(old.index)
+            mended = replacement and (mostly_same or _same_attempt(old, replacement))
             (self._lost if mended else self._unlinked).add(old.id)
 
-    def _as_tried(self, episode: Episode) -> Episode:
+    def _mark_trials(self, episode: Episode) -> Episode:
         """A candidate runs production only as a canary. Anything else that says so was a trial."""
         origin, record = episode.origin, self._record
         undeployed = (one.candidate for one in record.cycles if not one.deploys)
@@ -303,13 +305,13 @@ def _as_takeovers(table: pd.DataFrame, by_hand: set[str]) -> pd.DataFrame:
     return table.assign(purpose=table["purpose"].mask(chosen, "production"))
 
 
-def _with_kin(table: pd.DataFrame, before: pd.DataFrame) -> pd.DataFrame:
+def _inherit_splits(table: pd.DataFrame, before: pd.DataFrame) -> pd.DataFrame:
     """A new episode shares the split of one with its readings, or of the one that it replaces."""
     table, new = table.copy(), pd.RangeIndex(len(table)) >= len(before)
     place = table["recording"] + "#" + table["episode_index"].astype(str)
     replaced = table["purpose"].eq("withdrawn") | new
-    for kin in (place.where(replaced), table.index.map(readings_of)):
-        first = table.groupby(kin)["split"].transform("first")
+    for related in (place.where(replaced), table.index.map(readings_of)):
+        first = table.groupby(related)["split"].transform("first")
         follows = new & table["purpose"].ne("trial") & first.notna()
         table["split"] = table["split"].mask(follows, first)
     return table

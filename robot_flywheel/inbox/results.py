@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.evaluation.trials import TrialRow, merge, read_trials
-from robot_flywheel.inbox.deliveries import Reading
+from robot_flywheel.inbox.deliveries import InboxScan
 from robot_flywheel.inbox.sheet_order import Claim, Sheet, new_sheets
 from robot_flywheel.outcomes.line_results import LineResult, is_trial_sheet, read_line_results
 from robot_flywheel.outcomes.matching import LeftOut, Matcher
@@ -34,7 +34,7 @@ class Trial(NamedTuple):
 OutcomeRow: TypeAlias = LineResult | Trial
 
 
-def outcome_sheets(reading: Reading, project_data: ProjectData) -> list[Sheet[OutcomeRow]]:
+def outcome_sheets(scan: InboxScan, project_data: ProjectData) -> list[Sheet[OutcomeRow]]:
     matcher = cache(lambda: Matcher(project_data.catalogue.table))
 
     def parse(data: bytes, name: str) -> Sequence[OutcomeRow]:
@@ -59,7 +59,7 @@ def outcome_sheets(reading: Reading, project_data: ProjectData) -> list[Sheet[Ou
     def stored() -> set[OutcomeRow]:
         return {one.as_written for one in project_data.line_results}
 
-    return new_sheets(reading, parse, claim, stored)
+    return new_sheets(scan, parse, claim, stored)
 
 
 def trials_after(
@@ -89,7 +89,7 @@ def results_after(
         for gone in sheet.stale.difference(sheet.rows):
             if isinstance(gone, LineResult) and gone in kept and kept[gone].sheet == sheet.key:
                 kept[gone] = kept[gone]._replace(sheet=None)
-                if gone in sheet.cut_short:
+                if gone in sheet.truncated:
                     del kept[gone]
         for row in sheet.rows:
             if isinstance(row, LineResult):

@@ -69,7 +69,7 @@ def create_from(
             "`flywheel inspect` and `flywheel triage` need none."
         )
     for one in checked:
-        channels.require(one.channels, str(one.parcel.source))
+        channels.require(one.channels, str(one.delivery.source))
     if sight := make_sight and make_sight():
         if SIGHT in channels.observations:
             sight.added_to(channels).require(channels, str(dataset))
@@ -80,7 +80,7 @@ def create_from(
     project = create_project(folder, job=job, channels=channels, recordings=mapping or {}, **given)
     if sight:
         project.objects.put(sight.encoder)
-    return project, [send(project.store, one.parcel) for one in checked]
+    return project, [send(project.store, one.delivery) for one in checked]
 
 
 def create_with_cell(folder: Path, cell: str, **given: Any) -> tuple[Project, list[Path]]:

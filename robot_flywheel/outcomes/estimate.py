@@ -48,31 +48,31 @@ def estimate_rate(
     unaudited: Mapping[Flag, int] = {},
     labelled: Sequence[Labelled] = (),
 ) -> Rate | None:
-    """The rate with its 95% interval, or None if nothing speaks for the attempts that ran alone.
+    """The rate with its 95% interval, or None if there is no data on the autonomous attempts.
 
     `unknown` is how many attempts of each flag have no result, and `unaudited` how many more the
-    audit could not have drawn. Attempts that no audit item speaks for may lack a result for a
-    reason, as when the part was dropped. So the interval allows that all of them failed, or none.
-    The estimate takes them to be like the rest, unless the robot itself calls them failures.
+    audit could not have drawn. Attempts that the audit does not cover may lack a result for a
+    reason, such as a dropped part. So the interval allows for all of them failing, or none. The
+    estimate assumes that they are like the rest, unless the robot reported them as failures.
     """
     audit = [one for one in labelled if one.audited]
     sampled = Counter({f: n for f, n in unknown.items() if any(one.flag is f for one in audit)})
-    blind = Counter(unknown) + Counter(unaudited) - sampled
+    unmeasured = Counter(unknown) + Counter(unaudited) - sampled
     known, alone = successes + failures + takeovers, successes + failures + sampled.total()
-    total = known + sampled.total() + blind.total()
-    if not alone and (blind or not takeovers):
+    total = known + sampled.total() + unmeasured.total()
+    if not alone and (unmeasured or not takeovers):
         return None
     if not audit:
-        worst, best = (exact_rate(successes + more, total) for more in (0, blind.total()))
+        worst, best = (exact_rate(successes + more, total) for more in (0, unmeasured.total()))
         assert worst and best
         expected, low, high = float(successes), worst.low, best.high
-    elif not (known or blind) and not _can_check(labelled):
+    elif not (known or unmeasured) and not _can_check(labelled):
         return exact_rate(sum(one.votes[0][1] for one in audit), len(audit))
     else:
         rng = np.random.default_rng(0)
         rates = _sample_rates(labelled, list(sampled), rng)
-        # One more blind attempt makes this Clopper-Pearson's interval when all are counted.
-        counts = [successes, failures + takeovers, blind.total() + 1, *sampled.values()]
+        # One more unmeasured attempt makes this Clopper-Pearson's interval when all are counted.
+        counts = [successes, failures + takeovers, unmeasured.total() + 1, *sampled.values()]
         shares = rng.gamma(counts, size=(len(rates), len(counts)))
         shares /= shares.sum(axis=1, keepdims=True)
         least = shares[:, 0] + (shares[:, 3:] * rates).sum(axis=1)
@@ -81,12 +81,12 @@ def estimate_rate(
             float(np.quantile(least, 0.025)),
             float(np.quantile(least + shares[:, 2], 0.975)),
         )
-    value = expected / max(alone, 1) * (1 - (takeovers + blind[False]) / total)
+    value = expected / max(alone, 1) * (1 - (takeovers + unmeasured[False]) / total)
     return Rate(value=value, low=min(low, value), high=max(high, value), n=known + len(audit))
 
 
 def _can_check(labelled: Sequence[Labelled]) -> bool:
-    """Whether anything could show a label to be wrong. If not, labels are taken at their word."""
+    """Whether anything could show a label to be wrong. If not, labels are assumed correct."""
     return any(len(o.votes) > 1 or o.flag is not None or o.truth is not None for o in labelled)
 
 

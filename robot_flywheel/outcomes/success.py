@@ -1,4 +1,4 @@
-"""Whether each episode succeeded, and on whose word. Every figure about success starts here."""
+"""Whether each episode succeeded, and from which source. Every success figure starts here."""
 
 from collections.abc import Collection, Mapping
 

@@ -1,4 +1,4 @@
-"""The audit: a stratified random sample, and what it says of the failures that go unflagged."""
+"""The audit: a stratified random sample, which estimates how many failures triage misses."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -13,8 +13,8 @@ from robot_flywheel.triage.conformal import Threshold
 
 KNOWN = "outcome known"
 """The stratum of episodes that a takeover or the line's check has judged."""
-_FEWEST = 2
-"""Items in a stratum, where there are places for it. One alone gives no variance."""
+_MIN_PER_STRATUM = 2
+"""If the budget allows. One item alone gives no variance."""
 
 
 class Drawn(NamedTuple):
@@ -38,7 +38,7 @@ def draw(rows: Ints, strata: Sequence[str], places: int, rng: np.random.Generato
     groups = [rows[names == name] for name in sorted(set(names) - {KNOWN})]
     if places < len(groups):
         groups = [rows[names != KNOWN]]
-    counts = _shared([len(group) for group in groups], places)
+    counts = _allocate([len(group) for group in groups], places)
     if len(known := rows[names == KNOWN]):
         groups, counts = [*groups, known], [*counts, min(places - sum(counts), len(known))]
     return [
@@ -47,12 +47,12 @@ def draw(rows: Ints, strata: Sequence[str], places: int, rng: np.random.Generato
     ]
 
 
-def _shared(sizes: Sequence[int], places: int) -> list[int]:
+def _allocate(sizes: Sequence[int], places: int) -> list[int]:
     """By the square root of each size, so that a small stratum is measured too."""
     counts = [0] * len(sizes)
     for _ in range(min(places, sum(sizes))):
         claims = {
-            at: (-min(count, _FEWEST), size**0.5 / (count + 0.5))
+            at: (-min(count, _MIN_PER_STRATUM), size**0.5 / (count + 0.5))
             for at, (size, count) in enumerate(zip(sizes, counts, strict=True))
             if count < size
         }
@@ -68,7 +68,7 @@ class Stratum(Frozen):
 
 
 class Misses(NamedTuple):
-    """Each has an interval of at least 95%, and is None with nothing to rest on."""
+    """Each has an interval of at least 95%, and is None if there is no data."""
 
     of_failures: Rate | None
     """The share of failures that were not flagged."""
@@ -77,7 +77,7 @@ class Misses(NamedTuple):
 
 
 class Audit(Frozen):
-    """What triage made of the sample, written down before anyone labelled it."""
+    """Which sampled episodes triage flagged, recorded before anyone labelled them."""
 
     format_version: int = 2
     thresholds: dict[str, Threshold] = Field(description="For each group of episodes.")

@@ -1,4 +1,4 @@
-"""Telling a person what stands out in an episode, and where to look."""
+"""Explaining what is unusual in an episode, and in which frame."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
@@ -6,10 +6,10 @@ from typing import TypeAlias
 import numpy as np
 
 from robot_flywheel.episodes.episode import Episode
-from robot_flywheel.triage.moment import Manner, moment
+from robot_flywheel.triage.moment import NormalMotion, moment
 from robot_flywheel.triage.pool import Pool
 from robot_flywheel.triage.score import SIGNALS, Scores, evidence
-from robot_flywheel.triage.views import turns_strange
+from robot_flywheel.triage.views import first_unusual_frame
 
 Load: TypeAlias = Callable[[Sequence[str]], Sequence[Episode]]
 """The episodes with these ids, in the same order."""
@@ -17,7 +17,7 @@ Load: TypeAlias = Callable[[Sequence[str]], Sequence[Episode]]
 _NOTABLE = 2.0
 """The evidence from which a signal is worth a mention."""
 _EXAMPLES = 80
-"""How many ordinary episodes a moment is sought against."""
+"""How many normal episodes are the reference for finding that frame."""
 
 
 def how_it_failed(pool: Pool, row: int, frame: int | None) -> str:
@@ -55,12 +55,14 @@ def moments(pool: Pool, scores: Scores, rows: Sequence[int], load: Load) -> dict
         group: [r for r in scores.ordinary[group] if not (scores.flagged[r] or r in asked)]
         for group in {pool.groups[row] for row in rows}
     }
-    wanted = sorted(asked.union(*(sound[:_EXAMPLES] for sound in examples.values())))
+    wanted = sorted(
+        asked.union(*(rows_of_group[:_EXAMPLES] for rows_of_group in examples.values()))
+    )
     episodes = dict(zip(wanted, load([pool.ids[row] for row in wanted]), strict=True))
-    manners = {
-        group: Manner([episodes[row] for row in sound[:_EXAMPLES]])
-        for group, sound in examples.items()
-        if len(sound) > 1
+    normal_motion = {
+        group: NormalMotion([episodes[row] for row in rows_of_group[:_EXAMPLES]])
+        for group, rows_of_group in examples.items()
+        if len(rows_of_group) > 1
     }
 
     def moment_of(row: int) -> int | None:
@@ -69,8 +71,8 @@ def moments(pool: Pool, scores: Scores, rows: Sequence[int], load: Load) -> dict
             return int(episode.takeover.argmax())
         if strongest == ["sight"] and episode.takeover.all() == episode.takeover.any():
             others = scores.ordinary[group][scores.ordinary[group] != row]
-            return turns_strange(episode, pool.signals.views, others)
-        return moment(episode, manners.get(group), hesitated=strongest == ["hesitation"])
+            return first_unusual_frame(episode, pool.signals.views, others)
+        return moment(episode, normal_motion.get(group), hesitated=strongest == ["hesitation"])
 
     return {row: moment_of(row) for row in rows}
 

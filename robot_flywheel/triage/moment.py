@@ -9,16 +9,16 @@ from robot_flywheel.triage.features import observed
 from robot_flywheel.triage.signals import hesitations
 
 _MOST_FRAMES = 4000
-"""Of ordinary work, to keep. Longer work is thinned."""
+"""The most reference frames to keep. More are subsampled."""
 _BLOCK = 500
 _ORDINARY_SHARE = 0.9
 
 
-class Manner:
-    """How ordinary episodes move: their observations, and each one's change since the last frame.
+class NormalMotion:
+    """How normal episodes move: their observations, and the change since the previous frame.
 
-    Two in three give the frames to compare with. The others show how far from those frames an
-    ordinary episode strays, and in which elements.
+    Two thirds of the episodes give the reference frames. The others show how far a normal episode
+    is from those, and in which elements.
     """
 
     def __init__(self, ordinary: Sequence[Episode]) -> None:
@@ -31,35 +31,38 @@ class Manner:
         known = np.vstack([motion for row, motion in enumerate(motions) if row % 3])
         self._known = _thinned(known, _MOST_FRAMES) * self._gain
         self._lengths = np.square(self._known).sum(axis=1)
-        strays = [self._strays(motion) for motion in motions[::3]]
-        self._usual = np.vstack(strays).std(axis=0) + 1e-3
-        self._limit = np.quantile([self._sizes(stray).max() for stray in strays], _ORDINARY_SHARE)
+        residuals = [self._residuals(motion) for motion in motions[::3]]
+        self._usual = np.vstack(residuals).std(axis=0) + 1e-3
+        self._limit = np.quantile(
+            [self._sizes(residual).max() for residual in residuals], _ORDINARY_SHARE
+        )
 
-    def departure(self, episode: Episode) -> int:
-        """The first frame that strays further than most ordinary work ever does, or the worst."""
-        sizes = self._sizes(self._strays(_motion(episode)))
+    def first_deviation(self, episode: Episode) -> int:
+        """The first frame that deviates more than most normal episodes do, or else the worst."""
+        sizes = self._sizes(self._residuals(_motion(episode)))
         return int(np.argmax(sizes >= min(self._limit, sizes.max())))
 
-    def _strays(self, motion: Floats) -> Floats:
+    def _residuals(self, motion: Floats) -> Floats:
         """(T, n) from the nearest known frame to each of these."""
         points = motion * self._gain
+        # sklearn's pairwise_distances_argmin takes 1.6 times as long, after a 0.8 s import.
         blocks = np.split(points, range(_BLOCK, len(points), _BLOCK))
         nearest = [(self._lengths - 2 * block @ self._known.T).argmin(axis=1) for block in blocks]
         return points - self._known[np.concatenate(nearest)]
 
-    def _sizes(self, strays: Floats) -> Floats:
-        return np.linalg.norm(strays / self._usual, axis=1)
+    def _sizes(self, residuals: Floats) -> Floats:
+        return np.linalg.norm(residuals / self._usual, axis=1)
 
 
-def moment(episode: Episode, manner: Manner | None, hesitated: bool) -> int | None:
-    """Where a person took over, else its longest pause if it `hesitated`, else its departure."""
+def moment(episode: Episode, normal: NormalMotion | None, hesitated: bool) -> int | None:
+    """The takeover frame, else the longest pause if it `hesitated`, else its first deviation."""
     if episode.takeover.any() and not episode.takeover.all():
         return int(episode.takeover.argmax())
     if hesitated and (seconds := hesitations(episode)).any():
         # Each still step is counted towards the first step of its pause.
         after_moving = np.where(seconds > 0, 0, np.arange(len(seconds)) + 1)
         return int(np.bincount(np.maximum.accumulate(after_moving), seconds).argmax())
-    return manner.departure(episode) if manner else None
+    return normal.first_deviation(episode) if normal else None
 
 
 def _motion(episode: Episode) -> Floats:

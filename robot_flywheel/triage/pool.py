@@ -13,15 +13,15 @@ class Pool:
 
     ids: Sequence[str]
     groups: Sequence[str]
-    """Whose work each is, such as a release's. An episode is compared with its own group."""
+    """Each episode's group, such as its release. It is compared only within that group."""
     signals: Signals
     failed: Mask
-    """Known to have failed, on the best word that there is. A takeover is a failure."""
+    """Failed, according to the most trusted source. A takeover is a failure."""
     taken_over: Mask
     unnoticed: Mask
     """Failed the line's check, though the robot reported success."""
     succeeded: Mask
-    """Known to have succeeded, on the best word that there is."""
+    """Succeeded, according to the most trusted source."""
     checked: Mask
     """Has an outcome from someone other than the robot."""
     held_out: Mask
@@ -33,7 +33,7 @@ class Pool:
     correctable: Mask
     """An operator could set up its scene again."""
     spare: Mask
-    """Is not this period's production, so takes only the places that production leaves."""
+    """Is not from this period's production, so it is picked only if budget is left."""
     strata: Sequence[str]
     """What the audit is stratified by."""
 

@@ -9,18 +9,18 @@ from robot_flywheel.triage.conformal import Threshold, calibrate, successes_need
 from robot_flywheel.triage.pool import Pool
 from robot_flywheel.triage.signals import Signals
 from robot_flywheel.triage.spread import centre_and_scale
-from robot_flywheel.triage.views import strangeness
+from robot_flywheel.triage.views import visual_novelty
 
 SIGNALS = ("duration", "hesitation", "novelty", "doubt", "surprise", "sight")
 
 _FEWEST_ORDINARY, _MOST_ORDINARY = 5, 5000
 _RIDGE = 0.1
 """Added to each feature's variance, since there may be more features than episodes."""
-_WILDEST_SIGMAS = 100
-_FINEST_TIME = 0.02
+_MAX_SIGMAS = 100
+_MIN_TIME_SCALE = 0.02
 """Differences under this share of the usual duration are jitter, however regular the robot."""
-_FINEST_CONFIDENCE, _FINEST_SURPRISE = 0.01, 0.05
-_FINEST_SIGHT = 0.1
+_MIN_CONFIDENCE_SCALE, _MIN_SURPRISE_SCALE = 0.01, 0.05
+_MIN_SIGHT_SCALE = 0.1
 """A share of the usual distance between pictures."""
 _HALF_SCORE = 10
 """The evidence that scores 0.5."""
@@ -47,29 +47,29 @@ def score(pool: Pool, false_alarm_rate: float, seed: int) -> Scores:
     for group in sorted(set(pool.groups)):
         rows = np.flatnonzero(groups == group)
         usable = np.random.default_rng(seed).permutation(rows[~pool.held_out[rows]])
-        ordinary[group], aside = _divide(pool, usable, false_alarm_rate)
+        ordinary[group], calibration_rows = _split_for_calibration(pool, usable, false_alarm_rate)
         if len(ordinary[group]):
             sigmas[rows] = _sigmas(pool.signals, rows, ordinary[group])
-        # With no world model, surprise adds nothing at all.
+        # With no world model, surprise does not count.
         sigmas[rows[np.isnan(pool.signals.surprise[rows])], SIGNALS.index("surprise")] = -np.inf
-        # Nor does sight with no pictures. Beside filmed episodes, an unfilmed one is ordinary.
+        # Nor does sight in a group with no video. Otherwise an episode with none counts as normal.
         if not np.isfinite(pool.signals.views[rows, :1, :1]).any():
             sigmas[rows, SIGNALS.index("sight")] = -np.inf
         values[rows] += _combine(sigmas[rows])
-        thresholds[group] = calibrate(values[aside], false_alarm_rate)
+        thresholds[group] = calibrate(values[calibration_rows], false_alarm_rate)
         if (limit := thresholds[group].value) is not None:
             flagged[rows] |= values[rows] > limit
     return Scores(values, sigmas, flagged, thresholds, ordinary)
 
 
-def _divide(pool: Pool, rows: Ints, false_alarm_rate: float) -> tuple[Ints, Ints]:
+def _split_for_calibration(pool: Pool, rows: Ints, false_alarm_rate: float) -> tuple[Ints, Ints]:
     """The rows that fit the score, and half of the successes, kept apart to set its threshold."""
     successes = rows[(pool.succeeded & ~pool.failed)[rows]]
     half = len(successes) // 2
-    aside = successes[: half if half >= successes_needed(false_alarm_rate) else 0]
-    rest = rows[~np.isin(rows, aside)]
+    calibration_rows = successes[: half if half >= successes_needed(false_alarm_rate) else 0]
+    rest = rows[~np.isin(rows, calibration_rows)]
     sound = rest[~pool.failed[rest]]
-    return (sound if len(sound) >= _FEWEST_ORDINARY else rest)[:_MOST_ORDINARY], aside
+    return (sound if len(sound) >= _FEWEST_ORDINARY else rest)[:_MOST_ORDINARY], calibration_rows
 
 
 def _sigmas(signals: Signals, rows: Ints, ordinary: Ints) -> Floats:
@@ -77,16 +77,16 @@ def _sigmas(signals: Signals, rows: Ints, ordinary: Ints) -> Floats:
     novelty = _novelty(signals.features[rows, :-1], fitted)
     times = [signals.duration_s[rows], signals.hesitation_s[rows]]
     surprise = np.log1p(signals.surprise[rows])
-    sight = strangeness(signals.views, rows, ordinary)
+    sight = visual_novelty(signals.views, rows, ordinary)
     raw = np.column_stack([*times, novelty, -signals.confidence[rows], surprise, sight])
     centre, scale = centre_and_scale(raw[fitted])
-    finest = [_FINEST_TIME * centre[0]] * 2 + [
+    floors = [_MIN_TIME_SCALE * centre[0]] * 2 + [
         0.1 * centre[2],
-        _FINEST_CONFIDENCE,
-        _FINEST_SURPRISE,
-        _FINEST_SIGHT * centre[-1],
+        _MIN_CONFIDENCE_SCALE,
+        _MIN_SURPRISE_SCALE,
+        _MIN_SIGHT_SCALE * centre[-1],
     ]
-    return _standardise(raw, centre, np.maximum(scale, finest))
+    return _standardise(raw, centre, np.maximum(scale, floors))
 
 
 def _novelty(features: Floats, fitted: Mask) -> Floats:
@@ -94,7 +94,7 @@ def _novelty(features: Floats, fitted: Mask) -> Floats:
     centre, scale = centre_and_scale(features[fitted])
     # The least scale is well above float32's rounding, which is all that a constant column shows.
     sigmas = _standardise(features, centre, np.maximum(scale, 1e-5 * np.abs(centre)))
-    points = np.arcsinh(np.clip(sigmas, -_WILDEST_SIGMAS, _WILDEST_SIGMAS, out=sigmas), out=sigmas)
+    points = np.arcsinh(np.clip(sigmas, -_MAX_SIGMAS, _MAX_SIGMAS, out=sigmas), out=sigmas)
     points -= points[fitted].mean(axis=0)
     known = points[fitted]
     scatter = known.T @ known + _RIDGE * len(known) * np.eye(known.shape[1])
@@ -110,9 +110,9 @@ def _standardise(values: Floats, centre: Floats, scale: Floats) -> Floats:
 
 
 def evidence(sigmas: Floats) -> Floats:
-    """What each signal adds: about its sigmas if it is high, and next to nothing if it is low.
+    """What each signal adds: about its sigmas if it is high, and almost nothing if it is low.
 
-    So a quiet signal never cancels a loud one. Ending early is as suspect as running late.
+    So a low signal never cancels a high one. Ending early is as suspect as running late.
     """
     return np.logaddexp(0, np.where(np.array(SIGNALS) == "duration", np.abs(sigmas), sigmas))
 

@@ -1,4 +1,4 @@
-"""Choosing a few episodes that cover the kinds present, when nobody has named the kinds."""
+"""Choosing a few diverse episodes, by farthest-point sampling."""
 
 import numpy as np
 
@@ -18,13 +18,13 @@ def spread(features: Floats, places: int, rng: np.random.Generator) -> Ints:
     """
     if places >= len(features):
         return np.arange(len(features))
-    oddity = _oddity(features)
+    outliers = _outlier_features(features)
     chosen: list[int] = []
     distance, kinds = np.full(len(features), np.inf), np.zeros(len(features), int)
-    row = int(np.square(oddity).sum(axis=1).argmin())
+    row = int(np.square(outliers).sum(axis=1).argmin())
     while len(chosen) < (places + 1) // 2 and distance[row] > 0:
         chosen.append(row)
-        from_row = np.square(oddity - oddity[row]).sum(axis=1)
+        from_row = np.square(outliers - outliers[row]).sum(axis=1)
         kinds[from_row < distance] = row
         distance = np.minimum(distance, from_row)
         row = int(distance.argmax())
@@ -34,7 +34,7 @@ def spread(features: Floats, places: int, rng: np.random.Generator) -> Ints:
     return np.array([*chosen, *drawn], int)
 
 
-def _oddity(features: Floats) -> Floats:
+def _outlier_features(features: Floats) -> Floats:
     """(N, F) signed: how far each value lies outside its column's ordinary range, in any unit.
 
     Ordinary scatter counts as zero. Otherwise, summed over hundreds of columns, it would drown a

@@ -1,4 +1,4 @@
-"""How unlike other episodes' pictures an episode's are, by a pretrained encoder's features."""
+"""Visual novelty: how far an episode's image features are from those of other episodes."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from robot_flywheel.episodes.episode import SIGHT, Episode, Floats, Ints
 _VIEWS = 16
 _FEWEST_KNOWN, _MOST_KNOWN = 3, 100
 _SHARE_ALIKE = 0.25
-"""A picture is familiar if this share of episodes have one like it. Two dark ones are not."""
+"""An image is normal if this share of episodes have a similar one. One other is not enough."""
 
 
 def views_of(episode: Episode) -> Floats:
@@ -27,8 +27,8 @@ def views_of(episode: Episode) -> Floats:
     return features[chosen]
 
 
-def strangeness(views: Floats, rows: Ints, ordinary: Ints) -> Floats:
-    """For each of `rows`, its strangest view's distance from the others. NaN if there is none."""
+def visual_novelty(views: Floats, rows: Ints, ordinary: Ints) -> Floats:
+    """For each of `rows`, the distance of its most unusual view from the others, or NaN."""
     found, known = np.full(len(rows), np.nan), _filmed(views, ordinary)[:_MOST_KNOWN]
     if len(known) >= _FEWEST_KNOWN:
         for place in np.flatnonzero(np.isin(rows, _filmed(views, rows))):
@@ -36,8 +36,8 @@ def strangeness(views: Floats, rows: Ints, ordinary: Ints) -> Floats:
     return found
 
 
-def turns_strange(episode: Episode, views: Floats, others: Ints) -> int:
-    """The first frame that is nearer to its strangest picture's distance than to its plainest."""
+def first_unusual_frame(episode: Episode, views: Floats, others: Ints) -> int:
+    """The first frame whose distance is past halfway from the episode's lowest to its highest."""
     known = views[_filmed(views, others)[:_MOST_KNOWN]]
     distances = _distances(episode.observations[SIGHT][:, 1:], known)
     return int(np.argmax(distances >= (distances.min() + distances.max()) / 2))
@@ -49,7 +49,8 @@ def _filmed(views: Floats, rows: Ints) -> Ints:
 
 def _distances(features: Floats, known: Floats) -> Floats:
     """(T,) from (T, n) pictures to the nearest view in a share of (M, V, n) episodes."""
-    features, known = features.astype(np.float64), known.astype(np.float64)
-    squares = np.square(known).sum(axis=2)[..., None] - 2 * known @ features.T
-    nearest = np.sqrt(np.maximum(squares.min(axis=1) + np.square(features).sum(axis=1), 0))
+    from scipy.spatial.distance import cdist  # slow to load
+
+    distances = cdist(np.concatenate(known), features)
+    nearest = distances.reshape(*known.shape[:2], -1).min(axis=1)
     return np.quantile(nearest, _SHARE_ALIKE, axis=0)

@@ -8,7 +8,7 @@ from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.evaluation.plans import TrialPlan, trial_sheet
 from robot_flywheel.evaluation.trials import TrialRow, merge, read_trials
-from robot_flywheel.inbox.deliveries import Reading
+from robot_flywheel.inbox.deliveries import InboxScan
 from robot_flywheel.inbox.results import outcome_sheets, trials_after
 from robot_flywheel.schema import Frozen
 from robot_flywheel.sheets.sheet import read_sheet
@@ -38,8 +38,8 @@ class SessionSheet:
         self.draft, tag = read_or_blank(self._store, self._draft_key, Draft)
         self._tags = {self._draft_key: tag, self.key: None}
         data = ProjectData(project, record)
-        unread = outcome_sheets(reading := Reading(project, record, folders.OUTCOMES), data)
-        if refused := reading.refused.get(self.key):  # or its trials would be run again
+        unread = outcome_sheets(scan := InboxScan(project, record, folders.OUTCOMES), data)
+        if refused := scan.refused.get(self.key):  # or its trials would be run again
             raise InputError(refused)
         stored = data.trial_rows(plan.name)
         self.rows: Sequence[TrialRow] = trials_after(data, unread).get(plan.name, stored)

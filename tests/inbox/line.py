@@ -58,8 +58,8 @@ class Line:
         return self.save(self.project.folder / "inbox" / key, text)
 
     def ingest(self, name, text, kind=None, **origin):
-        (parcel,) = deliver(self.project, [self.save(name, text)], Origin(**origin), kind)
-        return parcel
+        (delivery,) = deliver(self.project, [self.save(name, text)], Origin(**origin), kind)
+        return delivery
 
     def register(self):
         with hold(self.project.folder) as lease:
@@ -76,8 +76,8 @@ class Line:
     def read(self):
         said = []
         with hold(self.project.folder) as lease:
-            for door in unread(self.project, lease.record):
-                take = getattr(intake, f"ingest_{door.removeprefix('inbox/')}")
+            for inbox_key in unread(self.project, lease.record):
+                take = getattr(intake, f"ingest_{inbox_key.removeprefix('inbox/')}")
                 record, summary = take(self.project, lease.record)
                 lease.commit(record)
                 said.append(summary)

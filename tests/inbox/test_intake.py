@@ -39,11 +39,11 @@ class Inbox:
                 tag = self.project.store.read(f"{to}/{name}")[1]
             self.project.store.swap(f"{to}/{name}", content, tag)
 
-    def read(self, door=folders.RECORDINGS):
-        assert unread(self.project, self.record) == [door]
-        take = getattr(intake, f"ingest_{door.removeprefix('inbox/')}")
+    def read(self, inbox_key=folders.RECORDINGS):
+        assert unread(self.project, self.record) == [inbox_key]
+        take = getattr(intake, f"ingest_{inbox_key.removeprefix('inbox/')}")
         self.record, self.summary = take(self.project, self.record)
-        return self.record.intake[door]
+        return self.record.intake[inbox_key]
 
     @property
     def catalogue(self):
@@ -145,12 +145,15 @@ def test_strays_are_not_deliveries(inbox):
     assert unread(inbox.project, inbox.record) == []
 
 
-@pytest.mark.parametrize("door", [folders.LABELS, folders.OUTCOMES])
-def test_a_file_over_the_limit_is_refused_unread(inbox, monkeypatch, door):
+@pytest.mark.parametrize("inbox_key", [folders.LABELS, folders.OUTCOMES])
+def test_a_file_over_the_limit_is_refused_unread(inbox, monkeypatch, inbox_key):
     monkeypatch.setattr(grids, "MAX_MEGABYTES", 1)
-    inbox.copy({"huge.csv": bytes(1_100_000)}, door)
+    inbox.copy({"huge.csv": bytes(1_100_000)}, inbox_key)
     monkeypatch.setattr(inbox.project.store, "get", lambda key: pytest.fail(f"{key} was read"))
-    assert "holds 1.1 MB, and the limit is 1 MB" in inbox.read(door).refused[f"{door}/huge.csv"]
+    assert (
+        "holds 1.1 MB, and the limit is 1 MB"
+        in inbox.read(inbox_key).refused[f"{inbox_key}/huge.csv"]
+    )
 
 
 @pytest.mark.parametrize("columns", ["Annotator,note", "Failure Mode,reason"])

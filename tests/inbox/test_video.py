@@ -54,7 +54,7 @@ def test_each_encoder_sees_the_video_for_itself(tmp_path, channels, later):
     assert [one.confidence[0] for one in new] == [0.25, 1, 0.25]
 
 
-def test_a_keypoint_outside_the_picture_is_refused_at_the_door(tmp_path):
+def test_a_keypoint_outside_the_picture_is_refused_on_delivery(tmp_path):
     taxonomy = {"keypoints": {"top": ""}}
     project = create_project(tmp_path, job="Job", channels=FILMED, taxonomy=taxonomy)
     write_lerobot(project.store, "inbox/recordings/a", FILMED, EPISODES, "Job")

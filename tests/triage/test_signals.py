@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from robot_flywheel.triage.moment import Manner, moment
+from robot_flywheel.triage.moment import NormalMotion, moment
 from robot_flywheel.triage.signals import measure
 from tests.triage.pools import reach
 
@@ -29,7 +29,7 @@ def test_one_frame_can_be_measured_and_confidence_is_the_lowest():
 
 @pytest.fixture(scope="module")
 def manner():
-    return Manner([reach(index) for index in range(100, 160)])
+    return NormalMotion([reach(index) for index in range(100, 160)])
 
 
 def test_the_moment_is_where_it_left_the_ordinary_course(manner):

@@ -13,7 +13,7 @@ import pyarrow as pa
 from robot_flywheel.catalogue.splits import assign_splits
 from robot_flywheel.config.settings import SplitSettings
 from robot_flywheel.episodes.episode import Episode, Origin, Purpose, Split, VideoRef
-from robot_flywheel.episodes.identity import Known, readings_of
+from robot_flywheel.episodes.identity import KnownEpisode, content_id
 from robot_flywheel.episodes.pack import PACK_FRAMES, Pack, layout, read_pack, write_pack
 from robot_flywheel.episodes.parquet import decode, encode
 from robot_flywheel.errors import InputError
@@ -178,10 +178,10 @@ class Catalogue:
     def stored(self, ids: Iterable[str]) -> dict[str, CatalogueRow]:
         return {row["id"]: CatalogueRow(row) for row in _to_arrow(self._select(ids)).to_pylist()}
 
-    def known(self) -> Iterator[Known]:
+    def known(self) -> Iterator[KnownEpisode]:
         table = _to_arrow(self.table)
-        ids, *facts = (table[name].to_pylist() for name in Known._fields if name != "place")
-        return map(Known, ids, range(len(ids)), *facts)
+        ids, *facts = (table[name].to_pylist() for name in KnownEpisode._fields if name != "place")
+        return map(KnownEpisode, ids, range(len(ids)), *facts)
 
     def view(self, *splits: Split) -> "Catalogue":
         """Only those splits. No other episode can be loaded through it.
@@ -309,7 +309,7 @@ def _episode(row: dict[str, Any], pack: Pack) -> Episode:
         task_changes={
             int(at): text for at, text in json.loads(row["task_changes"] or "{}").items()
         },
-        known_as=None if row["id"] == readings_of(row["id"]) else row["id"],
+        known_as=None if row["id"] == content_id(row["id"]) else row["id"],
         videos={camera: VideoRef(*ref) for camera, ref in json.loads(row["videos"]).items()},
     )
 

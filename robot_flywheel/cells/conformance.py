@@ -13,7 +13,7 @@ from robot_flywheel.cells.checks.behaviour import (
     success_rule,
 )
 from robot_flywheel.cells.checks.camera import camera
-from robot_flywheel.cells.checks.common import Doubt, Fault
+from robot_flywheel.cells.checks.common import CheckFailed, CheckWarning
 from robot_flywheel.cells.checks.declarations import model, shapes, units
 from robot_flywheel.cells.registry import place_in
 from robot_flywheel.sim.cell import Cell
@@ -46,8 +46,10 @@ def check_cell(
     for name, check, needed in checks:
         try:
             finding = Finding(name, "passed", check(cell))
-        except Fault as fault:
-            finding = Finding(name, "warning" if type(fault) is Doubt else "failed", str(fault))
+        except CheckFailed as problem:
+            finding = Finding(
+                name, "warning" if type(problem) is CheckWarning else "failed", str(problem)
+            )
         except Exception as error:  # noqa: BLE001 - whatever the user's own code raises
             said = error.args[0] if isinstance(error, KeyError) else error
             finding = Finding(name, "failed", f"{place_in(file, error)}: {said}".strip())

@@ -1,4 +1,4 @@
-"""What a robot senses and is told, by name and unit."""
+"""A robot's observations and actions, by name and unit."""
 
 import math
 from collections.abc import Collection, Iterable
@@ -120,11 +120,11 @@ class Channels(Frozen):
             )
 
     def differences(self, found: "Channels", owner: str, live: bool = False) -> list[str]:
-        """How `found` falls short of these channels, which are `owner`'s.
+        """What `found` lacks of these channels, which belong to `owner`.
 
-        It may have more. Units are compared only where both sides declare them. A recording
-        may lack the camera, and what a frozen encoder makes of it. A `live` robot or cell may not
-        lack the camera.
+        It may have more. Units are compared only where both sides declare them. A recording may
+        lack the camera, and what a frozen encoder makes of it. A `live` robot or cell may not lack
+        the camera.
         """
         problems, needed = [], self.named
         if self.camera and (live or found.camera) and str(found.camera) != str(self.camera):

@@ -59,11 +59,11 @@ class MotionCheck:
         top = position.max()
         if command.max() - top < SHORTFALL * span:
             return False
-        held = (position > top - 0.005 * span) & (command > top)
-        if held.all() or np.count_nonzero(held) < self._frames:
+        at_limit = (position > top - 0.005 * span) & (command > top)
+        if at_limit.all() or np.count_nonzero(at_limit) < self._frames:
             return False
         # A command in other units, or a velocity, is never close to the position.
         # A joint that sags under gravity is always a little short.
-        usual = np.median(np.abs(command - position)[~held])
+        usual = np.median(np.abs(command - position)[~at_limit])
         follows = usual < SHORTFALL * min(span, command.max() - top)
-        return bool(follows and np.ptp(command[held]) > SHORTFALL * span)
+        return bool(follows and np.ptp(command[at_limit]) > SHORTFALL * span)

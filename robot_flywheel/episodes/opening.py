@@ -1,4 +1,4 @@
-"""Opening whatever recording a person names on the command line."""
+"""Opening a recording that is named on the command line."""
 
 from collections.abc import Iterator
 from contextlib import suppress

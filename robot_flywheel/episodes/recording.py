@@ -1,4 +1,4 @@
-"""A delivery of episodes: finding one in a store, and reading what is sound in it."""
+"""Finding recordings in a store, and reading their undamaged episodes."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -31,8 +31,8 @@ class Recording:
         self._on_opening = list(source.findings)
         for where, sidecar in sidecars.items():
             self.channels = with_units(self.channels, sidecar.units, where)
-            if strangers := sorted(sidecar.episodes.keys() - source.indices):
-                message = f"{where} describes episodes that the recording lacks: {strangers[:20]}."
+            if unknown := sorted(sidecar.episodes.keys() - source.indices):
+                message = f"{where} describes episodes that the recording lacks: {unknown[:20]}."
                 self._on_opening.append(Finding(None, None, "unknown_episode", message, False))
         self.findings = list(self._on_opening)
 
@@ -45,7 +45,7 @@ class Recording:
             yield item
 
     def episodes(self) -> Iterator[Episode]:
-        """The sound episodes, with one data file in memory at a time."""
+        """The undamaged episodes, with one data file in memory at a time."""
         self.findings.clear()
         motion, seen, numbering = MotionCheck(self.channels), dict[str, int](), Numbering()
         takeovers: list[bool] = []
@@ -57,11 +57,11 @@ class Recording:
             self.findings += found
             if any(finding.damaging for finding in found):
                 continue
-            twin = seen.setdefault(episode.id, episode.index)
+            first = seen.setdefault(episode.id, episode.index)
             episode = numbering.named(episode)
-            if twin != episode.index and not is_still(episode):
+            if first != episode.index and not is_still(episode):
                 kept = "Both count as attempts" if episode.known_as else "A project keeps one"
-                message = f"Episode {episode.index} has the readings of episode {twin}. {kept}."
+                message = f"Episode {episode.index} has the readings of episode {first}. {kept}."
                 self.findings.append(Finding(episode.index, None, "duplicate", message, False))
             self.findings += motion.check(episode)
             if episode.origin.purpose == "correction":

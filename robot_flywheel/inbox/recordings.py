@@ -16,7 +16,7 @@ import pandas as pd
 
 from robot_flywheel.catalogue.catalogue import WITHDRAWN, Catalogue
 from robot_flywheel.episodes.episode import Episode, Origin
-from robot_flywheel.episodes.identity import SeenEpisodes, readings_of
+from robot_flywheel.episodes.identity import SeenEpisodes, content_id
 from robot_flywheel.episodes.integrity import NotReady
 from robot_flywheel.episodes.logs.bag import OtherBags
 from robot_flywheel.episodes.logs.bag_folder import is_part
@@ -310,7 +310,7 @@ def _inherit_splits(table: pd.DataFrame, before: pd.DataFrame) -> pd.DataFrame:
     table, new = table.copy(), pd.RangeIndex(len(table)) >= len(before)
     place = table["recording"] + "#" + table["episode_index"].astype(str)
     replaced = table["purpose"].eq("withdrawn") | new
-    for related in (place.where(replaced), table.index.map(readings_of)):
+    for related in (place.where(replaced), table.index.map(content_id)):
         first = table.groupby(related)["split"].transform("first")
         follows = new & table["purpose"].ne("trial") & first.notna()
         table["split"] = table["split"].mask(follows, first)

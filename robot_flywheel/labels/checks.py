@@ -25,7 +25,7 @@ def gold_answers(labels: Sequence[Label], settings: QualitySettings) -> dict[str
 
 
 def gold_wanted(batch_size: int, review: Review, settings: QualitySettings) -> int:
-    """More until every annotator has been shown sound."""
+    """How many gold items a batch needs. More until every annotator has passed enough checks."""
     trusted = bool(review.annotators) and all(one.status == "sound" for one in review.annotators)
     return math.ceil(batch_size * (settings.gold_share if trusted else settings.watch_gold_share))
 
@@ -39,7 +39,7 @@ def fresh_gold(labels: Sequence[Label], settings: QualitySettings) -> int:
 def least_seen(
     episodes: Collection[str], labels: Sequence[Label], count: int, seed: int
 ) -> list[str]:
-    """An item that someone has labelled before checks their memory, not their eye."""
+    """Prefer rarely shown items: one that an annotator has seen before only tests their memory."""
     seen = Counter(label.episode for label in labels)
     shuffled = np.random.default_rng(seed).permutation(sorted(episodes)).tolist()
     return sorted(shuffled, key=seen.__getitem__)[:count]

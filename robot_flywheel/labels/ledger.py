@@ -25,7 +25,7 @@ class Consensus(NamedTuple):
 
 
 class Export(NamedTuple):
-    """A file from Label Studio, which counts as a whole since what it lacks says something too."""
+    """A file from Label Studio. It is read as a whole, since a missing annotation was deleted."""
 
     snapshot: Snapshot
     labels: tuple[Label | None, ...]
@@ -92,7 +92,7 @@ class Ledger(Frozen):
 
 class _Adding:
     def __init__(self, ledger: Ledger, batch: str | None) -> None:
-        self._batch, self._follower = batch, AnnotationSync(ledger.exports)
+        self._batch, self._sync = batch, AnnotationSync(ledger.exports)
         self._labels, self._retracted = list(ledger.labels), set(ledger.retracted)
         self._annotations = dict(ledger.annotations)
         self._owned = set(ledger.annotations.values())
@@ -103,7 +103,7 @@ class _Adding:
             self._append(label)
 
     def export(self, export: Export) -> None:
-        changes = self._follower.take(export.snapshot)
+        changes = self._sync.take(export.snapshot)
         for key in [*changes.deleted, *(one.key for one in changes.answered)]:
             if (at := self._annotations.pop(key, None)) is not None:
                 self._retracted.add(at)
@@ -123,7 +123,7 @@ class _Adding:
             labels=tuple(self._labels),
             retracted=tuple(sorted(self._retracted)),
             annotations=self._annotations,
-            exports=self._follower.history,
+            exports=self._sync.history,
         )
 
     def _in_batch(self, label: Label) -> Label:

@@ -7,7 +7,7 @@ from robot_flywheel.errors import InputError
 from robot_flywheel.labels.label import Label
 from robot_flywheel.labels.taxonomy import CHOICES, TRACKS, Group, Taxonomy
 
-_Fates: TypeAlias = dict[tuple[Group, str, int], str | int]
+_Renames: TypeAlias = dict[tuple[Group, str, int], str | int]
 
 
 class Migrated(NamedTuple):
@@ -19,8 +19,8 @@ class Migrated(NamedTuple):
 
 def migrate(labels: Sequence[Label], taxonomy: Taxonomy) -> Migrated:
     """`labels` are in the order delivered: a superseded one asks for nothing."""
-    fates: _Fates = {}
-    migrated = [_migrate(label, taxonomy, fates) for label in labels]
+    renames: _Renames = {}
+    migrated = [_migrate(label, taxonomy, renames) for label in labels]
     newest: dict[str, int] = {}
     for label in labels:
         newest[label.episode] = max(newest.get(label.episode, 0), label.taxonomy_version)
@@ -29,18 +29,18 @@ def migrate(labels: Sequence[Label], taxonomy: Taxonomy) -> Migrated:
     return Migrated([label for label, _ in migrated], sorted(ask_again))
 
 
-def _migrate(label: Label, taxonomy: Taxonomy, fates: _Fates) -> tuple[Label, int]:
+def _migrate(label: Label, taxonomy: Taxonomy, renames: _Renames) -> tuple[Label, int]:
     """With the last version that split or removed one of its classes, or 0."""
     lost_at = [0]
 
     def today(group: Group, name: str) -> str | None:
-        if (key := (group, name, label.taxonomy_version)) not in fates:
+        if (key := (group, name, label.taxonomy_version)) not in renames:
             if name not in taxonomy.names(group, label.taxonomy_version):
                 raise _unexplained(label, taxonomy, group, name)
-            fates[key] = taxonomy.follow(*key)
-        if isinstance(fate := fates[key], str):
-            return fate
-        lost_at.append(fate)
+            renames[key] = taxonomy.follow(*key)
+        if isinstance(successor := renames[key], str):
+            return successor
+        lost_at.append(successor)
         return None
 
     fields = {

@@ -110,14 +110,14 @@ class Taxonomy(Frozen):
 
     def names(self, group: Group, since: int) -> list[str]:
         """Every name that a label of version `since` may hold: today's, then retired ones."""
-        retired = [old for _, fates in self._changes(group, since) for old in fates]
-        coined = [NEW_FAILURE_MODE] if group == "failure_modes" else []
-        return list(dict.fromkeys([*self.classes(group), *coined, *retired]))
+        retired = [old for _, renames in self._changes(group, since) for old in renames]
+        built_in = [NEW_FAILURE_MODE] if group == "failure_modes" else []
+        return list(dict.fromkeys([*self.classes(group), *built_in, *retired]))
 
     def follow(self, group: Group, name: str, since: int) -> str | int:
         """Today's name for a class of version `since`, or the version that split or removed it."""
-        for version, fates in self._changes(group, since):
-            successors = _listed(fates.get(name, name))
+        for version, renames in self._changes(group, since):
+            successors = _listed(renames.get(name, name))
             if len(successors) != 1:
                 return version
             (name,) = successors
@@ -159,13 +159,13 @@ class Taxonomy(Frozen):
                     f"changes lists version {version}, and the taxonomy's is {self.version}. List "
                     "a change under the version that made it, from 2, and raise `version` to match"
                 )
-            for group, fates in groups.items():
+            for group, renames in groups.items():
                 known = self.names(group, version)
-                for old, fate in fates.items():
-                    if strangers := [new for new in _listed(fate) if new not in known]:
+                for old, successor in renames.items():
+                    if unknown := [new for new in _listed(successor) if new not in known]:
                         raise ValueError(
-                            f"changes.{version}.{group} turns {old!r} into {strangers[0]!r}, "
-                            f"which is not in {group}. {choices(strangers[0], known)}"
+                            f"changes.{version}.{group} turns {old!r} into {unknown[0]!r}, "
+                            f"which is not in {group}. {choices(unknown[0], known)}"
                         )
         return self
 

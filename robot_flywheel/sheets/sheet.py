@@ -1,4 +1,4 @@
-"""The one reader and writer of spreadsheets, which takes them as people save and type them."""
+"""Reading and writing spreadsheets, tolerant of how people type and save them."""
 
 import csv
 import io

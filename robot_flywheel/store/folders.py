@@ -1,4 +1,4 @@
-"""The six places where the site and the flywheel meet."""
+"""The inboxes and outboxes through which the site and the flywheel exchange files."""
 
 RECORDINGS = "inbox/recordings"
 LABELS = "inbox/labels"

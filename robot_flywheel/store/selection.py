@@ -16,7 +16,7 @@ from robot_flywheel.store import folders
 from robot_flywheel.store.base import Missing, Store
 
 BEAT_S = 0.5
-"""How often a walk renews its selection, to show that it is still there."""
+"""How often a trial session renews its selection, to show that it is still running."""
 
 M = TypeVar("M", bound=Frozen)
 

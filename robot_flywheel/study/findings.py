@@ -1,4 +1,4 @@
-"""What courses show, with intervals over seeds."""
+"""The results of a study's runs, with intervals over seeds."""
 
 from collections.abc import Mapping, Sequence
 from statistics import mean, median
@@ -57,20 +57,20 @@ def estimate(values: Sequence[float]) -> Estimate:
     return Estimate(value=middle, low=middle - half, high=middle + half)
 
 
-def rows_of(courses: Mapping[str, Sequence[StrategyRun]]) -> list[Row]:
-    """From each strategy's courses, in the same order of seeds."""
+def rows_of(runs: Mapping[str, Sequence[StrategyRun]]) -> list[Row]:
+    """From each strategy's runs, in the same order of seeds."""
     rates = {
         name: np.array(list(zip(*([s.success for s in one.steps] for one in own), strict=False)))
-        for name, own in courses.items()
+        for name, own in runs.items()
     }
-    yardstick, rows = next(iter(rates.values())), list[Row]()
+    baseline, rows = next(iter(rates.values())), list[Row]()
     last = min(map(len, rates.values())) - 1
-    for name, own in courses.items():
+    for name, own in runs.items():
         row = Row(
             strategy=name,
             success=[_as_rate(estimate(seeds)) for seeds in rates[name]],
             median_success=list(map(median, rates[name])),
-            lead=estimate(rates[name][last] - yardstick[last]) if rows else None,
+            lead=estimate(rates[name][last] - baseline[last]) if rows else None,
             human_minutes_a_cycle=mean(c.steps[-1].human_minutes / (len(c.steps) - 1) for c in own),
             cpu_s_a_cycle=mean(c.steps[-1].cpu_s / (len(c.steps) - 1) for c in own),
             minutes_to_target=[one.at_target and one.at_target.human_minutes for one in own],
@@ -79,28 +79,28 @@ def rows_of(courses: Mapping[str, Sequence[StrategyRun]]) -> list[Row]:
     return rows
 
 
-def effort_ratio(courses: Mapping[str, Sequence[StrategyRun]]) -> Ratio | None:
+def effort_ratio(runs: Mapping[str, Sequence[StrategyRun]]) -> Ratio | None:
     """The geometric mean over seeds. None if some first policy was at the target already."""
     spent = {
         name: np.array([(one.at_target or one.steps[-1]).human_minutes for one in own])
-        for name, own in courses.items()
+        for name, own in runs.items()
     }
     if not all(minutes.all() for minutes in spent.values()):
         return None
-    ours, *rivals = courses
-    best = min(rivals, key=lambda name: np.log([_least_needed(c) for c in courses[name]]).mean())
+    ours, *rivals = runs
+    best = min(rivals, key=lambda name: np.log([_least_needed(c) for c in runs[name]]).mean())
     logs = estimate(np.log(spent[ours] / spent[best]))
     return Ratio(
         rival=best,
         ratio=Estimate(**{name: np.exp(x) for name, x in logs if x is not None}),
-        unreached={name: sum(not one.at_target for one in courses[name]) for name in (ours, best)},
+        unreached={name: sum(not one.at_target for one in runs[name]) for name in (ours, best)},
     )
 
 
-def _least_needed(course: StrategyRun) -> float:
+def _least_needed(strategy_run: StrategyRun) -> float:
     """Minutes to the target. One that has not got there would need another cycle at least."""
-    before, last = (step.human_minutes for step in course.steps[-2:])
-    return course.at_target.human_minutes if course.at_target else 2 * last - before
+    before, last = (step.human_minutes for step in strategy_run.steps[-2:])
+    return strategy_run.at_target.human_minutes if strategy_run.at_target else 2 * last - before
 
 
 def _as_rate(rate: Estimate) -> Estimate:

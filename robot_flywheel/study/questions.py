@@ -1,4 +1,4 @@
-"""What a study asks, and the strategies that answer it. Each question's first is its yardstick."""
+"""A study's questions, and the strategies that each compares. The first is the baseline."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple

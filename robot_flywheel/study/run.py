@@ -1,4 +1,4 @@
-"""A whole study: its courses are played side by side, kept in a folder and mirrored to MLflow."""
+"""A whole study. Its runs execute in parallel, are saved in a folder and are logged to MLflow."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -23,9 +23,9 @@ from robot_flywheel.study.summary import chart, markdown
 from robot_flywheel.tracking.study import StudyLog
 
 TUNING_SEED = 100
-"""Studies count their seeds from 0, so this one chooses settings and judges nothing."""
+"""The seed for tuning the published methods. Reported seeds count from 0, and stay below it."""
 _FORCE_IS_JUDGED = ("pick-place", "pick-place-vision", "peg-insert")
-_COURSES = "courses"
+_RUNS_FOLDER = "courses"
 
 
 class Study:
@@ -34,9 +34,9 @@ class Study:
             raise InputError("A study needs a cell with an expert, for its operators to drive as.")
         self.folder, self.site, self.quick, self.workers = folder.resolve(), site, quick, workers
         in_use = folder.is_file() or (folder.exists() and any(folder.iterdir()))
-        if in_use and not (folder / _COURSES).is_dir():
+        if in_use and not (folder / _RUNS_FOLDER).is_dir():
             raise InputError(f"{folder} is in use. Give the study a new folder.")
-        (folder / _COURSES).mkdir(parents=True, exist_ok=True)
+        (folder / _RUNS_FOLDER).mkdir(parents=True, exist_ok=True)
         plain = {"name": "study", **demo_settings(self._setup(0))}
         self.settings = validate(Settings, plain, "The study's settings")
         self._refuse_other_defaults()
@@ -45,12 +45,12 @@ class Study:
     def answer(self, number: int, seeds: Sequence[int]) -> Answer:
         question = QUESTIONS[number]
         progress.console.rule(question.title)
-        strategies = [one for one in question.strategies(self.settings) if self._can_staff(one)]
+        strategies = [one for one in question.strategies(self.settings) if self._site_supports(one)]
         if question.rivals:
             strategies += [one.but(persists=strategies[0].cycles) for one in self._rivals()]
-        courses = self.compare(strategies, seeds)
-        effort = effort_ratio(courses) if question.rivals else None
-        answer = Answer(question=number, title=question.title, rows=rows_of(courses), effort=effort)
+        runs = self.compare(strategies, seeds)
+        effort = effort_ratio(runs) if question.rivals else None
+        answer = Answer(question=number, title=question.title, rows=rows_of(runs), effort=effort)
         files = {
             f"question-{number}.json": answer.model_dump_json(indent=1).encode(),
             f"question-{number}.md": markdown(answer).encode(),
@@ -64,28 +64,30 @@ class Study:
     def compare(
         self, strategies: Sequence[Strategy], seeds: Sequence[int]
     ) -> dict[str, list[StrategyRun]]:
-        """Each strategy's courses, by seed. Only what is not in the folder is played."""
-        root = self.folder / _COURSES
+        """Each strategy's runs, by seed. Runs that are saved in the folder are not repeated."""
+        root = self.folder / _RUNS_FOLDER
         jobs = [Job(root, self._setup(seed), one) for one in strategies for seed in seeds]
         known = [job.finished() for job in jobs]
         played = self._played([job for job, one in zip(jobs, known, strict=True) if not one])
-        courses: dict[str, list[StrategyRun]] = {}
+        runs: dict[str, list[StrategyRun]] = {}
         for job, finished in zip(jobs, known, strict=True):
-            course = finished or next(played)
-            job.keep(course)
-            name, rates = job.strategy.name, [f"{step.success:.1%}" for step in course.steps]
+            strategy_run = finished or next(played)
+            job.keep(strategy_run)
+            name, rates = job.strategy.name, [f"{step.success:.1%}" for step in strategy_run.steps]
             progress.say(f"{name}, seed {job.setup.seed}", ", ".join(rates))
-            self._mirror(job, job.kept() or course)
-            courses.setdefault(name, []).append(course)
-        return courses
+            self._mirror(job, job.kept() or strategy_run)
+            runs.setdefault(name, []).append(strategy_run)
+        return runs
 
     def _refuse_other_defaults(self) -> None:
-        """Courses are known by what they change, so what they leave alone must stay as it was."""
+        """Saved runs are identified by the settings that they change, so the defaults must not
+        vary.
+        """
         cell = Path(self.site.cell).read_text() if is_file(self.site.cell) else ""
         now = fingerprint([self.settings.model_dump_json(), __version__, cell])
         mark = (
             self.folder
-            / _COURSES
+            / _RUNS_FOLDER
             / f"defaults-{fingerprint([self._setup(0).model_dump_json()])[:12]}"
         )
         if mark.exists() and mark.read_text() != now:
@@ -95,7 +97,7 @@ class Study:
             )
         mark.write_text(now)
 
-    def _can_staff(self, strategy: Strategy) -> bool:
+    def _site_supports(self, strategy: Strategy) -> bool:
         lacks = {
             "noisy": len(self.site.annotators) < 2 and "the site has only one annotator",
             "biased": self.site.cell not in _FORCE_IS_JUDGED and "its operators judge no force",
@@ -124,10 +126,10 @@ class Study:
     def _setup(self, seed: int) -> Setup:
         return Setup(seed=seed, quick=self.quick, site=self.site)
 
-    def _mirror(self, job: Job, course: StrategyRun) -> None:
+    def _mirror(self, job: Job, strategy_run: StrategyRun) -> None:
         params = {"seed": job.setup.seed, "cell": self.site.cell, "quick": self.quick}
         params |= job.strategy.method.model_dump(mode="json")
-        steps = {number: step.model_dump() for number, step in enumerate(course.steps)}
+        steps = {number: step.model_dump() for number, step in enumerate(strategy_run.steps)}
         self.log.course(job.file, job.strategy.name, params, steps)
 
 

@@ -1,4 +1,4 @@
-"""A way of working, and what came of it on one seed."""
+"""A strategy, and its results on one seed."""
 
 from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias

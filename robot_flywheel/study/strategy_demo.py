@@ -1,4 +1,4 @@
-"""A rehearsal that follows a study's method where settings alone cannot."""
+"""A demo that follows the parts of a study's method that settings cannot express."""
 
 from pathlib import Path
 
@@ -15,7 +15,7 @@ NOISY_ERROR_RATE, BIASED_EFFORT = 0.45, 0.4
 class StrategyDemo(UngatedDemo):
     def __init__(self, folder: Path, setup: Setup, method: Method) -> None:
         super().__init__(folder, setup)
-        self.method, self.setup = method, setup.but(site=_staffed(setup.site, method))
+        self.method, self.setup = method, setup.but(site=_with_people(setup.site, method))
         if method.supervised_minutes:
             self.stages = self.stages | {"triage": skipped}
         if method.supervised_minutes or not method.checks:
@@ -41,7 +41,7 @@ class StrategyDemo(UngatedDemo):
         return len(watched), driven * CORRECTION_MINUTES + (len(watched) - driven) * TRIAL_MINUTES
 
 
-def _staffed(site: SiteDescription, method: Method) -> SiteDescription:
+def _with_people(site: SiteDescription, method: Method) -> SiteDescription:
     """Noisy: every annotator but the first guesses. Biased: the last operator overdoes it."""
     (careful, *others), (*sound, last) = site.annotators, site.operators
     if method.people == "noisy":

@@ -1,4 +1,4 @@
-"""One strategy, rehearsed on one seed for some quarters. It resumes from any cycle."""
+"""One strategy, run on one seed for some quarters. It resumes from any cycle."""
 
 import fcntl
 import shutil
@@ -30,7 +30,7 @@ class Job(NamedTuple):
 
     @property
     def key(self) -> str:
-        """Strategies that differ only in name or length share a course."""
+        """Strategies that differ only in name or length share a run."""
         parts = [self.setup.model_dump_json(), self.strategy.method.model_dump_json()]
         stop = self.strategy.learns_for
         return fingerprint(parts)[:12] + ("" if stop is None else f"-left-after-{stop}")
@@ -44,11 +44,11 @@ class Job(NamedTuple):
         return parse_json(StrategyRun, file.read_bytes(), str(file)) if file.exists() else None
 
     def finished(self) -> StrategyRun | None:
-        return (course := self.kept()) and course.as_far_as(self.strategy)
+        return (strategy_run := self.kept()) and strategy_run.as_far_as(self.strategy)
 
-    def keep(self, course: StrategyRun) -> None:
-        if len(course.steps) > len((self.kept() or StrategyRun(steps=())).steps):
-            (draft := self.file.with_suffix(".draft")).write_text(course.model_dump_json())
+    def keep(self, strategy_run: StrategyRun) -> None:
+        if len(strategy_run.steps) > len((self.kept() or StrategyRun(steps=())).steps):
+            (draft := self.file.with_suffix(".draft")).write_text(strategy_run.model_dump_json())
             draft.replace(self.file)
 
 
@@ -57,15 +57,17 @@ def play(job: Job) -> StrategyRun:
         with TemporaryDirectory() as own:
             return play(job._replace(root=Path(own)))
     if (last := job.strategy.learns_for) is not None:
-        taught = job._replace(strategy=job.strategy.but(cycles=last, learns_for=None))
-        course = play(taught)
-        with _alone(taught.root / taught.key):
-            player = _player(taught, last)
+        trained = job._replace(strategy=job.strategy.but(cycles=last, learns_for=None))
+        strategy_run = play(trained)
+        with _locked(trained.root / trained.key):
+            demo = _demo_after(trained, last)
             for number in range(last + 1, job.strategy.cycles + 1):
-                success = _success(player, after=last, quarter=number + 1)
-                course = course.but(steps=[*course.steps, course.steps[-1].but(success=success)])
-        return course
-    with _alone(job.root / job.key):
+                success = _success(demo, after=last, quarter=number + 1)
+                strategy_run = strategy_run.but(
+                    steps=[*strategy_run.steps, strategy_run.steps[-1].but(success=success)]
+                )
+        return strategy_run
+    with _locked(job.root / job.key):
         while not (whole := job.finished()):
             steps = (job.kept() or StrategyRun(steps=())).steps
             job.keep(StrategyRun(steps=[*steps, _step(job, steps)]))
@@ -73,33 +75,33 @@ def play(job: Job) -> StrategyRun:
 
 
 def _step(job: Job, earlier: tuple[Step, ...]) -> Step:
-    player = _player(job, number := len(earlier))
-    success = _success(player, after=number, quarter=number + 1)
+    demo = _demo_after(job, number := len(earlier))
+    success = _success(demo, after=number, quarter=number + 1)
     if not earlier:
         return Step(success=success)
-    (corrections, minutes), last = player.effort(number), earlier[-1]
+    (corrections, minutes), last = demo.effort(number), earlier[-1]
     return Step(
         success=success,
         corrections=last.corrections + corrections,
         human_minutes=last.human_minutes + minutes,
-        cpu_s=last.cpu_s + player.learning_cpu_s,
+        cpu_s=last.cpu_s + demo.learning_cpu_s,
     )
 
 
-def _success(player: StrategyDemo, after: int, quarter: int) -> float:
-    cycle = player.project.record().cycles[max(after - 1, 0)]
+def _success(demo: StrategyDemo, after: int, quarter: int) -> float:
+    cycle = demo.project.record().cycles[max(after - 1, 0)]
     release = (after and cycle.conclusion == "promoted" and cycle.candidate) or cycle.incumbent
-    scenes = TRUE_SCENES // 4 if player.setup.quick else TRUE_SCENES
-    return player.site(quarter).true_success(str(release), scenes)
+    scenes = TRUE_SCENES // 4 if demo.setup.quick else TRUE_SCENES
+    return demo.site(quarter).true_success(str(release), scenes)
 
 
-def _player(job: Job, cycles: int) -> StrategyDemo:
+def _demo_after(job: Job, cycles: int) -> StrategyDemo:
     """With that many cycles played."""
     folder, method = job.root / job.key, job.strategy.method
     if not folder.exists():
         # Methods with the same `first` share one first policy and its quarter of production.
         start = job.root / f"start-{fingerprint([job.setup.model_dump_json(), method.first])[:12]}"
-        with _alone(start):
+        with _locked(start):
             _begin(start, job.setup, method.first)
             shutil.rmtree(draft := folder.with_suffix(".part"), ignore_errors=True)
             shutil.copytree(start, draft)
@@ -108,9 +110,9 @@ def _player(job: Job, cycles: int) -> StrategyDemo:
             frozen = lease.project.objects.put(settings.model_dump_json().encode())
             lease.commit(lease.record.with_cycle(lease.record.cycles[-1].but(settings=frozen)))
         draft.rename(folder)
-    player = StrategyDemo(folder, job.setup, method)
-    player.play(cycles)
-    return player
+    demo = StrategyDemo(folder, job.setup, method)
+    demo.play(cycles)
+    return demo
 
 
 def _begin(folder: Path, setup: Setup, changes: Sections) -> None:
@@ -135,7 +137,7 @@ def _rewrite(folder: Path, changes: Sections) -> Settings:
 
 
 @contextmanager
-def _alone(folder: Path) -> Iterator[None]:
+def _locked(folder: Path) -> Iterator[None]:
     with folder.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield

@@ -19,8 +19,11 @@ def table(answer: Answer) -> list[list[str]]:
     return [heading] + [
         [
             row.strategy,
-            *(_told(row.success[n], 100, ".1f") if n < len(row.success) else "" for n in cycles),
-            _told(row.lead, 100, "+.1f") if row.lead else "",
+            *(
+                _formatted(row.success[n], 100, ".1f") if n < len(row.success) else ""
+                for n in cycles
+            ),
+            _formatted(row.lead, 100, "+.1f") if row.lead else "",
             ", ".join("-" if one is None else f"{one:.0f}" for one in row.minutes_to_target),
             f"{row.human_minutes_a_cycle:.0f}",
             f"{row.cpu_s_a_cycle:.0f}",
@@ -34,8 +37,8 @@ def effort_sentence(answer: Answer) -> str:
         return ""
     short = [f"{name} on {count}" for name, count in effort.unreached.items() if count]
     return (
-        f"To reach {TARGET:.0%} the default takes {_told(effort.ratio, 1, '.2f')} times the human "
-        f"effort of its best rival, {effort.rival}."
+        f"To reach {TARGET:.0%} the default takes {_formatted(effort.ratio, 1, '.2f')} times the "
+        f"human effort of its best rival, {effort.rival}."
     ) + bool(short) * (
         f" Seeds that never got there count at what they had spent: {'; '.join(short)}."
     )
@@ -63,7 +66,7 @@ def chart(answer: Answer) -> bytes:
     return png(axes)
 
 
-def _told(one: Estimate, scale: float, form: str) -> str:
+def _formatted(one: Estimate, scale: float, form: str) -> str:
     if one.low is None or one.high is None:
         return f"{scale * one.value:{form}}"
     return f"{scale * one.value:{form}} ({scale * one.low:{form}} to {scale * one.high:{form}})"

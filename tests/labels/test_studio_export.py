@@ -1,6 +1,11 @@
 import json
 
-from robot_flywheel.labels.studio.export import read_export
+from robot_flywheel.labels.studio.export import read_snapshot
+from robot_flywheel.labels.studio.frames import Lengths
+
+
+def read_export(data, name):
+    return read_snapshot(data, name, Lengths())[1]
 
 
 def test_real_json_min_timelines(data):

@@ -8,7 +8,7 @@ import pytest
 from robot_flywheel.calibration.cell_replay import LoggedEpisode, Replays
 from robot_flywheel.calibration.scene_reader import SceneReader
 from robot_flywheel.cells.checks.behaviour import success_rule
-from robot_flywheel.cells.checks.common import Fault
+from robot_flywheel.cells.checks.common import CheckFailed
 from robot_flywheel.cells.templates.example import Carriage
 from robot_flywheel.config.settings import Settings
 from robot_flywheel.errors import InputError
@@ -118,7 +118,7 @@ def test_a_cell_that_always_diverges_is_told_so():
 
 
 def test_check_fails_a_cell_that_diverges():
-    with pytest.raises(Fault, match="of 48 scenes diverge"):
+    with pytest.raises(CheckFailed, match="of 48 scenes diverge"):
         success_rule(Homing(), None)
 
 

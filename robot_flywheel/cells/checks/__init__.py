@@ -1,1 +1,1 @@
-"""Checks on a cell. Each returns what it found to be so, or raises what to change."""
+"""Checks on a cell. Each returns a sentence if it passes, or raises `CheckFailed`."""

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from robot_flywheel.cells.checks.common import BLANK, COUNT, Doubt, Fault, require
+from robot_flywheel.cells.checks.common import BLANK, COUNT, CheckFailed, CheckWarning, require
 from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.sim.cell import Attempt, Cell, Shown
 from robot_flywheel.sim.demonstrate import Expert, drift
@@ -27,14 +27,14 @@ def determinism(cell: Cell) -> str:
     few = BLANK.take(slice(6))
     first = _run(cell, few)
     if not all(np.isfinite(values).all() for values in first):
-        raise Fault("An observation is not finite. Lower the timestep, or the gains.")
+        raise CheckFailed("An observation is not finite. Lower the timestep, or the gains.")
     if _differ(first, _run(cell, few)):
-        raise Fault(
+        raise CheckFailed(
             "The same scenes ran differently twice. Take random numbers from world.noise and "
             "scenes.uniform, and keep state in world.memory, not on the cell."
         )
     if _differ(first[3:], _run(cell, few.take(slice(3, None)))):
-        raise Fault(
+        raise CheckFailed(
             "A scene runs differently beside other scenes. Look for a sum, norm or maximum "
             "that lacks axis=1."
         )
@@ -45,14 +45,14 @@ def randomisation(cell: Cell) -> str:
     few, idle = BLANK.take(slice(4)), []
     for name, (low, high) in cell.ranges.items():
         if low > high:
-            raise Fault(f"The range of {name} runs from {low} down to {high}. Swap them.")
+            raise CheckFailed(f"The range of {name} runs from {low} down to {high}. Swap them.")
         ends = [copy.copy(cell), copy.copy(cell)]
         for twin, value in zip(ends, (low, high), strict=True):
             twin.ranges = cell.ranges | {name: (value, value)}
         if low < high and not _differ(*(_run(twin, few) for twin in ends)):
             idle.append(name)
     if idle:
-        raise Doubt(
+        raise CheckWarning(
             f"From one end of its range to the other, nothing changed with {', '.join(idle)}. "
             "Unless it matters only when things go wrong, use it in stage or remove it."
         )
@@ -61,10 +61,12 @@ def randomisation(cell: Cell) -> str:
 
 def following(cell: Cell) -> str:
     if not cell.can_follow:
-        raise Fault("Multiplying demonstrations takes both `pose` and `follow`. Add the other.")
+        raise CheckFailed(
+            "Multiplying demonstrations takes both `pose` and `follow`. Add the other."
+        )
     tolerance = np.array(cell.pose_tolerance)
     if not tolerance.size or (tolerance <= 0).any() or cell.follow_ahead_s <= 0:
-        raise Fault(
+        raise CheckFailed(
             "Give pose_tolerance a number above zero for each element of `pose`, and keep "
             "follow_ahead_s above zero."
         )
@@ -84,9 +86,9 @@ def following(cell: Cell) -> str:
         )
         require(f"The action from follow{where}", moved, shown.action.shape)
         if np.array_equal(still, moved):
-            raise Fault(f"follow ignores its error{where}. Turn the error into motion.")
+            raise CheckFailed(f"follow ignores its error{where}. Turn the error into motion.")
     if (change := _steered(cell, phases[0], tolerance)) <= 0:
-        raise Fault(
+        raise CheckFailed(
             f"Asked to raise the pose by its tolerances, follow changed it by {change:.2g} of "
             "them. Look for a wrong sign: the error is the pose wanted less the pose now."
         )
@@ -113,48 +115,52 @@ def success_rule(cell: Cell, demonstrated: Demonstrated | None) -> str:
     scenes = cell.draw(BLANK)
     idle = Run(cell)(scenes)
     if (free := np.mean([one.success for one in idle])) > 0.5:
-        raise Fault(f"With every action zero, {free:.0%} of scenes succeed. Tighten judge.")
+        raise CheckFailed(f"With every action zero, {free:.0%} of scenes succeed. Tighten judge.")
     if moved := demonstrated(scenes) if demonstrated else []:
         who, tried = "Moving the demonstrations to new scenes", moved
     elif cell.has_expert:
         who, tried = "The expert", Run(cell, intervener=Expert())(scenes)
     else:
-        who, tried = "Random driving", Run(cell, intervener=_flail)(scenes)
+        who, tried = "Random driving", Run(cell, intervener=_random_actions)(scenes)
     for driver, ran in (("With every action zero", idle), (who, tried)):
         if diverged := sum(one.diverged for one in ran):
-            raise Fault(f"{driver}: {diverged} of {len(ran)} scenes diverge. {ADVICE}")
+            raise CheckFailed(f"{driver}: {diverged} of {len(ran)} scenes diverge. {ADVICE}")
     for mode in {cell.failure_mode(one) for one in (*idle, *tried) if not one.success}:
         if mode not in cell.failure_modes:
-            raise Fault(f"failure_mode returned {mode!r}. Add it to failure_modes.")
+            raise CheckFailed(f"failure_mode returned {mode!r}. Add it to failure_modes.")
     wins = sum(one.success for one in tried)
     score = f"{who} succeeds in {wins} of {len(tried)} scenes."
     if moved and wins < _LEAST_YIELD * len(tried):
-        raise (Doubt if wins else Fault)(
+        raise (CheckWarning if wins else CheckFailed)(
             f"{score} See that `pose` is relative to each phase's object, that `follow` passes "
             "the grip on, and that the ranges are like the scenes that were demonstrated."
         )
     if not wins and cell.has_expert:
-        raise Fault(f"{score} Check that `finished` in judge can be true in the time allowed.")
+        raise CheckFailed(
+            f"{score} Check that `finished` in judge can be true in the time allowed."
+        )
     if not wins:
-        raise Doubt(
+        raise CheckWarning(
             f"{score} Nothing shows that `finished` in judge can be true: write an expert, or "
             "write `pose` and `follow`, ingest demonstrations and check again."
         )
     if cell.has_expert and not moved and wins < _LEAST_EXPERT_SUCCESS * len(tried):
-        raise Doubt(f"{score} A policy will do no better: mend it, or narrow the ranges.")
+        raise CheckWarning(f"{score} A policy will do no better: mend it, or narrow the ranges.")
     return score
 
 
 def _run(cell: Cell, blank: Scenes) -> list[Floats]:
     """All that each scene's policy would have seen, and how the attempt ended."""
-    attempts = Run(cell, intervener=Expert() if cell.has_expert else _flail).shard(cell.draw(blank))
+    attempts = Run(cell, intervener=Expert() if cell.has_expert else _random_actions).shard(
+        cell.draw(blank)
+    )
     return [
         np.append(np.hstack([*one.episode.observations.values()]), [*one.ending.values()])
         for one in attempts
     ]
 
 
-def _flail(cell: Cell, world: World, proposed: Floats) -> Intervention:
+def _random_actions(cell: Cell, world: World, proposed: Floats) -> Intervention:
     spans = [cell.action_limits.get(name, (-1, 1)) for name in cell.channels.action.names]
     low, high = np.transpose(spans)
     share = 0.5 + 0.5 * np.tanh(drift(world, "check", len(spans), memory_s=1) / 2)

@@ -12,18 +12,18 @@ COUNT = 13
 """A number of scenes that no channel's size is likely to share."""
 
 
-class Fault(Exception):
-    """What to change."""
+class CheckFailed(Exception):
+    """The cell fails a check. The message says what to change."""
 
 
-class Doubt(Fault):
-    """What to look at."""
+class CheckWarning(CheckFailed):
+    """The cell may work. The message says what to look at."""
 
 
 def require(what: str, values: NDArray[Any], shape: tuple[int, ...]) -> None:
     if np.shape(values) != shape:
-        raise Fault(
+        raise CheckFailed(
             f"{what} has the shape {np.shape(values)} for {shape[0]} scenes. Make it {shape}."
         )
     if not np.isfinite(values).all():
-        raise Fault(f"{what} is not finite at the start. Look for a division by zero.")
+        raise CheckFailed(f"{what} is not finite at the start. Look for a division by zero.")

@@ -1,7 +1,7 @@
-"""Recordings that run on through many attempts: telling one, and splitting it by a feature.
+"""Detecting recordings whose episodes span many attempts, and splitting them by a feature.
 
 LeRobot's sentry mode, and its DAgger mode with `record_autonomous`, save an episode whenever a
-video file should be full. The dataset does not record the mode, so it is told by its traces.
+video file should be full. The dataset does not record the mode, so it is inferred.
 """
 
 import re

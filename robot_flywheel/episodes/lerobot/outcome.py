@@ -35,10 +35,10 @@ def outcome_feature(
     for name in () if SUCCESS in usable else (*_FLAGS, *_REWARDS):
         if name in usable:
             series = (one[name][:, 0] for _, one in scan(store, declared, [name]) if one)
-            if not (doubt := _doubt(series, is_reward=name in _REWARDS)):
+            if not (reason := _why_not_outcome(series, is_reward=name in _REWARDS)):
                 return name, findings
             message = (
-                f"{name} is not read as the outcome, since {doubt}. If any value over 0 does "
+                f"{name} is not read as the outcome, since {reason}. If any value over 0 does "
                 f"mean success, say --success {name}."
             )
             findings.append(Finding(None, name, "unread_feature", message, False))
@@ -51,7 +51,7 @@ def succeeded(values: Floats | None) -> bool | None:
     return bool(highest > 0)
 
 
-def _doubt(episodes: Iterable[Floats], is_reward: bool) -> str | None:
+def _why_not_outcome(episodes: Iterable[Floats], is_reward: bool) -> str | None:
     rewarded = False
     for values in episodes:
         if not np.isin(values[~np.isnan(values)], (0, 1)).all():

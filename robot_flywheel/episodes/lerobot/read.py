@@ -70,9 +70,9 @@ class Dataset:
         self._tasks = read_tasks(store, root, keys)
         self._cameras = self._open_cameras(declared)
 
-        outcome, doubts = outcome_feature(store, info, features, declared)
+        outcome, rejected = outcome_feature(store, info, features, declared)
         self._signals = features.signals | {"success": (outcome,)}
-        self.findings += [*doubts, *self._unread(declared, doubts)]
+        self.findings += [*rejected, *self._unread(declared, rejected)]
         self._attempts = split_attempts(store, features, declared, where)
         self.indices = {one.number for each in self._attempts.values() for one in each}
         self.indices = self.indices or {episode.index for episode in declared}
@@ -121,8 +121,8 @@ class Dataset:
         shared = [key for key, fields in files.items() if "episode_index" not in fields]
         if shared == list(by_file(declared)) and len(shared) == 1:
             return declared
-        held = {key: episodes_in(self._store, key) for key in shared}
-        found = relocated(declared, held)
+        indices_by_file = {key: episodes_in(self._store, key) for key in shared}
+        found = relocated(declared, indices_by_file)
         if moved := [new.index for new, old in zip(found, declared, strict=True) if new != old]:
             message = (
                 f"meta/episodes names the wrong data file for episodes {moved[:20]}. "
@@ -130,9 +130,11 @@ class Dataset:
             )
             self.findings.append(Finding(None, None, "stale_pointer", message, False))
         known = {episode.index for episode in declared}
-        for key in sorted(held.keys() - by_file(found).keys()):
+        for key in sorted(indices_by_file.keys() - by_file(found).keys()):
             where = self._store.locate(key)
-            self.findings += [_undeclared(where, index) for index in sorted(held[key] - known)]
+            self.findings += [
+                _undeclared(where, index) for index in sorted(indices_by_file[key] - known)
+            ]
         return found
 
     def _require_files(self, declared: list[Declared]) -> None:
@@ -169,8 +171,8 @@ class Dataset:
             self.findings.append(Finding(None, camera, "unread_feature", message, False))
         return cameras
 
-    def _unread(self, declared: list[Declared], doubts: list[Finding]) -> Iterator[Finding]:
-        used = [str(doubt.channel) for doubt in doubts]
+    def _unread(self, declared: list[Declared], rejected: list[Finding]) -> Iterator[Finding]:
+        used = [str(finding.channel) for finding in rejected]
         for names in self._signals.values():
             used += [name for name in names if name in self._info.features][:1]
         yield from unread_features(self._info, self._features, used)

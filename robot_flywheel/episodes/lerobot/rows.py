@@ -83,21 +83,21 @@ def episodes_in(store: Store, key: str) -> set[int]:
     return set(owners[np.isfinite(owners)].astype(int).tolist())
 
 
-def relocated(declared: Sequence[Declared], held: dict[str, set[int]]) -> list[Declared]:
-    """Each episode with the file that has its rows. `held` is what each data file has."""
-    homes = defaultdict(list)
-    for key, indices in held.items():
+def relocated(declared: Sequence[Declared], indices_by_file: dict[str, set[int]]) -> list[Declared]:
+    """Each episode with the file that has its rows."""
+    files_of = defaultdict(list)
+    for key, indices in indices_by_file.items():
         for index in indices:
-            homes[index].append(key)
-    files, every_one_found = by_file(declared), all(one.index in homes for one in declared)
+            files_of[index].append(key)
+    files, every_one_found = by_file(declared), all(one.index in files_of for one in declared)
 
-    def home(episode: Declared) -> str:
-        renamed = len(files[episode.data]) == len(held.get(episode.data, ())) == 1
-        if len(homes[episode.index]) != 1 or (renamed and not every_one_found):
+    def file_of(episode: Declared) -> str:
+        renamed = len(files[episode.data]) == len(indices_by_file.get(episode.data, ())) == 1
+        if len(files_of[episode.index]) != 1 or (renamed and not every_one_found):
             return episode.data
-        return homes[episode.index][0]
+        return files_of[episode.index][0]
 
-    return [replace(episode, data=home(episode)) for episode in declared]
+    return [replace(episode, data=file_of(episode)) for episode in declared]
 
 
 def _columns(store: Store, key: str, names: Collection[str]) -> Frames:

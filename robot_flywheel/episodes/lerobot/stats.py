@@ -47,6 +47,7 @@ def of_pictures(camera: str, pixels: Sequence[NDArray[Any]]) -> dict[str, pa.Arr
 
 def _summary(values: NDArray[Any]) -> NDArray[np.float64]:
     """(statistics, n) over the finite values of (T, n), so one bad frame spoils no normaliser."""
+    # np.nanquantile takes 8 times as long, and this runs for every episode that is written.
     finite = np.isfinite(values)
     counts = np.maximum(finite.sum(axis=0), 1)
     ranked = np.sort(np.where(finite, values, np.nan).astype(np.float64), axis=0)

@@ -67,6 +67,7 @@ def tasks_of(
 
 def tasks_table(texts: Sequence[str]) -> pa.Table:
     """LeRobot takes the text from the pandas index, which only this metadata can mark."""
+    # Written without pandas, which the robot's client does not install.
     fields = [("task_index", "int64", "int64"), ("task", "unicode", "object")]
     pandas = {
         "index_columns": ["task"],

@@ -98,12 +98,12 @@ class CameraVideos:
                     f"episodes {moved[:20]}. They are taken in the order of the files, which fits."
                 )
                 yield Finding(None, self._camera, "stale_pointer", message, False)
-        elif doubted := self._doubted(faulty):
-            for index in doubted:
+        elif unreliable := self._unreliable(faulty):
+            for index in unreliable:
                 self._spans[index] = self._spans[index]._replace(first=0, stop=0)
             message = (
                 f"{unused}meta/episodes does not fit the videos of {self._camera}, so episodes "
-                f"{doubted[:20]} get no pictures from it. Merge or convert the dataset again."
+                f"{unreliable[:20]} get no pictures from it. Merge or convert the dataset again."
             )
             yield Finding(None, self._camera, "stale_pointer", message, False)
         elif spare:
@@ -134,7 +134,7 @@ class CameraVideos:
                     return spans
         return None
 
-    def _doubted(self, faulty: set[str]) -> list[int]:
+    def _unreliable(self, faulty: set[str]) -> list[int]:
         """Episodes in a file whose windows do not fit it, if their pictures could be elsewhere."""
         if not faulty:
             return []
@@ -142,7 +142,7 @@ class CameraVideos:
         claimed = sum(stop - first for _, first, stop, _ in set(spans.values()))
         unclaimed = sum(len(self._timeline(key).times) for key in self._files) - claimed
         shortest = min(filter(None, self._lengths.values()), default=1)
-        doubted = faulty if unclaimed >= shortest else set()
+        unreliable = faulty if unclaimed >= shortest else set()
         starts = defaultdict(list)
         for index, span in spans.items():
             starts[span.key, span.first].append(index)
@@ -150,7 +150,7 @@ class CameraVideos:
             index
             for (key, _), indices in starts.items()
             for index in indices
-            if key in doubted or len(indices) > 1
+            if key in unreliable or len(indices) > 1
         )
 
 

@@ -57,12 +57,12 @@ class Attempts:
         """Each attempt's label, which may be empty, and its rows. Robots may share a log."""
         log, facts = self._log, self._log.layout.facts
         everything = np.arange(len(log.seconds))
-        robots = _carried(log.texts[facts["robot"]]) if "robot" in facts else 0 * everything
+        robots = _forward_fill(log.texts[facts["robot"]]) if "robot" in facts else 0 * everything
         for robot in dict.fromkeys(robots.tolist()):
             rows = everything[robots == robot]
             if "episode" in facts:
                 typed, which = np.unique(log.texts[facts["episode"]][rows], return_inverse=True)
-                labels = _carried(np.array([_label(text) for text in typed])[which])
+                labels = _forward_fill(np.array([_label(text) for text in typed])[which])
                 starts = np.flatnonzero(labels != np.append("", labels[:-1]))
             elif "marker" in log.layout.signals:
                 on = log.numbers[log.layout.signals["marker"]][rows] > 0
@@ -115,7 +115,7 @@ class Attempts:
                 message = f"Episode {index} cannot be resampled, since its time runs backwards."
                 yield Finding(index, "timestamp", "time_reversed", message, True)
                 return
-            picks, times = _held(times, self.channels.fps)
+            picks, times = _zero_order_hold(times, self.channels.fps)
 
         arrays = {}
         for key, elements in layout.channels.items():
@@ -165,12 +165,12 @@ def _label(text: str) -> str:
     return number[1] if (number := _NUMBER.fullmatch(text)) else text
 
 
-def _carried(texts: np.ndarray) -> np.ndarray:
+def _forward_fill(texts: np.ndarray) -> np.ndarray:
     """A blank cell repeats the one above, as under a merged cell."""
     return texts[np.maximum.accumulate(np.where(texts != "", np.arange(len(texts)), 0))]
 
 
-def _held(times: Floats, fps: float) -> tuple[Ints, Floats]:
+def _zero_order_hold(times: Floats, fps: float) -> tuple[Ints, Floats]:
     """The latest row at each tick, and the ticks. Those in a gap are dropped, so it still shows."""
     step = float(np.median(np.diff(times))) if len(times) > 1 else 0.0
     ticks = np.arange(int(times[-1] * fps + 1e-6) + 1) / fps

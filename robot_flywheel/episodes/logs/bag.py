@@ -67,12 +67,12 @@ def read_bag(store: Store, root: str, mapping: TableMapping, others: OtherBags) 
             "/joint_states.position --action /commands.data. "
             + choices("", _numeric(_declared(store, bag)))
         )
-    heard = _Columns(mapping, where)
-    heard.read(store, bag)
-    heard.add_silent(others)
-    layout = _in_order(lay_out(mapping, list(heard.rows), where), others.channels)
+    decoded = _Columns(mapping, where)
+    decoded.read(store, bag)
+    decoded.add_silent(others)
+    layout = _in_order(lay_out(mapping, list(decoded.rows), where), others.channels)
 
-    used = {column: heard.rows[column] for column in (*layout.numeric, *layout.facts.values())}
+    used = {column: decoded.rows[column] for column in (*layout.numeric, *layout.facts.values())}
     stamps = {
         column: Times(np.array(logged, np.int64), np.array(stamped, np.int64))
         for column, (logged, stamped, _) in used.items()
@@ -83,7 +83,7 @@ def read_bag(store: Store, root: str, mapping: TableMapping, others: OtherBags) 
         series[column] = Series(times[order], np.array(used[column][2])[order], "." in column)
     log = resample(series, layout, mapping.fps, where)
 
-    log.findings.extend([*bag.findings, *heard.findings])
+    log.findings.extend([*bag.findings, *decoded.findings])
     for columns, said in (
         (clock.shifted, "are from another clock. They are shifted to when its messages arrived"),
         (clock.unused, "stand still, start again or drift. Its log times are used"),
@@ -91,7 +91,7 @@ def read_bag(store: Store, root: str, mapping: TableMapping, others: OtherBags) 
         for topic in sorted({_topic(column) for column in columns}):
             message = f"{where}: the header stamps of {topic} {said}."
             log.findings.append(Finding(None, topic, "other_clock", message, False))
-    for camera in sorted(heard.types.keys() - set(_numeric(heard.types))):
+    for camera in sorted(decoded.types.keys() - set(_numeric(decoded.types))):
         message = f"{camera} holds camera frames, which are left out. They stay in {where}."
         log.findings.append(Finding(None, camera, "unread_feature", message, False))
     return log, bag.name

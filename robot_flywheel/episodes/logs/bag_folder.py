@@ -44,16 +44,16 @@ def find_bag_folders(keys: Iterable[str], top: str = "") -> dict[str, list[str]]
     beside, found = defaultdict(set), {}
     for key in keys:
         beside[dirname(key)].add(key)
-    for folder, held in beside.items():
-        if not (files := parts_in(folder, held)):
+    for folder, files_in_folder in beside.items():
+        if not (files := parts_in(folder, files_in_folder)):
             continue
         numbered = re.escape(basename(folder) or top) + r"_\d+\..*"
-        if join(folder, METADATA) in held or all(
+        if join(folder, METADATA) in files_in_folder or all(
             re.fullmatch(numbered, basename(key)) for key in files
         ):
-            possible = [*bag_sidecars(folder, held), join(folder, METADATA), *files]
+            possible = [*bag_sidecars(folder, files_in_folder), join(folder, METADATA), *files]
             possible += [f"{key}-wal" for key in files]
-            found[folder] = [key for key in possible if key in held]
+            found[folder] = [key for key in possible if key in files_in_folder]
     return found
 
 

@@ -82,7 +82,7 @@ def lay_out(mapping: TableMapping, columns: Sequence[str], where: str) -> Layout
         facts["episode"] = episode
 
     # A wildcard takes only what nothing else has claimed, so that `*` means "the rest".
-    taken = ignored | {*signals.values(), *facts.values()}
+    claimed = ignored | {*signals.values(), *facts.values()}
     usual_action = ["action"] if any(is_under(one, "action") for one in free) else []
     wanted = {"action": mapping.action or usual_action}
     wanted |= {channel_key(name): patterns for name, patterns in mapping.observations.items()}
@@ -97,8 +97,8 @@ def lay_out(mapping: TableMapping, columns: Sequence[str], where: str) -> Layout
         )
     channels = {}
     for key, patterns in wanted.items():
-        channels[key] = _elements(patterns, columns, ignored, taken, where)
-        taken |= set(channels[key].values())
+        channels[key] = _elements(patterns, columns, ignored, claimed, where)
+        claimed |= set(channels[key].values())
     return Layout(channels, signals, facts)
 
 
@@ -111,14 +111,18 @@ def check_values(frames: int, columns: int, where: str) -> None:
 
 
 def _elements(
-    patterns: Sequence[str], columns: Sequence[str], ignored: set[str], taken: set[str], where: str
+    patterns: Sequence[str],
+    columns: Sequence[str],
+    ignored: set[str],
+    claimed: set[str],
+    where: str,
 ) -> dict[str, str]:
     names: dict[str, str] = {}
     for pattern in patterns:
         if renamed := re.fullmatch(r"(.+) as (\S+)", pattern):
             names[_single(renamed[1], columns, where)] = renamed[2]
             continue
-        left_out = taken if "*" in pattern else ignored
+        left_out = claimed if "*" in pattern else ignored
         found = [column for column in _match(pattern, columns, where) if column not in left_out]
         if not found:
             raise InputError(f"{where}: every column that fits {pattern!r} is ignored or in use.")

@@ -20,7 +20,7 @@ class Series(NamedTuple):
     """In order. Empty for a topic that was silent."""
     values: np.ndarray
     holds: bool = True
-    """A value holds until the next. A message with no fields has none to hold."""
+    """Whether a value stays until the next. False for a message with no fields."""
 
 
 def resample(series: dict[str, Series], layout: Layout, fps: float, where: str) -> Log:
@@ -37,7 +37,7 @@ def resample(series: dict[str, Series], layout: Layout, fps: float, where: str) 
     check_values(frames, len(layout.numeric), where)
     ticks = np.arange(frames) / fps
 
-    def held(column: str, before: float | str) -> np.ndarray:
+    def latest_values(column: str, before: float | str) -> np.ndarray:
         latest = np.searchsorted((series[column].ns - first) / 1e9, ticks + 1e-6, side="right")
         values = series[column].values.astype(type(before))
         return np.concatenate([[before], values])[latest]
@@ -47,7 +47,7 @@ def resample(series: dict[str, Series], layout: Layout, fps: float, where: str) 
         times, values = (series[column].ns - first) / 1e9, series[column].values
         if values.dtype.kind == "U":
             raise InputError(f"{where}: {column} holds text. Map a field of numbers.")
-        sampled, on = held(column, np.nan), values > 0
+        sampled, on = latest_values(column, np.nan), values > 0
         # A topic that is only ever true marks an event with each message.
         rises = times[on if on.all() else on & ~np.append(False, on[:-1])]
         if column == layout.signals.get("marker"):
@@ -65,7 +65,7 @@ def resample(series: dict[str, Series], layout: Layout, fps: float, where: str) 
             latest = np.searchsorted(times, ticks + 1e-6, side="right") - 1
             sampled[ticks - times[latest] > patience] = np.nan
         numbers[column] = sampled
-    texts = {column: held(column, "") for column in layout.facts.values()}
+    texts = {column: latest_values(column, "") for column in layout.facts.values()}
 
     findings = []
     waited = (first - series[layout.sensed[0]].ns[0]) / 1e9

@@ -14,7 +14,7 @@ Status: TypeAlias = Literal["new", "sound", "suspect", "paused"]
 
 _DRIFT_CHECKS = 20
 _SUSPECT_SHARE = 0.3
-"""Of the evidence that pauses. By default one missed gold item is enough to be watched."""
+"""A share of `pause_evidence`. By default one wrong gold item makes an annotator suspect."""
 
 
 class Confusion(Frozen):
@@ -28,7 +28,7 @@ class AnnotatorReport(Frozen):
     labels: int = Field(description="Episodes that they labelled.")
     checks: int = Field(description="Labels compared with an expert's or with other annotators'.")
     accuracy: float | None = Field(description="The share of checks passed, if there were any.")
-    status: Status = Field(description="Where they stand with the monitor.")
+    status: Status = Field(description="new, sound, suspect or paused.")
     confusions: tuple[Confusion, ...] = Field(description="Commonest first.")
     drift: tuple[float, ...] = Field(
         description="Accuracy over successive runs of about 20 checks, oldest first."

@@ -1,6 +1,6 @@
-"""Finding an operator whose corrections lean one way.
+"""Finding an operator whose corrections are biased.
 
-Noise in corrections averages out in training. A steady lean, such as gripping too hard, is learned.
+Noise in corrections averages out in training. A bias, such as gripping too hard, is learned.
 """
 
 from collections.abc import Sequence
@@ -13,8 +13,8 @@ from robot_flywheel.episodes.episode import Floats
 
 _FALSE_ALARMS = 0.05
 """The chance of any finding at all among operators who are alike."""
-_MATERIAL = 0.25
-"""The smallest lean worth a finding, in standard deviations of the action."""
+_MIN_BIAS = 0.25
+"""The smallest bias to report, in standard deviations of the action."""
 _FEWEST_CORRECTIONS = 5
 
 
@@ -41,9 +41,9 @@ def operator_bias(residuals: Floats, operators: Sequence[str], names: Sequence[s
     found = []
     for action, name in enumerate(names):
         left = {operator: own[:, action] for operator, own in rows.items()}
-        # One who leans makes the rest seem to lean the other way, so they leave before the next.
-        while len(left) > 1 and (lean := _furthest(left, level)):
-            operator, size = lean
+        # A biased operator makes the others seem biased, so each one found is removed.
+        while len(left) > 1 and (bias := _furthest(left, level)):
+            operator, size = bias
             gap = f"{abs(size):.2f} standard deviations {'higher' if size > 0 else 'lower'}"
             del left[operator]
             if len(left) > 1:
@@ -69,8 +69,8 @@ def _furthest(values: dict[str, Floats], level: float) -> tuple[str, float] | No
         own = values[operator]
         others = np.concatenate([rest for name, rest in values.items() if name != operator])
         size = float(own.mean() - others.mean())
-        apart = len(values) == 2 or abs(means[operator] - middle) >= _MATERIAL
-        if apart and abs(size) >= _MATERIAL and _p_value(own, others) < level:
+        apart = len(values) == 2 or abs(means[operator] - middle) >= _MIN_BIAS
+        if apart and abs(size) >= _MIN_BIAS and _p_value(own, others) < level:
             return operator, size
     return None
 

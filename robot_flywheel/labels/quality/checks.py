@@ -26,7 +26,7 @@ class Answer(NamedTuple):
 class Check(NamedTuple):
     position: int
     """Of the answer, in the history."""
-    witnesses: tuple[str, ...]
+    references: tuple[str, ...]
     """Who gave the answer that it was compared with."""
     gold: bool
     confusion: tuple[str, str] | None
@@ -54,7 +54,7 @@ class History:
                 self.gold_since.setdefault(answer.episode, position)
 
     def checks(self, annotator: str, held: Collection[int] = ()) -> list[Check]:
-        """Answers at the `held` positions are no witness against anyone."""
+        """Answers at the `held` positions are not used as references."""
         found = (self._check(position, held) for position in self.by_annotator[annotator])
         return [check for check in found if check]
 
@@ -85,19 +85,19 @@ class History:
         if kind is None:
             return None
         majority = [peer for peer in peers if peer.kind == kind]
-        witnesses = tuple(peer.annotator for peer in majority)
-        return Check(position, witnesses, False, _confusion(answer, majority))
+        references = tuple(peer.annotator for peer in majority)
+        return Check(position, references, False, _confusion(answer, majority))
 
 
 def failed(checks: Iterable[Check]) -> list[Check]:
     return [check for check in checks if check.confusion]
 
 
-def _confusion(answer: Answer, witnesses: list[Answer]) -> tuple[str, str] | None:
-    kind = witnesses[0].kind
+def _confusion(answer: Answer, references: list[Answer]) -> tuple[str, str] | None:
+    kind = references[0].kind
     if kind and answer.kind and kind != answer.kind:
         return kind, answer.kind
-    detail = answer.detail and commonest(other.detail for other in witnesses if other.detail)
+    detail = answer.detail and commonest(other.detail for other in references if other.detail)
     if detail and answer.detail and detail != answer.detail:
         return detail, answer.detail
     return None

@@ -30,21 +30,21 @@ def named_mode(label: Label) -> str | None:
 def consensus(labels: Sequence[Label], settings: QualitySettings) -> dict[str, Consensus]:
     """`labels` holds one label a judgement. What an expert leaves blank, the others fill in."""
     experts = settings.expert_keys
-    outcomes = _settle(labels, experts, lambda x: None if x.outcome == "unknown" else x.outcome)
+    outcomes = _vote(labels, experts, lambda x: None if x.outcome == "unknown" else x.outcome)
     agreeing = [label for label in labels if label.outcome == outcomes.get(label.episode)]
-    modes = _settle(agreeing, experts, named_mode)
-    materials = _settle(labels, experts, lambda label: label.material)
-    lightings = _settle(labels, experts, lambda label: label.lighting)
+    modes = _vote(agreeing, experts, named_mode)
+    materials = _vote(labels, experts, lambda label: label.material)
+    lightings = _vote(labels, experts, lambda label: label.lighting)
     timed = by_episode(label for label in agreeing if label.onset is not None)
     drawn = by_episode(label for label in labels if label.segments)
-    settled = {}
+    combined = {}
     for episode, own in sorted(by_episode(labels).items()):
         onsets = [label.onset or 0 for label in _deciding(timed.get(episode, []), experts)]
         timelines = [label.segments for label in _deciding(drawn.get(episode, []), experts)]
         excludes = [label.exclude for label in _deciding(own, experts)]
         marks = [label.keypoints for label in own]
         ruled = [label.keypoints for label in own if label.judgement[1] in experts]
-        settled[episode] = Consensus(
+        combined[episode] = Consensus(
             outcome=outcomes.get(episode) or "unknown",
             failure_mode=modes.get(episode),
             onset=median_low(onsets) if onsets else None,
@@ -55,7 +55,7 @@ def consensus(labels: Sequence[Label], settings: QualitySettings) -> dict[str, C
             lighting=lightings.get(episode),
             keypoints=combine(marks, ruled, settings.keypoint_tolerance_px),
         )
-    return settled
+    return combined
 
 
 def _merged(timelines: list[tuple[Segment, ...]]) -> tuple[Segment, ...]:
@@ -71,7 +71,7 @@ def _deciding(labels: list[Label], experts: Collection[str]) -> list[Label]:
     return [label for label in labels if label.annotator.casefold() in experts][-1:] or labels
 
 
-def _settle(
+def _vote(
     labels: Sequence[Label], experts: Collection[str], field: Callable[[Label], T | None]
 ) -> Mapping[str, T | None]:
     votes = [(*label.judgement, value) for label in labels if (value := field(label))]

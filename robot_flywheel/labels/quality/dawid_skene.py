@@ -18,7 +18,7 @@ _PRIOR_LABELS = 4.0
 """How many labels' worth of weight pulls each row of a matrix to the annotator's mean accuracy."""
 _PRIOR_ACCURACY = 0.8
 _MOST_ROUNDS = 100
-_SETTLED = 1e-3
+_CONVERGED = 1e-3
 _TIE = 1e-9
 
 
@@ -76,19 +76,21 @@ def _fit(
     ruled_out: NDArray[np.float64],
 ) -> NDArray[np.float64]:
     """Expectation-maximisation from the shares of the vote: (classes, episodes) probabilities."""
+    from scipy.special import softmax  # slow to load
+
     classes, episodes = ruled_out.shape
     cell, cells = annotator * classes + said, (int(annotator.max()) + 1) * classes
     tally = np.bincount(said * episodes + episode, minlength=ruled_out.size)
-    belief = _normalised(np.log(tally.reshape(classes, episodes) + _TIE) + ruled_out)
+    belief = softmax(np.log(tally.reshape(classes, episodes) + _TIE) + ruled_out, axis=0)
     for _ in range(_MOST_ROUNDS):
         counts = np.stack([np.bincount(cell, row[episode], cells) for row in belief], dtype=float)
         confusion = _smoothed(counts.reshape(classes, -1, classes)).reshape(classes, cells)
         evidence = np.stack([np.bincount(episode, row[cell]) for row in np.log(confusion)])
         prevalence = belief.sum(axis=1, keepdims=True) + _PRIOR_LABELS
-        before, belief = belief, _normalised(evidence + np.log(prevalence) + ruled_out)
-        if np.abs(belief - before).max() < _SETTLED:
+        before, belief = belief, softmax(evidence + np.log(prevalence) + ruled_out, axis=0)
+        if np.abs(belief - before).max() < _CONVERGED:
             break
-    return belief
+    return np.asarray(belief)
 
 
 def _smoothed(counts: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -98,8 +100,3 @@ def _smoothed(counts: NDArray[np.float64]) -> NDArray[np.float64]:
     same = np.eye(len(counts), dtype=bool)[:, None, :]
     padded = counts + _PRIOR_LABELS * np.where(same, accuracy, (1 - accuracy) / (len(counts) - 1))
     return np.asarray(padded / padded.sum(axis=2, keepdims=True))
-
-
-def _normalised(log_odds: NDArray[np.float64]) -> NDArray[np.float64]:
-    odds = np.exp(log_odds - log_odds.max(axis=0))
-    return np.asarray(odds / odds.sum(axis=0))

@@ -1,7 +1,7 @@
-"""The sequential watch on each annotator: who is paused, from when, and until when.
+"""The sequential test of each annotator: who is paused, from when, and until when.
 
-Each check adds the log likelihood ratio of "faulty" to "sound" to a sum that never falls below
-zero (Page's CUSUM). The last time that it stood at zero is the likeliest time of the change.
+Each check adds the log likelihood ratio of "faulty" to "sound" to a sum that never falls below zero
+(Page's CUSUM). The last time that it was zero is the most likely time of the change.
 """
 
 from bisect import bisect_left
@@ -33,9 +33,9 @@ class Monitor:
         self.holds: dict[str, list[Hold]] = {name: [] for name in history.by_annotator}
         self.held: set[int] = set()
         """Positions in the history."""
-        self._watch_checks()
+        self._pause_on_checks()
         for moment in [*self._recalibration_starts(), len(history.answers)]:
-            self._watch_agreement(moment)
+            self._pause_on_agreement(moment)
 
     def open_hold(self, annotator: str) -> Hold | None:
         return next((hold for hold in self.holds[annotator] if hold.stop is None), None)
@@ -61,12 +61,12 @@ class Monitor:
 
     def _weight(self, check: Check) -> float:
         sound, faulty = self.settings.sound_error, self.settings.faulty_error
-        if not check.gold and len(check.witnesses) == 1:
+        if not check.gold and len(check.references) == 1:
             # A lone peer is sometimes the one who is wrong.
             sound, faulty = (1 - (1 - error) * (1 - sound) for error in (sound, faulty))
         return log(faulty / sound) if check.confusion else log((1 - faulty) / (1 - sound))
 
-    def _watch_checks(self) -> None:
+    def _pause_on_checks(self) -> None:
         # A faulty annotator makes their partners fail checks too. So the worst goes first, and
         # the others are judged again without the labels that this holds.
         while alarmed := [name for name in self.holds if self._alarm(name)]:
@@ -86,7 +86,7 @@ class Monitor:
                 return Hold(start, stop, checks[first : index + 1])
         return None
 
-    def _watch_agreement(self, moment: int) -> None:
+    def _pause_on_agreement(self, moment: int) -> None:
         """While agreement before `moment` is too low, pause whoever is most to blame."""
         while True:
             terms = nominal(self.history.units(self.held, moment))
@@ -94,14 +94,14 @@ class Monitor:
                 return
             if not terms.shown_under(self.settings.min_agreement):
                 return
-            standing = {name: self._standing(name, moment) for name in self.holds}
-            blame = {n: sum(map(self._weight, c)) for n, c in standing.items() if failed(c)}
+            usable = {name: self._usable_checks(name, moment) for name in self.holds}
+            blame = {n: sum(map(self._weight, c)) for n, c in usable.items() if failed(c)}
             if not blame:
                 return
             worst = max(blame.values())
             # Two people who only ever check each other tie, and both are paused.
             for name in [name for name in blame if isclose(blame[name], worst)]:
-                checks = standing[name]
+                checks = usable[name]
                 *_, (total, first) = self.evidence(checks)
                 if total < self.settings.pause_evidence:
                     first = 0  # No change stands out, so it was always so.
@@ -112,7 +112,7 @@ class Monitor:
                     Hold(start, stop, checks[first:], Agreement(terms.alpha, 1 - terms.observed)),
                 )
 
-    def _standing(self, annotator: str, moment: int) -> list[Check]:
+    def _usable_checks(self, annotator: str, moment: int) -> list[Check]:
         checks = self.checks(annotator)
         return [c for c in checks if c.position < moment and c.position not in self.held]
 
@@ -155,5 +155,5 @@ class Monitor:
 def _attributable(checks: Sequence[Check]) -> bool:
     """Disagreeing with one and the same peer does not show which of the two is wrong."""
     wrong = failed(checks)
-    witnesses = {name for check in wrong for name in check.witnesses}
-    return len(witnesses) > 1 or any(check.gold for check in wrong)
+    references = {name for check in wrong for name in check.references}
+    return len(references) > 1 or any(check.gold for check in wrong)

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
-from robot_flywheel.labels.standalone.read import Entry, Oddities
+from robot_flywheel.labels.standalone.read import Entry, Warnings
 from robot_flywheel.schema import parse_json
 from robot_flywheel.sheets.grids import check_size
 from robot_flywheel.sheets.sheet import read_sheet
@@ -30,20 +30,20 @@ def read_lengths(data: bytes, name: str) -> dict[str, int]:
 
 
 def check_frames(
-    entries: Sequence[Entry], lengths: Mapping[str, int] | None, odd: Oddities
+    entries: Sequence[Entry], lengths: Mapping[str, int] | None, log: Warnings
 ) -> None:
     """Segments stay as they were drawn: only their annotator knows which end is wrong."""
     for entry in entries:
         if any(a[0] == b[0] and a[3] - b[2] == 1 for a, b in pairwise(entry.segments)):
-            odd.add("Neighbouring segments share a frame, and are kept as drawn.", [entry.episode])
+            log.add("Neighbouring segments share a frame, and are kept as drawn.", [entry.episode])
         if lengths is None:
             continue
         length = lengths.get(entry.episode.casefold())
         end = max((stop for *_, stop in entry.segments), default=0)
         if length is None:
-            odd.add("The file of lengths does not list the episode.", [entry.episode])
+            log.add("The file of lengths does not list the episode.", [entry.episode])
         elif end > length:
-            odd.add(
+            log.add(
                 "A range runs past the end of its episode.",
                 [f"{entry.episode} (to {end} of {length} frames)"],
             )

@@ -44,7 +44,7 @@ class Entry:
 
 
 @dataclass
-class Oddities:
+class Warnings:
     """Warnings, each given once with the episodes that it applies to."""
 
     found: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
@@ -58,22 +58,22 @@ class Oddities:
 
 
 def read_entries(
-    files: Mapping[str, bytes], lengths: Mapping[str, int], odd: Oddities
+    files: Mapping[str, bytes], lengths: Mapping[str, int], log: Warnings
 ) -> list[Entry]:
     """Sheets and Label Studio exports, oldest first, less what a later export shows deleted."""
-    follower = AnnotationSync(History())
+    sync = AnnotationSync(History())
     standing: dict[object, Entry] = {}
     for name, data in files.items():
-        snapshot, entries = _read(data, name, lengths, odd)
+        snapshot, entries = _read(data, name, lengths, log)
         if snapshot is None:
             standing |= {(name, position): entry for position, entry in enumerate(entries)}
             continue
         changes, by_version = (
-            follower.take(snapshot),
+            sync.take(snapshot),
             dict(zip(snapshot.versions, entries, strict=True)),
         )
         gone = [standing.pop(key).episode for key in changes.deleted]
-        odd.add(f"{name} lacks an earlier export's annotation, which counts as deleted.", gone)
+        log.add(f"{name} lacks an earlier export's annotation, which counts as deleted.", gone)
         for version in changes.answered:
             standing.pop(version.key, None)
             standing[version.key] = by_version[version]
@@ -83,19 +83,19 @@ def read_entries(
 
 
 def _read(
-    data: bytes, name: str, lengths: Mapping[str, int], odd: Oddities
+    data: bytes, name: str, lengths: Mapping[str, int], log: Warnings
 ) -> tuple[Snapshot | None, list[Entry]]:
     if name.lower().endswith("episodes.jsonl"):
         raise InputError(f"{name} lists episodes' lengths, not labels. Pass it with --lengths.")
     exported = is_export(data, name)
     snapshot, entries = (
-        _from_export(data, name, lengths, odd) if exported else (None, _from_sheet(data, name))
+        _from_export(data, name, lengths, log) if exported else (None, _from_sheet(data, name))
     )
     emptied = snapshot and snapshot.tasks and not entries
     if not (emptied or any(one.values or one.segments or one.keypoints for one in entries)):
-        unread = [text for text in odd.found if text.startswith(name) and "not read" in text]
+        unread = [text for text in log.found if text.startswith(name) and "not read" in text]
         raise _no_label(name, *(text.removeprefix(f"{name}: ") for text in unread))
-    return snapshot, [_each_point_once(entry, odd) for entry in entries]
+    return snapshot, [_each_point_once(entry, log) for entry in entries]
 
 
 def _no_label(name: str, *causes: str) -> InputError:
@@ -103,11 +103,11 @@ def _no_label(name: str, *causes: str) -> InputError:
     return InputError(" ".join([f"{name} holds no label.", *causes, advice]))
 
 
-def _each_point_once(entry: Entry, odd: Oddities) -> Entry:
+def _each_point_once(entry: Entry, log: Warnings) -> Entry:
     points = [point._replace(name=column_key(point.name)) for point in entry.keypoints]
     counts = Counter(point.name for point in points)
     if len(counts) < len(points):
-        odd.add("A keypoint that someone marked twice is left out.", [entry.episode])
+        log.add("A keypoint that someone marked twice is left out.", [entry.episode])
     return replace(entry, keypoints=sorted(point for point in points if counts[point.name] == 1))
 
 
@@ -173,17 +173,17 @@ def _episode(text: str) -> str:
 
 
 def _from_export(
-    data: bytes, name: str, lengths: Mapping[str, int], odd: Oddities
+    data: bytes, name: str, lengths: Mapping[str, int], log: Warnings
 ) -> tuple[Snapshot, list[Entry]]:
     known = Lengths(lambda episode: lengths.get(_episode(episode).casefold()))
     snapshot, annotations = read_snapshot(data, name, known)
     annotations = [replace(one, episode=_episode(one.episode)) for one in annotations]
     for annotation in annotations:
         for warning in annotation.warnings:
-            odd.add(f"{name}: {warning}", [annotation.episode])
+            log.add(f"{name}: {warning}", [annotation.episode])
     plain = json.loads(data)
     labelled = {annotation.episode for annotation in annotations}
-    _survey(plain if isinstance(plain, list) else [plain], labelled, name, odd)
+    _survey(plain if isinstance(plain, list) else [plain], labelled, name, log)
     return snapshot, [_entry(annotation, name) for annotation in annotations]
 
 
@@ -210,7 +210,7 @@ def _field_name(control: str) -> str:
     return f"{key}_choice" if key in ("episode", "segments", "keypoints") else key
 
 
-def _survey(tasks: list[dict[str, Any]], labelled: set[str], name: str, odd: Oddities) -> None:
+def _survey(tasks: list[dict[str, Any]], labelled: set[str], name: str, log: Warnings) -> None:
     """Warn of what the tasks hold besides annotations."""
     held = []
     for task in tasks:
@@ -221,16 +221,16 @@ def _survey(tasks: list[dict[str, Any]], labelled: set[str], name: str, odd: Odd
         flat = [task] if task.get("annotation_id") or task.get("annotator") else []
         given = flat if data is task else task.get("annotations") or []
         if any(isinstance(one, dict) and one.get("was_cancelled") for one in given):
-            odd.add(f"{name}: A task was skipped.", [episode])
+            log.add(f"{name}: A task was skipped.", [episode])
         elif not given and episode not in labelled:
-            odd.add(f"{name}: Nobody has labelled the task.", [episode])
+            log.add(f"{name}: Nobody has labelled the task.", [episode])
     pairs = [pair for pair in dict.fromkeys(held) if pair[0] != "None"]
     ids, episodes = Counter(id_ for id_, _ in pairs), Counter(episode for _, episode in pairs)
-    odd.add(
+    log.add(
         f"{name}: Task ids repeat, so tasks are told apart by episode.",
         (episode for id_, episode in pairs if ids[id_] > 1),
     )
-    odd.add(
+    log.add(
         f"{name}: There is a duplicate task, and its labels are pooled with the first's.",
         (episode for episode, count in episodes.items() if count > 1),
     )

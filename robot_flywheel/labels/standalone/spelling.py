@@ -8,7 +8,7 @@ from difflib import get_close_matches
 
 from robot_flywheel.episodes.outcome_words import OUTCOME_WORDS
 from robot_flywheel.errors import InputError, choices
-from robot_flywheel.labels.standalone.read import Entry, Oddities
+from robot_flywheel.labels.standalone.read import Entry, Warnings
 from robot_flywheel.labels.taxonomy import CHOICES, TRACKS, Group, Taxonomy
 from robot_flywheel.sheets.sheet import column_key
 
@@ -25,13 +25,13 @@ _MOST_CODES = 10
 _MOST_COMPARED = 50
 
 
-def respell(entries: Sequence[Entry], taxonomy: Taxonomy | None, odd: Oddities) -> list[Entry]:
+def respell(entries: Sequence[Entry], taxonomy: Taxonomy | None, log: Warnings) -> list[Entry]:
     """The same entries, with abstentions dropped and one spelling for each name and class."""
     used: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
     for entry in entries:
         for name, text in [*entry.values.items(), *(s[:2] for s in entry.segments)]:
             used[name][text].append(entry)
-    words = {name: _words(name, texts, taxonomy, odd) for name, texts in used.items()}
+    words = {name: _words(name, texts, taxonomy, log) for name, texts in used.items()}
     # People mark what is to be excluded, and leave the rest blank.
     blanks = {"exclude": "no"} if "exclude" in used else {}
     episodes = _commonest_spellings((entry.episode for entry in entries), str.casefold)
@@ -68,12 +68,12 @@ def numbers(name: str, entries: Sequence[Entry]) -> dict[str, float] | None:
 
 
 def _words(
-    name: str, texts: dict[str, list[Entry]], taxonomy: Taxonomy | None, odd: Oddities
+    name: str, texts: dict[str, list[Entry]], taxonomy: Taxonomy | None, log: Warnings
 ) -> dict[str, str | None]:
     """What each text in one field stands for. None is no answer."""
     group = _GROUPS.get(name)
     if taxonomy and group and group in taxonomy.model_fields_set:
-        return {text: _in_taxonomy(text, name, texts[text], taxonomy, odd) for text in texts}
+        return {text: _in_taxonomy(text, name, texts[text], taxonomy, log) for text in texts}
     abstains = (*_ABSTAINS, "none") if name == "onset" else _ABSTAINS
     keys = {text: _key(text) for text in texts if _key(text) not in abstains}
     spelt = _commonest_spellings((text for text in keys for _ in texts[text]), _key)
@@ -87,7 +87,7 @@ def _words(
     elif name == "exclude" or _is_yes_or_no(set(keys.values())):
         spelt |= {text: _YES_OR_NO[key] for text, key in keys.items() if key in _YES_OR_NO}
     if any(name in entries[0].values for entries in texts.values()):
-        _warn_of_slips(name, spelt, texts, odd)
+        _warn_of_typos(name, spelt, texts, log)
     return {text: spelt.get(text) for text in texts}
 
 
@@ -110,8 +110,8 @@ def _commonest_spellings(texts: Iterable[str], key: Callable[[str], str]) -> dic
     return {text: best[key(text)] for text in counts}
 
 
-def _warn_of_slips(
-    name: str, spelt: dict[str, str], texts: dict[str, list[Entry]], odd: Oddities
+def _warn_of_typos(
+    name: str, spelt: dict[str, str], texts: dict[str, list[Entry]], log: Warnings
 ) -> None:
     episodes: dict[str, list[str]] = defaultdict(list)
     for text, word in spelt.items():
@@ -121,11 +121,11 @@ def _warn_of_slips(
         near = get_close_matches(word, commoner, n=1, cutoff=0.85)
         if near and not any(letter.isdigit() for letter in word):
             message = f"In {name}, {word!r} counts as a class of its own. Is it {near[0]!r}?"
-            odd.add(message, episodes[word])
+            log.add(message, episodes[word])
 
 
 def _in_taxonomy(
-    text: str, name: str, entries: list[Entry], taxonomy: Taxonomy, odd: Oddities
+    text: str, name: str, entries: list[Entry], taxonomy: Taxonomy, log: Warnings
 ) -> str | None:
     group = _GROUPS[name]
     known = {column_key(word): word for word in taxonomy.names(group, since=1)}
@@ -138,7 +138,7 @@ def _in_taxonomy(
     if isinstance(today, str):
         return today
     message = f"In {name}, {word!r} was split or removed in version {today}. Label it again."
-    odd.add(message, (entry.episode for entry in entries))
+    log.add(message, (entry.episode for entry in entries))
     return None
 
 

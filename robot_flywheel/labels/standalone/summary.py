@@ -18,7 +18,7 @@ from robot_flywheel.labels.quality.points import combine, distance_agreement
 from robot_flywheel.labels.quality.timelines import boundary_agreement, merge
 from robot_flywheel.labels.settings import QualitySettings
 from robot_flywheel.labels.standalone.frames import check_frames
-from robot_flywheel.labels.standalone.read import Entry, Oddities, read_entries
+from robot_flywheel.labels.standalone.read import Entry, Warnings, read_entries
 from robot_flywheel.labels.standalone.spelling import numbers, respell
 from robot_flywheel.labels.taxonomy import Taxonomy
 from robot_flywheel.schema import Frozen, parse_yaml, validate
@@ -58,10 +58,10 @@ def summarise(
     lengths: Mapping[str, int] | None = None,
 ) -> Summary:
     """`files` maps names to contents, oldest first. No label is held, since nothing trains."""
-    odd, experts = Oddities(), settings.expert_keys
-    read = read_entries(files, lengths or {}, odd)
-    entries = _latest(respell(read, taxonomy, odd), odd)
-    check_frames(entries, lengths, odd)
+    log, experts = Warnings(), settings.expert_keys
+    read = read_entries(files, lengths or {}, log)
+    entries = _latest(respell(read, taxonomy, log), log)
+    check_frames(entries, lengths, log)
     names = {entry.annotator.casefold(): entry.annotator for entry in entries}
     for expert in sorted(experts - set(names)):
         raise InputError(
@@ -78,7 +78,7 @@ def summarise(
         grouped[entry.episode].append(entry)
     team = {key: names[key] for key in sorted(set(names) - experts)}
     shared = [[e for e in own if e.annotator.casefold() in team] for own in grouped.values()]
-    warnings = odd.sentences()
+    warnings = log.sentences()
     if all(len(own) < 2 for own in shared):
         warnings.append("No episode has two annotators, so agreement cannot be measured.")
     agreement, pairs_agreeing = _agreement(shared, fields, settings.boundary_tolerance_frames)
@@ -109,12 +109,12 @@ def summarise(
     )
 
 
-def _latest(entries: Sequence[Entry], odd: Oddities) -> list[Entry]:
+def _latest(entries: Sequence[Entry], log: Warnings) -> list[Entry]:
     latest: dict[tuple[str, str], Entry] = {}
     for entry in entries:
         earlier = latest.pop((entry.episode, entry.annotator), entry)
         if replace(earlier, place=entry.place, batch=entry.batch) != entry:
-            odd.add("Someone labelled it twice, and the later label counts.", [entry.episode])
+            log.add("Someone labelled it twice, and the later label counts.", [entry.episode])
         latest[entry.episode, entry.annotator] = entry
     return list(latest.values())
 

@@ -1,4 +1,9 @@
-"""Label Studio's REST API: its address, its two kinds of token, and its refusals."""
+"""A client for Label Studio's REST API, with both of its kinds of token.
+
+label-studio-sdk 2.1.6 would replace only the paging and the token refresh, about 25 lines. It adds
+21 packages and 245 MB, OpenCV among them, and takes 1.0 s to load where this takes 0.06 s. Its
+`import_tasks` cannot upload a clip, and its errors print the response's headers.
+"""
 
 import os
 from collections.abc import Iterator

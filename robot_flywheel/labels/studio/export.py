@@ -14,7 +14,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, RootModel
 from robot_flywheel.errors import InputError
 from robot_flywheel.labels.label import Keypoint
 from robot_flywheel.labels.studio.fields import EPISODE_KEYS, MARKS, PLOT_AXIS
-from robot_flywheel.labels.studio.frames import Lengths, Stretch, Timeline, stretches
+from robot_flywheel.labels.studio.frames import FrameScale, Lengths, Timeline, frame_scales
 from robot_flywheel.labels.studio.history import UNDATED, Snapshot, Task, Version
 from robot_flywheel.labels.studio.json_min import as_full
 from robot_flywheel.schema import parse_json, validate
@@ -129,22 +129,17 @@ def is_export(data: bytes, name: str) -> bool:
     return name.lower().endswith(".json") or bool(_JSON_START.match(data))
 
 
-def read_export(data: bytes, name: str) -> list[Annotation]:
-    """Every annotation, oldest first. Skips, drafts and predictions give none."""
-    return read_snapshot(data, name, Lengths())[1]
-
-
 def read_snapshot(data: bytes, name: str, lengths: Lengths) -> tuple[Snapshot, list[Annotation]]:
     """With an annotation for each of the snapshot's versions, in the episode's own frames."""
     tasks = [(task, _place_of(task, at)) for at, task in enumerate(_tasks(data, name), start=1)]
     timelines: dict[str, Timeline | None] = {}
     for task, place in tasks:
         timelines[place.episode] = timelines.get(place.episode) or _timeline(task)
-    stretch, read = stretches(timelines, lengths, name), []
+    scale, read = frame_scales(timelines, lengths, name), []
     for position, (task, place) in enumerate(tasks, start=1):
         for given in task.annotations:
             if not given.was_cancelled:
-                own = _read(task, given, place, position, stretch.get(place.episode, Stretch()))
+                own = _read(task, given, place, position, scale.get(place.episode, FrameScale()))
                 read.append((_version(place, given, own), own))
     read.sort(key=lambda pair: pair[0].updated)
     annotations = [annotation for _, annotation in read]
@@ -208,7 +203,7 @@ def _version(task: Task, given: _Annotation, read: Annotation) -> Version:
 
 
 def _read(
-    task: _Task, given: _Annotation, place: Task, position: int, stretch: Stretch
+    task: _Task, given: _Annotation, place: Task, position: int, scale: FrameScale
 ) -> Annotation:
     read = Annotation(
         episode=place.episode,
@@ -233,9 +228,9 @@ def _read(
         if value.keypointlabels:
             _add_keypoints(result, read)
         marked = _on_timeline(control, value, read.warnings)
-        drawn = [Range(label, *stretch.apply(start, stop)) for label, start, stop in marked]
-        if drawn and stretch.warning and stretch.warning not in read.warnings:
-            read.warnings.append(stretch.warning)
+        drawn = [Range(label, *scale.apply(start, stop)) for label, start, stop in marked]
+        if drawn and scale.warning and scale.warning not in read.warnings:
+            read.warnings.append(scale.warning)
         drawn += _on_plot(control, value, task.data.get(PLOT_AXIS) == "frame", read.warnings)
         for label, start, stop in drawn:
             track, _, name = label.rpartition(": ") if control == MARKS else ("", "", label)

@@ -25,7 +25,7 @@ class Lengths(NamedTuple):
     fps: float | None = None
 
 
-class Stretch(NamedTuple):
+class FrameScale(NamedTuple):
     factor: float = 1.0
     """The episode's frames to each of the timeline's."""
     warning: str | None = None
@@ -41,11 +41,11 @@ class Stretch(NamedTuple):
         return first, first + 1 if stop - start == 1 else max(end, first + 1)
 
 
-def stretches(
+def frame_scales(
     timelines: Mapping[str, Timeline | None], lengths: Lengths, name: str
-) -> dict[str, Stretch]:
+) -> dict[str, FrameScale]:
     """For each episode. Tasks share an interface, so a factor that holds for some holds for all."""
-    found = {e: _stretch(e, one, lengths, name) for e, one in timelines.items() if one}
+    found = {e: _scale_of(e, one, lengths, name) for e, one in timelines.items() if one}
     factors = [one.factor for one in found.values() if one.length]
     usual = median(factors) if factors else 1
     if usual == 1 or any(abs(factor / usual - 1) > _CLOSE for factor in factors):
@@ -55,10 +55,10 @@ def stretches(
         "ranges are scaled alike."
     )
     unsaid = (episode for episode in timelines if episode not in found)
-    return found | {episode: Stretch(usual, warning, lengths.of(episode)) for episode in unsaid}
+    return found | {episode: FrameScale(usual, warning, lengths.of(episode)) for episode in unsaid}
 
 
-def _stretch(episode: str, timeline: Timeline, lengths: Lengths, name: str) -> Stretch:
+def _scale_of(episode: str, timeline: Timeline, lengths: Lengths, name: str) -> FrameScale:
     length, seconds = lengths.of(episode), timeline.seconds
     if not length:
         if seconds and abs(timeline.frames - _DEFAULT_RATE * seconds) <= 1:
@@ -66,10 +66,10 @@ def _stretch(episode: str, timeline: Timeline, lengths: Lengths, name: str) -> S
                 f"The timeline ran at Label Studio's default of {_DEFAULT_RATE} frames a second, "
                 "so its frames may not be the episode's. Give --lengths to convert them."
             )
-            return Stretch(1, warning)
-        return Stretch()
+            return FrameScale(1, warning)
+        return FrameScale()
     if abs(timeline.frames - length) <= 1:
-        return Stretch(length=length)
+        return FrameScale(length=length)
     if seconds and lengths.fps and abs(seconds * lengths.fps - length) > 1 + _CLOSE * length:
         raise InputError(
             f"{name}: {episode} was labelled on a video of {seconds:.3g} s, and lasts "
@@ -80,4 +80,4 @@ def _stretch(episode: str, timeline: Timeline, lengths: Lengths, name: str) -> S
         f"The timeline had {timeline.frames} frames (framesCount), and the episode has {length}. "
         "Its ranges are scaled to the episode's frames."
     )
-    return Stretch(length / timeline.frames, warning, length)
+    return FrameScale(length / timeline.frames, warning, length)

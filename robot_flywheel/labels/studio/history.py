@@ -1,7 +1,7 @@
-"""Which of Label Studio's annotations stand, after exports that may come in any order.
+"""Which of Label Studio's annotations are current, after exports that may come in any order.
 
-An export shows a project at one moment. So an annotation that a later export lacks was deleted,
-and an earlier export changes nothing, whenever it is delivered.
+An export shows a project at one moment. So an annotation that a later export lacks was deleted, and
+an earlier export changes nothing, whenever it is delivered.
 """
 
 from collections.abc import Sequence

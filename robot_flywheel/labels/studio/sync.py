@@ -1,4 +1,4 @@
-"""Carrying a batch to Label Studio, and its annotations to the inbox. Both are safe to repeat."""
+"""Sending a batch to Label Studio, and fetching its annotations. Both are safe to repeat."""
 
 import hashlib
 import json

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from robot_flywheel.cli.encoder import SIDE, sight_of
+from robot_flywheel.cli.encoder import SIDE, encoder_for
 from robot_flywheel.episodes.episode import SIGHT
 from robot_flywheel.episodes.opening import open_recording, store_of
 from robot_flywheel.episodes.video import read_frames
@@ -51,7 +51,7 @@ def triaged(episodes: list, row: int) -> tuple[float, int, int | None]:
 
 def main(dataset: Path) -> None:
     recording, store = open_recording(dataset), store_of(dataset)
-    sight = sight_of(dataset, None, None, None, SIDE)
+    sight = encoder_for(dataset, None, None, None, SIDE)
     channels = sight.added_to(recording.channels)
     viewer, image_encoder = (
         Viewer(sight.encoder, channels, store),

@@ -11,8 +11,11 @@ from robot_flywheel.cli.cycle import report
 if TYPE_CHECKING:
     from robot_flywheel.operations.status import ProjectStatus
 
-ReleaseArgument = Annotated[str, typer.Argument(help="The release that you mean, as a check.")]
-WhoOption = Annotated[str, typer.Option(help="For the log of decisions. Default: your login.")]
+ReleaseArgument = Annotated[
+    str,
+    typer.Argument(help="The release that you expect this to apply to. Refused if it is another."),
+]
+WhoOption = Annotated[str, typer.Option(help="Your name, for the log. Default: your login.")]
 ReasonOption = Annotated[str, typer.Option(help="Why, for the log of decisions.")]
 
 
@@ -31,13 +34,13 @@ def approve(
 
 def extend(
     release: ReleaseArgument = "",
-    pairs: Annotated[int, typer.Option(help="How many fresh scenes to add.")] = 200,
+    pairs: Annotated[int, typer.Option(help="How many new scenes to add.")] = 200,
     reason: ReasonOption = "",
     who: WhoOption = "",
     project: ProjectOption = Path(),
     as_json: JsonFlag = False,
 ) -> None:
-    """After an inconclusive verdict: go on with the same test, in more trials."""
+    """After an inconclusive verdict: continue the same test with more trials."""
     report(_review(project, "extend", release, reason, who, pairs), as_json)
 
 

@@ -13,17 +13,17 @@ DEFAULT, SIDE = "timm/resnet18.a1_in1k", 128
 
 EncoderOption = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help=f"Watch the video with a timm model, such as {DEFAULT}."),
+    typer.Option(metavar="NAME", help=f"Encode the video with a timm model, such as {DEFAULT}."),
 ]
 CameraOption = Annotated[
-    str | None, typer.Option(metavar="KEY", help="Which camera to watch, if there are several.")
+    str | None, typer.Option(metavar="KEY", help="Which camera to use, if there are several.")
 ]
 SideOption = Annotated[
     int, typer.Option(metavar="PIXELS", min=32, max=1024, help="The side of the encoder's input.")
 ]
 
 
-def sight_of(
+def encoder_for(
     path: Path, mapping: "TableMapping | None", encoder: str | None, camera: str | None, side: int
 ) -> "FrozenEncoder":
     from robot_flywheel.episodes.opening import open_recording, store_of

@@ -35,7 +35,7 @@ def _show(record: "Record") -> None:
         out.print(f"{release.version}: {grade.level}{unproven}{role}", style="bold")
         out.print(f"  {grade.reason}")
         if role and grade.level == "shadow":
-            out.print("  It runs the line above its level: keep a person by.", style="yellow")
+            out.print("  It is in use above its level. Keep it supervised.", style="yellow")
         for name, shown in grade.conditions.items():
             bound = f"at least {shown.success_low:.0%} in {shown.n:,}"
             out.print(f"    {name}: {shown.level}, {bound}")

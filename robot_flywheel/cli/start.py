@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from robot_flywheel.cli.common import JsonFlag, ProjectOption, SetOption, answer, out
-from robot_flywheel.cli.encoder import SIDE, CameraOption, EncoderOption, SideOption, sight_of
+from robot_flywheel.cli.encoder import SIDE, CameraOption, EncoderOption, SideOption, encoder_for
 from robot_flywheel.cli.inspect import show_findings
 from robot_flywheel.cli.mapping import mapping_options
 from robot_flywheel.errors import InputError
@@ -50,7 +50,7 @@ def init(
         project, written = create_with_cell(folder, cell, store=store)
     elif dataset and not cell:
         origin = origin_from_pairs(pairs or [])
-        sight = partial(sight_of, dataset, mapping, encoder, camera, encoder_size)
+        sight = partial(encoder_for, dataset, mapping, encoder, camera, encoder_size)
         project, pending = create_from(
             folder, dataset, origin, mapping, sight if encoder or camera else None, store=store
         )

@@ -11,14 +11,16 @@ from robot_flywheel.cli.common import JsonFlag, answer, out
 
 
 def study(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="For its work.")] = Path(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="The study's folder.")] = Path(
         "flywheel-study"
     ),
     questions: Annotated[
         list[int] | None,
         typer.Option("--question", min=1, max=6, help="Answer this one. Repeat it for several."),
     ] = None,
-    seeds: Annotated[int, typer.Option(min=1, max=100, help="How many, counting from 0.")] = 3,
+    seeds: Annotated[
+        int, typer.Option(min=1, max=100, help="How many seeds, counting from 0.")
+    ] = 3,
     site: Annotated[Path | None, typer.Option(help="A YAML file that describes the site.")] = None,
     workers: Annotated[
         int | None,
@@ -29,7 +31,8 @@ def study(
 ) -> None:
     """Compare ways of closing the gap, at a simulated site. Run again, it resumes.
 
-    1 more simulation; 2 the mix; 3 picks; 4 bad labels; 5 published methods; 6 wear.
+    Questions: 1 more simulation; 2 the mix of real and simulated data; 3 triage against random
+    picks; 4 bad labels; 5 published methods; 6 wear.
     """
     from robot_flywheel.sim.rollout import cores
     from robot_flywheel.sim_site.description import load_site, site_for

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from robot_flywheel.cli.common import JsonFlag, answer, out
-from robot_flywheel.cli.encoder import SIDE, CameraOption, EncoderOption, SideOption, sight_of
+from robot_flywheel.cli.encoder import SIDE, CameraOption, EncoderOption, SideOption, encoder_for
 from robot_flywheel.cli.mapping import mapping_options
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def triage(
     encoder_size: SideOption = SIDE,
     as_json: JsonFlag = False,
 ) -> None:
-    """Rank a recording's episodes by how much they deserve a look. It needs no project."""
+    """Rank a recording's episodes by how unusual they are, failures first. It needs no project."""
     from robot_flywheel.episodes.opening import open_recording, store_of
     from robot_flywheel.errors import InputError
     from robot_flywheel.triage.recording import rank_recording
@@ -43,7 +43,7 @@ def triage(
     if encoder or camera:
         from robot_flywheel.robot.frozen_encoder import Viewer
 
-        sight = sight_of(recording, mapping, encoder, camera, encoder_size)
+        sight = encoder_for(recording, mapping, encoder, camera, encoder_size)
         channels = sight.added_to(opened.channels)
         channels.require(opened.channels, str(recording))
         viewer = Viewer(sight.encoder, channels, store_of(recording))

@@ -26,21 +26,34 @@ class ExternalSettings(Frozen):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     trainer: tuple[str, ...] = Field(
-        (), description="Its arguments, with {dataset}, {incumbent} and {output}. Empty: built in."
+        (),
+        description="The trainer's command, as a list with {dataset}, {incumbent} and {output}. "
+        "Empty: the built-in trainer.",
     )
     trainer_hours: float = Field(24, gt=0, le=8760, description="After this the trainer is killed.")
     adapter: tuple[str, ...] = Field(
-        (), description="The arguments of what runs a checkpoint. Empty: those checks are skipped."
+        (),
+        description="The command that runs a checkpoint, as a list. Empty: checks that need to "
+        "run it are skipped.",
     )
-    adapter_seconds: float = Field(300, gt=0, description="The wait for any one of its answers.")
+    adapter_seconds: float = Field(
+        300, gt=0, description="The timeout for each of the adapter's replies."
+    )
     cameras: tuple[str, ...] | None = Field(
         None, description="Video for the trainer. Null: every camera, in every real episode."
     )
     shortest_segment_s: float = Field(
-        0, ge=0, le=3600, description="Lengthen a shorter segment, which changes labels' weights."
+        0,
+        ge=0,
+        le=3600,
+        description="Shorter training segments are extended to this length, which changes the "
+        "labels' weights.",
     )
     max_frames: int = Field(
-        2_000_000, ge=1, le=5_000_000, description="A larger dataset is thinned to about this."
+        2_000_000,
+        ge=1,
+        le=5_000_000,
+        description="A larger dataset is subsampled to about this many frames.",
     )
     max_checkpoint_gb: float = Field(20, gt=0, description="A larger checkpoint is refused.")
     control: bool = Field(False, description="Train a second time, for the control check.")

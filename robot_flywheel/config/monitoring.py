@@ -7,11 +7,12 @@ from robot_flywheel.schema import Frozen
 
 class MonitorSettings(Frozen):
     false_alarms_a_year: float = Field(
-        0.9, gt=0, le=52, description="The most to expect, over all robots and signals together."
+        0.9,
+        gt=0,
+        le=52,
+        description="The most false alarms to expect in a year, over all robots and signals.",
     )
-    open_early: bool = Field(
-        True, description="Whether wear or a new product opens a cycle, if none is open."
-    )
+    open_early: bool = Field(True, description="Whether an alarm opens a cycle, if none is open.")
     roll_back: bool = Field(
         False, description="Whether a clear fall after a promotion restores the previous release."
     )
@@ -22,5 +23,5 @@ class MonitorSettings(Frozen):
         24, ge=0, le=87_600, description="How long a robot may take to change its release."
     )
     ignore_conditions: tuple[str, ...] = Field(
-        (), description="Recorded conditions whose new values mean nothing, such as a lot number."
+        (), description="Conditions whose new values raise no alarm, such as a lot number."
     )

@@ -40,10 +40,13 @@ class SimulationSettings(Frozen):
 
 class SplitSettings(Frozen):
     validation: float = Field(
-        0.1, ge=0, lt=1, description="The share of real episodes that choose between policies."
+        0.1, ge=0, lt=1, description="The share of real episodes in the validation split."
     )
     holdout: float = Field(
-        0.1, ge=0, lt=1, description="The share of real episodes that only judge a candidate."
+        0.1,
+        ge=0,
+        lt=1,
+        description="The share of real episodes that are held out to evaluate a candidate.",
     )
 
     @model_validator(mode="after")
@@ -54,18 +57,32 @@ class SplitSettings(Frozen):
 
 
 class CollectSettings(Frozen):
-    purpose: Purpose = Field("production", description="For recordings that do not state theirs.")
+    purpose: Purpose = Field(
+        "production", description="The purpose of recordings that do not state one."
+    )
     min_episodes: int = Field(1, ge=1, description="New episodes that a cycle waits for.")
-    splits: SplitSettings = Field(SplitSettings(), description="The rest are for training.")
+    splits: SplitSettings = Field(
+        SplitSettings(), description="Held-out shares. The rest is for training."
+    )
 
 
 class Deadlines(Frozen):
-    recordings_days: float = Field(14, gt=0, le=3650, description="The wait for recordings.")
-    labels_days: float = Field(21, gt=0, le=3650, description="For labels and corrections.")
-    adjudication_days: float = Field(7, gt=0, le=3650, description="For each follow-up batch.")
-    trials_days: float = Field(14, gt=0, le=3650, description="For the trial sheet.")
+    recordings_days: float = Field(
+        14, gt=0, le=3650, description="How long a cycle waits for recordings."
+    )
+    labels_days: float = Field(
+        21, gt=0, le=3650, description="How long it waits for labels and corrections."
+    )
+    adjudication_days: float = Field(
+        7, gt=0, le=3650, description="How long it waits for each follow-up batch."
+    )
+    trials_days: float = Field(
+        14, gt=0, le=3650, description="How long it waits for the trial sheet."
+    )
     canary_days: float = Field(35, gt=0, le=3650, description="The longest that a canary runs.")
-    approval_days: float = Field(7, gt=0, le=3650, description="For approval, if it is required.")
+    approval_days: float = Field(
+        7, gt=0, le=3650, description="How long it waits for approval, if that is required."
+    )
 
 
 class Settings(Frozen):
@@ -76,21 +93,25 @@ class Settings(Frozen):
     store: str = Field(".", description="A folder, relative to this file, or s3://bucket/prefix.")
     seed: int = Field(0, ge=0, description="Fixes every random choice.")
     job: str = Field(description="What the robot does, in a sentence.")
-    channels: Channels = Field(description="What the robot senses and is told.")
+    channels: Channels = Field(description="The robot's observations and actions.")
     simulation: SimulationSettings | None = Field(None, description="Null with no simulator.")
-    taxonomy: Taxonomy = Field(Taxonomy(), description="The words that annotators may use.")
-    pretrain: PretrainSettings = Field(PretrainSettings(), description="Learning in simulation.")
+    taxonomy: Taxonomy = Field(Taxonomy(), description="The classes that annotators may choose.")
+    pretrain: PretrainSettings = Field(PretrainSettings(), description="Training in simulation.")
     recordings: TableMapping = Field(TableMapping(), description="Reading tables and bags.")
     collect: CollectSettings = Field(CollectSettings(), description="Reading recordings.")
-    triage: TriageSettings = Field(TriageSettings(), description="People's time in a cycle.")
+    triage: TriageSettings = Field(TriageSettings(), description="The budget of human time.")
     labels: QualitySettings = Field(QualitySettings(), description="Checks on annotators.")
     vision: VisionSettings = Field(VisionSettings(), description="A cell's camera and encoder.")
     calibration: CalibrationSettings = Field(
-        CalibrationSettings(), description="Repairing the simulator."
+        CalibrationSettings(), description="Calibrating the simulator."
     )
-    world_model: WorldModelSettings = Field(WorldModelSettings(), description="A learned one.")
-    finetune: FinetuneSettings = Field(FinetuneSettings(), description="Learning from the site.")
-    outside: ExternalSettings = Field(ExternalSettings(), description="A trainer of your own.")
-    evaluation: EvaluationSettings = Field(EvaluationSettings(), description="The gate.")
+    world_model: WorldModelSettings = Field(
+        WorldModelSettings(), description="A learned dynamics model. Experimental."
+    )
+    finetune: FinetuneSettings = Field(FinetuneSettings(), description="Training on real data.")
+    outside: ExternalSettings = Field(ExternalSettings(), description="An external trainer.")
+    evaluation: EvaluationSettings = Field(
+        EvaluationSettings(), description="The checks before a promotion."
+    )
     watch: MonitorSettings = Field(MonitorSettings(), description="The production monitor.")
     deadlines: Deadlines = Field(Deadlines(), description="After these a cycle stops waiting.")

@@ -21,20 +21,28 @@ class DataChoice(Frozen):
 
 class Training(Frozen):
     steps: int = Field(ge=1, le=10_000_000, description="Gradient steps.")
-    batch_size: int = Field(128, ge=2, le=65_536, description="Frames a step, for each member.")
+    batch_size: int = Field(
+        128, ge=2, le=65_536, description="Frames per step, for each ensemble member."
+    )
     learning_rate: float = Field(3e-3, gt=0, description="The peak of a one-cycle schedule.")
     balance: float = Field(
         0.5,
         ge=0,
         le=1,
-        description="0 draws classes of frame as often as they occur, and 1 equally often.",
+        description="0 samples each class of frame as often as it occurs, and 1 samples all "
+        "equally.",
     )
 
 
 class DemonstrationSettings(Frozen):
-    min_episodes: int = Field(5, ge=1, description="How many the first policy waits for.")
+    min_episodes: int = Field(
+        5, ge=1, description="How many demonstrations the first policy waits for."
+    )
     attempts: float = Field(
-        3, gt=0, le=100, description="Scenes to run them in, for each of `pretrain.episodes`."
+        3,
+        gt=0,
+        le=100,
+        description="Simulated scenes to replay them in, as a multiple of `pretrain.episodes`.",
     )
     wander: float = Field(
         1.0, ge=0, description="Noise on their paths, in units of the cell's `pose_tolerance`."
@@ -45,16 +53,17 @@ class PretrainSettings(Training):
     steps: int = Field(3000, ge=1, le=10_000_000, description="Gradient steps.")
     episodes: int = Field(750, ge=1, le=1_000_000, description="Expert episodes to simulate.")
     wander: float = Field(
-        0.4, ge=0, description="Noise on the expert's driving, as a share of its actions' spread."
+        0.4, ge=0, description="Noise on the expert's actions, as a share of their spread."
     )
     use_expert: bool = Field(
-        True, description="Off, demonstrations are multiplied even if the cell has an expert."
+        True, description="If false, demonstrations are multiplied even if the cell has an expert."
     )
     context: bool = Field(
         False, description="Infer the cell's `context` values from history, and act on them."
     )
     demonstrations: DemonstrationSettings = Field(
-        DemonstrationSettings(), description="Multiplying them, in place of an expert."
+        DemonstrationSettings(),
+        description="Replaying demonstrations in new scenes, in place of an expert.",
     )
 
     @property
@@ -81,11 +90,14 @@ class FinetuneSettings(Training):
     autonomous_weight: float = Field(
         0.1,
         ge=0,
-        description="The weight of a frame that the policy drove well, where a person's weighs 1.",
+        description="The weight of a good autonomous frame. An operator's frame has weight 1.",
     )
     multiply_corrections: bool | None = Field(
         None, description="Run corrections in new simulated scenes. Null: only with no expert."
     )
     correction_attempts: int = Field(
-        500, ge=1, le=1_000_000, description="Scenes to run them in, between them."
+        500,
+        ge=1,
+        le=1_000_000,
+        description="The total number of simulated scenes to replay corrections in.",
     )

@@ -7,13 +7,18 @@ from robot_flywheel.schema import Frozen
 
 class WorldModelSettings(Frozen):
     imagine: bool = Field(False, description="Fine-tune on imagined rollouts around corrections.")
-    surprise: bool = Field(False, description="Use its surprise as a signal in triage.")
+    surprise: bool = Field(
+        False, description="Use the model's prediction error as a signal in triage."
+    )
     steps: int = Field(600, ge=1, le=10_000_000, description="Gradient steps.")
-    rollouts: int = Field(1000, ge=1, le=100_000, description="How many to imagine in a cycle.")
-    rollout_steps: int = Field(4, ge=1, le=50, description="The most frames in each.")
+    rollouts: int = Field(1000, ge=1, le=100_000, description="Imagined rollouts per cycle.")
+    rollout_steps: int = Field(4, ge=1, le=50, description="The most frames in each rollout.")
     push: float = Field(
-        0.5, gt=0, le=10, description="Noise on their actions, as a share of a person's spread."
+        0.5,
+        gt=0,
+        le=10,
+        description="Noise on the rollouts' actions, as a share of the operators' spread.",
     )
     imagined_weight: float = Field(
-        0.5, gt=0, le=100, description="What they weigh together, where the corrections weigh 1."
+        0.5, gt=0, le=100, description="The rollouts' total weight. The corrections have weight 1."
     )

@@ -61,7 +61,7 @@ class Channels(Frozen):
 
     fps: float = Field(gt=0, description="Control rate in Hz.")
     observations: dict[str, Channel] = Field(
-        min_length=1, description="What the policy is given, under LeRobot's keys."
+        min_length=1, description="The policy's inputs, under LeRobot's keys."
     )
     action: Channel = Field(description="What the policy returns.")
     camera: Camera | None = Field(None, description="Null if the policy sees no pictures.")

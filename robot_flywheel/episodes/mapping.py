@@ -19,12 +19,14 @@ class TableMapping(Frozen):
     """A bag's columns are its topics' fields, as in `/joint_states.position.elbow`."""
 
     time: str = Field("timestamp", description="A table's column of times, or of ISO 8601 dates.")
-    time_unit: Literal["s", "ms", "us", "ns"] = Field("s", description="For times as numbers.")
+    time_unit: Literal["s", "ms", "us", "ns"] = Field(
+        "s", description="The unit of times that are numbers."
+    )
     fps: float | None = Field(
         None, gt=0, le=10_000, description="Resample to this rate in Hz. A bag needs it."
     )
     episode: str | None = Field(None, description="An attempt starts when this column changes.")
-    marker: str | None = Field(None, description="Or when this column turns true.")
+    marker: str | None = Field(None, description="An attempt starts when this column turns true.")
     observations: dict[str, Names] = Field(
         {}, description="The columns of each channel, as in state: [Current_*, Speed_*]."
     )

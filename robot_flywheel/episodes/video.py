@@ -65,7 +65,7 @@ def find_camera(
         for key, ref in episode.videos.items():
             videos.setdefault(key, []).append(ref)
     if not videos:
-        raise InputError(f"{where} has no video for an encoder to watch. Leave out --encoder.")
+        raise InputError(f"{where} has no video to encode. Leave out --encoder.")
     keys = [key for key in videos if wanted in (None, key, key.rpartition(".")[2])]
     if len(keys) != 1:
         cause = f"no video from {wanted!r}" if not keys else "several cameras"

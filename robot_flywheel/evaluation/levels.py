@@ -16,8 +16,8 @@ class LevelSettings(Frozen):
         0.7,
         gt=0,
         lt=1,
-        description="The success that a release must be shown to beat to run with a person by. "
-        "A first release is promoted on it.",
+        description="The success rate that a release must be shown to exceed to run under "
+        "supervision. A first release is promoted at this level.",
     )
     autonomous: float = Field(0.9, gt=0, lt=1, description="The same, to run unattended.")
     max_harm_rate: float = Field(

@@ -30,7 +30,9 @@ class StressSettings(Frozen):
     clean_margin: float = Field(
         0.03, ge=0, lt=1, description="The same for the simulation check's ordinary scenes."
     )
-    alpha: float = Field(0.05, gt=0, lt=0.5, description="Shared by all the suites' tests.")
+    alpha: float = Field(
+        0.05, gt=0, lt=0.5, description="The significance level, shared by all the suites' tests."
+    )
 
 
 class HoldoutSettings(Frozen):
@@ -54,7 +56,11 @@ class HoldoutSettings(Frozen):
         4, ge=2, description="A smaller slice is reported and not tested."
     )
     alpha: float = Field(
-        0.05, gt=0, lt=0.5, description="For each of: all episodes, the slices together, and bias."
+        0.05,
+        gt=0,
+        lt=0.5,
+        description="The significance level of each test: all episodes, the slices together, and "
+        "bias.",
     )
 
 
@@ -103,7 +109,9 @@ class ShadowSettings(Frozen):
         description="A candidate fails if its share of episodes that break a limit is shown to "
         "exceed the incumbent's by this much.",
     )
-    alpha: float = Field(0.05, gt=0, lt=0.5, description="Of that test.")
+    alpha: float = Field(0.05, gt=0, lt=0.5, description="The significance level of that test.")
     max_disagreement: float | None = Field(
-        None, gt=0, description="The most that it may differ from the incumbent. Null: no limit."
+        None,
+        gt=0,
+        description="The most that its actions may differ from the incumbent's. Null: no limit.",
     )

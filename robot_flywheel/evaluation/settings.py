@@ -19,14 +19,18 @@ Setup = Annotated[str, StringConstraints(pattern=r"\S", max_length=200)]
 
 class IncidentLimit(Frozen):
     tolerance: float = Field(
-        0, ge=0, lt=1, description="A rate shown to rise by more than this vetoes the candidate."
+        0,
+        ge=0,
+        lt=1,
+        description="The candidate is vetoed if its incident rate is shown to rise by more than "
+        "this.",
     )
     margin: float = Field(
         0.1,
         gt=0,
         lt=1,
-        description="Trials stop early only if it is shown to rise by less than this. A first "
-        "release is vetoed if its rate is shown to be above it.",
+        description="Trials stop early only if the rate is shown to rise by less than this. A "
+        "first release is vetoed if its rate is shown to be above it.",
     )
 
     @model_validator(mode="after")
@@ -41,7 +45,8 @@ class SafetySettings(Frozen):
         0.1,
         gt=0,
         lt=0.5,
-        description="The most often that an equal candidate may be vetoed, by all guards together.",
+        description="The highest probability that any guard vetoes a candidate that is as safe "
+        "as the incumbent.",
     )
     collision: IncidentLimit | None = Field(IncidentLimit(), description="Null: no guard.")
     near_miss: IncidentLimit | None = Field(
@@ -52,7 +57,8 @@ class SafetySettings(Frozen):
         0.15,
         gt=0,
         lt=1,
-        description="A protected slice is clear once its success is shown to fall by less.",
+        description="A protected slice is clear once its success is shown to fall by less than "
+        "this.",
     )
 
 
@@ -63,9 +69,18 @@ class RegressionSettings(Frozen):
         description="What an operator must set up for every candidate, such as `dented` or "
         "`product=jar`.",
     )
-    slice_scenes: int = Field(100, ge=1, le=1000, description="At most, for each of those.")
-    added_a_cycle: int = Field(10, ge=0, le=1000, description="Failures that join the suite.")
-    max_failures: int = Field(40, ge=0, le=1000, description="Beyond this the oldest leave it.")
+    slice_scenes: int = Field(
+        100, ge=1, le=1000, description="The most scenes for each protected slice."
+    )
+    added_a_cycle: int = Field(
+        10, ge=0, le=1000, description="Past failures added to the suite in each cycle."
+    )
+    max_failures: int = Field(
+        40,
+        ge=0,
+        le=1000,
+        description="The most past failures in the suite. The oldest are dropped.",
+    )
 
 
 class EvaluationSettings(Frozen):
@@ -74,14 +89,20 @@ class EvaluationSettings(Frozen):
         0.9, ge=0, le=1, description="The least success in simulation that any release must have."
     )
     stress: StressSettings = Field(StressSettings(), description="Hard scenes, changed physics.")
-    holdout: HoldoutSettings = Field(HoldoutSettings(), description="Real episodes never seen.")
+    holdout: HoldoutSettings = Field(
+        HoldoutSettings(), description="Error on held-out real episodes."
+    )
     control: ControlSettings = Field(ControlSettings(), description="Training without new data.")
     shadow: ShadowSettings = Field(ShadowSettings(), description="Replay on recent production.")
     regression: RegressionSettings = Field(
         RegressionSettings(), description="Fixed scenes at the site."
     )
     alpha: float = Field(
-        0.05, gt=0, lt=0.5, description="The most often that an equal candidate may be promoted."
+        0.05,
+        gt=0,
+        lt=0.5,
+        description="The highest probability of promoting a candidate that is no better than the "
+        "incumbent.",
     )
     safety: SafetySettings = Field(SafetySettings(), description="What can veto a candidate.")
     levels: LevelSettings = Field(LevelSettings(), description="What each level requires.")
@@ -89,8 +110,8 @@ class EvaluationSettings(Frozen):
     scenes: tuple[Setup, ...] = Field(
         (),
         max_length=1000,
-        description="Your own descriptions of starting conditions, dealt evenly into each trial "
-        "plan. Repeat one to deal it more often. Empty: scenes come as in production.",
+        description="Your descriptions of starting conditions, spread evenly over each trial "
+        "plan. Repeat one to use it more often. Empty: scenes are as in production.",
     )
     max_canary_pairs: int = Field(
         5000, ge=0, le=1_000_000, description="Pairs of production episodes. 0: no canary."

@@ -40,7 +40,10 @@ class QualitySettings(Frozen):
         default=0.05, gt=0, lt=0.5, description="The share of wrong labels that is acceptable."
     )
     faulty_error: float = Field(
-        default=0.35, gt=0, le=0.5, description="The share of wrong labels to catch quickly."
+        default=0.35,
+        gt=0,
+        le=0.5,
+        description="The share of wrong labels at which an annotator should be paused quickly.",
     )
     pause_evidence: float = Field(
         default=5.8,
@@ -49,13 +52,18 @@ class QualitySettings(Frozen):
         "Raise it for fewer false pauses and slower catches.",
     )
     probation_checks: int = Field(
-        default=20, ge=0, description="Checks for which a new or reinstated annotator is watched."
+        default=20,
+        ge=0,
+        description="Checks that a new or reinstated annotator needs before counting as sound.",
     )
     recalibration_items: int = Field(
         default=10, ge=1, description="Gold items in a paused annotator's recalibration batch."
     )
     recalibration_accuracy: float = Field(
-        default=0.9, gt=0, le=1, description="The share of those that they must get right."
+        default=0.9,
+        gt=0,
+        le=1,
+        description="The share of those items that the annotator must get right.",
     )
     boundary_tolerance_frames: int = Field(
         default=5, ge=0, description="How far apart two segment boundaries may be and still agree."

@@ -17,7 +17,10 @@ class TriageSettings(Frozen):
         description="The share of a release's successes that its score may flag as suspect.",
     )
     confidence_threshold: float = Field(
-        0.5, ge=0, le=1, description="Episodes with a confidence under this come after suspects."
+        0.5,
+        ge=0,
+        le=1,
+        description="Episodes with a confidence under this are picked after failures and suspects.",
     )
     audit_share: float = Field(
         0.25,
@@ -26,5 +29,5 @@ class TriageSettings(Frozen):
         description="The share of the label budget drawn at random, to measure the success rate.",
     )
     failures_first: bool = Field(
-        True, description="Off, the whole batch is drawn at random, as a baseline for a study."
+        True, description="If false, the whole batch is drawn at random, as a baseline for a study."
     )

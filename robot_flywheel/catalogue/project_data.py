@@ -208,7 +208,7 @@ class ProjectData:
         return {}
 
     @cached_property
-    def seen(self) -> Catalogue:
+    def reencoded(self) -> Catalogue:
         """The catalogue, with the camera's channel recomputed from video by that encoder."""
         if not self.encoder:
             return self.catalogue

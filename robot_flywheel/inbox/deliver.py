@@ -153,7 +153,7 @@ def check_recordings(
             tasks.add(episode.origin.task)
         if not lengths:
             why = "".join(f" {finding.message}" for finding in recording.findings[:3])
-            raise InputError(f"{folder} has no sound episode.{why}")
+            raise InputError(f"{folder} has no usable episode.{why}")
         copied, sidecar, last = _files_to_copy(source, root, keys)
         files: dict[str, Path | bytes] = dict(copied)
         typed = copied[sidecar].read_bytes() if sidecar in copied else None

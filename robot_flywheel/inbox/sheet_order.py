@@ -129,5 +129,5 @@ def _disagreement(scan: InboxScan, one: Sheet[R], other: Sheet[R], about: Sequen
 
 
 def _natural_order(key: str) -> str:
-    """Sorts sitting-2 before sitting-10."""
+    """Sorts sheet-2 before sheet-10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), key)

@@ -51,7 +51,7 @@ def _fleet(context: Context) -> dict[str, list[LoggedEpisode]]:
 
 
 def _logged(context: Context, rows: pd.DataFrame, most: int) -> list[LoggedEpisode]:
-    return [LoggedEpisode(one) for one in context.data.seen.episodes(rows.index[:most])]
+    return [LoggedEpisode(one) for one in context.data.reencoded.episodes(rows.index[:most])]
 
 
 def _failures(context: Context) -> list[LoggedEpisode]:
@@ -68,7 +68,7 @@ def _failures(context: Context) -> list[LoggedEpisode]:
     counts = Counter(labels[name].failure_mode for name in named)
     named = sorted(named, key=lambda name: counts[labels[name].failure_mode])[:_NEW_FAILURES]
     logged = []
-    for name, episode in zip(named, context.data.seen.episodes(named), strict=True):
+    for name, episode in zip(named, context.data.reencoded.episodes(named), strict=True):
         label = labels[name]
         facts = {
             **episode.origin.conditions,

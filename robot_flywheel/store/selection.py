@@ -21,7 +21,7 @@ BEAT_S = 0.5
 M = TypeVar("M", bound=Frozen)
 
 
-class Arm(Frozen):
+class ReleaseRef(Frozen):
     version: str
     digest: str
 
@@ -30,7 +30,9 @@ class Trial(Frozen):
     token: str = Field(description="New for each selection. It is good for one episode.")
     scene: str
     code: str
-    arms: dict[str, Arm] = Field(description="All are loaded, so that no delay tells them apart.")
+    arms: dict[str, ReleaseRef] = Field(
+        description="All are loaded, so that no delay tells them apart."
+    )
     operator: str | None = None
 
 

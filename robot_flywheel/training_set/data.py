@@ -21,7 +21,7 @@ class TrainingData(NamedTuple):
     def of(cls, data: ProjectData, simulator: Simulator | None) -> Self:
         """It holds no holdout or trial episode."""
         calibration = data.calibration(simulator.fingerprint) if simulator else None
-        return cls(data.seen.view("training", "validation"), data.consensus, calibration)
+        return cls(data.reencoded.view("training", "validation"), data.consensus, calibration)
 
     @classmethod
     def before_cycle(cls, context: Context) -> Self:

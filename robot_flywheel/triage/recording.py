@@ -71,7 +71,9 @@ def rank_recording(
     signals = measure(noted())
     if not facts:
         cause = next((f" {one.message}" for one in recording.findings if one.damaging), "")
-        raise InputError(f"{where} has no sound episode.{cause} `flywheel inspect` lists the rest.")
+        raise InputError(
+            f"{where} has no usable episode.{cause} `flywheel inspect` lists the rest."
+        )
     ids, names, groups, failed, taken_over, succeeded = zip(*facts, strict=True)
     none = np.zeros(len(ids), bool)
     pool = Pool(

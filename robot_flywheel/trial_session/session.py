@@ -15,7 +15,7 @@ from robot_flywheel.schema import Frozen
 from robot_flywheel.state.project import Project
 from robot_flywheel.state.record import Record
 from robot_flywheel.state.steps import current_wait
-from robot_flywheel.store.selection import Arm, Trial, check_robot_name
+from robot_flywheel.store.selection import ReleaseRef, Trial, check_robot_name
 from robot_flywheel.trial_session import prompts
 from robot_flywheel.trial_session.prompts import Back, Stop, ask
 from robot_flywheel.trial_session.selection import run_on, state_of
@@ -94,7 +94,7 @@ class _Session:
         self._store, self._plan, self._trials = project.store, plan, plan.trials
         self._robot, self._by_hand, self._operator, self._wait_s = robot, by_hand, operator, wait_s
         self._arms = {
-            code: Arm(version=version, digest=record.release(version).digest)
+            code: ReleaseRef(version=version, digest=record.release(version).digest)
             for code, version in plan.arms.items()
         }
         self._stopping = StoppingRule(project, record, plan)

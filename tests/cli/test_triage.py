@@ -53,7 +53,7 @@ def test_one_episode_is_queued_with_a_warning(tmp_path):
     [
         (["--budget", 0], "--budget is 0"),
         (["--false-alarm-rate", 5], "between 0 and 1"),
-        ([], "has no sound episode"),
+        ([], "has no usable episode"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(tmp_path, options, message):

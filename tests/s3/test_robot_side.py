@@ -6,7 +6,7 @@ from threading import Event
 import pytest
 
 from robot_flywheel.robot.client import Robot
-from robot_flywheel.store.selection import Arm, Trial
+from robot_flywheel.store.selection import ReleaseRef, Trial
 from robot_flywheel.trial_session.selection import run_on
 from tests.robot.bench import deploy, ran, release, states
 
@@ -32,7 +32,7 @@ def test_a_robot_restarts_in_an_outage_and_delivers_each_episode_once(
 
 def test_a_first_release_is_selected_through_a_bucket(store, store_url, tmp_path):
     (candidate := release(1)).copy_to(store)
-    arms = {"policy-bcdf": Arm(version="v1", digest=candidate.manifest.digest)}
+    arms = {"policy-bcdf": ReleaseRef(version="v1", digest=candidate.manifest.digest)}
     trial, ready = Trial(token="once", scene="s", code="policy-bcdf", arms=arms), Event()
     with Robot(store_url, "arm", folder=tmp_path) as robot, ThreadPoolExecutor() as pool:
         walk = pool.submit(run_on, store, "arm", trial, 60, ready.set)

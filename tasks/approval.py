@@ -1,6 +1,7 @@
-"""A person's word before a proven candidate runs the line, if the project asks for it."""
+"""A person's approval before a proven candidate goes into production, if it is required."""
 
 from robot_flywheel.gate.evidence import GateEvidence
+from robot_flywheel.gate.owner import decisions_on_candidate, rolled_back_twin
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.task import stage_task
 from robot_flywheel.state.transitions import Result
@@ -8,32 +9,35 @@ from robot_flywheel.state.transitions import Result
 
 @stage_task
 def await_approval(context: Context) -> Result:
-    settings, record, candidate = context.settings, context.record, context.candidate
-    decided = {one.action: one for one in record.decisions if one.release == candidate}
-    gate_evidence = GateEvidence(context)  # a sheet may have been corrected since the verdict
-    if gate_evidence.conclusion == "rejected":
-        return Result("failed", gate_evidence.summary, ends="rejected")
+    settings, candidate = context.settings, context.candidate
+    decided = decisions_on_candidate(context)
+    evidence = GateEvidence(context)  # a sheet may have been corrected since the verdict
+    verdict = evidence.verdict()
+    if evidence.conclusion == "rejected":
+        return verdict.but(status="failed", ends="rejected")
     if "override" in decided:
-        return Result("skipped", f"{decided['override'].who} overrode the gate.")
-    if context.cycle.conclusion == "promoted" and gate_evidence.conclusion != "promoted":
-        summary = f"A correction undid the verdict. {gate_evidence.summary}{gate_evidence.gaps}"
-        return Result("failed", summary, ends="inconclusive")
+        return Result("skipped", f"{decided['override'].who} overrode the gate.", code="overridden")
+    if context.cycle.conclusion == "promoted" and evidence.conclusion != "promoted":
+        summary = f"A corrected sheet undid the verdict. {verdict.summary}"
+        return verdict.but(status="failed", code="undecided", summary=summary, ends="inconclusive")
+    verdict = verdict.but(cycle={"reason": verdict.summary, "decided_by": "approval"})
     if "approve" in decided:
-        summary = f"{decided['approve'].who} approved {candidate}."
-        return Result("done", summary, cycle={"reason": gate_evidence.summary})
-    digest = record.release(candidate).digest
-    withdrawn = [one for one in record.rolled_back if record.release(one).digest == digest]
-    if not settings.evaluation.require_approval and not withdrawn:
-        return Result("skipped", "The project does not ask for approval.")
+        return verdict.but(
+            code="approved", summary=f"{decided['approve'].who} approved {candidate}."
+        )
+    twin = rolled_back_twin(context)
+    if not settings.evaluation.require_approval and not twin:
+        return Result("skipped", "evaluation.require_approval is off.", code="disabled")
     if context.overdue:
-        return Result("failed", f"Nobody approved {candidate} in time.", ends="inconclusive")
-    warning = f" It has the weights of {withdrawn[0]}, which was rolled back." if withdrawn else ""
-    grade = gate_evidence.grade
-    return Result(
-        "waiting",
-        f"{gate_evidence.summary}{warning} Its level is {grade.level}. "
-        "Run `flywheel approve`, or `flywheel cancel`.",
+        summary = f"Nobody approved {candidate} before the deadline."
+        return Result("failed", summary, code="overdue", ends="inconclusive")
+    grade = evidence.grade
+    warning = f"{candidate} has the weights of {twin}, which was rolled back." if twin else ""
+    return verdict.adding(warnings={"rolled_back": warning}).but(
+        status="waiting",
+        code="needs approval",
+        summary=f"{verdict.summary} Its level is {grade.level}.",
+        action="Run `flywheel approve`, or `flywheel cancel`.",
         wait=context.wait("approval", None, settings.deadlines.approval_days),
-        cycle={"reason": gate_evidence.summary},
         grades={candidate: grade},
     )

@@ -1,28 +1,11 @@
 """The third check: the candidate follows people on real episodes that it never saw."""
 
-from robot_flywheel.charts.plot import Plot, Series
-from robot_flywheel.evaluation.holdout import (
-    ErrorDifference,
-    ErrorDifferences,
-    compare_errors,
-)
-from robot_flywheel.gate.holdout import (
-    ERROR_AXIS,
-    NO_HOLDOUT,
-    describe_errors,
-    errors_of,
-    labelled_slices,
-    load_holdout,
-    mean_errors,
-    replayable,
-)
-from robot_flywheel.schema import Frozen
+from robot_flywheel.gate.holdout import NO_HOLDOUT, errors_result
+from robot_flywheel.gate.holdout_check import compare_on_holdout
 from robot_flywheel.stage.context import Context
-from robot_flywheel.stage.policies import replaying
 from robot_flywheel.stage.task import stage_task
 from robot_flywheel.state.transitions import Result
 
-_MOST_DRAWN = 8
 _SEPARATED_BY = {
     "day": "whole days",
     "operator": "whole operators",
@@ -31,78 +14,24 @@ _SEPARATED_BY = {
 }
 
 
-class HoldoutReport(Frozen):
-    format_version: int = 1
-    split_by: dict[str, int]
-    """How the episodes were separated from training, and how many in each way."""
-    errors: dict[str, float]
-    against: str
-    gaps: ErrorDifferences
-
-
 @stage_task
 def check_on_holdout(context: Context) -> Result:
-    data, settings, incumbent = context.data, context.settings, context.cycle.incumbent
-    rules = settings.evaluation.holdout
-    if not rules.enabled:
-        return Result("skipped", "evaluation.holdout.enabled is off.")
-    if (loaded := load_holdout(context)) is None:
-        return Result("skipped", NO_HOLDOUT)
-    holdout, mean_action = loaded
-
-    with replaying(context, candidate=context.candidate, incumbent=incumbent) as replayer:
-        holdout, left_out = replayable(holdout, replayer)
-        errors = {
-            "candidate": errors_of(replayer, "candidate", holdout),
-            "mean_action": holdout.of_guesses([mean_action] * len(holdout.episodes)),
-        }
-        if incumbent:
-            errors["incumbent"] = errors_of(replayer, "incumbent", holdout)
-    means = mean_errors(errors) | {"repeat_last_action": float(holdout.error_of_repeating().mean())}
-    against = incumbent or "always giving the mean action"
-    gaps = compare_errors(
-        errors["candidate"],
-        errors["incumbent" if incumbent else "mean_action"],
-        # Where an element is mostly noise, no policy beats its mean.
-        settings.channels.action.names if incumbent else (),
-        labelled_slices(data, holdout.episodes),
-        rules,
-    )
-    ways = data.catalogue.table["split_by"][[episode.id for episode in holdout.episodes]]
-    report = HoldoutReport(
-        split_by=ways.value_counts().to_dict(), errors=means, against=against, gaps=gaps
-    )
+    if not context.settings.evaluation.holdout.enabled:
+        return Result("skipped", "evaluation.holdout.enabled is off.", code="disabled")
+    if (found := compare_on_holdout(context)) is None:
+        return NO_HOLDOUT
+    report = found.report
     separated = " and ".join(_SEPARATED_BY.get(way, way) for way in report.split_by)
-    return Result(
-        "failed" if gaps.worse else "done",
-        f"On {len(holdout.episodes)} held-out episodes {context.candidate} "
-        f"{describe_errors(gaps, against)} Repeating the last action scores "
-        f"{means['repeat_last_action']:.3f}. The holdout was separated by {separated}.{left_out}",
-        metrics={
-            "episodes": len(holdout.episodes),
-            "parts_tested": gaps.tested,
-            **{f"{name}_error": mean for name, mean in means.items()},
+    repeating = report.errors["repeat_last_action"]
+    return errors_result(context.candidate, found.episodes, report.gaps, report.against).adding(
+        warnings={"not_replayed": found.left_out},
+        details={
+            "baseline": f"Repeating the last action has an error of {repeating:.3f}.",
+            "split": f"The holdout was separated by {separated}.",
         },
-        outputs={"holdout.json": report.model_dump_json(indent=1).encode()}
-        | _plots(report, context.candidate, incumbent or "mean action"),
-        ends="rejected" if gaps.worse else None,
+        metrics={
+            "parts_tested": report.gaps.tested,
+            **{f"{name}_error": mean for name, mean in report.errors.items()},
+        },
+        outputs=found.outputs,
     )
-
-
-def _plots(report: HoldoutReport, candidate: str, reference: str) -> dict[str, bytes]:
-    def excess(gap: ErrorDifference) -> tuple[bool, bool, float]:
-        return gap.worse, gap.p_value is not None, (gap.candidate or 0) - (gap.reference or 0)
-
-    names = [name.replace("_", " ") for name in report.errors]
-    bars = Series(name="error", x=names, y=list(report.errors.values()))
-    plot = Plot(title="Action error on the real holdout", y_label=ERROR_AXIS, series=[bars])
-    known = [gap for gap in report.gaps.parts if None not in (gap.candidate, gap.reference)]
-    if not (shown := sorted(known, key=excess, reverse=True)[:_MOST_DRAWN]):
-        return plot.as_output("holdout")
-    names = [f"{gap.name} (n={gap.episodes})" for gap in shown]
-    series = [
-        Series(name=candidate, x=names, y=[gap.candidate for gap in shown]),
-        Series(name=reference, x=names, y=[gap.reference for gap in shown]),
-    ]
-    parts = Plot(title=f"Where {candidate} compares worst", y_label=ERROR_AXIS, series=series)
-    return plot.as_output("holdout") | parts.as_output("slices")

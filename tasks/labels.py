@@ -2,52 +2,76 @@
 
 from collections import Counter
 
-from robot_flywheel.annotation.progress import correction_progress, still_wanted
-from robot_flywheel.charts.plot import Plot, Series
+from robot_flywheel.annotation.progress import BatchProgress, batch_progress
+from robot_flywheel.labels.corrections import ATTEMPTS, Progress
 from robot_flywheel.stage.context import Context
-from robot_flywheel.stage.figures import picks_of
 from robot_flywheel.stage.task import stage_task
 from robot_flywheel.state.transitions import Result
 from robot_flywheel.store import folders
+
+_NAMED = 5
 
 
 @stage_task
 def await_batch(context: Context) -> Result:
     if context.cycle.stages["triage"].status == "skipped":
-        return Result("skipped", "Triage asked for none.")
-    data, picks = context.data, picks_of(context)
-    answered = {label.episode: label for label in data.labels}
-    labels = [answered[pick.episode] for pick in picks if pick.episode in answered]
-    again = context.cycle.stages["triage"].metrics.get("picked_again", 0)
-    in_batch = any(label.batch == context.name for label in data.labels)
-    unlabelled = len(labels) < len(picks) or bool(again and not in_batch)
-    done, on_corrections = correction_progress(context, picks)
-    counts = [f"{len(labels)} of {len(picks)} new episodes are labelled"] * bool(picks or again)
+        return Result("skipped", "Triage asked for no labels.", code="not needed")
+    batch = batch_progress(context)
+    result, to_do = _so_far(batch), batch.corrections.to_do
+    if context.overdue or not (batch.wants_labels or to_do):
+        outcomes = Counter(f"labelled_{label.outcome}" for label in batch.labels)
+        result = result.but(code="overdue" if batch.wants_labels or to_do else "completed")
+        return result.adding(metrics=outcomes, outputs=batch.outputs())
+    days, request = context.settings.deadlines.labels_days, f"{folders.BATCHES}/{context.name}"
+    if batch.wants_labels:
+        return result.but(
+            status="waiting",
+            code="needs labels",
+            missing=batch.picked - len(batch.labels),
+            action="To go on without the rest, mark them unsure." if batch.labels else "",
+            wait=context.wait("labels", folders.LABELS, days, request),
+        )
+    return result.but(
+        status="waiting",
+        code="needs corrections",
+        missing=len(to_do),
+        action=_still_to_correct(batch.corrections),
+        wait=context.wait("recordings", folders.RECORDINGS, days, request),
+    )
+
+
+def _so_far(batch: BatchProgress) -> Result:
+    done = batch.corrections
     asked = done.corrected + done.given_up + len(done.to_do)
-    counts += [f"{done.corrected} of {asked} scenes corrected"] * bool(asked)
-    summary = f"{', and '.join(counts)}.{on_corrections}"
-    metrics = {
-        "labelled": len(labels),
-        "corrected": done.corrected,
-        "failed_corrections": done.failed,
+    counts = [f"{len(batch.labels)} of {batch.picked} new episodes are labelled"]
+    counts = counts if batch.picked or not asked else []
+    counts += [f"{done.corrected} of {asked} scenes are corrected"] if asked else []
+    notes = {
+        "failed": (done.failed, "Failed corrections, which are not imitated"),
+        "given_up": (done.given_up, f"Scenes given up after {ATTEMPTS} attempts"),
+        "unasked": (batch.unasked, "Corrections of other scenes, which also train"),
     }
-
-    if (unlabelled or done.to_do) and not context.overdue:
-        days, batch = context.settings.deadlines.labels_days, f"{folders.BATCHES}/{context.name}"
-        if unlabelled:
-            wait = context.wait("labels", folders.LABELS, days, batch)
-            summary += " To go on without the rest, mark them unsure." if labels else ""
-        else:
-            wait = context.wait("recordings", folders.RECORDINGS, days, batch)
-            summary += still_wanted(done)
-        return Result("waiting", summary, metrics, wait=wait)
-
-    kinds = Counter(label.failure_mode or label.outcome for label in labels).most_common()
-    series = [Series(name="episodes", x=[k for k, _ in kinds], y=[n for _, n in kinds])]
-    plot = Plot(title="Labels in the batch (not a success rate)", y_label="Episodes", series=series)
+    held_out = (
+        f"{batch.taken_for_trials} corrections have a trial's scene or purpose, so they are held "
+        "out. Give a correction the scene that corrections.csv names."
+    )
     return Result(
         "done",
-        summary,
-        metrics | dict(Counter(f"labelled_{label.outcome}" for label in labels)),
-        outputs=plot.as_output("labels") if labels else {},
+        f"{', and '.join(counts)}.",
+        warnings={"taken_for_trials": held_out if batch.taken_for_trials else ""},
+        details={topic: f"{what}: {count}." for topic, (count, what) in notes.items() if count},
+        metrics={
+            "labelled": len(batch.labels),
+            "corrected": done.corrected,
+            "failed_corrections": done.failed,
+        },
     )
+
+
+def _still_to_correct(done: Progress) -> str:
+    """Once some have come, the sheet no longer says which are left."""
+    named = [scene for scene in done.to_do if scene][:_NAMED]
+    if not (named and (done.corrected or done.failed or done.unasked)):
+        return ""
+    more = len(done.to_do) - len(named)
+    return f"Still to correct: {', '.join(named)}{f' and {more} more' if more else ''}."

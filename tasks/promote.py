@@ -2,36 +2,39 @@
 
 from robot_flywheel.gate.grades import candidate_grade, incumbent_grade
 from robot_flywheel.stage.context import Context
-from robot_flywheel.stage.figures import headline, production_of
+from robot_flywheel.stage.figures import headline
 from robot_flywheel.stage.task import stage_task
 from robot_flywheel.state.record import Deployment
 from robot_flywheel.state.transitions import Result
 from robot_flywheel.trends.summary import summarise_trends
 
+_SUPERVISED = "Run it only with an operator present. The next cycle learns from its failures."
+
 
 @stage_task
 def promote_or_keep(context: Context) -> Result:
     cycle, promoted = context.cycle, context.cycle.deploys
-    production = context.candidate if promoted else context.record.deployment.production
-    figures, _ = headline(context, cycle)
-    grades = incumbent_grade(context, cycle, production_of(context, cycle))
-    grades |= candidate_grade(context)
-    if production is None:
+    running = context.candidate if promoted else context.record.deployment.production
+    figures, production = headline(context, cycle)
+    grades = incumbent_grade(context, cycle, production) | candidate_grade(context)
+    if running is None:
         summary = "Nothing is in production."
     else:
-        grade = grades.get(production, context.record.release(production).grade)
+        grade = grades.get(running, context.record.release(running).grade)
         summary = (
-            f"{production} {'is now' if promoted else 'stays'} in production"
+            f"{running} {'is now' if promoted else 'stays'} in production"
             f"{', unproven,' if grade.unproven else ''} at the level {grade.level}. {grade.reason}"
         )
-    if cycle.conclusion == "supervised":
-        summary += " Run it only with a person by. The next cycle learns from its failures."
-    ahead = summarise_trends(context, figures)
+    trends = summarise_trends(context, figures)
     return Result(
         "done",
-        f"{summary} {ahead.sentences}".strip(),
-        outputs=ahead.outputs,
-        headline=figures | ahead.figures | {"promoted": promoted},
-        deployment=Deployment(production=production),
+        summary.strip(),
+        code="promoted" if promoted else "kept",
+        action=_SUPERVISED if cycle.conclusion == "supervised" else "",
+        warnings=trends.warnings,
+        details=trends.details,
+        outputs=trends.outputs,
+        headline=figures | trends.figures | {"promoted": promoted},
+        deployment=Deployment(production=running),
         grades=grades,
     )

@@ -11,17 +11,13 @@ from robot_flywheel.state.transitions import Result
 def judge_trials(context: Context) -> Result:
     if not (plans := context.data.plans_of(context.cycle, "trials")):
         most = context.settings.evaluation.max_trial_pairs
-        summary = f"The plan has up to {most} scenes, and may come back part-filled."
-        return send(context, fresh_plan(context, context.name, most), summary)
-    gate_evidence = GateEvidence(context)
-    (count,) = gate_evidence.tallies("trials")
-    if gate_evidence.conclusion or count.complete:
-        return gate_evidence.result("trials", gate_evidence.summary, ends=gate_evidence.conclusion)
+        plan = fresh_plan(context, context.name, most)
+        return send(context, plan, f"The plan has up to {most} scenes.")
+    evidence = GateEvidence(context)
+    (count,) = evidence.tallies("trials")
+    if evidence.conclusion or count.complete:
+        return evidence.result("trials", ends=evidence.conclusion)
     if context.overdue:  # the owner reviews whatever came
-        summary = (
-            f"{gate_evidence.summary}{gate_evidence.gaps} The trials were not finished in time."
-        )
-        return gate_evidence.result("trials", summary, ends=None if count.pairs else "inconclusive")
-    return gate_evidence.result(
-        "trials", gate_evidence.progress("trials"), wait=wait_for(context, plans[0])
-    )
+        result = evidence.result("trials", ends=None if count.pairs else "inconclusive")
+        return result.but(code="overdue", summary=f"The deadline passed. {result.summary}")
+    return evidence.result("trials", wait=wait_for(context, plans[0]))

@@ -135,8 +135,20 @@ def fill_in(source, target, answer):
     return target
 
 
+def deciding_stage(project):
+    """The result that settled the latest cycle."""
+    cycle = project.record().cycles[-1]
+    return cycle.stages[cycle.decided_by]
+
+
+def vetoes(project):
+    """The guards that vetoed the latest cycle's candidate, by name."""
+    verdict = json.loads(project.objects.get(deciding_stage(project).outputs["verdict.json"]))
+    return {one["name"]: one for one in verdict["ruling"]["guards"] if one["state"] == "vetoed"}
+
+
 def tie_the_trials(demo):
-    """Made-up outcomes: both arms succeed in every scene."""
+    """Made-up outcomes: both releases succeed in every scene."""
     sheet = demo.folder / "outbox/trials/cycle-1/trials.csv"
     fill_in(sheet, demo.folder / "inbox/outcomes/tie.csv", lambda *_: {"outcome": "success"})
     return advance_project(demo.folder)

@@ -27,5 +27,5 @@ def blinded(
 
 def _with_moment(pick: Pick) -> str:
     """As a hint and no guess: it is too often wrong to pre-fill the onset with."""
-    said = pick.frame is None or f"frame {pick.frame}." in pick.reason
+    said = pick.frame is None or pick.taken_over  # then the reason gives the frame
     return pick.reason + ("" if said else f" Look near frame {pick.frame}.")

@@ -29,24 +29,34 @@ def await_sources(context: Context, cell: Cell) -> list[Source] | Result:
     wanted = context.settings.pretrain.demonstrations.min_episodes
     count = data.catalogue.table["purpose"].eq("demonstration").sum()
     shown = demonstrations(data.catalogue, data.consensus)
-    has = (
-        f"With no expert to imitate, it wants {wanted} demonstrations or more. It has {count}, of "
-        f"which {len(shown)} are in the training split and not known to have failed."
-    )
+    has = f"With no expert, pretraining needs {wanted} demonstrations. It has {count}."
+    usable = {"usable": f"{len(shown)} are in the training split and not known to have failed."}
     if (count < wanted or not shown) and not (context.overdue or asked_for_phases):
-        wait = context.wait(
-            "recordings", folders.RECORDINGS, context.settings.deadlines.recordings_days
+        days = context.settings.deadlines.recordings_days
+        return Result(
+            "waiting",
+            has,
+            code="needs demonstrations",
+            missing=max(wanted - int(count), 0),
+            action=f"Deliver them with {_INGEST}.",
+            warnings=usable if count and not shown else {},
+            details=usable if shown else {},
+            wait=context.wait("recordings", folders.RECORDINGS, days),
         )
-        return Result("waiting", f"{has} Deliver them with {_INGEST}.", wait=wait)
     if not shown:
-        summary = f"{has} Deliver some with {_INGEST}, and they will be used in the next cycle."
-        return Result("skipped", summary, ends="no data" if data.catalogue.table.empty else None)
+        return Result(
+            "skipped",
+            f"None of {count} demonstrations is in the training split and free of failure.",
+            code="no data",
+            action=f"Deliver some with {_INGEST}, for the next cycle.",
+            ends="no data" if data.catalogue.table.empty else None,
+        )
 
     sources = as_sources(cell, shown, data.consensus)
     batch, known = f"{context.name}-phases", {source.name for source in sources}
     lacking = [one.id for one in shown if one.id not in known]
     if asked_for_phases:
-        # Latecomers are in no batch, and a row that came back without phases is an answer too.
+        # Late ones are in no batch, and a row that came back without phases is an answer too.
         asked = parse_json(_Asked, context.output("pretrain", _ASKED) or b"{}", _ASKED).episodes
         answered = {label.episode for label in data.labels if label.batch == batch}
         lacking = [one for one in lacking if one in asked and one not in answered]
@@ -60,15 +70,19 @@ def await_sources(context: Context, cell: Cell) -> list[Source] | Result:
         asks = [Ask(episode, _MARK) for episode in lacking]
         return Result(
             "waiting",
-            f"{len(lacking)} of {len(shown)} demonstrations have no phases yet. {advice}.",
+            f"{len(lacking)} of {len(shown)} demonstrations have no phases yet.",
+            code="needs labels",
+            missing=len(lacking),
+            action=f"{advice}.",
             outputs={_ASKED: _Asked(episodes=lacking).model_dump_json().encode()},
             files={} if asked_for_phases else batch_for(context, batch, asks),
             wait=context.wait("labels", folders.LABELS, days, request),
         )
     return sources or Result(
         "skipped",
-        f"No demonstration has phases, so none can be multiplied. {advice}, or give the cell "
-        "`segments`. They will be used in the next cycle.",
+        "No demonstration has phases, so none can be multiplied in this cycle.",
+        code="data missing",
+        action=f"{advice}, or give the cell `segments`.",
     )
 
 
@@ -80,14 +94,18 @@ def yield_result(made: Multiplied) -> Result:
         f"{yields.attempts:,} simulated scenes."
     )
     barren = [one.episode for one in yields.sources if one.attempts and not one.successes]
+    action, warnings = "", {}
     if not count:
         modes = ", ".join(f"{number:,} {mode}" for mode, number in yields.failures.items())
-        summary += (
-            f" They ended as: {modes}. Run `flywheel check`, and see that the cell's `pose` and "
-            "`follow` and its simulation.ranges fit the demonstrations."
+        summary += f" They ended as: {modes}."
+        action = (
+            "Run `flywheel check`, and see that the cell's `pose` and `follow` and its "
+            "simulation.ranges fit the demonstrations."
         )
     elif barren:
-        summary += f" Look at those that gave none: {', '.join(barren[:5])}."
+        warnings["no_yield"] = (
+            f"Check the demonstrations that gave no success: {', '.join(barren[:5])}."
+        )
     tried = [one for one in yields.sources if one.attempts]
     shares = [100 * one.successes / one.attempts for one in tried]
     bars = Series(name="yield", x=[one.episode for one in tried], y=shares)
@@ -95,6 +113,9 @@ def yield_result(made: Multiplied) -> Result:
     return Result(
         "done" if count else "failed",
         summary,
+        code="completed" if count else "no yield",
+        action=action,
+        warnings=warnings,
         metrics={
             "demonstrations": len(yields.sources),
             "multiplied_episodes": count,

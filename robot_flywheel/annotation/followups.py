@@ -1,8 +1,12 @@
 """The batches that follow a cycle's own: two for an expert, and one for a paused annotator."""
 
+from collections.abc import Collection
+from typing import NamedTuple
+
 import numpy as np
 
 from robot_flywheel.annotation.batch_files import SPOT_CHECK, Ask
+from robot_flywheel.annotation.requests import LabelRequest
 from robot_flywheel.evaluation.holdout import Holdout
 from robot_flywheel.labels.checks import (
     contradicted_by_line,
@@ -12,9 +16,37 @@ from robot_flywheel.labels.checks import (
     gold_wanted,
     least_seen,
 )
+from robot_flywheel.labels.quality.checks import ADJUDICATION, RECALIBRATION
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.figures import picks_of
 from robot_flywheel.stage.policies import by_incumbent
+
+
+class FollowUp(NamedTuple):
+    request: LabelRequest
+    asks: list[Ask]
+    for_expert: bool
+
+
+def next_follow_up(context: Context, sent: Collection[str]) -> FollowUp | None:
+    """The first that is needed, of those whose batch is not among the `sent`."""
+    experts = context.project.settings.labels.experts
+    for purpose, choose in (("gold", for_gold), (ADJUDICATION, for_adjudication)):
+        if (name := f"{context.name}-{purpose}") not in sent and (asks := choose(context)):
+            return FollowUp(_request(name, asks, experts), asks, for_expert=True)
+    # Someone who was paused and has labelled nothing since is no reason to stop again.
+    picked = {pick.episode for pick in picks_of(context)}
+    active = {label.annotator for label in context.data.labels if label.episode in picked}
+    paused = {one.name for one in context.data.review.annotators if one.status == "paused"} & active
+    name = f"{context.name}-{RECALIBRATION}"
+    if paused and name not in sent and (asks := for_recalibration(context, paused)):
+        return FollowUp(_request(name, asks, sorted(paused)), asks, for_expert=False)
+    return None
+
+
+def _request(name: str, asks: list[Ask], people: Collection[str]) -> LabelRequest:
+    episodes = tuple(ask.episode for ask in asks)
+    return LabelRequest(batch=name, episodes=episodes, people=people, answers=asks[0].opinions)
 
 
 def for_gold(context: Context) -> list[Ask]:

@@ -33,8 +33,8 @@ class TriageChoice(NamedTuple):
     pool_size: int
     metrics: dict[str, float]
     outputs: dict[str, bytes]
-    note: str
-    """A sentence on each threshold, or on why there is none."""
+    details: dict[str, str]
+    """By topic: each threshold or why there is none, and the signals that could not be had."""
 
 
 def choose_episodes(context: Context, places: int, spoken_for: int = 0) -> TriageChoice | None:
@@ -45,7 +45,7 @@ def choose_episodes(context: Context, places: int, spoken_for: int = 0) -> Triag
     rows, data = _rows(context), context.data
     if rows.empty or places < 1:
         return None
-    notes: list[str] = []
+    notes: dict[str, str] = {}
     pool, settings = _pool(context, rows, notes), context.settings.triage
     corrections = settings.correction_budget - spoken_for
     settings = settings.but(label_budget=places, correction_budget=corrections)
@@ -90,8 +90,10 @@ def choose_episodes(context: Context, places: int, spoken_for: int = 0) -> Triag
         for group, limit in scores.thresholds.items()
         if group != "demonstration"
     ]
-    note = " ".join(limits + notes)
-    return TriageChoice(picks, len(rows), metrics, {AUDIT: audit.model_dump_json().encode()}, note)
+    outputs = {AUDIT: audit.model_dump_json().encode()}
+    return TriageChoice(
+        picks, len(rows), metrics, outputs, {"thresholds": " ".join(limits)} | notes
+    )
 
 
 def audit_figures(context: Context) -> dict[str, float]:
@@ -128,7 +130,7 @@ def _rows(context: Context) -> pd.DataFrame:
     return rows.assign(measured=measured)[ran | (rows["purpose"].eq("demonstration") & unlabelled)]
 
 
-def _pool(context: Context, rows: pd.DataFrame, notes: list[str]) -> Pool:
+def _pool(context: Context, rows: pd.DataFrame, notes: dict[str, str]) -> Pool:
     data = context.data
     production, measured = rows["purpose"].eq("production"), rows["measured"].to_numpy(bool)
     outcomes, by_robot = data.outcomes.loc[rows.index], rows["reported_success"]
@@ -154,18 +156,22 @@ def _pool(context: Context, rows: pd.DataFrame, notes: list[str]) -> Pool:
     )
 
 
-def _with_surprise(context: Context, pool: Pool, notes: list[str]) -> Pool:
+def _with_surprise(context: Context, pool: Pool, notes: dict[str, str]) -> Pool:
     # Imported here, since triage needs torch for nothing else.
     from robot_flywheel.experimental.world_model_uses import surprises
 
     sound, seed = list(compress(pool.ids, ~pool.failed)), context.seed("surprise")
     surprise = surprises(context.settings, seed, context.data.catalogue, pool.ids, sound)
     if np.isnan(surprise).all():
-        notes.append("Too few episodes went well to train a world model, so none is surprising.")
+        notes["surprise"] = (
+            "Too few episodes went well to train a world model, so none is surprising."
+        )
     return replace(pool, signals=pool.signals._replace(surprise=surprise))
 
 
-def _with_confidence(context: Context, rows: pd.DataFrame, notes: list[str]) -> Iterator[Episode]:
+def _with_confidence(
+    context: Context, rows: pd.DataFrame, notes: dict[str, str]
+) -> Iterator[Episode]:
     """The episodes, with the incumbent's confidence where production did not log its own.
 
     Where that cannot be had, `notes` gains the reason.
@@ -179,7 +185,7 @@ def _with_confidence(context: Context, rows: pd.DataFrame, notes: list[str]) -> 
         try:
             replayer = stack.enter_context(replaying(context, incumbent=incumbent))
         except CannotRun as reason:
-            notes.append(f"Confidence was not replayed. {reason}")
+            notes["confidence"] = f"Confidence was not replayed. {reason}"
             yield from episodes
             return
         named, replayed = zip(rows.index, episodes, strict=True), 0
@@ -191,7 +197,7 @@ def _with_confidence(context: Context, rows: pd.DataFrame, notes: list[str]) -> 
                 replayed += len(ids)
             yield from batch.values()
     if note := replayer.lacking(len(lacking) - replayed, len(lacking)):
-        notes.append(note.strip())
+        notes["confidence"] = note
 
 
 SCENES, SCENE_LIST = "trial-scenes.json", TypeAdapter(list[Scene])

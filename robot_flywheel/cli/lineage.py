@@ -90,15 +90,14 @@ def withdraw(
             withdraw.bring_back(lease, batch, reason, who)
             answer(as_json, {"batch": batch}, lambda: out.print(f"{batch} counts again."))
             return
-        tainted = withdraw.withdraw(lease, batch, corrections, reason, who)
-        what = lease.record.decisions[-1].reason.removesuffix(reason).strip()
+        what, tainted = withdraw.withdraw(lease, batch, corrections, reason, who)
         production = lease.record.deployment.production
         clean = [version for version in lease.record.replaced if version not in tainted]
 
     def show() -> None:
-        out.print(f"Withdrawn: {what} Releases that used it: {', '.join(tainted) or 'none'}.")
+        out.print(f"Withdrawn: {what}. Releases that used it: {', '.join(tainted) or 'none'}.")
         if production in tainted:
-            way_back = f"The last without it was {clean[-1]}" if clean else "None was without it"
+            way_back = f"The last without it was {clean[-1]}" if clean else "Every release used it"
             command = f"`flywheel rollback {production}`"
             out.print(f"{production} is in production. {way_back}; {command} steps back.")
 

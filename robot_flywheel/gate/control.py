@@ -1,17 +1,25 @@
-"""Training a control: the candidate's training again, without this cycle's data."""
+"""The control: the candidate's training again, without this cycle's data."""
 
 from collections.abc import Mapping
 from pathlib import Path
 
+from robot_flywheel.charts.plot import Plot, Series
 from robot_flywheel.errors import Unsupported
 from robot_flywheel.evaluation.holdout import (
+    ErrorDifferences,
     Errors,
+    Holdout,
+    compare_errors,
     shown_worse,
 )
 from robot_flywheel.evaluation.offline_settings import HoldoutSettings
+from robot_flywheel.gate.holdout import ERROR_AXIS, errors_of, mean_errors, replayable
 from robot_flywheel.models.release import Candidate, train_release
 from robot_flywheel.models.trainer import Trainer, open_trainer
+from robot_flywheel.robot.release import Release
+from robot_flywheel.schema import Frozen
 from robot_flywheel.stage.context import Context
+from robot_flywheel.stage.policies import replaying
 from robot_flywheel.training_set.build import CALIBRATED, REAL, build_training_set
 from robot_flywheel.training_set.data import TrainingData
 from robot_flywheel.training_set.shortfall import DataMissing, NothingToTrainOn
@@ -22,6 +30,49 @@ _CREDIT = {
     (False, True): "more compute",
     (False, False): "neither",
 }
+
+
+class ControlReport(Frozen):
+    format_version: int = 1
+    frames: dict[str, int]
+    """What the control was trained on, as is `digests`."""
+    digests: dict[str, str]
+    errors: dict[str, float]
+    credit: str
+    gaps: ErrorDifferences
+
+    def outputs(self) -> dict[str, bytes]:
+        bars = Series(name="error", x=list(self.errors), y=list(self.errors.values()))
+        plot = Plot(title="With and without this cycle's data", y_label=ERROR_AXIS, series=[bars])
+        return {"control.json": self.model_dump_json(indent=1).encode()} | plot.as_output("control")
+
+
+def compare_with_control(
+    context: Context, control: Candidate, holdout: Holdout
+) -> tuple[ControlReport, int]:
+    """With the number of episodes that every release could be replayed on."""
+    gate, incumbent = context.settings.evaluation, context.cycle.incumbent
+    releases: dict[str, str | Release | None] = {
+        "candidate": context.candidate,
+        "control": control.release,
+        "incumbent": incumbent,
+    }
+    with replaying(context, **releases) as replayer:
+        holdout, _ = replayable(holdout, replayer)
+        errors = {name: errors_of(replayer, name, holdout) for name, one in releases.items() if one}
+    names, rules = (
+        context.settings.channels.action.names,
+        gate.holdout.but(margin=gate.control.margin),
+    )
+    gaps = compare_errors(errors["candidate"], errors["control"], names, {}, rules)
+    report = ControlReport(
+        frames={name: part.frames for name, part in control.training_set.parts().items()},
+        digests=control.training_set.digests(),
+        errors=mean_errors(errors),
+        credit=credit_for(errors, rules),
+        gaps=gaps,
+    )
+    return report, len(holdout.episodes)
 
 
 def train_control(context: Context, folder: Path) -> Candidate:

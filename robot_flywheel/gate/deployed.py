@@ -42,8 +42,9 @@ def adaptation(context: Context, simulator: Simulator) -> str | None:
             with flagged(release, real=True) as ours, flagged(release, real=False) as theirs:
                 agreement = driven.compare(ours, theirs)
             evidence = (
-                "That is owed to the site, which this simulator is unlike: with real = 0 it "
-                "passes, and real = 1 takes its error on {} {} episodes from {:.3f} to {:.3f}."
+                "The drop comes from adapting to the site, which differs from this simulator. With "
+                "real = 0 it passes, and real = 1 cuts its error on {} {} episodes from {:.3f} to "
+                "{:.3f}."
             ).format(len(driven.frames.episodes), split, *reversed(agreement.errors))
             return evidence if agreement.closer else None
     return None

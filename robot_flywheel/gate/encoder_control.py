@@ -26,7 +26,8 @@ def against_plain_encoder(context: Context) -> Result | None:
     cell = context.required_simulator().renderer()
     checks = annotated(context, cell, "validation", "holdout")
     if len(checks.episodes) < _FEWEST:
-        return Result("skipped", f"To judge its encoder, {_FEWEST} held-out frames must be marked.")
+        summary = f"Checking the encoder needs {_FEWEST} held-out frames with keypoints."
+        return Result("skipped", summary, code="no data")
     settings, seed = context.settings.vision, context.seed("encoder")
     rendered, marks = (
         LabelledImages.of(ImageGenerator(cell).rendered(settings.pictures, seed)),
@@ -44,10 +45,12 @@ def against_plain_encoder(context: Context) -> Result | None:
         f"On {len(own)} held-out frames its encoder is {ours:.2f} px from the marks, "
         f"against {theirs:.2f} for one trained as long with no generated pictures."
     )
-    harm = " They made it worse: look at the contact sheet, and at the settings under vision."
+    harm = "They made it worse: look at the contact sheet, and at the settings under vision."
     return Result(
         "failed" if worse else "done",
-        summary + harm * worse,
+        summary,
         {"keypoint_error_px": ours, "plain_keypoint_error_px": theirs},
+        code="worse" if worse else "passed",
+        action=harm if worse else "",
         ends="rejected" if worse else None,
     )

@@ -14,13 +14,15 @@ from robot_flywheel.evaluation.plans import TrialPlan
 from robot_flywheel.evaluation.slices import slices_of, usual_slices
 from robot_flywheel.schema import Frozen, parse_json
 from robot_flywheel.stage.context import Context
-from robot_flywheel.state.record import Conclusion, Deployment, Stage, Status, Wait
+from robot_flywheel.state.message import Code
+from robot_flywheel.state.record import Conclusion, Deployment, Stage, Wait
 from robot_flywheel.state.transitions import Result
 from robot_flywheel.stats.rates import exact_rate
 
 PAIRS = "pairs.json"
 """An output of the canary stage."""
 _TRIED: tuple[Stage, ...] = ("regression", "trials", "review")
+_CODES: dict[str, Code] = {"promote": "better", "reject": "worse", "open": "undecided"}
 
 
 class CanaryPairs(Frozen):
@@ -85,32 +87,33 @@ class GateEvidence:
         ran = table["release"][table["purpose"].eq("production")].to_dict()
         releases = cycle.candidate, cycle.incumbent
         standing = [pair for pair in self.canary.pairs if tuple(map(ran.get, pair)) == releases]
-        arms = (data.line_runs([pair[arm] for pair in standing]) for arm in (0, 1))
+        sides = (data.line_runs([pair[side] for pair in standing]) for side in (0, 1))
         return [
             Pair(ours.runs + theirs.runs, ours.slices | theirs.slices)
-            for ours, theirs in zip(*arms, strict=True)
+            for ours, theirs in zip(*sides, strict=True)
         ]
 
     @cached_property
-    def gaps(self) -> str:
-        """Sentences on trials that were passed over. Nothing is promoted while there are any."""
-        return "".join(
-            f" The count of {plan.name} stops at trial {count.skipped[0]}, which has no outcome."
+    def passed_over(self) -> dict[str, int]:
+        """A plan's first trial with no outcome, where later ones have one. It holds a promotion."""
+        return {
+            plan.name: count.skipped[0]
             for stage in _TRIED
             for plan, count in zip(self.plans(stage), self.tallies(stage), strict=True)
             if count.skipped
-        )
+        }
 
-    def progress(self, stage: Stage) -> str:
-        """With no score, from which an operator could tell the codes apart."""
-        done, planned = len(self.tallies(stage)[-1].pairs), len(self.plans(stage)[-1].scenes)
-        if not done:
-            return f"No scene is complete yet.{self.gaps}"
-        return f"{done:,} of up to {planned:,} scenes are in, and more are needed.{self.gaps}"
+    @property
+    def all_run(self) -> bool:
+        """Of the trials and their extensions. A site's own sheet may outgrow the first plan."""
+        plans = self.plans("trials") + self.plans("review")
+        counts = self.tallies("trials") + self.tallies("review")
+        wanted = sum(len(one.scenes) for one in plans)
+        return counts[-1].complete or sum(len(one.pairs) for one in counts) >= wanted
 
     @property
     def conclusion(self) -> Conclusion | None:
-        if self.ruling.verdict == "promote" and not self.gaps:
+        if self.ruling.verdict == "promote" and not self.passed_over:
             return "promoted"
         if self.ruling.verdict != "reject":
             return None
@@ -130,51 +133,75 @@ class GateEvidence:
     def result(
         self,
         stage: Stage,
-        summary: str,
         *,
         ends: Conclusion | None = None,
         wait: Wait | None = None,
         deployment: Deployment | None = None,
     ) -> Result:
-        """A stage's result, with the evidence as it stands."""
+        """A stage's result, with the evidence as it stands. It gives no score while trials run."""
         metrics = self._metrics() | {"trials_run": sum(t.trials_run for t in self.tallies(stage))}
         outputs = self._outputs()
         if stage == "canary":
             metrics["canary_pairs"] = len(self.canary.pairs)
             outputs[PAIRS] = self.canary.model_dump_json().encode()
-        if wait:
-            return Result("waiting", summary, metrics, outputs, wait=wait, deployment=deployment)
-        status: Status = "failed" if ends == "rejected" else "done"
-        return Result(status, summary, metrics, outputs, ends=ends, deployment=deployment)
+        said = self.progress(stage) if wait and wait.awaited == "trials" else self.verdict()
+        return said.but(
+            status="waiting" if wait else "failed" if ends == "rejected" else "done",
+            metrics=metrics,
+            outputs=outputs,
+            wait=wait,
+            ends=ends,
+            deployment=deployment,
+        )
 
-    @cached_property
-    def summary(self) -> str:
+    def progress(self, stage: Stage) -> Result:
+        """With no score, from which an operator could tell the codes apart."""
+        done, planned = len(self.tallies(stage)[-1].pairs), len(self.plans(stage)[-1].scenes)
+        summary = f"{done:,} of up to {planned:,} scenes are complete."
+        return Result("waiting", summary, code="needs trials", warnings=self._warnings())
+
+    def verdict(self) -> Result:
+        """The ruling's message alone."""
         ruling, candidate = self.ruling, self._context.candidate
+        said = partial(Result, "done", warnings=self._warnings())
+        success = self._on_success() if len(self._used) else ""
+        totals = {"all_scenes": self._on_all_scenes()}
         if ruling.vetoes:
-            veto = f"{candidate} is vetoed for {_listed(ruling.vetoes)}."
-            return f"{veto} {self._on_success()}" if len(self._used) else veto
-        if not len(self._used):
-            return "No outcome has come back."
+            summary = f"{candidate} is vetoed for {_listed(ruling.vetoes)}."
+            return said(summary, code="vetoed", details={"success": success, **totals})
+        if not success:
+            return said("No trial has an outcome.", code="no data")
         incidents = [one for one in ruling.guards if one.kind == "incident"]
-        if not (recorded := [one for one in incidents if one.pairs]):
-            return self._on_success() + (" Incidents were not recorded." if incidents else "")
+        recorded = [one for one in incidents if one.pairs]
+        guards = f"No veto: {_listed(recorded)}." if recorded else "Incidents were not recorded."
         unclear = [one for one in recorded if one.state == "open"]
         if ruling.success.verdict == "better" and not ruling.ready_at and unclear:
-            return f"{self._on_success()} Too few scenes yet to clear it of {_listed(unclear)}."
-        return f"{self._on_success()} No veto: {_listed(recorded)}."
+            names = " or ".join(one.name.replace("_", "-") for one in unclear)
+            success += f" A rise in {names} is not yet ruled out."
+        details = {**totals, "guards": guards if incidents else ""}
+        return said(success, code=_CODES[ruling.verdict], details=details)
+
+    def _warnings(self) -> dict[str, str]:
+        sentences = (
+            f"The count of {plan} stops at trial {trial}, which has no outcome. Fill it in."
+            for plan, trial in self.passed_over.items()
+        )
+        return {"passed_over": " ".join(sentences)}
 
     def _on_success(self) -> str:
         verdict, pairs = self.ruling.success.verdict, len(self._used)
         shown = "not shown better or worse" if verdict == "inconclusive" else verdict
         ours, *theirs = self._used.sum(axis=0).astype(int)
         score = f"to {theirs[0]:,} in {pairs:,} pairs" if theirs else f"in {pairs:,}"
-        said = f"{self._context.candidate} is {shown} than {self._rival}: "
-        said += f"{ours:,} successes {score}."
+        candidate = self._context.candidate
+        return f"{candidate} is {shown} than {self._rival}: {ours:,} successes {score}."
+
+    def _on_all_scenes(self) -> str:
         every = self._outcomes.success[self._outcomes.fresh]
-        if len(every) > pairs:
-            totals = " to ".join(f"{count:,.0f}" for count in every.sum(axis=0))
-            said += f" Of all {len(every):,} that came back: {totals}."
-        return said
+        if len(every) == len(self._used):
+            return ""
+        totals = " to ".join(f"{count:,.0f}" for count in every.sum(axis=0))
+        return f"Successes in all {len(every):,} scenes that were run: {totals}."
 
     def _metrics(self) -> dict[str, float]:
         success = self.ruling.success
@@ -185,11 +212,11 @@ class GateEvidence:
             "guards": len(self.ruling.guards),
             "vetoes": len(self.ruling.vetoes),
         }
-        for arm, outcomes in zip(("candidate", "incumbent"), self._used.T, strict=False):
-            figures |= rate_figures(f"{arm}_success", exact_rate(outcomes.sum(), len(outcomes)))
+        for role, outcomes in zip(("candidate", "incumbent"), self._used.T, strict=False):
+            figures |= rate_figures(f"{role}_success", exact_rate(outcomes.sum(), len(outcomes)))
             for guard in self.ruling.guards:
                 if guard.kind == "incident" and guard.pairs:
-                    figures[f"{arm}_{guard.name}_rate"] = getattr(guard, arm) / guard.pairs
+                    figures[f"{role}_{guard.name}_rate"] = getattr(guard, role) / guard.pairs
         return figures
 
     def _outputs(self) -> dict[str, bytes]:
@@ -223,8 +250,10 @@ class GateEvidence:
             return {}
         names = [f"{one.name.replace('_', '-')} ({one.pairs:,})" for one in guards]
         series = [
-            Series(name=version, x=names, y=[100 * getattr(one, arm) / one.pairs for one in guards])
-            for arm, version in (("incumbent", cycle.incumbent), ("candidate", cycle.candidate))
+            Series(
+                name=version, x=names, y=[100 * getattr(one, role) / one.pairs for one in guards]
+            )
+            for role, version in (("incumbent", cycle.incumbent), ("candidate", cycle.candidate))
             if version
         ]
         title = "Incidents, and failures by slice (scenes)"

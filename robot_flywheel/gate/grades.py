@@ -29,14 +29,14 @@ def incumbent_grade(context: Context, cycle: Cycle, production: Production) -> d
         if LEVELS.index(level) >= LEVELS.index(earlier.level):
             return {}
         taken = f"{production.takeovers:,} of {production.attempts:,}"
-        found = Grade(level=level, reason=f"A person took over in {taken} {of_cycle}.")
+        found = Grade(level=level, reason=f"An operator took over in {taken} {of_cycle}.")
     elif production.results:
         runs = data.line_runs(rated_attempts(data, cycle).tolist())
         found = grade(runs, of_cycle, gate, production.rate.low if production.audited else 0)
         if len(runs) < production.attempts:  # the latest, whose takeovers alone are known
             level = min(found.level, gate.levels.level(production.rate.low, None), key=LEVELS.index)
             found = found.but(level=level)
-        found = found.but(reason=found.reason + shortfall(production))
+        found = found.but(reason=f"{found.reason} {shortfall(production)}".strip())
     else:
         low, n = production.rate.low, production.rate.n
         reason = f"Success is at least {low:.1%}, by {production.source} of {n:,} {of_cycle}."

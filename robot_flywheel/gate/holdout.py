@@ -15,9 +15,12 @@ from robot_flywheel.evaluation.holdout import (
 from robot_flywheel.evaluation.slices import offline_slices
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.policies import Replayer
+from robot_flywheel.state.transitions import Result
 from robot_flywheel.training_set.sample_weights import human_frames
 
-NO_HOLDOUT = "The holdout has no demonstration or correction to compare with."
+NO_HOLDOUT = Result(
+    "skipped", "The holdout has no demonstration or correction to compare with.", code="no data"
+)
 ERROR_AXIS = "RMS error / the action's spread"
 _MOST_FOR_SCALE = 500
 
@@ -71,26 +74,43 @@ def mean_errors(errors: Mapping[str, Errors]) -> dict[str, float]:
     return {name: mean for name, mean in means.items() if np.isfinite(mean)}
 
 
-def describe_errors(gaps: ErrorDifferences, against: str) -> str:
-    """Sentences that follow the candidate's name."""
-    whole = gaps.whole
+def errors_result(candidate: str, episodes: int, gaps: ErrorDifferences, against: str) -> Result:
+    """Of a check that compares action errors. A failure's line names what is worse."""
+    whole, summary = gaps.whole, f"On {episodes} held-out episodes {candidate} "
     if whole.candidate is None:
-        return "gives actions that are not numbers."
-    if whole.reference is None:
-        return f"has an action error of {whole.candidate:.3f}. That of {against} is not a number."
-    text = (
-        f"has an action error of {whole.candidate:.3f}, "
-        f"{'clearly worse than' if whole.worse else 'against'} {whole.reference:.3f} for {against}."
-    )
-    for bias in gaps.biases:
-        if bias.worse:
-            text += (
-                f" Its {bias.name} is clearly more biased: {bias.candidate:+.2f} of the spread "
-                f"from what people did, against {bias.reference:+.2f}."
-            )
-    if worse := [gap for gap in gaps.parts if gap.worse]:
-        each = (f"{gap.name} ({gap.candidate:.3f} against {gap.reference:.3f})" for gap in worse)
-        return f"{text} It is clearly worse on {' and on '.join(each)}."
+        summary += "gives actions that are not numbers."
+    elif whole.reference is None:
+        summary += (
+            f"has an action error of {whole.candidate:.3f}. That of {against} is not a number."
+        )
+    else:
+        summary += (
+            f"has an action error of {whole.candidate:.3f}, "
+            f"{'clearly worse than' if whole.worse else 'against'} {whole.reference:.3f} "
+            f"for {against}."
+        )
+    biases = [one for one in gaps.biases if one.worse] if whole.candidate is not None else []
+    parts = [one for one in gaps.parts if one.worse] if whole.candidate is not None else []
+    if names := [*(one.name for one in parts), *(f"the bias of {one.name}" for one in biases)]:
+        summary += f" It is clearly worse on {', '.join(names)}."
+    details = {
+        "bias": " ".join(
+            f"Its {one.name} is off by {one.candidate:+.2f} of the spread from what people did, "
+            f"against {one.reference:+.2f}."
+            for one in biases
+        ),
+        "slices": " ".join(
+            f"Its error on {one.name} is {one.candidate:.3f}, against {one.reference:.3f}."
+            for one in parts
+        ),
+    }
     if gaps.tested and not gaps.worse:
-        return f"{text} It is not shown worse on any of {gaps.tested} slices and action elements."
-    return text
+        details["slices"] = f"It is not shown worse on any of {gaps.tested} slices and actions."
+    return Result(
+        "failed" if gaps.worse else "done",
+        summary,
+        code="worse" if gaps.worse else "passed",
+        details=details,
+        metrics={"episodes": episodes},
+        ends="rejected" if gaps.worse else None,
+    )

@@ -1,6 +1,9 @@
-"""The failures that the regression suite sets up again."""
+"""The failures that the regression suite sets up again, and when it has shown enough."""
 
-from robot_flywheel.evaluation.regression_suite import Failure
+from robot_flywheel.evaluation.gate import Guard
+from robot_flywheel.evaluation.regression_suite import PAST_FAILURES, Failure
+from robot_flywheel.evaluation.slices import slice_name
+from robot_flywheel.gate.evidence import GateEvidence
 from robot_flywheel.stage.context import Context
 from robot_flywheel.store import folders
 
@@ -21,3 +24,14 @@ def past_failures(context: Context) -> list[Failure]:
         for row in rows.itertuples()
         if not data.judged.get(row.Index, True)
     ]
+
+
+def guards_if_passed(context: Context, evidence: GateEvidence) -> list[Guard] | None:
+    """None while more scenes are needed. It may stop once every protected slice is clear."""
+    (plan,), (count,) = evidence.plans("regression"), evidence.tallies("regression")
+    protected = set(map(slice_name, context.settings.evaluation.regression.protected))
+    guards = [one for one in evidence.ruling.guards if one.name in {*protected, PAST_FAILURES}]
+    clear = all(guard.state == "clear" for guard in guards if guard.name in protected)
+    past = sum(PAST_FAILURES in scene.slices for scene in plan.scenes)
+    enough = count.complete or (clear and len(count.pairs) >= past and not count.skipped)
+    return guards if enough else None

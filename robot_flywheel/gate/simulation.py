@@ -3,12 +3,24 @@
 from functools import partial
 from typing import NamedTuple
 
+from robot_flywheel.catalogue.production import rate_figures
+from robot_flywheel.charts.plot import Plot, Series
 from robot_flywheel.gate.deployed import DEPLOYED, UNADAPTED, Mode, adaptation, simulator_for
+from robot_flywheel.schema import Frozen
 from robot_flywheel.simulators.scoring import Score, score_in_simulation
 from robot_flywheel.simulators.simulator import Simulator
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.policies import for_simulation
 from robot_flywheel.stats.drops import Drop, drop_between
+from robot_flywheel.stats.rates import Rate
+
+
+class SimulationReport(Frozen):
+    format_version: int = 1
+    success: dict[str, Rate]
+    """By release, as is `events`."""
+    events: dict[str, dict[str, float]]
+    drop: Drop | None
 
 
 class Scored(NamedTuple):
@@ -21,6 +33,24 @@ class Scored(NamedTuple):
     @property
     def failed(self) -> bool:
         return self.too_low or self.fell
+
+    def metrics(self, candidate: str, incumbent: str | None) -> dict[str, float]:
+        ours = self.scores[candidate]
+        metrics = {**rate_figures("sim_success", ours.success), **ours.figures}
+        if incumbent:
+            theirs = self.scores[incumbent]
+            figures = {"sim_success_rate": theirs.success.value, **theirs.figures}
+            metrics |= {f"incumbent_{name}": value for name, value in figures.items()}
+        return metrics | {"calibrated_simulator": int(self.simulator.is_calibrated)}
+
+    def outputs(self) -> dict[str, bytes]:
+        report = SimulationReport(
+            success={version: one.success for version, one in self.scores.items()},
+            events={version: one.figures for version, one in self.scores.items()},
+            drop=self.drop,
+        )
+        stored = {"simulation.json": report.model_dump_json(indent=1).encode()}
+        return stored | _plot(report).as_output("simulation")
 
 
 def score_candidate(context: Context) -> tuple[Scored, str | None]:
@@ -50,3 +80,15 @@ def _scored(context: Context, simulator: Simulator, mode: Mode) -> Scored:
         drop = drop_between(ours.succeeded, scores[incumbent].succeeded, gate.stress.clean_margin)
     fell = bool(drop and drop.p_value < gate.stress.alpha)
     return Scored(simulator, scores, drop, ours.success.value < gate.min_sim_success, fell)
+
+
+def _plot(report: SimulationReport) -> Plot:
+    series = [
+        Series(
+            name=version,
+            x=["success", *(name.removesuffix("_rate").replace("_", " ") for name in events)],
+            y=[100 * share for share in (report.success[version].value, *events.values())],
+        )
+        for version, events in report.events.items()
+    ]
+    return Plot(title="The same simulated scenes", y_label="% of scenes", series=series)

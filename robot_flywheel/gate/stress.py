@@ -1,9 +1,11 @@
 """The candidate and the incumbent in the stress suites."""
 
+import re
 from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
+from robot_flywheel.charts.plot import Plot, Series
 from robot_flywheel.episodes.episode import Mask
 from robot_flywheel.evaluation.stress import EDGES, StressReport, Suite, judge_suites
 from robot_flywheel.gate.deployed import DEPLOYED, UNADAPTED, Mode, adaptation, simulator_for
@@ -13,6 +15,8 @@ from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.policies import for_simulation
 
 EXPERT = "the expert"
+SUITES = "suites"
+"""The topic of the detail that lists every suite's success."""
 Success = dict[str, dict[str, Mask]]
 """For each release and suite, success by scene."""
 
@@ -23,6 +27,29 @@ class Stressed(NamedTuple):
     calibrated: bool
     adaptation: str | None
     """The evidence that every fall in the report comes from adapting to the site."""
+
+    def metrics(self, candidate: str, incumbent: str | None) -> dict[str, float]:
+        metrics: dict[str, float] = {
+            "calibrated_simulator": int(self.calibrated),
+            "fall_owed_to_site": int(bool(self.adaptation)),
+        }
+        for who, prefix in ((candidate, ""), (incumbent, "incumbent_"), (EXPERT, "expert_")):
+            for name, good in self.success.get(who or "", {}).items():
+                metrics[prefix + re.sub(r"\W+", "_", name) + "_success_rate"] = good.mean()
+        return metrics
+
+    def outputs(self) -> dict[str, bytes]:
+        """A fall that is excused is stored as no regression."""
+        suites = [
+            one.but(regressed=False) if self.adaptation else one for one in self.report.suites
+        ]
+        stored = self.report.but(suites=suites).model_dump_json(indent=1).encode()
+        series = [
+            Series(name=who, x=list(by_suite), y=[100 * good.mean() for good in by_suite.values()])
+            for who, by_suite in self.success.items()
+        ]
+        plot = Plot(title="Success under stress", y_label="% of scenes", series=series)
+        return {"stress.json": stored} | plot.as_output("stress")
 
 
 def stress_candidate(context: Context) -> Stressed:

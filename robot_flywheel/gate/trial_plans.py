@@ -18,17 +18,20 @@ from robot_flywheel.store import folders
 
 
 def new_plan(context: Context, name: str, scenes: int | Sequence[StagedScene]) -> TrialPlan:
-    arms = context.candidate, context.cycle.incumbent
+    releases = context.candidate, context.cycle.incumbent
     described = context.settings.evaluation.scenes
     seed, slices = context.seed("trials"), production_slices(context)
     # The project's id is random, and in nothing that the operator is handed.
-    return plan_trials(name, *arms, scenes, seed, slices, described, secret=context.record.id)
+    return plan_trials(name, *releases, scenes, seed, slices, described, secret=context.record.id)
 
 
 def send(context: Context, plan: TrialPlan, summary: str) -> Result:
     return Result(
         "waiting",
-        f"{summary} {plan.power}".strip(),
+        summary,
+        code="needs trials",
+        action="Send results as they come: the test may stop early.",
+        details={"power": plan.power},
         outputs={f"{plan.name}{PLAN}": plan.model_dump_json().encode()},
         files=key_file(plan)
         | {f"{folders.TRIALS}/{plan.name}/{n}": data for n, data in plan_files(plan).items()},

@@ -7,10 +7,11 @@ from typing import Literal
 from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.levels import Grade
 from robot_flywheel.state.lease import Lease
+from robot_flywheel.state.message import findings, one_line
 from robot_flywheel.state.publish import publish
 from robot_flywheel.state.record import Cycle, Decision, Deployment, Record, Stage
 from robot_flywheel.state.steps import current_stage, current_wait
-from robot_flywheel.state.transitions import concluded, deployed, graded, opened
+from robot_flywheel.state.transitions import concluded, deployed, graded, opened, reasons_of
 
 MOST_PAIRS = 10_000
 
@@ -24,9 +25,8 @@ def new_quarter(record: Record, settings: str, now: datetime) -> tuple[Record, s
         return record, f"Cycle {cycle.number} opened this quarter and is still open."
     record = record.but(queued=settings)
     if (wait := current_wait(record)) and wait.awaited == "canary":
-        so_far = cycle.stages["canary"].summary.partition(" It runs ")[0]
-        reason = f"{so_far} The canary outlived its quarter."
-        return concluded(record, "inconclusive", reason, now), reason
+        reason = f"The quarter ended before the canary did. {cycle.stages['canary'].summary}"
+        return concluded(record, "inconclusive", reason, now, "canary"), reason
     return record, f"Cycle {cycle.number} is still open. The next opens when it closes."
 
 
@@ -44,7 +44,8 @@ def quarter_missed(record: Record, now: datetime) -> bool:
 def approve(lease: Lease, release: str | None, who: str | None) -> str:
     cycle = _paused_at("approval", lease.record, release)
     done = f"approved {cycle.candidate}"
-    return decide(lease, lease.record, who, "approve", cycle.candidate, "", done, str(cycle.reason))
+    evidence = " ".join(reasons_of(cycle))
+    return decide(lease, lease.record, who, "approve", cycle.candidate, "", done, evidence)
 
 
 def review(
@@ -68,7 +69,7 @@ def review(
         "close": f"closed cycle {cycle.number}",
         "override": f"promoted {cycle.candidate} unproven",
     }[choice]
-    evidence = cycle.stages["review"].summary.partition(" Run `flywheel")[0]
+    evidence = " ".join(findings(cycle.stages["review"]))
     added = pairs if choice == "extend" else None
     return decide(lease, lease.record, who, choice, cycle.candidate, reason, done, evidence, added)
 
@@ -79,9 +80,8 @@ def _paused_at(stage: Stage, record: Record, release: str | None) -> Cycle:
         what = "approval" if stage == "approval" else "an answer to an inconclusive verdict"
         raise InputError(f"No release is waiting for {what}. See `flywheel status`.")
     if current_stage(cycle) != stage:
-        raise InputError(
-            f"That is not what the cycle asks. {cycle.stages[current_stage(cycle)].summary}"
-        )
+        asked = one_line(cycle.stages[current_stage(cycle)])
+        raise InputError(f"The cycle is waiting for another answer. {asked}")
     if release and release != cycle.candidate:
         raise InputError(f"{cycle.candidate} is waiting for approval, not {release}.")
     return cycle

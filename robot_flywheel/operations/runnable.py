@@ -39,8 +39,8 @@ def check_against_production(project: Project, release: Release, record: Record)
     """The robots' programs were written for the release that they run now."""
     if (version := record.deployment.production) is None:
         return
-    running, outside = stored_release(project, record.release(version)), project.settings.outside
-    if running.manifest.kind == "onnx" and not (outside.trainer or outside.adapter):
+    running, external = stored_release(project, record.release(version)), project.settings.outside
+    if running.manifest.kind == "onnx" and not (external.trainer or external.adapter):
         raise InputError(
             f"Robots run {version} with `act`, which cannot run a checkpoint. Have their programs "
             "run `episode.checkpoint`, and then set outside.trainer or outside.adapter."

@@ -1,6 +1,7 @@
 """Taking back a bad batch or recording. It stays on the record, and nothing counts it again."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from robot_flywheel.catalogue.lineage import releases_among, uses
 from robot_flywheel.catalogue.project_data import ProjectData, batch_of, corrections_of
@@ -13,8 +14,13 @@ from robot_flywheel.state.record import Record
 from robot_flywheel.store import folders
 
 
-def withdraw(lease: Lease, batch: str, corrections: bool, reason: str, who: str) -> list[str]:
-    """Returns the releases that learned from it. Rolling one back is the owner's decision."""
+class Withdrawal(NamedTuple):
+    what: str
+    releases: list[str]
+    """Those that learned from it. Rolling one back is the owner's decision."""
+
+
+def withdraw(lease: Lease, batch: str, corrections: bool, reason: str, who: str) -> Withdrawal:
     project, record = lease.project, lease.record
     ledger = ProjectData(project, record).ledger
     cycles = {f"cycle-{cycle.number}": cycle.number for cycle in record.cycles}
@@ -64,7 +70,7 @@ def bring_back(lease: Lease, name: str, reason: str, who: str) -> None:
 
 def _withdraw_recordings(
     lease: Lease, name: str, batches: Sequence[str], reason: str, who: str
-) -> list[str]:
+) -> Withdrawal:
     project, record = lease.project, lease.record
     project_data = ProjectData(project, record)
     table, roots = project_data.catalogue.table, recordings_in(project_data, name)
@@ -84,8 +90,8 @@ def _withdraw_recordings(
 
 def _decided(
     lease: Lease, record: Record, name: str, tainted: list[str], reason: str, who: str
-) -> list[str]:
+) -> Withdrawal:
     if record.open_cycle and record.open_cycle.candidate in tainted:
         record = cancelled(record, f"Its candidate learned from {name}, now withdrawn.")
     decide(lease, record, who, "withdraw", None, f"{name}. {reason}".strip(), "")
-    return tainted
+    return Withdrawal(name, tainted)

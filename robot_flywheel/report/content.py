@@ -104,11 +104,12 @@ class CheckRow(NamedTuple):
     state: str
     tone: Tone
     summary: str
+    details: str = ""
     rates: Sequence[Versus] = ()
 
 
 class Checks(NamedTuple):
-    rungs: Sequence[CheckRow]
+    rows: Sequence[CheckRow]
     guards: Sequence[Versus]
     test: Plot | None
     alpha: float
@@ -175,7 +176,7 @@ class Content(NamedTuple):
     cycle: int
     stamp: str
     as_of: datetime
-    stand_in: bool
+    simulated_site: bool
     incumbent: str | None
     candidate: str | None
     channels: Channels
@@ -183,7 +184,7 @@ class Content(NamedTuple):
     verdict: Verdict
     production: Production
     failures: Failures
-    ladder: Checks
+    checks: Checks
     quality: Quality
     simulator: Simulator
     effort: Effort

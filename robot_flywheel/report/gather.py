@@ -2,16 +2,15 @@
 
 from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.report.content import Content
-from robot_flywheel.report.past import as_known
+from robot_flywheel.report.past import as_known, stored
 from robot_flywheel.report.sections import reliability
 from robot_flywheel.report.sections.advice import advice
-from robot_flywheel.report.sections.checks import ladder
+from robot_flywheel.report.sections.checks import checks
 from robot_flywheel.report.sections.decision import verdict
 from robot_flywheel.report.sections.effort import effort
 from robot_flywheel.report.sections.failures import failures
 from robot_flywheel.report.sections.production import production
 from robot_flywheel.report.site import site_evidence
-from robot_flywheel.schema import parse_json
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.figures import headline
 from robot_flywheel.state.project import Project
@@ -19,7 +18,7 @@ from robot_flywheel.state.record import Record
 from robot_flywheel.state.report_file import stamp
 from robot_flywheel.trends.summary import REPORT, TrendsReport, summarise_trends
 
-_STAND_IN = "stand-in"
+_SIMULATED_SITE = "stand-in"
 """The demo keeps this folder in a project. It is looked for, and never opened."""
 
 
@@ -29,28 +28,28 @@ def content_of(
     context = as_known(project, record, number, data)
     cycle, site = context.cycle, site_evidence(context)
     figures = cycle.metrics if cycle.closed_at else headline(context, cycle)[0]
-    trends = context.output("promote", REPORT) or summarise_trends(context, figures).outputs[REPORT]
-    ahead = parse_json(TrendsReport, trends, REPORT)
-    produced, failed = production(context, ahead, site), failures(context, site)
-    quality, simulator = reliability.quality(context), reliability.simulator(context, ahead)
+    trends = stored(context, "promote", REPORT, TrendsReport)
+    trends = trends or summarise_trends(context, figures).report
+    produced, failed = production(context, trends, site), failures(context, site)
+    quality, simulator = reliability.quality(context), reliability.simulator(context, trends)
     return Content(
         project=context.settings.name,
         job=context.settings.job,
         cycle=number,
         stamp=stamp(cycle),
         as_of=context.now,
-        stand_in=(project.folder / _STAND_IN).is_dir(),
+        simulated_site=(project.folder / _SIMULATED_SITE).is_dir(),
         incumbent=cycle.incumbent,
         candidate=cycle.candidate,
         channels=context.settings.channels,
         digests=_digests(context),
-        verdict=verdict(context, site, ahead),
+        verdict=verdict(context, site),
         production=produced,
         failures=failed,
-        ladder=ladder(context, site),
+        checks=checks(context, site),
         quality=quality,
         simulator=simulator,
-        effort=effort(context, figures, ahead, site),
+        effort=effort(context, figures, trends, site),
         advice=advice(context, site, produced, failed, quality, simulator),
     )
 

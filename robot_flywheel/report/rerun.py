@@ -33,9 +33,9 @@ def reruns(context: Context, episodes: Collection[str]) -> tuple[dict[str, Rerun
         return {}, ""
     camera = context.settings.channels.camera
     if any(context.record.release(one).kind == "outside" for one in known):
-        return {}, "An outside checkpoint is not run for a report."
+        return {}, "An external checkpoint is not run for a report."
     if camera and not camera.triggered:
-        return {}, "A policy that watches video is not run for a report."
+        return {}, "A policy that takes video is not run for a report."
     try:
         return _ran(context, context.required_simulator(), known, episodes)
     except (FlywheelError, ValueError, ArithmeticError, mujoco.FatalError) as error:

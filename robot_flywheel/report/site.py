@@ -34,7 +34,7 @@ def site_evidence(context: Context) -> SiteEvidence | None:
         return None
     ruled, approval = cycle.stages[stage], cycle.stages.get("approval")
     if approval and approval.round and approval.inputs != ruled.inputs:
-        again = GateEvidence(context).result(stage, "")  # a sheet may have been corrected since
+        again = GateEvidence(context).result(stage)  # a sheet may have been corrected since
         metrics = {name: value for name, value in again.metrics.items() if value is not None}
         files = dict(again.outputs)
     else:
@@ -51,7 +51,7 @@ def head_to_head(cycle: Cycle) -> Versus | None:
 
 
 def _success(cycle: Cycle, metrics: Mapping[str, float]) -> Versus | None:
-    ours, theirs = (rate_in(metrics, f"{arm}_success") for arm in ("candidate", "incumbent"))
+    ours, theirs = (rate_in(metrics, f"{role}_success") for role in ("candidate", "incumbent"))
     source = "trials and canary" if metrics_of(cycle, "canary").get("canary_pairs") else "trials"
     return Versus(source, ours, theirs) if ours else None
 

@@ -52,7 +52,7 @@ class Context:
         return bool(self._last and self._last.wait and self.now >= self._last.wait.deadline)
 
     def wait(
-        self, awaited: Awaited, door: str | None, days: float, request: str | None = None
+        self, awaited: Awaited, inbox: str | None, days: float, request: str | None = None
     ) -> Wait:
         """The deadline is set when a request is made, and later rounds keep it."""
         earlier = self._last.wait if self._last else None
@@ -61,4 +61,4 @@ class Context:
             if earlier and earlier.request == request
             else self.now + timedelta(days)
         )
-        return Wait(awaited=awaited, request=request, door=door, deadline=deadline)
+        return Wait(awaited=awaited, request=request, door=inbox, deadline=deadline)

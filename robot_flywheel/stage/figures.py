@@ -30,12 +30,12 @@ def production_of(context: Context, cycle: Cycle) -> Production:
     return production_success(context.data, cycle, picks_of(context))
 
 
-def headline(context: Context, cycle: Cycle) -> tuple[dict[str, float], str]:
-    """The figures as they stand, and a sentence on production. Both are of the incumbent."""
+def headline(context: Context, cycle: Cycle) -> tuple[dict[str, float], Production]:
+    """The figures as they stand, and the production behind them. Both are of the incumbent."""
     production = production_of(context, cycle)
     effort = effort_figures(context.data.catalogue.table, cycle, context.record.data)
     figures = production_figures(context, cycle, production).items()
-    return effort | {name: one for name, one in figures if one is not None}, _described(production)
+    return effort | {name: one for name, one in figures if one is not None}, production
 
 
 def production_figures(
@@ -63,16 +63,18 @@ def shortfall(production: Production) -> str:
         "have no end-of-line result": production.no_result,
     }
     parts = " and ".join(f"{count:,} {what}" for what, count in counts.items() if count)
-    return f" Of {production.attempts:,} attempts, {parts}." if parts else ""
+    return f"Of {production.attempts:,} attempts, {parts}." if parts else ""
 
 
-def _described(production: Production) -> str:
-    if (rate := production.rate) is None:
-        return shortfall(production)
-    return (
-        f" Production success is {rate.value:.1%} ({rate.low:.1%} to {rate.high:.1%}, "
-        f"n = {rate.n:,}), from {production.source}.{shortfall(production)}"
-    )
+def production_details(production: Production) -> dict[str, str]:
+    """For a stage's result."""
+    details = {"attempts": shortfall(production)}
+    if rate := production.rate:
+        details["production"] = (
+            f"Production success is {rate.value:.1%} ({rate.low:.1%} to {rate.high:.1%}, "
+            f"n = {rate.n:,}), from {production.source}."
+        )
+    return details
 
 
 def _sim_success(context: Context, cycle: Cycle) -> float | None:

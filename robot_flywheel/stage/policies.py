@@ -65,12 +65,12 @@ class Replayer:
         kept = [one for one in episodes if self.can_replay(one)]
         note = self.lacking(len(episodes) - len(kept), len(episodes))
         if not kept:
-            raise CannotRun(note.strip())
+            raise CannotRun(note)
         return kept, note
 
     def lacking(self, count: int, of: int) -> str:
         return bool(count) * (
-            f" The policy takes {' and '.join(self._cameras)}, so {count:,} of {of:,} episodes "
+            f"The policy takes {' and '.join(self._cameras)}, so {count:,} of {of:,} episodes "
             "could not be replayed: they have no such video."
         )
 

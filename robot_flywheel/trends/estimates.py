@@ -74,7 +74,7 @@ def prediction(releases: Sequence[ReleaseRates]) -> Prediction:
     site, sim = [one.site for one in releases], [one.simulated for one in releases]
     found = Prediction(
         releases=tuple(releases),
-        summary=f"To say how well simulation predicts the site takes {MIN_POLICIES} releases "
+        summary=f"Correlating simulated and site success needs {MIN_POLICIES} releases "
         f"measured in both, and there {'is' if count == 1 else 'are'} {count}.",
     )
     if count < MIN_POLICIES:
@@ -98,7 +98,7 @@ def prediction(releases: Sequence[ReleaseRates]) -> Prediction:
         mmrv=violation,
         summary=f"Across {count} releases, simulated and site success have a correlation of "
         f"{r:.2f} ({low:.2f} to {high:.2f}) and an MMRV of {violation:.3f}. The site's figures "
-        "are from different cycles, so they also hold any change in the site.",
+        "are from different cycles, so they include any change in the site.",
     )
 
 
@@ -153,7 +153,7 @@ def starting_point(quarter: Quarter) -> str:
     else:
         value, low, high = (100 * x for x in dict(quarter.gap).values())
         figure = f"The gap to simulation starts at {value:.1f} points ({low:.1f} to {high:.1f})"
-    return f"{figure}, in cycle {quarter.cycle}. A trend takes two measured cycles."
+    return f"{figure}, in cycle {quarter.cycle}. A trend needs two measured cycles."
 
 
 _SAID: dict[Direction, str] = {
@@ -162,7 +162,7 @@ _SAID: dict[Direction, str] = {
     "closing": "is closing",
     "widening": "is widening",
     "plateau": "is on a plateau",
-    "unclear": "is not shown to have moved, nor yet to be on a plateau",
+    "unclear": "is not shown to have moved",
 }
 
 

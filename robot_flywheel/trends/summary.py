@@ -28,12 +28,6 @@ REPORT = "outlook.json"
 _BARS = 6
 
 
-class TrendsSummary(NamedTuple):
-    sentences: str
-    figures: dict[str, float]
-    outputs: dict[str, bytes]
-
-
 class TrendsReport(Frozen):
     format_version: int = 1
     quarters: tuple[Quarter, ...]
@@ -42,6 +36,15 @@ class TrendsReport(Frozen):
     production: Trend | None
     signs: tuple[PlateauSign, ...]
     """Every check that could be made, if production has stalled."""
+
+
+class TrendsSummary(NamedTuple):
+    report: TrendsReport
+    warnings: dict[str, str]
+    """For the stage's result, as are the rest."""
+    details: dict[str, str]
+    figures: dict[str, float]
+    outputs: dict[str, bytes]
 
 
 def summarise_trends(context: Context, figures: Mapping[str, float]) -> TrendsSummary:
@@ -75,19 +78,20 @@ def summarise_trends(context: Context, figures: Mapping[str, float]) -> TrendsSu
         signs=plateau_evidence(context, stalled) if stalled else (),
     )
 
-    sentences = [trend.summary for trend in (gap, production) if trend]
+    trends = {"gap": gap, "production": production}
+    details, warnings = {topic: one.summary for topic, one in trends.items() if one}, {}
     if not measured:
-        sentences.append("This cycle has no production figure, so it says nothing of the trend.")
+        details["no_trend"] = "This cycle has no production figure, so it shows no trend."
     elif not production:
-        sentences.append(starting_point(quarters[-1]))
+        details["start"] = starting_point(quarters[-1])
     if stalled:
-        if cycle.conclusion == "promoted":
-            sentences.append(f"That is before {cycle.candidate}, which the next cycle measures.")
-        sentences.append(weigh(report.signs))
+        before = f" That is before {cycle.candidate}." * (cycle.conclusion == "promoted")
+        warnings["stalled"] = f"{details.pop('production')}{before} See the report for causes."
+        details["causes"] = weigh(report.signs)
     if report.prediction:
-        sentences.append(report.prediction.summary)
+        details["prediction"] = report.prediction.summary
     outputs = {REPORT: report.model_dump_json(indent=1).encode()} | _plot(quarters)
-    return TrendsSummary(" ".join(sentences), _figures(report), outputs)
+    return TrendsSummary(report, warnings, details, _figures(report), outputs)
 
 
 def _simulated(record: Record, version: str | None) -> Rate | None:

@@ -39,6 +39,9 @@ class Pick(Frozen):
     frame: int | None = Field(
         default=None, description="Where it seems to have gone wrong, counting from 0."
     )
+    taken_over: bool = Field(
+        default=False, exclude=True, description="Whether `frame` is where an operator took over."
+    )
     failed: bool | None = Field(
         default=None, description="What the logs say, if anything. Never given for an audit item."
     )
@@ -161,7 +164,8 @@ def _explained(pool: Pool, scores: Scores, rows: Ints, load: Load) -> dict[int, 
         else:
             kind, why = "high score", f"{score} is among the highest of those not flagged."
         reason = f"{why} {standing_out(pool, scores, row)}".strip()
-        picks[row] = _pick(pool, row, kind, reason).but(frame=frames[row])
+        taken_over = bool(pool.failed[row] and pool.taken_over[row])
+        picks[row] = _pick(pool, row, kind, reason).but(frame=frames[row], taken_over=taken_over)
     return picks
 
 

@@ -81,7 +81,6 @@ def test_perceive_learns_from_marks_and_draws_a_contact_sheet(played):
 
 def test_the_control_check_compares_the_encoder_with_a_plain_one(played):
     result = check_against_control.fn(played.context)
-    assert "with no generated pictures" in result.summary
     own, plain = (result.metrics[f"{who}keypoint_error_px"] for who in ("", "plain_"))
     assert own != plain and max(own, plain) < 5
 

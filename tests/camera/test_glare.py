@@ -75,7 +75,7 @@ def test_a_candidate_that_wins_on_clean_pictures_and_loses_under_glare_is_reject
     assert (stress.status, stress.ends) == ("failed", "rejected"), stress.summary
     suites = json.loads(stress.outputs["stress.json"])["suites"]
     assert [one["name"] for one in suites if one["regressed"]] == ["glare"]
-    assert f"clearly worse than {INCUMBENT} under stress: glare" in stress.summary
+    assert stress.code == "worse"
 
 
 def test_a_candidate_that_wins_and_stands_glare_goes_on(checks):

@@ -45,4 +45,4 @@ def test_the_dobot_set_goes_from_init_to_a_verdict(data, tmp_path, prefect_serve
     advance_project(folder)
     judged = flywheel("status", "--json", cwd=folder).json
     assert (judged["conclusion"], judged["production"]) == ("promoted", "v1")
-    assert "better than the threshold of 70%" in judged["message"]
+    assert {one["stage"]: one["code"] for one in judged["stages"]}["trials"] == "better"

@@ -30,4 +30,4 @@ def test_a_cycle_uses_it_when_asked_or_says_why_not(tmp_path):
     context.settings = context.settings.but(world_model=asked)
     assert choose_episodes(context, 5).metrics["score_threshold"] > without
     context.cycle = context.cycle.but(rows=(0, 10))
-    assert "Too few episodes went well" in choose_episodes(context, 5).note
+    assert "surprise" in choose_episodes(context, 5).details

@@ -79,18 +79,18 @@ def test_without_an_adapter_checks_are_skipped_and_a_broken_one_loses_nothing(fo
     assert Project(folder).record().open_cycle.candidate == "v2"
 
     edit_settings(folder, outside={"adapter": [], "control": True})
-    context, notes = context_of(folder), []
+    context, notes = context_of(folder), {}
     for check in (check_on_holdout, check_against_control, check_in_shadow):
         result = check.fn(context)
-        assert (result.status, result.ends) == ("skipped", None)
+        assert (result.status, result.code, result.ends) == ("skipped", "unsupported", None)
         assert "no adapter is set" in result.summary
     assert all(one.confidence is None for one in _with_confidence(context, _rows(context), notes))
-    assert "no adapter is set" in notes[0]
+    assert "no adapter is set" in notes["confidence"]
 
 
 def test_triage_replays_the_confidence_that_production_did_not_log(folder):
     context = context_of(folder)
-    found = list(_with_confidence(context, _rows(context), []))
+    found = list(_with_confidence(context, _rows(context), {}))
     lowest = [one.confidence.min() for one in found if one.origin.purpose == "production"]
     assert lowest == pytest.approx([1 / FRAMES] * 10)
 
@@ -107,10 +107,10 @@ def test_a_policy_that_takes_pictures_gets_the_recorded_ones_or_is_not_run(folde
     (folder / first.videos[CAMERA].key).unlink()
     partly = check_on_holdout.fn(context)
     assert partly.metrics["episodes"] == whole.metrics["episodes"] - 1
-    assert "so 1 of " in partly.summary
+    assert (list(whole.warnings), list(partly.warnings)) == ([], ["not_replayed"])
     shutil.rmtree(folder / "inbox/recordings")
     result = check_in_shadow.fn(context)
-    assert result.status == "skipped" and f"takes {CAMERA}" in result.summary
+    assert result.code == "unsupported" and CAMERA in result.summary
 
 
 def test_the_control_is_trained_without_the_cycles_data_and_thrown_away(folder, monkeypatch):
@@ -145,7 +145,7 @@ def test_the_simulator_runs_a_state_policy_and_skips_one_with_a_camera(tmp_path)
     assert (result.status, result.metrics["sim_success_n"]) == ("failed", 2)
     for check in (check_in_simulation, check_under_stress):
         result = judged(check, "v2")
-        assert result.status == "skipped" and "the simulator does not draw" in result.summary
+        assert result.code == "unsupported" and CAMERA in result.summary
 
 
 def test_the_built_in_trainer_leaves_an_external_incumbent_alone(folder):

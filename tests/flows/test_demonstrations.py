@@ -108,7 +108,7 @@ def test_phases_are_asked_for_if_the_cell_cannot_tell(tmp_path, shown):
     wait = line.run().wait
     assert (wait.awaited, wait.request) == ("labels", "outbox/batches/cycle-1-phases")
     unanswered = line.record
-    assert "No demonstration has phases" in line.run(days=22).summary
+    assert line.run(days=22).code == "data missing"
 
     line.record = unanswered
     line.deliver(shown[6:])  # too late for the batch
@@ -135,8 +135,9 @@ def test_no_yield_and_no_interface_say_what_to_do(tmp_path, shown):
     line = Line(tmp_path / "a")
     line.deliver([replace(one, action=one.action * [1, 1, 1, 1, 1, 3]) for one in shown])
     result = line.run()
-    assert (result.status, result.ends) == ("failed", "rejected")
-    assert "18 crushed. Run `flywheel check`" in result.summary
+    assert (result.status, result.code, result.ends) == ("failed", "no yield", "rejected")
+    assert Yields.model_validate_json(result.outputs[YIELDS]).failures == {"crushed": 18}
+    assert "`flywheel check`" in result.action
     result = Line(tmp_path / "b", UNSCRIPTED + "    pose = Cell.pose\n").run()
     assert (result.status, "give the cell `pose`" in result.summary) == ("skipped", True)
 

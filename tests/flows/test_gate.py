@@ -71,7 +71,7 @@ def test_a_candidate_that_passes_simulation_and_loses_at_the_site_is_not_promote
     cycle = finish(demo)
     assert (statuses(cycle)["simulation"], statuses(cycle)["trials"]) == ("done", "failed")
     assert (cycle.conclusion, production(demo)) == ("rejected", "v1")
-    assert "v2 is worse than v1" in cycle.reason
+    assert (cycle.decided_by, cycle.stages["trials"].code) == ("trials", "worse")
 
 
 def test_undecided_trials_go_on_to_a_canary_under_the_same_test(demo_at):

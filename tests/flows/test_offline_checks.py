@@ -40,7 +40,7 @@ def climb(demo, open_next=False):
 def stopped_at(demo, cycle):
     assert cycle.conclusion == "rejected", [cycle.stages[check].summary for check in OFFLINE]
     assert read_current(demo.project.store)[0].production == cycle.incumbent
-    return next(stage for stage, result in cycle.stages.items() if result.status == "failed")
+    return cycle.decided_by
 
 
 def evidence(demo, cycle, check):
@@ -95,7 +95,7 @@ def test_a_policy_that_forgot_simulation_stops_there(demo_at):
     )
     cycle = climb(demo)
     assert stopped_at(demo, cycle) == "simulation"
-    assert "clearly forgotten" in cycle.reason
+    assert cycle.stages["simulation"].code == "worse"
 
 
 def test_a_light_grip_passes_ordinary_scenes_and_stops_under_stress(stretched):
@@ -103,7 +103,8 @@ def test_a_light_grip_passes_ordinary_scenes_and_stops_under_stress(stretched):
     refreeze(demo.project, pretrain=FEW_FRAMES)
     cycle = climb(demo)
     assert stopped_at(demo, cycle) == "stress"
-    assert "heavy and slippery" in cycle.reason
+    suites = evidence(demo, cycle, "stress")["suites"]
+    assert "heavy and slippery" in [one["name"] for one in suites if one["regressed"]]
 
 
 def test_a_policy_that_does_the_job_with_commands_out_of_range_stops_in_shadow(stretched):
@@ -112,7 +113,8 @@ def test_a_policy_that_does_the_job_with_commands_out_of_range_stops_in_shadow(s
     refreeze(demo.project, pretrain=FEW_FRAMES, evaluation=gate)
     cycle = climb(demo)
     assert stopped_at(demo, cycle) == "shadow"
-    assert "close: out of range" in cycle.reason
+    assert cycle.stages["shadow"].code == "limits broken"
+    assert list(evidence(demo, cycle, "shadow")["candidate"]["frames"]["out of range"]) == ["close"]
 
 
 @pytest.mark.slow
@@ -135,7 +137,8 @@ def test_a_policy_trained_on_biased_corrections_stops_on_the_holdout(demo_at, mo
     demo.site(2)._line.correct([f"spot-check-{number}" for number in range(150)])
     cycle = climb(demo, open_next=True)
     assert stopped_at(demo, cycle) == "holdout"
-    assert "force" in cycle.reason
+    gaps = evidence(demo, cycle, "holdout")["gaps"]
+    assert any("force" in one["name"] for one in gaps["parts"] + gaps["biases"] if one["worse"])
 
     # The control, which learns from the first cycle's data as it was delivered, would stop it too.
     result = control.check_against_control.fn(context_of(demo.project))
@@ -164,5 +167,9 @@ def test_a_first_release_is_stressed_and_shadowed_with_no_incumbent(demo_at):
     context = context_of(demo.project, incumbent=None)
     stress, shadow = check_under_stress.fn(context), check_in_shadow.fn(context)
     assert (stress.status, shadow.status) == ("done", "done")
-    assert "usual physics" in stress.summary
-    assert "the recorded actions" in shadow.summary
+    assert (
+        "incumbent_edges_success_rate" not in stress.metrics
+        and stress.metrics["edges_success_rate"]
+    )
+    report = json.loads(shadow.outputs["shadow.json"])
+    assert (report["against"], report["incumbent"]) == ("the recorded actions", None)

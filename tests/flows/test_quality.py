@@ -17,7 +17,7 @@ from tests.support import UNTRAINED, edit_settings, flywheel, refreeze, rows_of
 pytestmark = pytest.mark.usefixtures("without_mlflow")
 
 
-def holdings(demo):
+def data_of(demo):
     project = Project(demo.folder)
     return ProjectData(project, project.record())
 
@@ -50,6 +50,7 @@ def test_a_careless_annotator_is_named_paused_held_out_and_recalibrated(demo_at)
     assert (status.waiting_for, Path(status.request).name) == ("adjudication", "cycle-1-gold")
     status = answered(demo)
     assert Path(status.request).name == "cycle-1-recalibration"
+    assert status.stages[-1].code == "needs recalibration"
     assert all(word in status.message for word in ("careless", "success", "failure"))
     assert "careful" not in status.message
 
@@ -61,7 +62,7 @@ def test_an_experts_answer_settles_a_label_that_the_line_contradicts(demo_at):
     demo = staffed(demo_at("labels"), annotators=[Annotator(name="hasty", error_rate=0.15)])
 
     def wrong():
-        data = holdings(demo)
+        data = data_of(demo)
         checked, labels = data.end_of_line.success, data.review.consensus
         return {one for one in labels if (labels[one].outcome == "success") != checked[one]}
 
@@ -81,15 +82,15 @@ def test_an_operator_who_grips_too_hard_is_held_out(demo_at):
     refreeze(demo.project, triage={"label_budget": 80, "correction_budget": 45})
     while not answered(demo).candidate:
         pass
-    operator = holdings(demo).catalogue.table["operator"]
+    operator = data_of(demo).catalogue.table["operator"]
     corrections = [one.episode for one in trained_on(demo) if one.purpose == "correction"]
     assert set(operator[corrections]) == {"first", "second"}
-    assert "heavy" in demo.project.record().cycles[0].stages["quality"].summary
+    assert "heavy" in demo.project.record().cycles[0].stages["quality"].warnings["operators"]
 
 
 def test_gold_is_hidden_among_the_audit_within_the_budget(demo_at):
     demo = demo_at("nothing")
-    gold = {label.episode for label in holdings(demo).labels if label.annotator == "adjudicator"}
+    gold = {label.episode for label in data_of(demo).labels if label.annotator == "adjudicator"}
     folder = next_batch(demo)
     rows = rows_of(folder / "labels.csv")
     hidden = [row for row in rows if row["episode"] in gold]
@@ -110,19 +111,19 @@ def test_gold_is_hidden_among_the_audit_within_the_budget(demo_at):
 
 def test_a_split_failure_mode_is_asked_for_again_and_a_renamed_one_is_not(demo_at):
     demo = demo_at("nothing")
-    before = holdings(demo).consensus
+    before = data_of(demo).consensus
     modes = dict(demo.project.settings.taxonomy.failure_modes)
     modes |= {"dented": modes.pop("crushed"), "never lifted": modes.pop("slipped"), "fell": "Fell."}
     changes = {2: {"failure_modes": {"crushed": ["dented"], "slipped": ["never lifted", "fell"]}}}
     edit_settings(demo.folder, taxonomy={"version": 2, "failure_modes": modes, "changes": changes})
-    after = holdings(demo).consensus
+    after = data_of(demo).consensus
     assert {(before[one].failure_mode, after[one].failure_mode) for one in before} >= {
         ("crushed", "dented"),
         ("slipped", None),
     }
     again = [row for row in rows_of(next_batch(demo) / "labels.csv") if "taxonomy" in row["reason"]]
     assert again
-    assert set(holdings(demo).migrated.ask_again) >= {row["episode"] for row in again}
+    assert set(data_of(demo).migrated.ask_again) >= {row["episode"] for row in again}
 
 
 def test_lineage_runs_both_ways_and_a_batch_can_be_withdrawn(demo_at):
@@ -136,7 +137,7 @@ def test_lineage_runs_both_ways_and_a_batch_can_be_withdrawn(demo_at):
 
     told = flywheel("withdraw", "cycle-1", "--corrections", cwd=demo.folder).stdout
     assert "Releases that used it: v2" in told and "flywheel rollback" in told
-    data = holdings(demo)
+    data = data_of(demo)
     assert {label.batch for label in data.labels} <= {"cycle-1-gold", "cycle-1-adjudication"}
     assert "cycle-1" in {label.batch for label in data.ledger.labels}
     table = data.catalogue.table
@@ -148,7 +149,7 @@ def test_withdrawing_a_candidates_batch_cancels_its_cycle(demo_at):
     with hold(demo.folder) as lease:
         with pytest.raises(InputError, match="Did you mean 'cycle-1'"):
             withdraw(lease, "cycle1", False, "", "owner")
-        assert withdraw(lease, "cycle-1", False, "", "owner") == ["v2"]
+        assert withdraw(lease, "cycle-1", False, "", "owner").releases == ["v2"]
     status = advance_project(demo.folder)
     assert (status.conclusion, status.production) == ("cancelled", "v1")
 
@@ -158,7 +159,7 @@ def test_a_withdrawn_batch_can_be_done_again_on_a_plain_sheet(demo_at):
     asked = rows_of(demo.folder / "outbox/batches/cycle-1-gold/labels.csv")
     with hold(demo.folder) as lease:
         withdraw(lease, "cycle-1", False, "", "owner")
-    assert not holdings(demo).labels
+    assert not data_of(demo).labels
 
     def deliver(who):
         lines = [f"{row['episode']},{who},success" for row in asked]
@@ -171,6 +172,6 @@ def test_a_withdrawn_batch_can_be_done_again_on_a_plain_sheet(demo_at):
     again = demo.folder / "inbox/labels/made-up-again.csv"
     again.write_text(f"episode,outcome,batch\n{asked[0]['episode']},unsure,cycle-1")
     advance_project(demo.folder)
-    assert [label.outcome for label in holdings(demo).labels if label.batch == "cycle-1"] == [
+    assert [label.outcome for label in data_of(demo).labels if label.batch == "cycle-1"] == [
         "unknown"
     ]

@@ -5,7 +5,7 @@ import torch
 
 from robot_flywheel.models.policy.export import from_checkpoint
 from robot_flywheel.models.policy.train import TrainingRun
-from tests.support import refreeze
+from tests.support import refreeze, vetoes
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("without_mlflow")]
 
@@ -49,19 +49,19 @@ def cycle_with(demo_at, quick_demo, monkeypatch):
         before, after = (demo.site(1).true_success(version, 500) for version in ("v1", "v2"))
         assert after > before
         assert demo.project.record().deployment.production == "v1"
-        return failed, cycle.reason
+        return failed, vetoes(demo.project)
 
     return run
 
 
 def test_better_on_average_and_worse_on_dented_cans_stops_at_the_regression_suite(cycle_with):
-    failed, reason = cycle_with({"dent": 1}, 0.4, "force", 6, regression={"protected": ["dented"]})
+    failed, vetoed = cycle_with({"dent": 1}, 0.4, "force", 6, regression={"protected": ["dented"]})
     assert failed == ["regression"]
-    assert "failures in 'dented'" in reason
+    assert "dented" in vetoed
 
 
 def test_more_successes_and_more_collisions_stop_at_the_trials(cycle_with):
     carries_narrow_boxes_low = {"holding": 5, "is_box": 5, "base": 10, "width": -20}
-    failed, reason = cycle_with(carries_narrow_boxes_low, 9.45, "vz", -1)
+    failed, vetoed = cycle_with(carries_narrow_boxes_low, 9.45, "vz", -1)
     assert failed == ["trials"]
-    assert "vetoed for collision" in reason
+    assert "collision" in vetoed

@@ -159,7 +159,7 @@ def test_a_stage_run_by_hand_out_of_turn_does_nothing(demo_at):
     before = demo.project.record().cycles
     finetune(str(demo.folder))
     assert demo.project.record().cycles == before
-    assert "is waiting for" in latest_artifact()
+    assert "waiting for 40 more labels" in latest_artifact()
     assert "Nothing was due" in latest_artifact()
 
 

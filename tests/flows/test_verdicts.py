@@ -12,9 +12,19 @@ from robot_flywheel.operations import decisions
 from robot_flywheel.services.advancing import advance_project, decide
 from robot_flywheel.stage.context import Context
 from robot_flywheel.state.lease import hold
+from robot_flywheel.state.message import findings
 from robot_flywheel.state.record import Decision
+from robot_flywheel.state.steps import waiting_stage
 from robot_flywheel.store.current import read_current
-from tests.support import edit_settings, fill_in, flywheel, refreeze, tie_the_trials
+from tests.support import (
+    deciding_stage,
+    edit_settings,
+    fill_in,
+    flywheel,
+    refreeze,
+    tie_the_trials,
+    vetoes,
+)
 
 pytestmark = pytest.mark.usefixtures("without_mlflow")
 
@@ -59,19 +69,21 @@ def test_an_undecided_extension_asks_again_and_the_owner_closes(undecided):
     assert answer(undecided, "cycle-1-more-1", wins).waiting_for == "approval"
     current = review(str(undecided.folder), "close", who="Owner")
     assert (current.conclusion, current.production) == ("inconclusive", "v1")
-    assert "in 202 pairs" in current.decisions[-1].evidence
+    closed = deciding_stage(undecided.project)
+    assert (closed.code, closed.metrics["pairs"]) == ("closed", 202)
 
 
 def test_an_override_needs_a_reason_and_is_recorded_as_unproven(undecided):
-    project = "--project", undecided.folder
+    project, asked = ("--project", undecided.folder), waiting_stage(undecided.project.record())
+    assert asked.code == "needs review"
     assert "needs a reason" in flywheel("override", *project, status=2).stderr
-    assert "flywheel extend" in flywheel("approve", *project, status=2).stderr
+    assert asked.action in flywheel("approve", *project, status=2).stderr
     review(str(undecided.folder), "override", reason="It is gentler.", who="Owner")
     shown = flywheel("releases", *project, "--json").json
     assert (shown["production"], shown["releases"][1]["unproven"]) == ("v2", True)
     decision = shown["decisions"][0]
     assert (decision["who"], decision["reason"]) == ("Owner", "It is gentler.")
-    assert "not shown better or worse" in decision["evidence"]
+    assert asked.summary in decision["evidence"] and asked.action not in decision["evidence"]
 
 
 def past_the_deadline(demo, name):
@@ -95,7 +107,9 @@ def test_a_veto_cannot_be_overridden_and_the_release_is_not_deployable(demo_at):
 
     current = answer(demo, "cycle-1", collides)
     assert (current.conclusion, current.production) == ("rejected", "v1")
-    assert "vetoed for near-miss, 67 against 0" in current.decisions[-1].evidence
+    (guard,) = vetoes(demo.project).values()
+    assert (guard["name"], guard["candidate"], guard["incumbent"]) == ("near_miss", 67, 0)
+    assert current.decisions[-1].evidence == " ".join(findings(deciding_stage(demo.project)))
     assert demo.project.record().release("v2").grade.level == "not deployable"
     with pytest.raises(InputError, match="No release is waiting"):
         decide(demo.folder, lambda lease: decisions.review(lease, "override", "", "Why not", ""))
@@ -110,7 +124,7 @@ def test_harm_at_the_end_of_the_line_ends_a_canary(demo_at):
     fill_in(sheet, sheet, lambda _, row: {"outcome": 0, "damage": row["outcome"] == "success"})
     current = advance_project(demo.folder)
     assert (current.conclusion, current.production, current.canary) == ("rejected", "v1", None)
-    assert "vetoed for damage" in current.message
+    assert list(vetoes(demo.project)) == ["damage"]
 
 
 def test_canary_parts_that_never_reach_the_check_count_against_the_level(demo_at):
@@ -141,7 +155,7 @@ def test_the_weights_of_a_rolled_back_release_wait_for_a_person(demo_at):
         lease.commit(record.but(releases=(twin, *record.releases), decisions=[rollback]))
     current = answer(demo, "cycle-1", wins)
     assert (current.waiting_for, current.production) == ("approval", "v1")
-    assert "v0, which was rolled back" in current.message
+    assert current.stages[-1].warnings["rolled_back"] in current.message
 
 
 def test_a_level_reaches_the_robots_and_rises_with_production(demo_at):
@@ -186,8 +200,8 @@ def test_a_gap_holds_a_promotion_hides_no_collision_and_shows_no_score(demo_at):
 
     current = answer(demo, "cycle-1", gapped(False))
     assert current.waiting_for == "trials"
-    assert "stops at trial 61" in current.message
-    assert "v2" not in current.message
+    assert "trial 61" in current.stages[-1].warnings["passed_over"] in current.message
+    assert "v2" not in current.message + current.stages[-1].model_dump_json()
     assert answer(demo, "cycle-1", gapped(True)).conclusion == "rejected"
 
 

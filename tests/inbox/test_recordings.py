@@ -144,7 +144,7 @@ def test_a_withdrawn_recording_stays_out_though_it_is_delivered_again(line):
     with hold(line.project.folder) as lease:
         with pytest.raises(InputError, match="no such recording"):
             withdraw(lease, "shfit", False, "", "ana")
-        assert withdraw(lease, "shift", False, "wrong cell", "ana") == []
+        assert withdraw(lease, "shift", False, "wrong cell", "ana").releases == []
     line.put("recordings/again.csv", log(range(22)))
     line.move()
     assert count(line) == 2

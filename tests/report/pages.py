@@ -10,7 +10,7 @@ HOSTILE = '<img src=x onerror="alert(1)">{{ 7 * 7 }}'
 
 
 class Page(HTMLParser):
-    """`page["ladder"]` is that section's text, and `page.tags` each element with its attributes."""
+    """`page["checks"]` is that section's text, and `page.tags` each element with its attributes."""
 
     def __init__(self, html):
         super().__init__()

@@ -50,8 +50,8 @@ def test_an_undecided_candidate_and_then_a_cancelled_cycle(demo_at):
     refreeze(demo.project, evaluation={"max_canary_pairs": 0, "ask_if_inconclusive": True})
     assert tie_the_trials(demo).report
     page = left(demo.folder)
-    assert "settles nothing" in page["decision"] and "flywheel override" in page["decision"]
-    assert "Trials undecided" in page["ladder"] and page["advice"].count("More trials") == 1
+    assert "is inconclusive" in page["decision"] and "flywheel override" in page["decision"]
+    assert "Trials undecided" in page["checks"] and page["advice"].count("More trials") == 1
 
     cancel(str(demo.folder), "Wrong gripper.", "ana")
     page = left(demo.folder)
@@ -70,7 +70,7 @@ def test_a_page_that_cannot_be_written_stops_nothing_and_comes_later(demo_at):
     assert advance_project(demo.folder).report
     page = left(demo.folder)
     assert "v2 is rejected. v1 stays on the line" in page["decision"]
-    assert "Trials failed" in page["ladder"] and "Canary not reached" in page["ladder"]
+    assert "Trials failed" in page["checks"] and "Canary not reached" in page["checks"]
     assert "For each hour" not in page["effort"]
 
 
@@ -78,15 +78,15 @@ def test_running_trials_stay_blind(demo_at):
     demo = demo_at("trials")
     assert win(demo, "v2", pairs=3).report is None
     page = drawn(demo.folder)
-    assert "Trials running" in page["ladder"] and "3 of up to 200" in page["ladder"]
-    assert "v2 in trials" not in page["decision"] and "vetoed" not in page["ladder"]
-    assert "%" not in page["ladder"].partition("Trials running")[2]
+    assert "Trials running" in page["checks"] and "3 of up to 200" in page["checks"]
+    assert "v2 in trials" not in page["decision"] and "vetoed" not in page["checks"]
+    assert "%" not in page["checks"].partition("Trials running")[2]
     assert "On trial, v2 not measured" in page["production"]
 
 
 def test_a_cycle_that_has_only_begun(quick_demo):
     page = drawn(quick_demo.copies["recordings"])
-    assert "Cycle 1 waits for recordings" in page["decision"]
+    assert "Cycle 1 is waiting for" in page["decision"]
     assert "no production episodes" in page["production"] and "%" not in page["production"]
-    assert "nothing to rank" in page["failures"] and "no candidate" in page["ladder"]
+    assert "nothing to rank" in page["failures"] and "no candidate" in page["checks"]
     assert "has not measured the simulator" in page["simulator"]

@@ -14,7 +14,7 @@ from robot_flywheel.state.transitions import opened
 from tests.report.pages import HOSTILE, Page, drawn, left
 from tests.support import copy_project, edit_settings, flywheel
 
-ORDER = ["decision", "production", "failures", "ladder", "quality", "simulator", "effort", "advice"]
+ORDER = ["decision", "production", "failures", "checks", "quality", "simulator", "effort", "advice"]
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""The outlook, gathered from made-up records."""
+"""The trends, gathered from made-up records."""
 
 import json
 from datetime import UTC, datetime
@@ -81,6 +81,10 @@ def tried(share, n=100):
     return figures("candidate_success", share, n)
 
 
+def causes(told):
+    return {one.check: one.cause for one in told.report.signs if one.points}
+
+
 def report(told):
     return json.loads(told.outputs["outlook.json"])
 
@@ -104,7 +108,7 @@ def test_rejected_candidates_count_and_cancelled_cycles_do_not(story):
     assert told.figures["sim_site_correlation"] == pytest.approx(oracle)
     assert (told.figures["sim_site_mmrv"], told.figures["plateau"]) == (0, 0)
     assert told.figures["gap_change"] == pytest.approx(0.18 - 0.44)
-    assert told.sentences.startswith("The gap to simulation is closing: 44.0 points in cycle 3")
+    assert (told.report.gap.direction, told.report.gap.since, told.warnings) == ("closing", 3, {})
     assert not report(told)["signs"]
     plot = Plot.model_validate_json(told.outputs["outlook.plot.json"])
     assert plot.series[0].y == pytest.approx((34, 44, 18))
@@ -113,44 +117,44 @@ def test_rejected_candidates_count_and_cancelled_cycles_do_not(story):
 
 def test_with_no_simulator_it_speaks_of_production_alone(story):
     story.cycle(None, None)
-    assert "no production figure" in story.told().sentences
+    assert list(story.told().details) == ["no_trend"]
     story.cycle(None, 0.8)
-    assert story.told().sentences.startswith("Production success starts at 80.0%")
+    assert list(story.told().details) == ["start"]
     trained = {"training_loss": 0.02, "validation_loss": 0.2, "simulated_frames": 0}
     story.cycle(None, 0.8, "v1", finetune=trained)
     story.cycle("v1", 0.8, triage={"to_correct": 40}, labels={"corrected": 9})
     told = story.told()
-    assert "simulation" not in told.sentences
+    assert (list(told.warnings), list(told.details)) == (["stalled"], ["causes"])
     assert told.figures["plateau"] == 1
     assert (
         "Pointing to volume: 9 corrections came back, of 40 asked for; "
         "validation loss is 0.2, against 0.02 in training."
-    ) in told.sentences
+    ) in told.details["causes"]
 
 
 def test_a_cycle_with_no_figure_does_not_repeat_an_old_trend(story):
     story.cycle("v1", 0.6, pretrain=sim(1))
     story.cycle("v1", 0.8)
-    assert "it is the site that changed" in story.told().sentences
+    assert "it is the site that changed" in story.told().details["production"]
     story.cycle("v1", None)
     assert story.told().figures == {}
 
 
 @pytest.mark.parametrize(
-    ("status", "credit", "said"),
+    ("status", "credit", "pointing"),
     [
-        ("failed", "neither", "Pointing to label quality: the latest data did harm"),
-        ("done", "new data", "Pointing to volume: the latest data still helps"),
-        ("done", "more compute", "No check points to label quality or volume."),
+        ("failed", "neither", {"harm from new data": "label quality"}),
+        ("done", "new data", {"gain from new data": "volume"}),
+        ("done", "more compute", {}),
     ],
 )
-def test_the_control_says_what_new_data_does(story, status, credit, said):
+def test_the_control_says_what_new_data_does(story, status, credit, pointing):
     for _ in range(3):
         story.cycle(None, 0.8, control={"candidate_error": 0.4, "control_error": 0.5})
     stored = {"control.json": story.project.objects.put(json.dumps({"credit": credit}).encode())}
     control = story.cycles[-1].stages["control"].but(status=status, outputs=stored)
     story.cycles[-1] = story.cycles[-1].but(stages={"control": control})
-    assert said in story.told().sentences
+    assert causes(story.told()) == pointing
 
 
 def test_a_plateau_from_jars_that_nobody_corrects_points_to_coverage(story):
@@ -186,9 +190,9 @@ def test_a_plateau_from_jars_that_nobody_corrects_points_to_coverage(story):
             labels={"corrected": 4},
             finetune={"training_loss": 0.02, "validation_loss": 0.2, "simulated_frames": 9000},
         )
-    said = story.told().sentences
-    assert said.startswith("The gap to simulation is on a plateau")
-    assert "Pointing to coverage: product jar has 30 of 42 failures and 0 of " in said
-    assert "thinly covered and fails in 30 of 30 episodes, against 7% of the rest" in said
-    assert "failure mode crush has 30 of 42 failures and 0 of " in said
-    assert "No check points to label quality or volume." in said
+    told = story.told()
+    assert told.report.gap.direction == "plateau"
+    checks = "corrections by product", "thin product", "corrections by failure mode"
+    assert causes(told) == dict.fromkeys(checks, "coverage")
+    assert "product jar has 30 of 42 failures and 0 of " in told.details["causes"]
+    assert "fails in 30 of 30 episodes, against 7% of the rest" in told.details["causes"]

@@ -71,9 +71,8 @@ def test_only_a_first_releases_trials_are_learnt_from(folder):
 
 
 def test_they_are_corrected_and_the_corrections_train(folder):
-    assert (
-        run(folder, "triage", pick_batch).summary == "Of 57 failed trials, 40 are to be corrected."
-    )
+    picked = run(folder, "triage", pick_batch).metrics
+    assert (picked["known_failures"], picked["to_correct"]) == (57, 40)
     batch = folder / folders.BATCHES / "cycle-2"
     assert {one.name for one in batch.iterdir()} == {"README.md", "corrections.csv"}
     asked = rows_of(batch / "corrections.csv")
@@ -84,8 +83,8 @@ def test_they_are_corrected_and_the_corrections_train(folder):
     assert (failed.wait.awaited, failed.metrics["corrected"]) == ("recordings", 0)
     most = deliver(folder, "most", [*scenes[1:], "another", "scene-cycle-1-001"], 10)
     assert (most.status, most.metrics["corrected"]) == ("waiting", 39)
-    assert most.summary.endswith(f"Still to correct: {scenes[0]}.")
-    assert "trial's scene or purpose: 1." in most.summary
+    assert (most.code, most.missing) == ("needs corrections", 1)
+    assert scenes[0] in most.action and list(most.warnings) == ["taken_for_trials"]
     done = deliver(folder, "last", scenes[:1], 100)
     assert (done.status, done.metrics["corrected"]) == ("done", 40)
 

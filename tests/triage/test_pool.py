@@ -46,7 +46,7 @@ def test_logged_failures_and_takeovers_are_picked_unless_labelled_or_held_out(tm
     assert failures[episodes[5].id].reason.startswith("An operator took over at frame 4.")
     assert failures[episodes[4].id].reason.startswith("It was logged as a failure.")
     assert (len(choice.picks), choice.pool_size, choice.metrics["known_failures"]) == (20, 100, 6)
-    assert "set on 42 successes for 5% false alarms" in choice.note
+    assert choice.metrics["calibration_successes"] == 42
     split = context.data.catalogue.table["split"]
     assert "holdout" not in {split[pick.episode] for pick in choice.picks}
 

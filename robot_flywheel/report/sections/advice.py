@@ -39,7 +39,9 @@ def _measurement(
 ) -> Iterator[Advice]:
     cycle, wait = context.cycle, current_wait(context.record)
     if wait and wait.awaited != "approval":
-        yield Advice(f"The {wait.awaited} that this cycle waits for.", "See `flywheel status`.")
+        yield Advice(
+            f"The {wait.awaited} that this cycle is waiting for.", "See `flywheel status`."
+        )
     if site and site.success and site.ruling.success.verdict == "inconclusive":
         tried = counted(site.success.candidate.n, "scene")
         yield Advice("More trials.", f"{tried} did not show {cycle.candidate} better or worse.")
@@ -83,8 +85,8 @@ def _modes(context: Context, failures: Failures, simulator: Simulator) -> Iterat
     named = [one for one in failures.modes if one.name != UNNAMED]
     for mode in sorted(named, key=left, reverse=True)[:_NAMED]:
         why = (
-            f"It is {mode.cases} of {counted(failures.labelled, 'labelled failure')}, and a person "
-            f"corrected {mode.corrected} of those."
+            f"It is {mode.cases} of {counted(failures.labelled, 'labelled failure')}, and "
+            f"operators corrected {mode.corrected} of those."
         )
         if mode.rerun[0]:
             why += " {} still fails {} of {} in simulation.".format(

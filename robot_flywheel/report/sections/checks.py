@@ -1,12 +1,12 @@
-"""Each rung that the candidate met, and what it showed."""
+"""Each check that the candidate met, and what it showed."""
 
-import re
 from collections.abc import Iterator
 
 from robot_flywheel.evaluation.gate import Guard
 from robot_flywheel.evaluation.regression_suite import PAST_FAILURES
 from robot_flywheel.evaluation.stress import StressReport
 from robot_flywheel.gate.evidence import Verdict
+from robot_flywheel.gate.stress import SUITES
 from robot_flywheel.report.content import CheckRow, Checks, Tone, Versus
 from robot_flywheel.report.past import stored
 from robot_flywheel.report.site import VERDICT, SiteEvidence, last_ruled, share_of
@@ -15,46 +15,47 @@ from robot_flywheel.stage.figures import rate_in
 from robot_flywheel.state.record import Stage
 
 _QUESTIONS: dict[Stage, str] = {
-    "simulation": "Has it kept what it knew in the simulator?",
+    "simulation": "Does it still do the job in simulation?",
     "stress": "Does it hold up in hard scenes, and under changed physics?",
     "holdout": "Does it act as people did, in episodes that it never trained on?",
     "control": "Is it at least as good as one trained without the new data?",
     "shadow": "Replayed on production, does it keep within the limits?",
-    "regression": "At the site, does it manage what once failed?",
+    "regression": "At the site, does it succeed where earlier releases failed?",
     "trials": "Is it better in fresh scenes, run blind and in random order?",
     "canary": "If trials could not tell, is it better on a share of production?",
     "review": "Did more trials settle it?",
 }
 
 
-def ladder(context: Context, site: SiteEvidence | None) -> Checks:
+def checks(context: Context, site: SiteEvidence | None) -> Checks:
     extended = context.data.plans_of(context.cycle, "review")
     stages = [
         one for one in _QUESTIONS if context.cycle.candidate and (one != "review" or extended)
     ]
     return Checks(
-        [_rung(context, stage, site) for stage in stages],
+        [_row(context, stage, site) for stage in stages],
         [_guard(one) for one in site.ruling.guards if one.pairs] if site else [],
         site.test if site else None,
         context.settings.evaluation.alpha,
     )
 
 
-def _rung(context: Context, stage: Stage, site: SiteEvidence | None) -> CheckRow:
+def _row(context: Context, stage: Stage, site: SiteEvidence | None) -> CheckRow:
     name = "Extension" if stage == "review" else stage.capitalize()
     result = context.cycle.stages.get(stage)
     if not (result and result.round):
         state = "not needed" if context.cycle.deploys else "not reached"
         return CheckRow(name, _QUESTIONS[stage], state, "quiet", "")
-    summary = result.summary.partition(" Run `flywheel")[0]
     rates = [] if result.blind else list(_rates(context, stage))
-    if stage == "stress" and rates and context.cycle.incumbent:  # the rates repeat its list
-        summary = re.sub(r": .*?%\.", ".", summary, count=1)
+    details = {**result.warnings, **result.details}
+    if rates and context.cycle.incumbent:  # the rates repeat it
+        details.pop(SUITES, None)
     if site and site.success and stage == last_ruled(context.cycle):
         if rates and rates[0].candidate != site.success.candidate:
-            summary += " A sheet was corrected since. The figures below take that in."
+            details["corrected"] = "A sheet was corrected later. The figures below include that."
         rates = [site.success._replace(name="success")]
-    return CheckRow(name, _QUESTIONS[stage], *_state(context, stage), summary, rates)
+    state, more = _state(context, stage), " ".join(details.values())
+    return CheckRow(name, _QUESTIONS[stage], *state, result.summary, more, rates)
 
 
 def _state(context: Context, stage: Stage) -> tuple[str, Tone]:
@@ -67,10 +68,8 @@ def _state(context: Context, stage: Stage) -> tuple[str, Tone]:
         return "running", "open"
     verdict = stored(context, stage, VERDICT, Verdict)
     if stage == "regression":  # it passes by showing no harm, unless it was never finished
-        undecided = (context.cycle.conclusion, context.cycle.reason) == (
-            "inconclusive",
-            result.summary,
-        )
+        trials = context.cycle.stages.get("trials")
+        undecided = context.cycle.conclusion == "inconclusive" and not (trials and trials.round)
     else:
         undecided = verdict is not None and verdict.ruling.verdict != "promote"
     return ("undecided", "open") if undecided else ("passed", "good")

@@ -1,23 +1,22 @@
-"""The decision, why, and what its reader should bear in mind."""
+"""The decision, why, and its caveats."""
 
-import re
 from collections.abc import Iterator
 
 from robot_flywheel.operations.status import project_status
 from robot_flywheel.report.content import Tone, Verdict, Versus
 from robot_flywheel.report.site import SiteEvidence
 from robot_flywheel.stage.context import Context
+from robot_flywheel.state.message import findings, one_line
 from robot_flywheel.state.record import CHECKS, FLYWHEEL, Cycle
 from robot_flywheel.state.steps import current_stage, current_wait
-from robot_flywheel.trends.estimates import starting_point
-from robot_flywheel.trends.summary import TrendsReport
+from robot_flywheel.state.transitions import reasons_of
 
 
-def verdict(context: Context, site: SiteEvidence | None, outlook: TrendsReport) -> Verdict:
+def verdict(context: Context, site: SiteEvidence | None) -> Verdict:
     cycle, commands = context.cycle, dict[str, str]()
     if cycle.closed_at:
         tone, status, headline = _closed(context)
-        reasons = [cycle.reason or "", _outcome(cycle, outlook)]
+        reasons = [*reasons_of(cycle), one_line(cycle.stages["promote"])]
     else:
         tone, (status, headline, commands), reasons = "open", _open(context), _so_far(context)
     log = [one for one in context.record.decisions if one.cycle == cycle.number]
@@ -25,21 +24,12 @@ def verdict(context: Context, site: SiteEvidence | None, outlook: TrendsReport) 
         tone,
         status,
         headline,
-        [part for one in reasons for part in re.split(r" (?=No veto:|Too few)", one) if part],
+        reasons,
         commands,
-        _contest(site),
+        _head_to_head(site),
         list(_cautions(context, site)),
         [one for one in log if one.who != FLYWHEEL or one.action == "rollback"],
     )
-
-
-def _outcome(cycle: Cycle, outlook: TrendsReport) -> str:
-    """The closing summary, up to what it says of the trend, which has a section of its own."""
-    summary = cycle.stages["promote"].summary
-    trends = [trend.summary for trend in (outlook.gap, outlook.production) if trend]
-    for opening in (*trends, *map(starting_point, outlook.quarters[-1:]), "This cycle has no"):
-        summary = summary.partition(opening)[0]
-    return summary.strip()
 
 
 def _is_unproven(context: Context) -> bool:
@@ -56,7 +46,7 @@ def _closed(context: Context) -> tuple[Tone, str, str]:
             return "open", "Promoted by override", f"{headline}, unproven"
         return "good", "Promoted", headline
     if cycle.conclusion == "supervised":
-        return "open", "Under supervision", f"{new} runs with a person by, and is not proven"
+        return "open", "Under supervision", f"{new} runs under supervision, and is not proven"
     if cycle.conclusion == "cancelled":  # perhaps by a rollback, so the incumbent may not stay
         return "quiet", "Cancelled", f"Cycle {cycle.number} was cancelled"
     stays = f"{old} stays on the line" if old else "Nothing is released"
@@ -69,7 +59,8 @@ def _open(context: Context) -> tuple[str, str, dict[str, str]]:
     cycle, wait = context.cycle, current_wait(context.record)
     new, keeps = cycle.candidate, f"keeps {cycle.incumbent or 'things as they are'}"
     if not (wait and wait.awaited == "approval"):
-        doing = f"waits for {wait.awaited}" if wait else f"is at {current_stage(cycle)}"
+        stage = current_stage(cycle)
+        doing = f"is waiting for {cycle.stages[stage].wanted}" if wait else f"is at {stage}"
         return "No decision yet", f"Cycle {cycle.number} {doing}", {}
     until = f"until {wait.deadline.day} {wait.deadline:%b %Y}"
     if current_stage(cycle) == "approval":
@@ -81,20 +72,22 @@ def _open(context: Context) -> tuple[str, str, dict[str, str]]:
         f"flywheel close {new}": keeps if cycle.incumbent else f"lets {new} run, under supervision",
         f"flywheel override {new} --reason ...": f"puts {new} on the line, marked unproven",
     }
-    return f"Waiting for review {until}", f"The evidence on {new} settles nothing", commands
+    return f"Waiting for review {until}", f"The evidence on {new} is inconclusive", commands
 
 
 def _so_far(context: Context) -> list[str]:
     cycle, stage = context.cycle, current_stage(context.cycle)
     if stage not in cycle.stages:
-        return [cycle.reason or "", "Run `flywheel advance` to carry on."]
-    summary = cycle.stages[stage].summary.partition(" Run `flywheel")[0]
+        return [*reasons_of(cycle), "Run `flywheel advance` to continue."]
+    result = cycle.stages[stage]
     if stage == "approval":
-        return [summary, context.record.release(context.candidate).grade.reason]
-    return [summary]
+        return [*findings(result), context.record.release(context.candidate).grade.reason]
+    # The owner's choices have a list of their own.
+    asks_owner = result.wait and result.wait.awaited == "approval"
+    return [result.summary if asks_owner else one_line(result), *findings(result)[1:]]
 
 
-def _contest(site: SiteEvidence | None) -> Versus | None:
+def _head_to_head(site: SiteEvidence | None) -> Versus | None:
     if not (site and site.success):
         return None
     note = "Success in the scenes that the sequential test used."
@@ -123,11 +116,11 @@ def _cautions(context: Context, site: SiteEvidence | None) -> Iterator[str]:
             if one.state == "open" and one.incumbent is not None and one.candidate > one.incumbent:
                 yield f"It did worse, though too little for a veto, on {one.describe()}."
     if (seen := cycle.stages.get("perceive")) and seen.status == "failed":
-        yield f"Its encoder could not be trained. {seen.summary}"
+        yield f"Its encoder could not be trained. {one_line(seen)}"
     if skipped := _skipped(cycle):
-        yield f"Rungs that could not be run: {', '.join(skipped)}. The ladder says why."
+        yield f"Checks that were skipped: {', '.join(skipped)}. The list of checks says why."
     if context.record.release(cycle.candidate).kind == "outside":
-        yield f"{cycle.candidate} is an outside checkpoint, from a trainer of your own."
+        yield f"{cycle.candidate} is a checkpoint from an external trainer."
 
 
 def _skipped(cycle: Cycle) -> list[str]:

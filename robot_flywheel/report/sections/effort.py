@@ -21,10 +21,10 @@ from robot_flywheel.trends.summary import TrendsReport
 
 
 def effort(
-    context: Context, figures: Mapping[str, float], outlook: TrendsReport, site: SiteEvidence | None
+    context: Context, figures: Mapping[str, float], trends: TrendsReport, site: SiteEvidence | None
 ) -> Effort:
     """`figures` are the cycle's headline."""
-    cycle, quarters = context.cycle, {one.cycle: one for one in outlook.quarters}
+    cycle, quarters = context.cycle, {one.cycle: one for one in trends.quarters}
     work = [
         Work("label", int(figures["labels"]), LABEL_MINUTES),
         Work("correction", int(figures["corrected_episodes"]), CORRECTION_MINUTES),

@@ -84,9 +84,13 @@ def _evidence(
     elif new:
         yield f"No trial at the site tested {new} on this mode alone."
     if own:
-        was, now = (sum(bool(ending.mode) for ending in arm) for arm in zip(*own, strict=True))
+        was, now = (sum(bool(ending.mode) for ending in side) for side in zip(*own, strict=True))
         yield (
             f"In simulation, in {counted(len(own), 'scene')} rebuilt from these failures, {old} "
             f"fails {was} and {new} fails {now}."
-            + (f" Training aims at such scenes, which flatters {new}." if now < was else "")
+            + (
+                f" {new} was trained on such scenes, so this overstates its gain."
+                if now < was
+                else ""
+            )
         )

@@ -12,6 +12,7 @@ from robot_flywheel.report.site import share_of
 from robot_flywheel.sim.rollout import SHARD_SIZE
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.figures import rate_in
+from robot_flywheel.state.message import findings
 from robot_flywheel.trends.summary import TrendsReport
 
 _AGREED = ("outcome", "failure_mode", "onset")
@@ -24,7 +25,7 @@ def quality(context: Context) -> Quality:
     metrics, rules = context.cycle.stages["quality"].metrics, context.project.settings.labels
     batch = context.cycle.stages["labels"]
     summary = [
-        batch.summary if batch.status == "done" else "This cycle asked for no labels.",
+        *(findings(batch) if batch.status == "done" else ["This cycle asked for no labels."]),
         *report.problems,
         f"Held out of training: {counted(metrics['held_labels'], 'label')} and "
         f"{counted(metrics['held_corrections'], 'correction')}.",
@@ -50,13 +51,13 @@ def quality(context: Context) -> Quality:
     )
 
 
-def simulator(context: Context, ahead: TrendsReport) -> Simulator:
+def simulator(context: Context, trends: TrendsReport) -> Simulator:
     if context.settings.simulation is None:
         return Simulator("The project has no simulator.")
-    predicts = f" {ahead.prediction.summary}" if ahead.prediction else ""
+    predicts = f" {trends.prediction.summary}" if trends.prediction else ""
     if (report := stored(context, "calibrate", GAPS, GapReport)) is None:
         stage = context.cycle.stages.get("calibrate")
         why = f" {stage.summary}" if stage and stage.round else ""
         return Simulator(f"This cycle has not measured the simulator against the site.{why}")
-    fit = context.cycle.stages["calibrate"].summary.partition(" Training did not cover")[0]
-    return Simulator(fit.partition(" Of the labelled")[0] + predicts, report, SHARD_SIZE)
+    # The page's table shows what the stage's details say.
+    return Simulator(context.cycle.stages["calibrate"].summary + predicts, report, SHARD_SIZE)

@@ -1,0 +1,1 @@
+"""Which episodes does a cycle work on?"""

@@ -1,0 +1,17 @@
+"""Pairing a canary's production episodes with the incumbent's."""
+
+from robot_flywheel.evaluation.canary import pair_up
+from robot_flywheel.evaluation.slices import condition_of
+from robot_flywheel.gate.evidence import CanaryPairs, production_slices
+from robot_flywheel.stage.context import Context
+
+
+def canary_pairs(context: Context) -> CanaryPairs:
+    """Those of earlier rounds and then the new ones, up to `evaluation.max_canary_pairs`."""
+    data, incumbent, pairs = context.data, context.cycle.incumbent, CanaryPairs.of(context).pairs
+    assert incumbent, "a canary runs beside a release in production"
+    used = {episode for pair in pairs for episode in pair}
+    conditions = set(map(condition_of, production_slices(context)))
+    table, success = data.catalogue.table, data.end_of_line.success
+    pairs += tuple(pair_up(table, success, context.candidate, incumbent, used, conditions))
+    return CanaryPairs(pairs=pairs[: context.settings.evaluation.max_canary_pairs])

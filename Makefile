@@ -5,7 +5,7 @@ VERSION = $(shell $(BIN)/python -c "import sysconfig; print(sysconfig.get_python
 TIMM := $(CURDIR)/.cache/timm
 WITH_TIMM = PYTHONPATH="$(TIMM)/lib/python$(VERSION)/site-packages" LD_LIBRARY_PATH="$(TIMM)/lib"
 
-.PHONY: demo test lint test-camera test-pretrained test-packaging test-s3 test-browser test-studio test-crashes test-slow test-lerobot docs lock
+.PHONY: demo test lint test-camera test-pretrained test-packaging test-s3 test-browser test-studio test-crashes test-slow test-lerobot test-cut docs lock
 
 demo: $(INSTALLED)
 	$(BIN)/flywheel demo
@@ -45,6 +45,9 @@ test-slow: $(INSTALLED)
 
 test-lerobot: $(INSTALLED) .cache/lerobot/.installed
 	LEROBOT_PYTHON="$(CURDIR)/.cache/lerobot/bin/python" $(BIN)/pytest -m lerobot
+
+test-cut: $(INSTALLED) .cache/lerobot/.installed
+	LEROBOT_PYTHON="$(CURDIR)/.cache/lerobot/bin/python" $(BIN)/pytest -m cut
 
 .cache/seaweedfs/bin/weed:
 	micromamba create --yes --quiet --prefix "$(CURDIR)/.cache/seaweedfs" --channel conda-forge seaweedfs

@@ -96,6 +96,7 @@ def test_act_goes_through_a_whole_cycle_on_the_dobot_set(shipped, data, tmp_path
     assert 0 < ours.confidence.min() < ours.confidence[0] == 1
 
 
+@pytest.mark.cut
 def test_act_trains_on_the_mixs_video_and_is_judged_on_the_recordings(
     shipped, tmp_path, prefect_server
 ):

@@ -9,6 +9,7 @@ import pytest
 from mlflow import MlflowClient
 
 from robot_flywheel.demo.demo import Demo
+from robot_flywheel.state.project import Project
 from robot_flywheel.state.report_file import has_page
 from robot_flywheel.tracking.sync import local_uri
 from tests.support import contents, tolerant_gate
@@ -70,12 +71,13 @@ def in_mlflow(project):
     )
 
 
-def at_the_doors(folder):
+def published(folder):
     files = contents(folder).items()
     return {key: digest for key, digest in files if key.startswith(("outbox", "releases"))}
 
 
-def survives(demo, points, undisturbed):
+def killed(demo, points):
+    """Gives the stages that had finished at some kill."""
     finished = {}
     for when, event in points:
         program = [
@@ -89,18 +91,33 @@ def survives(demo, points, undisturbed):
         assert ran.returncode == -signal.SIGKILL, f"{when} {event}: {ran.stderr}"
         for cycle in demo.project.record().cycles:
             finished = {name: one for name, one in cycle.stages.items() if not one.wait} | finished
+    return finished
+
+
+def survives(demo, points, undisturbed):
+    finished = killed(demo, points)
     demo.run(1)
 
     record = demo.project.record()
     assert finished.items() <= record.cycles[0].stages.items(), "a finished stage was redone"
     assert timeless(record) == timeless(undisturbed.project.record())
-    assert at_the_doors(demo.folder) == at_the_doors(undisturbed.folder)
+    assert published(demo.folder) == published(undisturbed.folder)
     assert has_page(demo.project, record.cycles[0])
     assert in_mlflow(demo.project) == in_mlflow(undisturbed.project)
 
 
 def test_three_kills(demo_at, quick_demo):
     survives(demo_at("adjudication"), THREE_POINTS, quick_demo.demo)
+
+
+@pytest.mark.crashes
+@pytest.mark.cut
+def test_kills_from_the_first_delivery_to_the_batch(demo_at, quick_demo):
+    demo, undisturbed = demo_at("recordings"), quick_demo.copies["labels"]
+    killed(demo, EVERY_POINT[9:14])
+    assert demo.advance().waiting_for == "labels"
+    assert timeless(demo.project.record()) == timeless(Project(undisturbed).record())
+    assert published(demo.folder) == published(undisturbed)
 
 
 @pytest.mark.crashes

@@ -18,6 +18,7 @@ def register(folder):
 
 
 @pytest.mark.slow
+@pytest.mark.cut
 def test_edits_on_the_server_outlast_a_restart_and_follow_a_copy(prefect_server, tmp_path):
     def api(method, path, body=None):
         reply = httpx.request(method, f"{prefect_server}/{path}", json=body, timeout=60)

@@ -1,26 +1,18 @@
 """The first policy, from simulation: of the cell's expert, or of multiplied demonstrations."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 from robot_flywheel.annotation.demonstrations import await_sources, yield_result
 from robot_flywheel.catalogue.lineage import sources_of
-from robot_flywheel.catalogue.production import rate_figures
-from robot_flywheel.catalogue.project_data import ENCODER_CHECKPOINT
 from robot_flywheel.episodes.episode import Episode
 from robot_flywheel.errors import Unsupported
-from robot_flywheel.models.encoders.cycle import first_encoder
-from robot_flywheel.models.policy.pretrain import imitate
-from robot_flywheel.models.release import as_release, store_release
-from robot_flywheel.robot.release import ENCODER
+from robot_flywheel.models.first_release import train_first_release
 from robot_flywheel.sim.cell import Cell
-from robot_flywheel.simulators.scoring import confidence_auroc, score_in_simulation
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.task import stage_task
 from robot_flywheel.state.record import Deployment
 from robot_flywheel.state.transitions import Result
-from robot_flywheel.store.objects import digest_of
 from robot_flywheel.training_set.demonstrations import uses_expert
 from robot_flywheel.training_set.multiply import coached_episodes, multiply
 from robot_flywheel.training_set.sim_data import expert_coaching, expert_episodes
@@ -30,7 +22,9 @@ from robot_flywheel.training_set.sim_data import expert_coaching, expert_episode
 def pretrain_in_simulation(context: Context) -> Result:
     settings, seed = context.settings, context.seed("pretrain")
     if context.cycle.incumbent:
-        return Result("skipped", f"{context.cycle.incumbent} is in production already.")
+        return Result(
+            "skipped", f"{context.cycle.incumbent} is in production already.", code="not needed"
+        )
     simulator = context.required_simulator()
     if uses_expert(simulator, settings):
         coach = partial(expert_coaching, simulator, settings=settings, seed=seed)
@@ -43,7 +37,8 @@ def pretrain_in_simulation(context: Context) -> Result:
             if simulator.has_expert
             else f"{simulator.name} has no expert"
         )
-        return Result("skipped", f"There is nothing to imitate in simulation: {lack}. {advice}")
+        summary = f"There is nothing to imitate in simulation: {lack}."
+        return Result("skipped", summary, code="unsupported", action=str(advice))
     return _from_demonstrations(context, cell)
 
 
@@ -62,11 +57,7 @@ def _from_demonstrations(context: Context, cell: Cell) -> Result:
         result.deployment
         and table["purpose"].iloc[context.cycle.rows[0] :].eq("demonstration").all()
     )
-    return replace(
-        result,
-        summary=f"{multiplied.summary} {result.summary}",
-        metrics={**multiplied.metrics, **result.metrics},
-        outputs={**multiplied.outputs, **result.outputs},
+    return result.including("multiplied", multiplied).but(
         release=result.release and result.release.but(sources=made_from),
         cycle={**result.cycle, **({"rows": (len(table), len(table))} if spent else {})},
     )
@@ -75,40 +66,37 @@ def _from_demonstrations(context: Context, cell: Cell) -> Result:
 def _imitate(
     context: Context, episodes: list[Episode], coach: Callable[[bytes], list[Episode]]
 ) -> Result:
-    settings, seed = context.settings, context.seed("pretrain")
-    simulator = context.required_simulator()
-    if (trained := imitate(episodes, coach, settings, seed)) is None:
-        summary = "Training gave weights that are not numbers. Lower pretrain.learning_rate."
-        return Result("failed", summary, ends="rejected")
-    seeing = first_encoder(context, simulator.renderer()) if simulator.has_camera else {}
-    release = as_release(context, trained, None, {}, seeing.get(ENCODER))
-    entry = store_release(context, release, trained)
-    if seeing:
-        entry = entry.but(encoder_checkpoint=digest_of(seeing[ENCODER_CHECKPOINT]))
-    score = score_in_simulation(simulator, release.deployed_in_simulation, settings)
-    least = settings.evaluation.min_sim_success
-    predicts, failures = confidence_auroc(simulator, release.deployed_in_simulation, settings)
-
-    good = score.success.value >= least
-    summary = f"{entry.version} succeeds in {score.success.value:.1%} of simulated scenes"
-    return Result(
-        "done" if good else "failed",
-        # The line has nothing else to run, and its failures are what the flywheel learns from.
-        f"{summary}. It is published as the starting policy, unproven at the site."
-        if good
-        else f"{summary}, under the {least:.0%} required. Raise pretrain.steps or episodes.",
-        metrics={
-            **rate_figures("sim_success", score.success),
-            **score.figures,
-            **trained.figures,
-            "confidence_auroc": predicts,
-            "confidence_auroc_failures": failures,
-        },
-        outputs={**trained.outputs, **seeing},
-        files=release.files(),
-        release=entry,
-        ends=None if good else "rejected",
-        headline={"sim_success_rate": score.success.value if good else None},
-        cycle={"incumbent": entry.version if good else None},
-        deployment=Deployment(production=entry.version) if good else None,
+    if (first := train_first_release(context, episodes, coach)) is None:
+        return Result(
+            "failed",
+            "Training gave weights that are not numbers.",
+            code="training failed",
+            action="Lower pretrain.learning_rate.",
+            ends="rejected",
+        )
+    version, least = first.entry.version, context.settings.evaluation.min_sim_success
+    summary = f"{version} succeeds in {first.success:.1%} of simulated scenes"
+    made = partial(
+        Result,
+        metrics=first.metrics,
+        outputs=first.outputs,
+        files=first.release.files(),
+        release=first.entry,
+    )
+    if first.success < least:
+        return made(
+            "failed",
+            f"{summary}, under the {least:.0%} required.",
+            code="too low",
+            action="Raise pretrain.steps or pretrain.episodes.",
+            ends="rejected",
+        )
+    # The line has nothing else to run, and its failures are what the flywheel learns from.
+    return made(
+        "done",
+        f"{summary}. It is the first release, untested at the site.",
+        code="completed",
+        headline={"sim_success_rate": first.success},
+        cycle={"incumbent": version},
+        deployment=Deployment(production=version),
     )

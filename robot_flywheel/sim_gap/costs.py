@@ -62,13 +62,8 @@ def _priced(gap: Gap, lost: np.ndarray) -> Gap:
     return gap.but(cost=lost.mean(), cost_interval=(lost.mean() - half, lost.mean() + half))
 
 
-def describe_gaps(report: GapReport, validation_episodes: int) -> str:
-    errors = report.validation_error
-    verdict = "is adopted" if report.adopted else "is not adopted"
-    sentences = [
-        f"The fit to {', '.join(report.robots)} {verdict}: on {validation_episodes} validation "
-        f"episodes its error is {errors['fitted']:.3f}, against {errors['before']:.3f}."
-    ]
+def gap_details(report: GapReport) -> dict[str, str]:
+    """For the stage's result."""
     uncovered = [
         f"{gap.name} (it costs {100 * gap.cost:.0f} points)"
         if gap.cost and gap.cost >= 0.02
@@ -76,9 +71,10 @@ def describe_gaps(report: GapReport, validation_episodes: int) -> str:
         for gap in report.gaps
         if gap.covered is False
     ]
-    if uncovered:
-        sentences.append(f"Training did not cover {', '.join(uncovered)}.")
-    return " ".join(sentences + report.notes()[1:])
+    return {
+        "uncovered": f"Training did not cover {', '.join(uncovered)}." if uncovered else "",
+        "limits": " ".join(report.notes()),
+    }
 
 
 def gap_outputs(report: GapReport) -> dict[str, bytes]:

@@ -57,5 +57,5 @@ def test_a_fit_that_predicts_worse_is_reported_and_not_used(demo_at, monkeypatch
     result = calibrate.calibrate_simulator.fn(
         Context(project, project.record(), "calibrate", datetime.now(UTC))
     )
-    assert "is not adopted" in result.summary
+    assert result.code == "not adopted"
     assert CALIBRATION not in result.outputs

@@ -139,7 +139,7 @@ def test_no_yield_and_no_interface_say_what_to_do(tmp_path, shown):
     assert Yields.model_validate_json(result.outputs[YIELDS]).failures == {"crushed": 18}
     assert "`flywheel check`" in result.action
     result = Line(tmp_path / "b", UNSCRIPTED + "    pose = Cell.pose\n").run()
-    assert (result.status, "give the cell `pose`" in result.summary) == ("skipped", True)
+    assert result.code == "unsupported" and "`pose`" in result.action
 
 
 @pytest.fixture(scope="module")

@@ -108,7 +108,7 @@ def test_diverged_episodes_do_not_train_and_the_stage_counts_them(monkeypatch):
     heavy = sum((one["mass_kg"] > 1.1).sum() for one in drawn)
     assert len(made) == 41 - heavy and min(map(len, made)) > 3
     assert result.metrics == {"diverged_episodes": heavy}
-    assert f"{heavy} of 41 simulated episodes diverged" in result.summary
+    assert f"{heavy} of 41 simulated episodes diverged" in result.warnings["diverged"]
 
 
 def test_a_cell_that_always_diverges_is_told_so():

@@ -4,7 +4,7 @@ It passes for the site, so where it lacks the cause of a failure it contradicts 
 Predicting the site's motion well does not rule that out. Training both ways does.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Generic, NamedTuple, TypeVar
 
@@ -28,7 +28,7 @@ class Choice(NamedTuple, Generic[Made]):
 def choose(
     trainer: Trainer,
     training_set: TrainingSet,
-    train: Callable[[TrainingSet], Made],
+    train: Callable[[Sequence[TrainingSet]], Sequence[Made]],
     policy_of: Callable[[Made], AbstractContextManager[Policy]],
 ) -> Choice[Made]:
     """The training set as it is, or without its calibrated simulator."""
@@ -45,7 +45,7 @@ def choose(
         trainer.check_repeatable()
         if not training_set.calibrated:
             return Choice(without)
-        ours, theirs = train(training_set), train(without)
+        ours, theirs = train([training_set, without])
         with policy_of(ours) as one, policy_of(theirs) as other:
             agreement = human.compare(one, other)
     except Unsupported as cause:

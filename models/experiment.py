@@ -95,7 +95,10 @@ class Experiment:
             return graph_of(one)
 
         return choose(
-            self._trainer, self.training_set, train, lambda graph: nullcontext(OnnxPolicy(graph))
+            self._trainer,
+            self.training_set,
+            lambda training_sets: [train(one) for one in training_sets],
+            lambda graph: nullcontext(OnnxPolicy(graph)),
         )
 
 

@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -49,12 +49,26 @@ def train_release(
     encoder: bytes | None,
     folder: Path,
 ) -> Candidate:
-    """`folder` is a `workspace`. Raises `TrainingFailed`."""
-    work = Path(tempfile.mkdtemp(prefix=f"{context.name}-", dir=folder))
-    trained, data = trainer.train(training_set, start, work), context.record.data
+    return train_releases(context, trainer, [training_set], start, encoder, folder)[0]
+
+
+def train_releases(
+    context: Context,
+    trainer: Trainer,
+    training_sets: Sequence[TrainingSet],
+    start: Release | None,
+    encoder: bytes | None,
+    folder: Path,
+) -> list[Candidate]:
+    """One for each training set. `folder` is a `workspace`. Raises `TrainingFailed`."""
+    data, prefix, candidates = context.record.data, f"{context.name}-", []
     stored = {"catalogue": data.catalogue, "labels": data.labels}
-    digests = {name: one for name, one in stored.items() if one} | training_set.digests()
-    return Candidate(as_release(context, trained, start, digests, encoder), trained, training_set)
+    jobs = [(one, Path(tempfile.mkdtemp(prefix=prefix, dir=folder))) for one in training_sets]
+    for training_set, trained in zip(training_sets, trainer.train_each(jobs, start), strict=True):
+        digests = {name: one for name, one in stored.items() if one} | training_set.digests()
+        release = as_release(context, trained, start, digests, encoder)
+        candidates.append(Candidate(release, trained, training_set))
+    return candidates
 
 
 def as_release(

@@ -5,7 +5,7 @@ Releases, lineage, the checks, the control and the gate follow from what that re
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Literal, NamedTuple
@@ -56,6 +56,12 @@ class Trainer(ABC):
     @abstractmethod
     def train(self, training_set: TrainingSet, start: Release | None, work: Path) -> Trained:
         """`work` is an empty folder. Raises `TrainingFailed`."""
+
+    def train_each(
+        self, jobs: Sequence[tuple[TrainingSet, Path]], start: Release | None
+    ) -> Iterator[Trained]:
+        """As `train`, for each set and its folder. A trainer may run them side by side."""
+        return (self.train(training_set, start, work) for training_set, work in jobs)
 
     def select(self, training_set: TrainingSet, start: Release | None) -> TrainingSet:
         """The part that it can use. Raises `DataMissing` or `Unsupported` if it must not train."""

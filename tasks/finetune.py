@@ -7,7 +7,7 @@ from robot_flywheel.catalogue.project_data import ENCODER_CHECKPOINT
 from robot_flywheel.errors import Unsupported
 from robot_flywheel.models.calibrated import choose
 from robot_flywheel.models.process import LOG, log_file
-from robot_flywheel.models.release import Candidate, store_release, train_release, workspace
+from robot_flywheel.models.release import Candidate, store_release, train_releases, workspace
 from robot_flywheel.models.trainer import TrainingFailed, open_trainer
 from robot_flywheel.robot.release import ENCODER
 from robot_flywheel.stage.context import Context
@@ -51,10 +51,11 @@ def _train(context: Context) -> Result:
 
     with workspace(context) as folder:
         train = partial(
-            train_release, context, trainer, start=start, encoder=encoder, folder=folder
+            train_releases, context, trainer, start=start, encoder=encoder, folder=folder
         )
         choice = choose(trainer, training_set, train, lambda one: flagged(one.release, real=True))
-        release, trained, training_set = candidate = choice.made or train(choice.training_set)
+        candidate = choice.made or train([choice.training_set])[0]
+        release, trained, training_set = candidate
         entry = store_release(context, release, trained)
     entry = entry.but(
         sources=project.objects.put(sources_of(data, _episodes_behind(context, candidate))),

@@ -5,7 +5,6 @@ metres depends on where the camera is, and is a regression that is fitted afresh
 """
 
 import io
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from robot_flywheel.episodes.channels import Channels
+from robot_flywheel.models.onnx_export import export
 from robot_flywheel.robot.image_encoder import OUTPUTS, PICTURES, SIMULATED
 from robot_flywheel.schema import check_version
 
@@ -108,19 +108,8 @@ class Encoder(nn.Module):
 
 
 def encoder_to_onnx(encoder: Encoder) -> bytes:
-    sink, camera, outputs = io.BytesIO(), encoder.camera, [*OUTPUTS, SIMULATED]
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            encoder.eval(),
-            (torch.zeros(2, camera.height, camera.width, 3, dtype=torch.uint8),),
-            sink,  # type: ignore[arg-type]
-            input_names=[PICTURES],
-            output_names=outputs,
-            dynamic_axes={name: {0: "batch"} for name in (PICTURES, *outputs)},
-            opset_version=17,
-            dynamo=False,
-        )
-    return sink.getvalue()
+    blank = torch.zeros(2, encoder.camera.height, encoder.camera.width, 3, dtype=torch.uint8)
+    return export(encoder, {PICTURES: blank}, [*OUTPUTS, SIMULATED]).SerializeToString()
 
 
 def encoder_to_checkpoint(encoder: Encoder) -> bytes:

@@ -1,7 +1,5 @@
 """A pretrained timm model as a frozen encoder, for video that has no labels."""
 
-import io
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +10,7 @@ from torch import Tensor, nn
 from robot_flywheel.episodes.channels import Camera, Channel
 from robot_flywheel.episodes.episode import SIGHT
 from robot_flywheel.errors import InputError
+from robot_flywheel.models.onnx_export import export
 from robot_flywheel.robot.frozen_encoder import FrozenEncoder
 from robot_flywheel.robot.image_encoder import OUTPUTS, PICTURES
 from robot_flywheel.store.objects import digest_of
@@ -25,25 +24,16 @@ _GREY, _NOISE = 128, 2
 def pretrained_sight(name: str, key: str, height: int, width: int, side: int) -> FrozenEncoder:
     """`name` is on the Hugging Face hub, or a folder. Pictures are scaled to `side` by `side`."""
     model, blank = _load(name), torch.full((1, height, width, 3), _GREY, dtype=torch.uint8)
-    sink = io.BytesIO()
     try:
-        with warnings.catch_warnings(action="ignore"), torch.no_grad():
-            torch.onnx.export(
-                _Encoder(model, blank, side).eval(),
-                (blank,),
-                sink,  # type: ignore[arg-type]
-                input_names=[PICTURES],
-                output_names=list(OUTPUTS),
-                dynamic_axes={one: {0: "batch"} for one in (PICTURES, *OUTPUTS)},
-                opset_version=17,
-                dynamo=False,
-            )
+        with torch.no_grad():
+            module = _Encoder(model, blank, side)
+        encoder = export(module, {PICTURES: blank.repeat(2, 1, 1, 1)}, OUTPUTS).SerializeToString()
     except RuntimeError as error:
         raise InputError(
             f"{name} cannot be exported to ONNX at {side} pixels: {_brief(error)} "
             "Try a larger --encoder-size, or another model."
         ) from None
-    digest = digest_of(encoder := sink.getvalue())
+    digest = digest_of(encoder)
     # Named after the encoder, so that a recording with another's features is refused.
     projected = (f"f{digest[:6]}_{number}" for number in range(_CONTENT + _LAYOUT))
     names = ("filmed", "brightness", "contrast", *projected)

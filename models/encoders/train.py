@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 from torch.nn import functional
 
@@ -124,7 +125,7 @@ def fit_geometry(encoder: Encoder, site: LabelledImages, simulated: LabelledImag
     for place, marked in enumerate((site, simulated)):
         keypoints, flags, spread = find(encoder, marked.pictures)
         terms = encoder.terms(keypoints, flags).double().numpy()
-        with one_thread():
+        with threadpool_limits(1, "blas"):  # sums in a fixed order
             for element in np.flatnonzero(~encoder.is_flag):
                 fitted = _robust(terms, marked.elements[:, element])
                 encoder.geometry[place, :, element] = torch.as_tensor(fitted)

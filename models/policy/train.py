@@ -2,14 +2,12 @@
 
 import copy
 import math
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 from torch import Tensor
 from torch.nn.functional import embedding
 
@@ -19,18 +17,18 @@ from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.errors import InputError
 from robot_flywheel.models.policy.balance import balanced
-from robot_flywheel.models.policy.descent import adamw, gradients_of
 from robot_flywheel.models.policy.frames import Frames
 from robot_flywheel.models.policy.network import MEMBERS, Network, error
 
 LOSS_POINTS = 20
 """How many times in a run the losses are noted."""
 
+_INPUT_PENALTY = 2e-3
+"""On each input that the first layer uses at all. A few dozen corrections leave room to tell
+episodes apart by any stray input, and this makes the network look for the few that matter."""
 _REAL_INPUT_NOISE = 0.05
 """It keeps the network from telling a few dozen corrections apart by stray inputs."""
 _NOISE_SIZE, _STEPS_DRAWN = 1 << 20, 100
-
-_THREAD_LIMITS = threading.RLock()
 
 
 class BatchMix(NamedTuple):
@@ -69,15 +67,22 @@ def device() -> torch.device:
 
 
 def train(
-    start: Network, mix: BatchMix, settings: Training, seed: int, validation: Frames | None = None
+    start: Network,
+    mix: BatchMix,
+    settings: Training,
+    seed: int,
+    validation: Frames | None = None,
+    on_steps: Callable[[int], None] | None = None,
 ) -> TrainingRun:
     """Train a copy of `start`. Each member draws its own batches.
 
     With real frames alone, the weights that do best on `validation` are kept. With simulated
     frames too the last are, since error on a few corrections says little about a closed loop.
+    `on_steps` takes the place of its own progress bar.
     """
     counts = mix.counts(settings.batch_size)
-    with one_thread(), progress.bar("Training", settings.steps) as advance:
+    bar = nullcontext(on_steps) if on_steps else progress.bar("Training", settings.steps)
+    with one_thread(), bar as advance:
         network = copy.deepcopy(start).to(device())
         tables = [
             _table(network, balanced(_relative(start, frames), settings.balance, seed))
@@ -85,20 +90,24 @@ def train(
             if frames and count
         ]
         batches = _batches(tables, counts, np.random.default_rng(seed))
-        flags = torch.arange(settings.batch_size, device=device())[:, None] >= counts[0]
-        gradients = gradients_of(network, flags.float())
+        real = (torch.arange(settings.batch_size, device=device())[:, None] >= counts[0]).float()
         held_out = validation and _table(network, _relative(start, validation))
-        descend = adamw(network, weight_decay=0.01)
+        optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.01, fused=True)
         trained = TrainingRun(network, counts[2] / settings.batch_size, [], [], [], settings.steps)
         losses, best, keep_best = [], None, not sum(counts[:2])
 
         for step in range(1, settings.steps + 1):
-            losses.append(gradients(*next(batches)))
-            descend(settings.learning_rate * pace(step / settings.steps))
+            features, targets = next(batches)
+            loss = network.loss(features, real, targets)
+            optimiser.zero_grad()
+            (loss + _INPUT_PENALTY / MEMBERS * network.weights[0].norm(dim=2).sum()).backward()
+            optimiser.param_groups[0]["lr"] = settings.learning_rate * pace(step / settings.steps)
+            optimiser.step()
+            losses.append(loss.item())
+            advance(1)
             if step * LOSS_POINTS // settings.steps > (step - 1) * LOSS_POINTS // settings.steps:
                 trained.steps.append(step)
                 trained.training_loss.append(float(np.mean(losses)))
-                advance(len(losses))
                 losses.clear()
                 if held_out:
                     trained.validation_loss.append(_loss_as_real(network, held_out))
@@ -139,7 +148,10 @@ def _table(network: Network, frames: Frames) -> _Table:
 def _batches(
     tables: list[_Table], counts: tuple[int, int, int], rng: np.random.Generator
 ) -> Iterator[tuple[Tensor, Tensor]]:
-    """Features and targets, (MEMBERS, B, n), without end. Real frames come last."""
+    """Features and targets, (MEMBERS, B, n), without end. Real frames come last.
+
+    A DataLoader with a WeightedRandomSampler takes 0.65 ms a batch and this 0.15, of a 2 ms step.
+    """
     features = torch.cat([table.features for table in tables])
     targets = torch.cat([table.targets for table in tables])
     starts = np.cumsum([0, *(len(table.shares) for table in tables[:-1])])
@@ -163,7 +175,7 @@ def _batches(
 def _loss_as_real(network: Network, table: _Table) -> float:
     votes = network.votes(table.features, table.features.new_ones(1, 1)).mean(0)
     errors = error(votes, table.targets[:, : votes.shape[1]])
-    return float(errors.mean(1).cpu().numpy() @ table.shares)
+    return float(np.sum(errors.mean(1).cpu().numpy() * table.shares))
 
 
 def pace(done: float) -> float:
@@ -175,15 +187,14 @@ def pace(done: float) -> float:
 def one_thread() -> Iterator[None]:
     """Sums split across threads round differently, and a seed must give one result everywhere.
 
-    The limits belong to the process, so trainings on a Dask worker's threads take turns.
+    The limit holds for the calling thread, so several trainings can run side by side.
     """
-    with _THREAD_LIMITS, threadpool_limits(1, "blas"):
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(threads)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def untrained(channels: Channels, frames: Frames, seed: int) -> Network:

@@ -1,17 +1,16 @@
 """The built-in policy's trainer, in this process."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
-from robot_flywheel.config.training import Training
 from robot_flywheel.errors import Unsupported
 from robot_flywheel.models.policy.export import from_checkpoint
 from robot_flywheel.models.policy.frames import Frames, frames_of
-from robot_flywheel.models.policy.network import Network
 from robot_flywheel.models.policy.results import as_trained
-from robot_flywheel.models.policy.train import BatchMix, train, untrained
+from robot_flywheel.models.policy.side_by_side import Job, side_by_side
+from robot_flywheel.models.policy.train import BatchMix, TrainingRun, train, untrained
 from robot_flywheel.models.trainer import Trained, Trainer, TrainingFailed
 from robot_flywheel.robot.release import Release
 from robot_flywheel.simulators.cluster import has_cluster, on_workers
@@ -37,36 +36,60 @@ class BuiltInTrainer(Trainer):
         """It takes seconds."""
 
     def train(self, training_set: TrainingSet, start: Release | None, work: Path) -> Trained:
-        (result,) = self.sweep(training_set, start, [training_set.real_fraction])
-        if isinstance(result, TrainingFailed):
-            raise result
-        return result
+        return next(self.train_each([(training_set, work)], start))
+
+    def train_each(
+        self, jobs: Sequence[tuple[TrainingSet, Path]], start: Release | None
+    ) -> Iterator[Trained]:
+        for result in self._train([training_set for training_set, _ in jobs], start):
+            if isinstance(result, TrainingFailed):
+                raise result
+            yield result
 
     def sweep(
         self, training_set: TrainingSet, start: Release | None, real_fractions: Sequence[float]
     ) -> list[Trained | TrainingFailed]:
-        real, simulated, calibrated = map(self._frames, training_set.parts().values())
-        if (frames := real or simulated or calibrated) is None:
-            raise NothingToTrainOn
-        seed, channels = self.seed("finetune"), self.settings.channels
-        if start:
-            state = self.project.objects.get(self.record.release(start.manifest.version).checkpoint)
-            network = from_checkpoint(state, channels)
+        arms = [replace(training_set, real_fraction=one) for one in real_fractions]
+        return self._train(arms, start)
+
+    def _train(
+        self, training_sets: Sequence[TrainingSet], start: Release | None
+    ) -> list[Trained | TrainingFailed]:
+        frames = cache(self._frames)  # the sets share most of their parts
+        jobs = [self._job(one, start, frames) for one in training_sets]
+        if has_cluster() and len(jobs) > 1:
+            runs = list(on_workers(partial(_run_job, jobs), range(len(jobs))))
         else:
-            network = untrained(channels, frames, seed)
-        # Until it is shared out for each fraction, the calibrated one is of the simulated frames.
-        mix = BatchMix(simulated, real, 0, calibrated, training_set.calibrated_share)
-        validation = self._frames(training_set.validation)
-        run = partial(_train, network, mix, self.settings.finetune, seed, validation)
-        spread = on_workers if has_cluster() and len(real_fractions) > 1 else map
+            runs = side_by_side(jobs, self.settings.finetune.steps)
         return [
             TrainingFailed(
                 "Training gave weights that are not numbers. Lower finetune.learning_rate."
             )
             if one is None
             else replace(one, figures={**one.figures, **training_set.figures})
-            for one in spread(run, real_fractions)
+            for one, training_set in zip(map(as_trained, runs), training_sets, strict=True)
         ]
+
+    def _job(
+        self,
+        training_set: TrainingSet,
+        start: Release | None,
+        frames: Callable[[Samples], Frames | None],
+    ) -> Job:
+        real, simulated, calibrated = map(frames, training_set.parts().values())
+        if (first := real or simulated or calibrated) is None:
+            raise NothingToTrainOn
+        seed, channels = self.seed("finetune"), self.settings.channels
+        if start:
+            state = self.project.objects.get(self.record.release(start.manifest.version).checkpoint)
+            network = from_checkpoint(state, channels)
+        else:
+            network = untrained(channels, first, seed)
+        fraction = training_set.real_fraction
+        share = training_set.calibrated_share * (1 - fraction if real else 1)
+        mix = BatchMix(simulated, real, fraction, calibrated, share)
+        validation = frames(training_set.validation)
+        return partial(train, network, mix, self.settings.finetune, seed, validation)
 
     def _frames(self, samples: Samples) -> Frames | None:
         weighted = ((one.episode, one.weights) for one in samples)
@@ -88,14 +111,6 @@ class BuiltInTrainer(Trainer):
             )
 
 
-def _train(
-    start: Network,
-    mix: BatchMix,
-    settings: Training,
-    seed: int,
-    validation: Frames | None,
-    real_fraction: float,
-) -> Trained | None:
-    calibrated = mix.calibrated_fraction * (1 - real_fraction if mix.real else 1)
-    mix = mix._replace(real_fraction=real_fraction, calibrated_fraction=calibrated)
-    return as_trained(train(start, mix, settings, seed, validation))
+def _run_job(jobs: Sequence[Job], number: int) -> TrainingRun:
+    """On a worker, which is sent the jobs together, and so their shared frames only once."""
+    return jobs[number](None)

@@ -54,7 +54,7 @@ if wanted.startswith("mlflow"):
 if wanted == "training":
     import torch
 
-    watch(torch, "_fused_adamw_", lambda *_: "training")
+    watch(torch.optim.AdamW, "zero_grad", lambda *_: "training")
 
 demo = Demo(folder, Setup.model_validate_json((folder / "stand-in/setup.json").read_bytes()))
 advance_project(folder)

@@ -37,12 +37,13 @@ def chosen(quick_demo):
         mine = settings.but(calibration=settings.calibration.but(**calibration))
         trainer = open_trainer(project, context.record, mine, 1)
 
-        def train(training_set):
-            return trainer.train(training_set, parent, None).checkpoint.graph
+        def train(training_sets):
+            made = trainer.train_each([(one, None) for one in training_sets], parent)
+            return [one.checkpoint.graph for one in made]
 
         built = build_training_set(mine, 1, given, context.simulator, parent)
         choice = choose(trainer, built, train, lambda graph: nullcontext(OnnxPolicy(graph)))
-        return choice._replace(made=choice.made or train(choice.training_set))
+        return choice._replace(made=choice.made or train([choice.training_set])[0])
 
     return choose_with
 

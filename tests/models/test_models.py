@@ -1,18 +1,24 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
+from threadpoolctl import threadpool_info
 
 from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.cells.registry import load_cell
 from robot_flywheel.config.training import Training
 from robot_flywheel.episodes.channels import Channel, Channels
+from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.holdout import replay
 from robot_flywheel.models.policy.balance import balanced
 from robot_flywheel.models.policy.export import from_checkpoint, to_checkpoint, to_onnx
 from robot_flywheel.models.policy.frames import Frames, windows_of
 from robot_flywheel.models.policy.network import HISTORY
+from robot_flywheel.models.policy.side_by_side import side_by_side
 from robot_flywheel.models.policy.train import BatchMix, train, untrained
 from robot_flywheel.robot.release import load_release
+from robot_flywheel.robot.runtime import OnnxPolicy
 from robot_flywheel.sim.rollout import Run
 from robot_flywheel.sim.scenes import Scenes
 from tests.models.torch_policy import TorchPolicy
@@ -90,16 +96,16 @@ def test_one_network_learns_opposite_answers_for_simulation_and_the_site():
         assert np.abs(action.detach().numpy() - slope * sim.windows[:, -1]).mean() < 0.15
 
 
-def test_repaired_frames_teach_what_to_do_at_the_site_but_do_not_count_as_real():
+def test_calibrated_frames_teach_what_to_do_at_the_site_but_do_not_count_as_real():
     sim = frames(1)
-    mix = BatchMix(sim, repaired=frames(-1, seed=1), repaired_fraction=0.5)
+    mix = BatchMix(sim, calibrated=frames(-1, seed=1), calibrated_fraction=0.5)
     trained = train(untrained(LINE, sim, 0), mix, Training(steps=300), 0)
     action, _ = trained.network.decide(torch.tensor(sim.windows), torch.ones(1))
     assert np.abs(action.detach().numpy() + sim.windows[:, -1]).mean() < 0.2
     assert trained.real_fraction == 0
 
 
-def test_repaired_frames_take_their_share_from_the_simulated_ones():
+def test_calibrated_frames_take_their_share_from_the_simulated_ones():
     some = frames(1)
     assert BatchMix(some, some, 0.4, some, 0.25).counts(100) == (35, 25, 40)
     assert BatchMix(some, some, 0.4, some, 0.9).counts(100) == (0, 60, 40)
@@ -123,6 +129,41 @@ def test_a_seed_fixes_the_weights():
         for s in (1, 1, 2)
     )
     assert first == again != other
+
+
+def test_trainings_side_by_side_give_the_weights_of_taking_turns():
+    sim, real = frames(1), frames(-1, seed=1)
+    start, settings = untrained(LINE, sim, 0), Training(steps=40)
+    jobs = [partial(train, start, BatchMix(sim, real, x), settings, 0, None) for x in (0.2, 0.6)]
+    threads = torch.get_num_threads(), threadpool_info()
+    together = [to_checkpoint(run.network) for run in side_by_side(jobs, settings.steps)]
+    assert (torch.get_num_threads(), threadpool_info()) == threads
+    assert together == [to_checkpoint(job().network) for job in jobs]
+    assert together[0] != together[1]
+
+
+def test_one_training_that_fails_stops_the_others():
+    def broken(_):
+        raise InputError("broken")
+
+    real = frames(1)
+    settings = Training(steps=10_000_000)
+    endless = partial(train, untrained(LINE, real, 0), BatchMix(None, real), settings, 0, None)
+    with pytest.raises(InputError, match="broken"):
+        side_by_side([broken, endless], settings.steps)
+
+
+def test_a_graph_holds_its_own_weights_and_nothing_of_where_it_was_made():
+    sim = frames(1)
+    observations = {"x": sim.windows[:5, -1]}
+    for seed in (0, 1):
+        network = untrained(LINE, sim, seed)
+        graph = to_onnx(network)
+        assert b".py" not in graph and b"robot_flywheel" not in graph
+        policies = OnnxPolicy(graph), TorchPolicy(network, real=True)
+        for policy in policies:
+            policy.reset(np.ones(5, bool))
+        np.testing.assert_allclose(*(one.act(observations).action for one in policies), atol=1e-5)
 
 
 def test_with_real_frames_alone_validation_chooses_the_weights():

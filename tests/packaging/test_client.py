@@ -10,6 +10,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from robot_flywheel import __version__
 from robot_flywheel.episodes.video import read_frames
@@ -56,9 +57,8 @@ def source(tmp_path_factory):
 @pytest.fixture(scope="module")
 def environment(source, tmp_path_factory):
     folder = tmp_path_factory.mktemp("robot")
-    venv.create(folder, symlinks=True)
-    pip = sys.executable, "-m", "pip", "--quiet", "--python", folder / "bin/python"
-    output(*pip, "install", "--constraint", ROOT / "requirements.lock", source / "client")
+    venv.create(folder, symlinks=True, with_pip=True)
+    output(folder / "bin/python", "-m", "pip", "--quiet", "install", source / "client")
     return folder
 
 
@@ -66,14 +66,17 @@ def python(environment, *arguments):
     return output(environment / "bin/python", "-I", "-c", *arguments)
 
 
+def installed(environment):
+    program = "import json, importlib.metadata as m\n"
+    program += "print(json.dumps({one.name.lower(): one.version for one in m.distributions()}))"
+    return json.loads(python(environment, program))
+
+
 def test_it_is_light(environment):
-    listing = (
-        "import importlib.metadata as m; print({d.name: d.version for d in m.distributions()})"
-    )
-    installed = json.loads(python(environment, listing).lower().replace("'", '"'))
-    assert installed["robot-flywheel-client"] == __version__
-    assert not {"torch", "prefect", "mlflow", "mujoco"} & set(installed)
-    assert int(output("du", "-sm", environment).split()[0]) < 460  # pip would add 30 of the 500
+    versions = installed(environment)
+    assert versions["robot-flywheel-client"] == __version__
+    assert not {"torch", "prefect", "mlflow", "mujoco"} & set(versions)
+    assert int(output("du", "-sk", environment).split()[0]) * 1024 < 500e6
 
 
 def test_it_runs_a_release_with_a_camera_and_delivers_its_episodes(environment, tmp_path):
@@ -93,15 +96,14 @@ def test_every_module_of_the_robot_and_of_the_stores_imports(environment):
 
 
 def test_both_distributions_can_share_an_environment(source, environment, tmp_path):
-    """They hold the same files, and ask for the same versions."""
+    """They hold the same files, and the full one accepts what the client installs."""
     output(sys.executable, "-m", "pip", "--quiet", "wheel", "--no-deps", "-w", tmp_path, source)
     (wheel,) = tmp_path.glob(f"robot_flywheel-{__version__}-*.whl")
     full = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
     (package,) = environment.glob("lib/*/site-packages/robot_flywheel")
     files = [file for file in package.rglob("*") if file.is_file() and file.suffix != ".pyc"]
     assert {str(file.relative_to(package.parent)) for file in files} == full
-    few, many = (
-        set(tomllib.loads((folder / "pyproject.toml").read_text())["project"]["dependencies"])
-        for folder in (ROOT / "client", ROOT)
-    )
-    assert few < many
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    wanted = {one.name: one.specifier for one in map(Requirement, settings["dependencies"])}
+    for name in wanted.keys() & (versions := installed(environment)).keys():
+        assert versions[name] in wanted[name], name

@@ -4,11 +4,11 @@
 
 It plays the demo in FOLDER, which must be new. Overhead is all the time in `advance` that is not
 inside a task's own body, the record's commit or the drawing of a chart, so it takes in looking at
-the inboxes too. Start-up is timed apart: Prefect's server, the imports and MLflow's new database.
+the inboxes too. Start-up is timed apart: the imports and MLflow's new database. Prefect takes part
+only if PREFECT_API_URL names a server.
 """
 
 import argparse
-import sys
 import threading
 import time
 from collections import Counter
@@ -17,12 +17,15 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from robot_flywheel.demo.demo import Demo, Setup
-from robot_flywheel.services import advancing
+from robot_flywheel.orchestration import session
 from robot_flywheel.sim_site.description import site_for
 from robot_flywheel.state.lease import Lease
+from robot_flywheel.state.record import STAGES
+from robot_flywheel.tasks.monitor import watch_production
+from robot_flywheel.tasks.read_inbox import read_inbox
+from robot_flywheel.tasks.report import leave_report
+from robot_flywheel.tracking.sync import warm_up
 
 COMMIT, MLFLOW, PREFECT = "the record's commit", "MLflow", "Prefect, and the rest of advance"
 SITE, CHARTS = "the simulated site", "drawing charts for MLflow"
@@ -55,30 +58,19 @@ class Clock:
 
 
 def instrumented(demo: Demo) -> Clock:
-    from prefect import Task
-
-    from robot_flywheel.orchestration import session
     from robot_flywheel.tracking import mirror
 
     clock = Clock()
-    modules = [one for name, one in sys.modules.items() if name.startswith("robot_flywheel.tasks")]
-    tasks = {id(t): t for one in modules for t in vars(one).values() if isinstance(t, Task)}
-    for task in tasks.values():
-        clock.time(task, "fn", task.name)
+    for one in (*map(session.task_of, STAGES), read_inbox, watch_production, leave_report):
+        clock.time(one, "fn", one.name)
     for owner, attribute in ((Lease, "commit"), (session, "publish"), (session, "after_stage")):
         clock.time(owner, attribute, COMMIT)
-    for owner in (session, advancing):
-        clock.time(owner, "catch_up", MLFLOW)
+    clock.time(mirror, "mirror", MLFLOW)
     for attribute in ("draw", "draw_trend"):
         clock.time(mirror, attribute, CHARTS)
     clock.time(demo, "advance", PREFECT)
     clock.time(demo, "answer", SITE)
     return clock
-
-
-def server_cpu_s() -> float:
-    children = psutil.Process().children(recursive=True)
-    return sum(sum(one.cpu_times()[:2]) for one in children if "prefect" in str(one.cmdline()))
 
 
 def main() -> None:
@@ -95,12 +87,12 @@ def main() -> None:
     began = time.perf_counter()
     setup = Setup(seed=options.seed, quick=options.quick, site=site_for("pick-place"))
     demo = Demo(options.folder, setup)
-    advancing.start_up(demo.project)
+    warm_up(demo.project)
     clock = instrumented(demo)
-    start_up, idle_cpu_s = time.perf_counter() - began, server_cpu_s()
+    start_up = time.perf_counter() - began
     for _ in range(count):
         demo.run_cycle()
-    seconds, calls, busy_cpu_s = clock.seconds.copy(), clock.calls.copy(), server_cpu_s()
+    seconds, calls = clock.seconds.copy(), clock.calls.copy()
     demo.run(count)
     total, cycles = time.perf_counter() - began, seconds.total()
 
@@ -113,8 +105,7 @@ def main() -> None:
         f"true rates {total - start_up - cycles:.1f}.\n"
         f"Prefect and MLflow took {overhead:.1f} s: {overhead / cycles:.1%} of the cycles, "
         f"{(overhead + seconds[CHARTS]) / cycles:.1%} with the charts, and "
-        f"{overhead / (cycles - seconds[SITE]):.1%} without the simulated site's work.\n"
-        f"Prefect's server used {busy_cpu_s - idle_cpu_s:.1f} s of CPU, partly while tasks ran."
+        f"{overhead / (cycles - seconds[SITE]):.1%} without the simulated site's work."
     )
 
 

@@ -1,1 +1,1 @@
-"""One Prefect flow a file."""
+"""One Prefect flow a file. `session.stage("NAME")` runs tasks/NAME.py if that stage is due."""

@@ -1,6 +1,5 @@
 """Everything that can be done now."""
 
-from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -16,17 +15,18 @@ from robot_flywheel.flows.pretrain import pretrain
 from robot_flywheel.flows.promote import promote
 from robot_flywheel.flows.triage import triage
 from robot_flywheel.flows.watch import watch
-from robot_flywheel.inbox.listing import unread
 from robot_flywheel.operations.decisions import quarter_missed
 from robot_flywheel.operations.status import ProjectStatus, project_status
 from robot_flywheel.orchestration.events import leave_artifact
+from robot_flywheel.orchestration.flow_session import flow_session
+from robot_flywheel.orchestration.loop import do_due_steps, do_step
 from robot_flywheel.orchestration.naming import named_flow
 from robot_flywheel.orchestration.parameters import ProjectFolder
-from robot_flywheel.orchestration.session import FlowSession, flow_session
+from robot_flywheel.orchestration.session import FlowSession
 from robot_flywheel.state.lease import Busy
 from robot_flywheel.state.project import Project
 from robot_flywheel.state.record import CHECKS, STAGES
-from robot_flywheel.state.steps import Step, next_step
+from robot_flywheel.state.steps import Step
 
 _FLOW_FOR: dict[Step, Flow[[str], None]] = {
     "pretrain": pretrain,
@@ -46,8 +46,6 @@ _FLOW_FOR: dict[Step, Flow[[str], None]] = {
     "approval": promote,
     "promote": promote,
 }
-watched = ContextVar("watched", default=True)
-"""Whether the server has a UI. If not, no stage gets a run of its own."""
 
 
 @named_flow
@@ -70,16 +68,14 @@ def advance(
 
 
 def carry_on(session: FlowSession) -> ProjectStatus:
-    # Each inbox is read once. A robot that never stops delivering must not hold the cycle up.
-    to_read = unread(session.project, session.record)
-    while step := next_step(session.record, to_read, datetime.now(UTC)):
-        if step == "open":
-            session.open()
-        else:
-            # A run of its own costs Prefect more than most steps take, so only a stage that is
-            # beginning gets one. Reading, watching and checking on a wait are tasks of this run.
-            begins = step in STAGES and step not in session.record.cycles[-1].stages
-            flow = _FLOW_FOR[step]
-            (flow if begins and watched.get() else flow.fn)(str(session.project.folder))
-        to_read = unread(session.project, session.record, to_read[1:])
-    return project_status(session.project, session.record)
+    return do_due_steps(session, _in_its_flow)
+
+
+def _in_its_flow(session: FlowSession, step: Step) -> None:
+    if (flow := _FLOW_FOR.get(step)) is None:
+        do_step(session, step)
+        return
+    # A run of its own costs Prefect more than most steps take, so only a stage that is beginning
+    # gets one. Reading, watching and checking on a wait are tasks of this run.
+    begins = step in STAGES and step not in session.record.cycles[-1].stages
+    (flow if begins else flow.fn)(str(session.project.folder))

@@ -3,9 +3,9 @@
 from robot_flywheel.flows.advance import carry_on
 from robot_flywheel.operations import decisions
 from robot_flywheel.operations.status import ProjectStatus
+from robot_flywheel.orchestration.flow_session import flow_session
 from robot_flywheel.orchestration.naming import named_flow
 from robot_flywheel.orchestration.parameters import ProjectFolder, Release, Who
-from robot_flywheel.orchestration.session import flow_session
 
 
 @named_flow

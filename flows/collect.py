@@ -1,10 +1,9 @@
 """The site's recordings and outcomes come in."""
 
+from robot_flywheel.orchestration.flow_session import flow_session
 from robot_flywheel.orchestration.naming import named_flow
 from robot_flywheel.orchestration.parameters import ProjectFolder
-from robot_flywheel.orchestration.session import flow_session
 from robot_flywheel.store import folders
-from robot_flywheel.tasks.collect import collect_episodes
 
 
 @named_flow
@@ -13,4 +12,4 @@ def collect(project: ProjectFolder = ".") -> None:
     with flow_session(project) as session:
         session.read(folders.RECORDINGS)
         session.read(folders.OUTCOMES)
-        session.stage("collect", collect_episodes)
+        session.stage("collect")

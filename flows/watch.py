@@ -1,41 +1,13 @@
 """The production monitor, in a cycle or between two."""
 
-from robot_flywheel.gate.remeasure import measured_again
-from robot_flywheel.operations import decisions
+from robot_flywheel.orchestration.flow_session import flow_session
 from robot_flywheel.orchestration.naming import named_flow
 from robot_flywheel.orchestration.parameters import ProjectFolder
-from robot_flywheel.orchestration.session import FlowSession, flow_session
-from robot_flywheel.state.record import FLYWHEEL
-from robot_flywheel.state.steps import unwatched
-from robot_flywheel.tasks.monitor import watch_production
+from robot_flywheel.orchestration.watching import watch_and_act
 
 
 @named_flow
 def watch(project: ProjectFolder = ".") -> None:
     """Raise an alarm if production has changed, and open a cycle or roll back if so set."""
     with flow_session(project) as session:
-        _roll_back(session)  # one that a crash left undone
-        if unwatched(session.record):
-            _look(session)
-            _roll_back(session)
-
-
-def _look(session: FlowSession) -> None:
-    found, open_early = watch_production(session.lease)
-    raised = found.raised_since(session.record.watch)
-    record = measured_again(session.project, session.record).but(watch=found)
-    summary = " ".join(alarm.message for alarm in raised) or "No new alarm."
-    if open_early and not record.queued:
-        record = record.but(queued=session.freeze(session.project.settings))
-        summary += " A cycle opens early."
-    session.commit(record, "watch", summary)
-
-
-def _roll_back(session: FlowSession) -> None:
-    if (fall := session.record.watch.roll_back) is None:
-        return
-    if fall.release and fall.release == session.record.deployment.production:
-        reason = "Success fell clearly after its promotion."
-        done = decisions.rollback(session.lease, fall.release, reason, FLYWHEEL, fall.message)
-        session.tell("rollback", done)
-    session.lease.commit(session.record.but(watch=session.record.watch.but(roll_back=None)))
+        watch_and_act(session)

@@ -3,16 +3,14 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from prefect import task
-from prefect.cache_policies import NO_CACHE
-
 from robot_flywheel.models.experiment import Experiment, graph_of
 from robot_flywheel.models.trainer import TrainingFailed
+from robot_flywheel.stage.task import task
 from robot_flywheel.store.objects import digest_of
 from robot_flywheel.tracking.experiment import Arm, Comparison
 
 
-@task(name="train and score arms", cache_policy=NO_CACHE, persist_result=False)
+@task(name="train and score arms")
 def compare_arms(experiment: Experiment, real_fractions: Sequence[float]) -> Comparison:
     trained, arms, failures = experiment.train(real_fractions), [], []
     shared: dict[str, float | None] = {

@@ -2,14 +2,12 @@
 
 from datetime import UTC, datetime
 
-from prefect import task
-from prefect.cache_policies import NO_CACHE
-
 from robot_flywheel.monitoring.monitor import check_production
+from robot_flywheel.stage.task import task
 from robot_flywheel.state.alarms import Watch
 from robot_flywheel.state.lease import Lease
 
 
-@task(name="watch production", cache_policy=NO_CACHE, persist_result=False)
+@task(name="watch production")
 def watch_production(lease: Lease) -> tuple[Watch, bool]:
     return check_production(lease.project, lease.record, datetime.now(UTC))

@@ -1,10 +1,8 @@
 """Reading an inbox."""
 
-from prefect import task
-from prefect.cache_policies import NO_CACHE
-
 from robot_flywheel.inbox.deliveries import IntakeResult
 from robot_flywheel.inbox.intake import ingest_labels, ingest_outcomes, ingest_recordings
+from robot_flywheel.stage.task import task
 from robot_flywheel.state.lease import Lease
 from robot_flywheel.store import folders
 
@@ -15,6 +13,6 @@ _READERS = {
 }
 
 
-@task(name="read inbox", task_run_name="read {door}", cache_policy=NO_CACHE, persist_result=False)
+@task(name="read inbox", run_name="read {door}")
 def read_inbox(lease: Lease, door: str) -> IntakeResult:
     return _READERS[door](lease.project, lease.record)

@@ -1,18 +1,16 @@
 """Leaving a cycle's report in the store when a person needs it."""
 
-from prefect import task
-from prefect.cache_policies import NO_CACHE
-
 from robot_flywheel import progress
 from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.redact import redacted
 from robot_flywheel.report.gather import content_of
 from robot_flywheel.report.page import render
+from robot_flywheel.stage.task import task
 from robot_flywheel.state.lease import Lease
 from robot_flywheel.state.report_file import put_page
 
 
-@task(name="draw report", cache_policy=NO_CACHE, persist_result=False)
+@task(name="draw report")
 def leave_report(lease: Lease, data: ProjectData | None = None) -> None:
     """Of the latest cycle. It only tells of the record, so no failure here may stop a cycle."""
     project, record, cycle = lease.project, lease.record, lease.record.cycles[-1]

@@ -5,7 +5,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from robot_flywheel.orchestration import session
+from robot_flywheel.orchestration.session import task_of
 from robot_flywheel.services.environment import QUIET
+from robot_flywheel.stage.task import stage_task
 from robot_flywheel.state.transitions import Result
 from tests.support import play_demo, running_prefect
 
@@ -61,7 +64,10 @@ def demo_at(quick_demo, tmp_path):
 def without_mlflow(quick_demo, monkeypatch):
     """For tests of other things: a new MLflow database costs seconds, as does the control check."""
     skipped = Result("skipped", "This test is about something else.")
-    monkeypatch.setattr("robot_flywheel.flows.evaluate.check_against_control", lambda _: skipped)
+    control = stage_task(lambda _: skipped)
+    monkeypatch.setattr(
+        session, "task_of", lambda stage: control if stage == "control" else task_of(stage)
+    )
     monkeypatch.setattr("robot_flywheel.tracking.mirror.mirror", lambda *_: {})
 
 

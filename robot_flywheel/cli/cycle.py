@@ -28,7 +28,7 @@ def advance(
     from robot_flywheel.state.project import Project
 
     before = Project(project).record()
-    current = advance_project(project, open_next)
+    current = advance_project(project, open_next, one_shot=True)
     if current.refused:
         after = Project(project).record()
         if (after.data, after.cycles) == (before.data, before.cycles):

@@ -19,7 +19,6 @@ def report(
     as_json: JsonFlag = False,
 ) -> None:
     """Write a cycle's report: one HTML page, for whoever must approve the release."""
-    from robot_flywheel.services.environment import QUIET, set_defaults
     from robot_flywheel.state.project import Project
     from robot_flywheel.state.report_file import REPORTS, page_key
 
@@ -35,7 +34,6 @@ def report(
     name = Path(page_key(record.cycles[number - 1])).name
     file = _file(target or found.folder / REPORTS, name)
 
-    set_defaults(QUIET)  # the stages import Prefect, though no server is needed
     from robot_flywheel.report.gather import content_of
     from robot_flywheel.report.page import render
 

@@ -1,1 +1,1 @@
-"""How does a flow run under Prefect?"""
+"""How do the stages run, with Prefect or without it?"""

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,13 +12,12 @@ from prefect.events.worker import EventsWorker
 
 from robot_flywheel.errors import FlywheelError
 from robot_flywheel.operations.status import project_status
+from robot_flywheel.orchestration.observer import Happened
 from robot_flywheel.redact import redacted
 from robot_flywheel.state.project import Project
 from robot_flywheel.state.record import Record
 from robot_flywheel.state.steps import current_wait
 from robot_flywheel.tracking.sync import cycle_page, is_behind, tracking_uri
-
-Happened = Sequence[tuple[str, str]]
 
 _ON_THE_OWNER = ("adjudication", "approval")
 _LAST_WORDS_S = 10

@@ -1,12 +1,10 @@
-"""What every flow does around its tasks: hold the lease, commit each result, and tell people."""
+"""What every run does around its tasks: hold the lease, commit each result, and tell people."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime, timedelta
-
-from prefect import get_run_logger
-from prefect.exceptions import TerminationSignal
+from importlib import import_module
 
 from robot_flywheel import progress
 from robot_flywheel.catalogue.project_data import ProjectData
@@ -14,13 +12,9 @@ from robot_flywheel.config.settings import Settings
 from robot_flywheel.errors import FlywheelError
 from robot_flywheel.inbox.listing import unread
 from robot_flywheel.operations.consistency import check_settings
-from robot_flywheel.orchestration.events import (
-    announce_change,
-    announce_failure,
-    announce_stop,
-    leave_artifact,
-)
+from robot_flywheel.orchestration.observer import Observer
 from robot_flywheel.stage.context import Context
+from robot_flywheel.stage.task import Task
 from robot_flywheel.state.lease import Busy, Lease, hold
 from robot_flywheel.state.message import one_line
 from robot_flywheel.state.publish import publish
@@ -29,8 +23,6 @@ from robot_flywheel.state.report_file import page_is_due
 from robot_flywheel.state.steps import stage_due
 from robot_flywheel.state.transitions import Result, after_stage, opened
 from robot_flywheel.tasks.read_inbox import read_inbox
-from robot_flywheel.tasks.report import leave_report
-from robot_flywheel.tracking.sync import catch_up
 
 PATIENCE = timedelta(hours=12)
 """How long a flow waits for another process to finish with the project."""
@@ -39,8 +31,8 @@ PATIENCE = timedelta(hours=12)
 class FlowSession:
     """Each method does its step only if that step is due, so any flow may be run at any time."""
 
-    def __init__(self, lease: Lease) -> None:
-        self.lease, self.project = lease, lease.project
+    def __init__(self, lease: Lease, observer: Observer) -> None:
+        self.lease, self.project, self._observer = lease, lease.project, observer
         self.happened: list[tuple[str, str]] = []
 
     @property
@@ -62,10 +54,11 @@ class FlowSession:
             record, summary = read_inbox(self.lease, door)
             self.commit(record, door, summary)
 
-    def stage(self, stage: Stage, task: Callable[[Context], Result]) -> None:
+    def stage(self, stage: Stage) -> None:
+        """Runs the task in `tasks/STAGE.py`."""
         began = datetime.now(UTC)
         if stage_due(self.record, began) == stage:
-            result = task(context := Context(self.project, self.record, stage, began))
+            result = task_of(stage)(context := Context(self.project, self.record, stage, began))
             span = began, datetime.now(UTC)
             record = after_stage(self.record, stage, result, self.project.objects, span)
             self.commit(record, f"{stage}, {result.status}", one_line(result), context.data)
@@ -81,24 +74,36 @@ class FlowSession:
         self.tell(what, summary)
         if record.cycles != before.cycles:
             self.report(data)
-        announce_change(self.project, before, record)
+        self._observer.changed(self.project, before, record)
 
     def report(self, data: ProjectData | None = None) -> None:
         if page_is_due(self.project, self.record):
+            from robot_flywheel.tasks.report import leave_report
+
             leave_report(self.lease, data)
 
     def tell(self, what: str, summary: str) -> None:
         self.happened.append((what, summary))
-        get_run_logger().info("%s: %s", what, summary)
+        self._observer.told(what, summary)
         progress.say(what, summary)
 
 
-_session: ContextVar[FlowSession | None] = ContextVar("turn", default=None)
+def task_of(stage: Stage) -> Task[[Context], Result]:
+    """It is imported only when it is due, since torch alone takes seconds to load."""
+    module = import_module(f"robot_flywheel.tasks.{stage}")
+    tasks = [one for one in vars(module).values() if isinstance(one, Task)]
+    (own,) = [one for one in tasks if one.fn.__module__ == module.__name__]
+    return own
+
+
+_session: ContextVar[FlowSession | None] = ContextVar("session", default=None)
 
 
 @contextmanager
-def flow_session(project: str, patient: bool = True, seize: bool = False) -> Iterator[FlowSession]:
-    """A flow that another calls shares its turn. The outermost one reports on the whole of it."""
+def open_session(
+    project: str, observer: Observer, patient: bool = True, seize: bool = False
+) -> Iterator[FlowSession]:
+    """A flow that another calls shares its session. The outermost reports on all of it."""
     if shared := _session.get():
         yield shared
         return
@@ -106,25 +111,24 @@ def flow_session(project: str, patient: bool = True, seize: bool = False) -> Ite
     with ExitStack() as held:  # until people are told, or else the next run tells them
         try:
             lease = held.enter_context(hold(project, PATIENCE if patient else timedelta(), seize))
-            session = FlowSession(lease)
+            session = FlowSession(lease, observer)
             held.callback(_session.reset, _session.set(session))
             if lost := lease.abandoned_by:
                 lease.abandoned_by = None
                 cause = f"Process {lost.pid} on {lost.host} was killed or stalled in mid-run."
-                announce_failure(project, [], cause)
+                observer.failed(project, [], cause)
             publish(lease)
             session.report()  # one that a crash left undrawn
             yield session
-            catch_up(lease.project, lease.record)
-        except (TerminationSignal, KeyboardInterrupt) as stop:  # MLflow can catch up next time
-            by = "SIGTERM" if isinstance(stop, TerminationSignal) else "Ctrl-C"
-            announce_stop(project, session.happened if session else [], by)
+            observer.mirror(lease.project, lease.record)
+        except observer.signals as stop:  # MLflow can catch up next time
+            observer.stopped(project, session.happened if session else [], stop)
             raise
         except Exception as error:
             if patient or not isinstance(error, Busy):
                 cause = str(error) if isinstance(error, FlywheelError) else repr(error)
-                announce_failure(project, session.happened if session else [], cause)
+                observer.failed(project, session.happened if session else [], cause)
             if session:
-                catch_up(session.project, session.record)
+                observer.mirror(session.project, session.record)
             raise
-    leave_artifact(session.project, session.record, session.happened)
+    observer.ended(session.project, session.record, session.happened)

@@ -14,11 +14,11 @@ from prefect.events.schemas.automations import AutomationCore, EventTrigger, Pos
 from prefect.exceptions import ObjectAlreadyExists
 from prefect.flows import load_flow_from_entrypoint
 
+from robot_flywheel.services.environment import OWN_AUTOMATION
 from robot_flywheel.state.project import Project
 
 PREFECT_YAML = files("robot_flywheel") / "prefect.yaml"
 POOL = "robot-flywheel"
-WATCH = "robot-flywheel: mark killed runs as crashed"
 SILENCE = timedelta(minutes=10)
 """Three of Prefect's heartbeats, and a little more."""
 
@@ -39,7 +39,7 @@ def watch_for_killed_runs() -> dict[str, str]:
     deployments = yaml.safe_load(PREFECT_YAML.read_text())["deployments"]
     flows = [load_flow_from_entrypoint(one["entrypoint"]).name for one in deployments]
     watch = AutomationCore(
-        name=WATCH,
+        name=OWN_AUTOMATION,
         description="The next run takes up the stage that a killed one left unfinished.",
         trigger=EventTrigger(
             match_related={"prefect.resource.role": "flow", "prefect.resource.name": flows},
@@ -53,6 +53,6 @@ def watch_for_killed_runs() -> dict[str, str]:
     )
     with get_client(sync_client=True) as client:
         # Replacing it would forget the runs that it is watching, just after a restart.
-        if not client.read_automations_by_name(WATCH):
+        if not client.read_automations_by_name(OWN_AUTOMATION):
             client.create_automation(watch)
     return {}

@@ -1,9 +1,10 @@
-"""Which Prefect server a command uses. Prefect reads this once, when it is first imported."""
+"""Which Prefect server a command uses, if any. Prefect reads this when it is first imported."""
 
 import atexit
 import os
 import re
-from collections.abc import Callable
+import sqlite3
+from contextlib import closing, suppress
 from urllib.parse import unquote
 
 from robot_flywheel.errors import FlywheelError
@@ -18,16 +19,33 @@ QUIET = {
     "MLFLOW_MODEL_CATALOG_URI": "",
 }
 PREFECT_PORT = 4200
+OWN_AUTOMATION = "robot-flywheel: mark killed runs as crashed"
 _LOGIN = re.compile(r"(?<=://)(.*)@")
 _started = set[str]()
 """The temporary servers of this process, which need no second check."""
 
 
-def prepare_prefect(project: Project, meanwhile: Callable[[], object] = lambda: None) -> None:
-    """Use the server in `PREFECT_API_URL`, of `flywheel up`, of the profile, or a temporary one.
+def needs_prefect(project: Project) -> bool:
+    """Whether anyone would hear of a flow run. If not, its server is 7 s of CPU for nothing."""
+    from robot_flywheel.services import presence
 
-    `meanwhile` is called while that one starts, and may import Prefect.
-    """
+    return bool(presence.running(project) or given_prefect() or _has_automations(project))
+
+
+def _has_automations(project: Project) -> bool:
+    """Those that people made under `flywheel up` must hear of events when it is not running too."""
+    database = project.scratch / "prefect" / "prefect.db"
+    with (
+        suppress(sqlite3.DatabaseError),  # there is none, or it is half made
+        closing(sqlite3.connect(f"{database.as_uri()}?mode=rw", uri=True, timeout=60)) as db,
+    ):
+        query = "SELECT 1 FROM automation WHERE enabled AND name != ?"
+        return bool(db.execute(query, [OWN_AUTOMATION]).fetchall())
+    return False
+
+
+def prepare_prefect(project: Project) -> None:
+    """Use the server in `PREFECT_API_URL`, of `flywheel up`, of the profile, or a temporary one."""
     from robot_flywheel.services import presence, servers
     from robot_flywheel.services.process import await_health
 
@@ -46,7 +64,6 @@ def prepare_prefect(project: Project, meanwhile: Callable[[], object] = lambda: 
         api = use_own_prefect(project, servers.address(port))
         server = servers.start_prefect(project, port, temporary=True)
         atexit.register(server.stop)
-        meanwhile()
         await_health(api, server)
         _started.add(api)
 
@@ -69,10 +86,6 @@ def given_prefect(own_port: int = PREFECT_PORT) -> NamedServer | None:
 def ignore_profile() -> None:
     """For simulated runs, which do not belong on a team's server unless the variable says so."""
     set_defaults({"PREFECT_API_URL": ""})
-
-
-def is_temporary() -> bool:
-    return os.environ.get("PREFECT_API_URL") in _started
 
 
 def set_defaults(defaults: dict[str, str]) -> None:

@@ -2,8 +2,11 @@
 
 import os
 import sqlite3
+from contextlib import suppress
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from robot_flywheel import progress
 from robot_flywheel.errors import FlywheelError
@@ -32,6 +35,8 @@ class _Mark(Frozen):
 
     format_version: int = 1
     state: str = ""
+    outline: str = ""
+    """As `state`, less the figures of an open cycle that change with every delivery."""
     pages: dict[int, str] = {}
     """Each cycle's page in MLflow's UI."""
 
@@ -75,16 +80,13 @@ def prepare_mlflow(project: Project) -> None:
 
 
 def warm_up(project: Project) -> None:
-    """The slow part of a first `catch_up`, for a moment when there is nothing else to do."""
-    try:
+    """The slow part of a first `catch_up`. If it fails, `catch_up` fails too, and says why."""
+    with suppress(Exception):
         prepare_mlflow(project)
-    except (FlywheelError, OSError):  # `catch_up` meets it again, and says so
-        return
-    from mlflow import MlflowClient
+        import_module("robot_flywheel.tracking.mirror")
+        from mlflow import MlflowClient
 
-    uri = tracking_uri(project)
-    if uri == local_uri(project) and not (project.scratch / _DATABASE).exists():
-        MlflowClient(uri, uri)
+        MlflowClient(uri := tracking_uri(project), uri)
 
 
 def cycle_page(project: Project, cycle: int | None) -> str | None:
@@ -93,6 +95,17 @@ def cycle_page(project: Project, cycle: int | None) -> str | None:
 
 def is_behind(project: Project, record: Record) -> bool:
     return bool(record.cycles) and _read_mark(project).state != _state(project, record)
+
+
+def can_lag(project: Project, record: Record) -> bool:
+    """Whether MLflow is the project's own file, and lacks at most a waiting cycle's figures.
+
+    Loading MLflow takes longer than reading a delivery. So while no server shows that file, such
+    figures wait for the stage to end.
+    """
+    if os.environ.get("MLFLOW_TRACKING_URI"):
+        return False
+    return _read_mark(project).outline == _outline(project, record)
 
 
 def catch_up(project: Project, record: Record) -> None:
@@ -104,7 +117,7 @@ def catch_up(project: Project, record: Record) -> None:
         from robot_flywheel.tracking.mirror import mirror
 
         pages = mirror(project, record, tracking_uri(project))
-        mark = _Mark(state=_state(project, record), pages=pages)
+        mark = _Mark(state=_state(project, record), outline=_outline(project, record), pages=pages)
         (project.scratch / _MARK).write_text(mark.model_dump_json())
     except (FlywheelError, OSError) as error:
         progress.say("MLflow is behind", redacted(f"{error} Every `advance` tries again."))
@@ -119,6 +132,18 @@ def _read_mark(project: Project) -> _Mark:
 
 def _state(project: Project, record: Record) -> str:
     mirrored = record.model_dump_json(include={"id", "cycles", "releases", "deployment"})
+    return _with_surroundings(project, mirrored)
+
+
+def _outline(project: Project, record: Record) -> str:
+    stages = {"__all__": {"status": True, "wait": {"awaited", "request"}}}
+    cycles = {"__all__": {"stages": stages, "conclusion": True, "closed_at": True}}
+    shown: dict[str, Any] = {"id": True, "cycles": cycles, "deployment": True}
+    releases = [(one.version, one.grade.level, one.grade.unproven) for one in record.releases]
+    return _with_surroundings(project, f"{record.model_dump_json(include=shown)} {releases}")
+
+
+def _with_surroundings(project: Project, mirrored: str) -> str:
     database = project.scratch / _DATABASE
     mlflow = version("mlflow"), database, database.exists(), revision_of(database)
     reports = project.store.list(REPORTS)

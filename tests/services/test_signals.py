@@ -10,19 +10,19 @@ import os, signal
 from robot_flywheel.cli.main import main
 from robot_flywheel.services import advancing
 
-def start_up(project):
-    advancing.prepare_prefect(project)
+def prepare(project, prepare_prefect=advancing.prepare_prefect):
+    prepare_prefect(project)
     from prefect.events.clients import PrefectEventsClient
-    from robot_flywheel.orchestration.session import Turn
+    from robot_flywheel.orchestration.session import FlowSession
 
     async def noted(client, event, send=PrefectEventsClient._emit):
         await send(client, event)
         print(event.model_dump_json(include={"event", "payload"}), flush=True)
 
     PrefectEventsClient._emit = noted
-    Turn.open = lambda _: os.kill(os.getpid(), signal.SIGTERM)
+    FlowSession.open = lambda _: os.kill(os.getpid(), signal.SIGTERM)
 
-advancing.start_up = start_up
+advancing.prepare_prefect = prepare
 main()
 """
 

@@ -1,0 +1,55 @@
+"""`advance` with no server. The stages are plain calls, and Prefect is not even imported."""
+
+from datetime import UTC, datetime
+
+from robot_flywheel.config.overrides import Overrides
+from robot_flywheel.inbox.listing import unread
+from robot_flywheel.operations.consistency import check_settings
+from robot_flywheel.operations.status import ProjectStatus
+from robot_flywheel.orchestration.observer import Observer
+from robot_flywheel.state.project import Project
+from robot_flywheel.state.record import Record
+from robot_flywheel.state.steps import current_wait
+from robot_flywheel.tracking.background import BackgroundMirror
+from robot_flywheel.tracking.sync import can_lag, catch_up
+
+
+def advance_unserved(project: Project, opening: bool, one_shot: bool) -> ProjectStatus:
+    """The caller holds the lease."""
+    background = None
+    if one_shot and (opening or _may_need_mlflow(project)):
+        background = BackgroundMirror(project)
+    try:
+        # After that has started: these take a second to load.
+        from robot_flywheel.orchestration.loop import do_due_steps
+        from robot_flywheel.orchestration.session import open_session
+
+        check_settings(project, project.record())
+        with open_session(str(project.folder), _Unserved(background)) as session:
+            if opening:
+                from robot_flywheel.orchestration.opening import open_with
+
+                open_with(session, Overrides())
+            return do_due_steps(session)
+    finally:
+        if background:
+            background.stop()
+
+
+def _may_need_mlflow(project: Project) -> bool:
+    """A guess. A wrong one costs only time."""
+    record = project.record()
+    if not can_lag(project, record):
+        return True
+    if (wait := current_wait(record)) is None:
+        return bool(record.open_cycle or record.queued)
+    return wait.door in (None, *unread(project, record)) or wait.deadline <= datetime.now(UTC)
+
+
+class _Unserved(Observer):
+    def __init__(self, background: BackgroundMirror | None) -> None:
+        self._background = background
+
+    def mirror(self, project: Project, record: Record) -> None:
+        if not (can_lag(project, record) or (self._background and self._background.catch_up())):
+            catch_up(project, record)

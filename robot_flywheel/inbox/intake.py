@@ -86,9 +86,9 @@ def ingest_labels(project: Project, record: Record) -> IntakeResult:
     if taken_back := len(ledger.retracted) - len(project_data.ledger.retracted):
         summary += f" {taken_back:,} earlier ones were changed or deleted."
     summary += "".join(f" {w}" for one in news if isinstance(one, Export) for w in one.warnings)
-    stored = project.objects.put(ledger.dump()) if ledger.labels else None
+    digest = project.objects.put(ledger.dump()) if ledger.labels else None
     mark_read(scan, sheets)
-    data = record.data.but(labels=stored, judgements=len(ledger))
+    data = record.data.but(labels=digest, judgements=len(ledger))
     return scan.done(record.but(data=data), summary)
 
 

@@ -1,25 +1,40 @@
-"""The cell as it was measured: the fleet's ranges, the site's failures, the learned residual."""
+"""The cell as it was measured: its robots' models, the fleet's ranges and the site's failures."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 import numpy as np
 
 from robot_flywheel.calibration.ranges import around
-from robot_flywheel.calibration.record import Calibration, Failure
+from robot_flywheel.calibration.record import Calibration, Failure, FittedModel
 from robot_flywheel.calibration.settings import CalibrationSettings
 from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.sim.cell import LATENCY, Cell
 from robot_flywheel.sim.scenes import Scenes
+from robot_flywheel.sim.world import World
 
 _JITTER = 0.1
 """How far a scene strays from the failure that it is made from, as a share of a usual range."""
+_ROBOT = "fitted_robot"
+"""The scene value that says whose model runs."""
 
 
-class _Calibrated(Cell):
-    """Goes before a cell among the bases of its calibrated twin."""
+class _WithModels(Cell):
+    """Goes before a cell among the bases of its twin."""
 
+    models: Mapping[str, FittedModel]
+
+    def stage(self, world: World) -> None:
+        super().stage(world)
+        drawn = draw_models(self.models, world.scenes)
+        for index, model in enumerate(self.models.values()):
+            for field, rows in model.fields.items():
+                for row, values in rows.items():
+                    world.physics.expand(field)[drawn[_ROBOT] == index, row] = values
+
+
+class _Calibrated(_WithModels):
     like_the_site = True
     calibration: Calibration
     aimed_share: float
@@ -32,8 +47,8 @@ class _Calibrated(Cell):
         if self.calibration.failures:
             aimed = scenes.uniform("aimed") < self.aimed_share
             near = self._near_failures(scenes, values)
-            values = {name: np.where(aimed, near[name], values[name]) for name in values}
-        values |= scenes.values
+            values |= {name: np.where(aimed, near[name], values[name]) for name in near}
+        values |= draw_models(self.models, scenes) | scenes.values
         return super().draw(scenes.with_values(values)).with_values(values)
 
     def _near_failures(self, scenes: Scenes, usual: dict[str, Floats]) -> dict[str, Floats]:
@@ -71,14 +86,29 @@ def shares(failures: Sequence[Failure]) -> Floats:
     return weights / weights.sum()
 
 
+def draw_models(models: Mapping[str, FittedModel], scenes: Scenes) -> dict[str, Floats]:
+    """The scene values that give each scene one robot's model, and that robot's latency."""
+    if not models:
+        return {}
+    robot = scenes.drawn({_ROBOT: (0, len(models))})[_ROBOT].astype(int).clip(0, len(models) - 1)
+    latency = np.array([one.latency_steps for one in models.values()], float)
+    return {_ROBOT: robot.astype(float), LATENCY: latency[robot]}
+
+
+def with_models(cell: Cell, models: Mapping[str, FittedModel]) -> Cell:
+    twin = _twin_of(_WithModels, type(cell))(cell.ranges)
+    twin.models = models
+    return twin
+
+
 def calibrated_cell(cell: Cell, calibration: Calibration, settings: CalibrationSettings) -> Cell:
     # What a robot can see keeps its whole range, or there would be one scene to learn from.
     measured = {
         name: around(span, max(settings.spread, name in calibration.shown), whole=name == LATENCY)
         for name, span in calibration.ranges.items()
     }
-    twin = _twin_of(type(cell))(cell.ranges)
-    twin.ranges = cell.ranges | measured
+    twin = _twin_of(_Calibrated, type(cell))(cell.ranges)
+    twin.ranges, twin.models = cell.ranges | measured, calibration.models
     twin.calibration, twin.aimed_share = calibration, settings.aimed_share
     if settings.residual and calibration.residual:
         from robot_flywheel.experimental.residual_dynamics import Residual
@@ -88,5 +118,5 @@ def calibrated_cell(cell: Cell, calibration: Calibration, settings: CalibrationS
 
 
 @cache
-def _twin_of(cell: type[Cell]) -> type[_Calibrated]:
-    return type(f"Repaired{cell.__name__}", (_Calibrated, cell), {})
+def _twin_of(mixin: type[Cell], cell: type[Cell]) -> type[_Calibrated]:
+    return type(f"Calibrated{cell.__name__}", (mixin, cell), {})

@@ -1,11 +1,14 @@
 """A real episode's commands, run again in the simulator with no look at what it sensed."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from robot_flywheel.calibration.calibrated_cell import with_models
+from robot_flywheel.calibration.record import FittedModel
 from robot_flywheel.calibration.scene_reader import SceneReader
 from robot_flywheel.episodes.episode import Episode, Floats
 from robot_flywheel.sim.cell import Attempt, Cell
@@ -43,6 +46,7 @@ class Replays:
     ) -> None:
         """With `frames`, only each one's beginning."""
         self.reader, self.cell, self.logged = reader, reader.cell, logged
+        self.models: Mapping[str, FittedModel] = {}
         limit = round(self.cell.episode_length_s * self.cell.channels.fps)
         self.real = [self.stacked(one.episode)[:limit][:frames] for one in logged]
         width = len(self.cell.channels.action.names)
@@ -59,6 +63,13 @@ class Replays:
 
     def __len__(self) -> int:
         return len(self.logged)
+
+    def with_models(self, models: Mapping[str, FittedModel]) -> Self:
+        """The same episodes, in a cell that runs these fitted models."""
+        other = copy(self)
+        other.models = models
+        other.cell = with_models(self.reader.cell, models) if models else self.reader.cell
+        return other
 
     def scenes(self, rows: Sequence[int], hidden: Mapping[str, Floats]) -> Scenes:
         """An episode meets the same noise whatever is supposed, so only the supposition differs."""

@@ -2,11 +2,15 @@
 
 from collections import Counter
 
+from threadpoolctl import threadpool_limits
+
 from robot_flywheel.calibration.cell_replay import Replays
 from robot_flywheel.calibration.failures import reproduce
+from robot_flywheel.calibration.fit_joints import fit_joints
+from robot_flywheel.calibration.fit_parameters import BETTER
 from robot_flywheel.calibration.fit_ranges import FittedRanges, fit_ranges, prediction_error
 from robot_flywheel.calibration.gaps import GapReport, not_randomised
-from robot_flywheel.calibration.record import Calibration, JointResidual
+from robot_flywheel.calibration.record import Calibration, FittedModel, JointResidual
 from robot_flywheel.calibration.scene_reader import SceneReader
 from robot_flywheel.calibration.settings import CalibrationSettings
 from robot_flywheel.calibration.site_logs import Fit, SiteLogs
@@ -17,6 +21,8 @@ from robot_flywheel.sim.scenes import Range, Scenes
 _KEPT_FAILURES = 400
 
 
+# The matrices are small: more threads double the CPU time, and make results depend on the cores.
+@threadpool_limits.wrap(1, user_api="blas")
 def fit_cell(
     cell: Cell,
     logs: SiteLogs,
@@ -28,29 +34,47 @@ def fit_cell(
     if vectors := [name for name, values in drawn.items() if values.ndim > 1]:
         raise Unsupported(f"To be replayed, {vectors[0]} must be one number for each scene.")
     reader = SceneReader(cell)
-    if not (reader.shown or reader.hidden):
+    joints = list(fit_joints(cell, logs.fleet, settings.episodes_per_robot))
+    if not (reader.shown or reader.hidden or joints):
         raise Unsupported(f"{cell.name} randomises nothing, so has nothing to measure.")
-    in_use, known = (earlier.ranges, earlier.robots) if earlier else ({}, {})
+    ranges, robots, models = (
+        (earlier.ranges, earlier.robots, earlier.models) if earlier else ({}, {}, {})
+    )
     found = fit_ranges(reader, logs.fleet, logs.failures, earlier, settings, seed)
 
     validation = Replays(reader, logs.validation)
-    errors = {
-        name: prediction_error(validation, ranges, found.effects)
-        for name, ranges in (("before", in_use), ("fitted", found.ranges))
-    }
+
+    def error(ranges: dict[str, Range], models: dict[str, FittedModel]) -> float:
+        return prediction_error(validation.with_models(models), ranges, found.effects)
+
+    errors = {"before": error(ranges, models), "fitted": error(found.ranges, models)}
     nothing_hidden = set(found.effects.values()) <= {"noise", "none"}
-    adopted = errors["fitted"] < errors["before"] or nothing_hidden
-    # What a first frame shows is read, not fitted, so it needs no proof.
-    ranges = in_use | {n: span for n, span in found.ranges.items() if adopted or n in reader.shown}
+    if adopted := errors["fitted"] < errors["before"] or nothing_hidden:
+        ranges, robots = ranges | found.ranges, robots | found.robots
+    model_adopted = False
+    if joints:
+        fitted, best = models | {robot: model for robot, model, _ in joints}, min(errors.values())
+        # Measured ranges may have made up for the wrong model, so the cell's own are tried too.
+        trials = [(error(one, fitted), one) for one in (ranges, {})]
+        errors["model"], with_model = min(trials, key=lambda trial: trial[0])
+        if model_adopted := errors["model"] < BETTER * best:
+            ranges, models = with_model, fitted
+    # What a first frame shows is read, not fitted, so it needs no validation.
+    ranges = ranges | {name: span for name, span in found.ranges.items() if name in reader.shown}
+
+    found = found._replace(replays=found.replays.with_models(models))
     failures = reproduce(found, ranges) if logs.failures else []
     calibration = Calibration(
         cell=cell.shape,
-        robots=known | found.robots if adopted else known,
+        robots=robots,
         shown=reader.shown,
         ranges=ranges,
         usual=found.usual,
+        models=models,
         failures=[*(earlier.failures if earlier else ()), *failures][-_KEPT_FAILURES:],
-        residual=_residual(found, validation, ranges, errors) if settings.residual else [],
+        residual=_residual(found, validation.with_models(models), ranges, errors)
+        if settings.residual
+        else [],
     )
     modes = Counter(str(one.mode) for one in logs.failures)
     report = GapReport(
@@ -60,7 +84,9 @@ def fit_cell(
         not_randomised=not_randomised(cell),
         reproduced={m: (sum(one.mode == m for one in failures), n) for m, n in modes.most_common()},
         validation_error=errors,
-        adopted=adopted,
+        adopted=adopted or model_adopted,
+        parameters={robot: estimates for robot, _, estimates in joints},
+        model_adopted=model_adopted,
     )
     return Fit(calibration, report)
 

@@ -8,8 +8,16 @@ import mujoco
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from robot_flywheel.calibration import backlash, fit_parameters, intervals
+from robot_flywheel.calibration import backlash, intervals
 from robot_flywheel.calibration.export import model_files, with_values
+from robot_flywheel.calibration.fit_parameters import (
+    BETTER,
+    Round,
+    fit_parameters,
+    refine,
+    settle_creep,
+    windows_of,
+)
 from robot_flywheel.calibration.joint_simulator import JointSimulator, has_diverged
 from robot_flywheel.calibration.mjcf_folder import MjcfCalibration, Score, Validation
 from robot_flywheel.calibration.model import load
@@ -32,8 +40,7 @@ from robot_flywheel.errors import InputError, choices
 from robot_flywheel.progress import busy
 from robot_flywheel.sim.divergence import ADVICE
 
-BETTER = 0.98
-"""To be adopted, a change must bring the validation error under this share of what it was."""
+_ROUGH, _FINE = (Round(350_000, 8), Round(500_000, 5)), Round(1_500_000, 5)
 _SHORT_S = 2.0
 _LONG_S = 240.0
 _MOST_STEPS = 1_500_000
@@ -67,7 +74,7 @@ def calibrate(
         spread = intervals.covariance(objective, optimum)
         x = intervals.with_whole_latency(objective, optimum, spread)
         fitted, parameters = objective.simulator, objective.parameters
-        x = fit_parameters.settle_creep(fitted, parameters, evenly(_pieces(fitted, training), 8), x)
+        x = settle_creep(fitted, parameters, evenly(_pieces(fitted, training), 8), x)
         estimates = intervals.estimates(objective, x, optimum, spread, joints)
         apply(fitted, parameters, x)
         predicted = {"nominal": nominal.run(pieces), "physics": fitted.run(pieces)}
@@ -140,12 +147,10 @@ def _fitted(
     training: list[Stretch],
     validation: list[Stretch],
 ) -> tuple[mujoco.MjSpec, Objective, Floats]:
-    period, windows = period_of(training), fit_parameters.windows_of(nominal, training)
+    period, windows = period_of(training), windows_of(nominal, training)
     simulator = JointSimulator(spec.compile(), nominal.wiring, nominal.latency_s)
     parameters = parameters_of(simulator, joints, period)
-    x = fit_parameters.search(simulator, parameters, windows)
-    for budget in fit_parameters.ROUGH:
-        x, objective = fit_parameters.refine(simulator, parameters, windows, x, budget)
+    x, objective = fit_parameters(simulator, parameters, windows, _ROUGH)
 
     if widths := backlash.suspected(spec, objective, x, joints):
         loose_spec = backlash.with_play(spec, simulator.model, widths)
@@ -153,7 +158,7 @@ def _fitted(
         more = parameters_of(loose, joints, period)
         now = {one.name: one.decode(value) for one, value in zip(parameters, x, strict=True)}
         start = np.array([one.encode(now.get(one.name, one.nominal)) for one in more])
-        y, _ = fit_parameters.refine(loose, more, windows, start, fit_parameters.ROUGH[-1])
+        y, _ = refine(loose, more, windows, start, _ROUGH[-1])
         apply(simulator, parameters, x)
         apply(loose, more, y)
         without, with_it = (
@@ -161,9 +166,7 @@ def _fitted(
         )
         if with_it.rmse < 0.9 * without.rmse:  # it changes the model's joints, so it must earn more
             spec, simulator, parameters, x = loose_spec, loose, more, y
-    x, objective = fit_parameters.refine(
-        simulator, parameters, windows, x, fit_parameters.FINE, exact=True
-    )
+    x, objective = refine(simulator, parameters, windows, x, _FINE, exact=True)
     return spec, objective, x
 
 

@@ -1,4 +1,9 @@
-"""Fitting parameters to short windows of the logs, within a fixed number of physics steps."""
+"""Fitting parameters to short windows of the logs, within a fixed number of physics steps.
+
+`mujoco.sysid` was tried on the real SO-101, from the start that `_search` finds. It predicts the
+kept-out runs to 9.0 mrad, against 8.6 here. It has no priors, its intervals assume independent
+errors, and it needs five more packages.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -28,8 +33,8 @@ class Round(NamedTuple):
     """At that cost. Logs that cost less get more, up to `_MOST_TRIALS`."""
 
 
-ROUGH = (Round(350_000, 8), Round(500_000, 5))
-FINE = Round(1_500_000, 5)
+BETTER = 0.98
+"""To be adopted, a fit must bring the validation error under this share of what it was."""
 _MOST_TRIALS = 15
 _FEWEST_WINDOWS = 12
 _COARSEST_S = 0.01
@@ -47,7 +52,20 @@ def windows_of(simulator: JointSimulator, training: Sequence[Stretch]) -> list[S
     return [window for window in windows if window.usable.any() and len(window.times) > 3]
 
 
-def search(
+def fit_parameters(
+    simulator: JointSimulator,
+    parameters: Sequence[Parameter],
+    windows: list[Stretch],
+    rounds: Sequence[Round],
+) -> tuple[Floats, Objective]:
+    """The encoded values, and the objective of the last round."""
+    x = _search(simulator, parameters, windows)
+    for budget in rounds:
+        x, objective = refine(simulator, parameters, windows, x, budget)
+    return x, objective
+
+
+def _search(
     simulator: JointSimulator, parameters: Sequence[Parameter], windows: list[Stretch]
 ) -> Floats:
     """A start, found by scaling whole kinds: a maker's gain can be a hundred times too high."""

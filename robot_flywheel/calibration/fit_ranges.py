@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from robot_flywheel.calibration.calibrated_cell import draw_models
 from robot_flywheel.calibration.cell_replay import LoggedEpisode, Replays
 from robot_flywheel.calibration.evidence import Effect, Evidence, effects_of
 from robot_flywheel.calibration.ranges import (
@@ -144,7 +145,7 @@ def prediction_error(
         elif name in ranges:
             span = around(ranges[name], 1, whole=name == LATENCY)
         hidden[name] = draws.uniform(name, *span)
-    ran = replays(rows, hidden, dynamics)
+    ran = replays(rows, hidden | draw_models(replays.models, draws), dynamics)
     scores = []
     for row in range(len(replays)):
         errors = [replays.errors(row, one) for one in ran[row :: len(replays)]]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from pydantic import Field
 
-from robot_flywheel.calibration.record import End, Measured
+from robot_flywheel.calibration.record import End, Estimate, Measured
 from robot_flywheel.schema import Frozen
 from robot_flywheel.sim.cell import LATENCY, Cell
 from robot_flywheel.sim.rollout import staged
@@ -51,7 +51,7 @@ class Gap(Frozen):
 
 
 class GapReport(Frozen):
-    format_version: int = 1
+    format_version: int = 2
     release: str | None = Field(description="Whose training ranges and success these are.")
     gaps: tuple[Gap, ...] = Field(description="Costliest first.")
     robots: dict[str, dict[str, Measured]]
@@ -60,13 +60,21 @@ class GapReport(Frozen):
         description="By failure mode: how many the simulator could reproduce, of how many tried."
     )
     validation_error: dict[str, float]
-    adopted: bool
+    adopted: bool = Field(description="Whether the ranges were, or the model.")
+    parameters: dict[str, dict[str, Estimate]] = Field(
+        {}, description="By robot: the fit of its joints and actuators, as in elbow.friction."
+    )
+    model_adopted: bool = False
 
     def notes(self) -> list[str]:
         """Sentences on what the table leaves out."""
         notes = [f"Not randomised at all: {', '.join(self.not_randomised) or 'nothing'}."]
         if counts := [f"{made} of {n} {mode}" for mode, (made, n) in self.reproduced.items()]:
             notes.append(f"Of the labelled failures, the simulator reproduces {', '.join(counts)}.")
+        if self.parameters:
+            verdict = "are adopted" if self.model_adopted else "are not adopted"
+            error = self.validation_error["model"]
+            notes.append(f"The fitted joints and actuators {verdict}: their error is {error:.3f}.")
         return notes
 
 

@@ -28,6 +28,23 @@ class Measured(Frozen):
         return low, high
 
 
+class Estimate(Frozen):
+    value: float = Field(description="The fitted value.")
+    nominal: float | None = Field(description="What the model had, if it has such a thing.")
+    interval: tuple[float, float] = Field(description="90%.")
+    unit: str = Field(description="Empty where it is the actuator's own.")
+    identifiable: bool = Field(description="Whether the logs determine it.")
+
+
+class FittedModel(Frozen):
+    """One robot's joints and actuators. They take the place of what a scene gives the model."""
+
+    latency_steps: int = Field(ge=0)
+    fields: dict[str, dict[int, float | tuple[float, ...]]] = Field(
+        description="Arrays of MuJoCo's model, such as dof_damping: the fitted rows, by index."
+    )
+
+
 class Failure(Frozen):
     """A labelled failure, and a scene in which the simulator fails in the same way."""
 
@@ -46,7 +63,7 @@ class JointResidual(Frozen):
 
 
 class Calibration(Frozen):
-    format_version: int = 2
+    format_version: int = 3
     cell: str = Field(description="A calibration is void once the cell's shape has changed.")
     robots: dict[str, dict[str, Measured]]
     shown: tuple[str, ...] = Field(description="The scene values that a first frame shows.")
@@ -54,17 +71,10 @@ class Calibration(Frozen):
     usual: dict[str, tuple[float, ...]] = Field(
         description="Quantiles of each scene value that has no range, without its outliers."
     )
+    models: dict[str, FittedModel] = Field({}, description="By robot.")
     failures: tuple[Failure, ...] = ()
     residual: tuple[JointResidual, ...] = ()
 
     def holds_for(self, shape: str) -> bool:
         """Version 1 noted the main MJCF file alone, so it holds only for a model with no other."""
         return self.cell == (shape if self.format_version > 1 else shape.rpartition("/")[0])
-
-
-class Estimate(Frozen):
-    value: float = Field(description="The fitted value.")
-    nominal: float | None = Field(description="What the model had, if it has such a thing.")
-    interval: tuple[float, float] = Field(description="90%.")
-    unit: str = Field(description="Empty where it is the actuator's own.")
-    identifiable: bool = Field(description="Whether the logs determine it.")

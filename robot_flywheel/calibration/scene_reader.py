@@ -41,7 +41,8 @@ class SceneReader:
         ]
         frames = _first_frames(cell, scenes)
         values = np.column_stack([scenes[name] for name in self._names] or [np.zeros(_SCENES)])
-        explained = dict(zip(self._names, _Inverse(frames, values).explained, strict=False))
+        self._inverse = _Inverse(frames, values)
+        explained = dict(zip(self._names, self._inverse.explained, strict=False))
         self.shown = [name for name in explained if explained[name] >= _SHOWN]
         self.glimpsed = [name for name in explained if _GLIMPSED <= explained[name] < _SHOWN]
         self.hidden = [n for n in explained if explained[n] < _GLIMPSED and n in cell.ranges]
@@ -49,8 +50,9 @@ class SceneReader:
         # searched far beyond these scenes, would only add their coefficients' noise.
         few = scenes.take(slice(_FEW))
         self.shifting = [name for name in self.hidden if _shifts(cell, few, name)]
-        given = np.column_stack([frames, *(scenes[name] for name in self.shifting)])
-        self._inverse = _Inverse(given, values)
+        if self.shifting:
+            given = np.column_stack([frames, *(scenes[name] for name in self.shifting)])
+            self._inverse = _Inverse(given, values)
         self._kinds = {name: np.unique(scenes[name]) for name in self._names}
 
     def values(

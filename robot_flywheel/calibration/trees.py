@@ -1,4 +1,4 @@
-"""Boosted trees as plain data. Their cuts are random, which is quick and makes the sum smooth."""
+"""scikit-learn's boosted trees, stored as plain data, since it can only pickle them."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,10 +9,8 @@ from pydantic import Field
 from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.schema import Frozen
 
-_TREES = 80
 _RATE = 0.1
-_LEAVES = 32
-_ROWS_A_TREE = 6000
+_ROWS_A_TREE = 4000
 _MOST_ROWS = 40_000
 
 
@@ -25,20 +23,22 @@ class Split(Frozen):
 
 def boost(inputs: Floats, targets: Floats) -> list[Split | float]:
     """Least squares, from (rows, inputs) and (rows,)."""
-    from sklearn.tree import ExtraTreeRegressor
+    from sklearn.ensemble import GradientBoostingRegressor
 
-    every = len(inputs) // _MOST_ROWS + 1
-    x = np.ascontiguousarray(inputs[::every], np.float32)
-    most = np.quantile(np.abs(targets), 0.999)
-    left, random, trees = targets[::every].clip(-most, most), np.random.default_rng(0), []
-    for seed in range(_TREES):
-        rows = random.choice(len(x), min(len(x) // 2, _ROWS_A_TREE), replace=False)
-        tree = ExtraTreeRegressor(
-            max_leaf_nodes=_LEAVES, min_samples_leaf=10, max_features=0.4, random_state=seed
-        ).fit(x[rows], left[rows])
-        left -= _RATE * tree.predict(x, check_input=False)
-        trees.append(_plain(tree.tree_, 0))
-    return trees
+    every, most = len(inputs) // _MOST_ROWS + 1, np.quantile(np.abs(targets), 0.999)
+    inputs, targets = inputs[::every], targets[::every].clip(-most, most)
+    boosted = GradientBoostingRegressor(
+        init="zero",
+        learning_rate=_RATE,
+        n_estimators=80,
+        max_depth=None,
+        max_leaf_nodes=32,
+        min_samples_leaf=10,
+        max_features=0.1,  # on the SO-101, 0.4 takes several times as long and gains 2% at most
+        subsample=min(0.5, _ROWS_A_TREE / len(inputs)),
+        random_state=0,
+    ).fit(inputs, targets)
+    return [_plain(tree.tree_, 0) for tree in boosted.estimators_[:, 0]]
 
 
 def predict(trees: Sequence[Split | float], inputs: Floats) -> Floats:

@@ -154,4 +154,4 @@ class So101(Cell):
         return int(attempt.ending["onset"]) - 1 if attempt.ending["onset"] else None
 
     def expert(self, world: World) -> Floats:
-        return steer(world, self.friction_nm(world))
+        return steer(world)

@@ -16,7 +16,7 @@ _SETTLED_RAD = 0.02
 """Closer than this, the push against friction fades, or the joint would hunt."""
 
 
-def steer(world: World, friction_nm: Floats) -> Floats:
+def steer(world: World) -> Floats:
     """(B, 6) targets, which lead each joint by enough to overcome gravity and its friction."""
     state = read_state(world)
     to_cube, holding = state.cube - state.grasp, state.holding
@@ -41,10 +41,11 @@ def steer(world: World, friction_nm: Floats) -> Floats:
     move = np.where((holding | placed)[:, None], carry, _at_most(fetch, _STRIDE_M))
     yaw = state.cube_yaw - state.twist * (holding | placed)
     error = reach(state.grasp + move, yaw) - state.joints[:, :5]
-    load_nm = world.physics.qfrc_bias[:, :5] + friction_nm[:, :5] * np.tanh(error / _SETTLED_RAD)
-    lead = (
-        np.clip(_GAIN * error, -0.25, 0.25) + load_nm / world.scenes["servo_gain_nm_rad"][:, None]
-    )
+    # From the physics and not the scene, since a calibration may have fitted each joint's.
+    friction_nm = world.physics.expand("dof_frictionloss")[:, :5]
+    gain = world.physics.expand("actuator_gainprm")[:, :5, 0]
+    load_nm = world.physics.qfrc_bias[:, :5] + friction_nm * np.tanh(error / _SETTLED_RAD)
+    lead = np.clip(_GAIN * error, -0.25, 0.25) + load_nm / gain
     jaws = np.where((holding | around) & ~placed, SHUT, OPEN)
     return np.column_stack([state.joints[:, :5] + lead, jaws])
 

@@ -34,7 +34,8 @@ def wire_cell(cell: Cell) -> tuple[mujoco.MjModel, float, Wiring] | None:
     places = cell.model.jnt_qposadr[scalar]
     world.physics.qpos[:, places] += random.uniform(-_NUDGE, _NUDGE, (_SCENES, len(places)))
     world.physics.forward()
-    sensed = _links(state.names, cell.observe(world)[STATE], world.physics.qpos[:, places])
+    world.seen = cell.observe(world)
+    sensed = _links(state.names, world.seen[STATE], world.physics.qpos[:, places])
     limits = np.array([cell.action_limits.get(name, (-1, 1)) for name in action.names])
     actions = random.uniform(*limits.T, (_SCENES, len(limits)))
     cell.actuate(world, actions.copy())

@@ -78,7 +78,7 @@ def pool_of(world: Simulated, rows: Ints, logged: Mask, checked: bool) -> Pool:
         labelled=~everyone,
         auditable=everyone,
         correctable=everyone,
-        spare=~everyone,
+        low_priority=~everyone,
         strata=[KNOWN if checked else str(flag) for flag in world.reported[rows]],
     )
 

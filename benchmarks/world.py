@@ -140,7 +140,7 @@ def surprise_figures(attempts: list[Attempt], settings: Settings) -> dict[str, f
         labelled=~everyone,
         auditable=everyone,
         correctable=everyone,
-        spare=~everyone,
+        low_priority=~everyone,
         strata=list(map(str, reported)),
     )
     added = replace(without, signals=without.signals._replace(surprise=surprise))

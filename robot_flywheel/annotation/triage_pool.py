@@ -151,7 +151,7 @@ def _pool(context: Context, rows: pd.DataFrame, notes: dict[str, str]) -> Pool:
         labelled=np.asarray(rows.index.isin(data.consensus)),
         auditable=measured & whole_attempts(data.catalogue.table)[rows.index].to_numpy(bool),
         correctable=production.to_numpy(bool) & ~taken_over,
-        spare=~measured,
+        low_priority=~measured,
         strata=flags.mask(source.isin(MEASURED), KNOWN).tolist(),
     )
 

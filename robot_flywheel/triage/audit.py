@@ -17,7 +17,7 @@ _MIN_PER_STRATUM = 2
 """If the budget allows. One item alone gives no variance."""
 
 
-class Drawn(NamedTuple):
+class StratumSample(NamedTuple):
     """A simple random sample of one stratum."""
 
     rows: Ints
@@ -28,7 +28,9 @@ class Drawn(NamedTuple):
         return len(self.rows) / len(self.among)
 
 
-def draw(rows: Ints, strata: Sequence[str], places: int, rng: np.random.Generator) -> list[Drawn]:
+def draw(
+    rows: Ints, strata: Sequence[str], places: int, rng: np.random.Generator
+) -> list[StratumSample]:
     """Up to `places` of `rows`, each of which is in the stratum `strata[row]`.
 
     Every row outside KNOWN has a chance, so with fewer places than strata they are one stratum.
@@ -42,7 +44,7 @@ def draw(rows: Ints, strata: Sequence[str], places: int, rng: np.random.Generato
     if len(known := rows[names == KNOWN]):
         groups, counts = [*groups, known], [*counts, min(places - sum(counts), len(known))]
     return [
-        Drawn(np.sort(rng.choice(group, count, replace=False)), group)
+        StratumSample(np.sort(rng.choice(group, count, replace=False)), group)
         for group, count in zip(groups, counts, strict=True)
     ]
 

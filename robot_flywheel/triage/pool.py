@@ -32,7 +32,7 @@ class Pool:
     """In the population whose success rate the audit measures."""
     correctable: Mask
     """An operator could set up its scene again."""
-    spare: Mask
+    low_priority: Mask
     """Is not from this period's production, so it is picked only if budget is left."""
     strata: Sequence[str]
     """What the audit is stratified by."""

@@ -89,7 +89,7 @@ def rank_recording(
         labelled=none,
         auditable=none,
         correctable=none,
-        spare=none,
+        low_priority=none,
         strata=groups,
     )
     scores = score(pool, false_alarm_rate, seed=0)

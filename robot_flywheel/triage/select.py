@@ -8,7 +8,7 @@ from pydantic import Field
 
 from robot_flywheel.episodes.episode import Ints
 from robot_flywheel.schema import Frozen
-from robot_flywheel.triage.audit import Drawn, draw
+from robot_flywheel.triage.audit import StratumSample, draw
 from robot_flywheel.triage.explain import Load, how_it_failed, moments, standing_out
 from robot_flywheel.triage.pool import Pool
 from robot_flywheel.triage.score import Scores
@@ -20,12 +20,14 @@ Kind: TypeAlias = Literal[
 ]
 
 _PLACES_PER_REPRESENTATIVE = 10
-"""One place in this many is kept from the suspects, so that people also see ordinary work."""
+"""One pick in this many is reserved for normal episodes, so that annotators see those too."""
 _PLACES_PER_UNCHECKED = 5
-"""One in this many is kept from logged failures for suspects whose outcome nobody checked."""
+"""One in this many is reserved for suspects whose outcome nobody checked."""
 _PLACES_PER_UNNOTICED = 10
-"""Of the failures' places, one in this many is kept for those that the robot took for successes.
-They look like ordinary work, so nothing else would find them among the rest."""
+"""One failure in this many is reserved for those that the robot reported as successes.
+
+They look normal, so no other rule would pick them.
+"""
 
 
 class Pick(Frozen):
@@ -47,8 +49,8 @@ class Pick(Frozen):
     )
 
 
-def audit_of(pool: Pool, settings: TriageSettings, seed: int) -> list[Drawn]:
-    """It has a generator of its own: nothing but its stratum may sway an episode's chance."""
+def audit_of(pool: Pool, settings: TriageSettings, seed: int) -> list[StratumSample]:
+    """It has its own random generator, so only an episode's stratum affects its chance."""
     rng, budget = np.random.default_rng(seed).spawn(2)[0], settings.label_budget
     auditable = np.flatnonzero(pool.auditable)
     if not settings.failures_first:
@@ -67,16 +69,16 @@ def select(
     rows = np.setdiff1d(np.flatnonzero(pool.rankable), audit)
     places = settings.label_budget - len(audit)
     unsure = pool.signals.confidence < settings.confidence_threshold
-    plain = int(np.count_nonzero(~(scores.flagged | unsure | pool.spare)[rows]))
+    plain = int(np.count_nonzero(~(scores.flagged | unsure | pool.low_priority)[rows]))
     ranked_places = places - min(places // _PLACES_PER_REPRESENTATIVE, plain)
     ranked = _flagged(pool, scores, rows, ranked_places, rng)
     # With no threshold to say that they are ordinary, episodes go by their scores.
     no_threshold = [group for group, limit in scores.thresholds.items() if limit.value is None]
     doubtful = unsure | (np.isin(pool.groups, no_threshold) & ~(pool.checked & pool.succeeded))
-    for own in _own_first(pool, np.setdiff1d(rows[(doubtful | scores.flagged)[rows]], ranked)):
+    for own in _by_priority(pool, np.setdiff1d(rows[(doubtful | scores.flagged)[rows]], ranked)):
         ranked = np.concatenate([ranked, _by_score(scores, own)[: ranked_places - len(ranked)]])
     others, representatives = np.setdiff1d(rows[~(scores.flagged | unsure)[rows]], ranked), rows[:0]
-    for own in _own_first(pool, others):
+    for own in _by_priority(pool, others):
         left = places - len(ranked) - len(representatives)
         representatives = np.concatenate([representatives, _spread(pool, own, left, rng)])
 
@@ -95,8 +97,8 @@ def select(
             picks[row] = Pick(
                 episode=pool.ids[row], kind="audit", reason=reason, inclusion=sample.inclusion
             )
-    worrying = np.concatenate([ranked, audit[(scores.flagged | unsure)[audit]]])
-    corrections = _corrections(pool, scores, worrying, settings.correction_budget, rng)
+    suspicious = np.concatenate([ranked, audit[(scores.flagged | unsure)[audit]]])
+    corrections = _corrections(pool, scores, suspicious, settings.correction_budget, rng)
     if not settings.failures_first:
         eligible = audit[(pool.correctable & ~pool.held_out)[audit]]
         corrections = set(rng.permutation(eligible)[: settings.correction_budget])
@@ -112,9 +114,9 @@ def shortlist(pool: Pool, scores: Scores, places: int, seed: int, load: Load) ->
     return list(_explained(pool, scores, chosen, load).values())
 
 
-def _own_first(pool: Pool, rows: Ints) -> tuple[Ints, Ints]:
+def _by_priority(pool: Pool, rows: Ints) -> tuple[Ints, Ints]:
     """This period's production, and the rest."""
-    return rows[~pool.spare[rows]], rows[pool.spare[rows]]
+    return rows[~pool.low_priority[rows]], rows[pool.low_priority[rows]]
 
 
 def _flagged(pool: Pool, scores: Scores, rows: Ints, places: int, rng: np.random.Generator) -> Ints:
@@ -122,12 +124,12 @@ def _flagged(pool: Pool, scores: Scores, rows: Ints, places: int, rng: np.random
 
     Each is spread over its kinds if there are too many.
     """
-    own, spare = _own_first(pool, rows)
+    own, low_priority = _by_priority(pool, rows)
     suspects = own[(scores.flagged & ~pool.failed)[own]]
     unchecked, near_misses = suspects[~pool.checked[suspects]], suspects[pool.checked[suspects]]
     kept = min(places // _PLACES_PER_UNCHECKED, len(unchecked))
     chosen = _failures(pool, own, places - kept, rng)
-    for choose, among in ((_spread, unchecked), (_failures, spare), (_spread, near_misses)):
+    for choose, among in ((_spread, unchecked), (_failures, low_priority), (_spread, near_misses)):
         chosen = np.concatenate([chosen, choose(pool, among, places - len(chosen), rng)])
     return _by_score(scores, chosen)
 
@@ -145,7 +147,7 @@ def _corrections(
     # A correction is training data, so a holdout that the audit drew never gets one.
     eligible = picked[(pool.correctable & ~pool.held_out)[picked]]
     failures = eligible[:0]
-    for own in _own_first(pool, eligible):
+    for own in _by_priority(pool, eligible):
         failures = np.concatenate([failures, _failures(pool, own, places - len(failures), rng)])
     others = _by_score(scores, eligible[~pool.failed[eligible]])
     return {*failures, *others[: places - len(failures)]}
@@ -170,7 +172,7 @@ def _explained(pool: Pool, scores: Scores, rows: Ints, load: Load) -> dict[int, 
 
 
 def _pick(pool: Pool, row: int, kind: Kind, reason: str) -> Pick:
-    # A robot that reports success is not believed against its own score.
+    # The robot's own success flag does not clear an episode that was picked for its score.
     cleared = pool.succeeded[row] and (pool.checked[row] or kind == "representative")
     failed = True if pool.failed[row] else False if cleared else None
     return Pick(episode=pool.ids[row], kind=kind, reason=reason, failed=failed)

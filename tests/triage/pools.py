@@ -30,7 +30,7 @@ def pool(n=1000, seed=0, **columns):
         "labelled": ~everyone,
         "auditable": everyone,
         "correctable": everyone,
-        "spare": ~everyone,
+        "low_priority": ~everyone,
         "strata": ["all"] * n,
     }
     return Pool(**usual | columns)

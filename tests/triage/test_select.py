@@ -60,14 +60,16 @@ def test_with_no_outcomes_the_highest_scores_are_picked():
 
 
 def test_other_work_takes_only_the_places_that_this_periods_failures_leave():
-    spare = ROWS >= 300
+    low_priority = ROWS >= 300
     for own, others in ((60, 0), (40, 14)):
-        episodes = pool(failed=(own > ROWS) | (ROWS >= 400), spare=spare, auditable=ROWS < 0)
+        episodes = pool(
+            failed=(own > ROWS) | (ROWS >= 400), low_priority=low_priority, auditable=ROWS < 0
+        )
         episodes.signals.hesitation_s[300:400] = 30
         picks = triage(episodes, label_budget=60)
         failures = np.array(rows(picks, "failure"))
-        assert (len(failures), spare[failures].sum()) == (54, others)
-        assert sum(spare[int(pick.episode)] for pick in picks) == others
+        assert (len(failures), low_priority[failures].sum()) == (54, others)
+        assert sum(low_priority[int(pick.episode)] for pick in picks) == others
         assert [int(pick.episode) < own for pick in picks if pick.correct] == [True] * 40
 
 
@@ -117,7 +119,7 @@ def test_rare_kinds_are_not_crowded_out(seed):
 def test_budgets_and_eligibility_always_hold(n, labels, corrections, share, seed):
     rng = np.random.default_rng(seed)
     masks = ("failed", "succeeded", "checked", "held_out", "labelled", "auditable", "correctable")
-    masks += ("unnoticed", "spare")
+    masks += ("unnoticed", "low_priority")
     episodes = pool(
         n,
         groups=rng.choice(["v1", "v2"], n).tolist(),

@@ -1,7 +1,7 @@
 """The whole loop: the simulated site and the flywheel take turns."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ from robot_flywheel import progress
 from robot_flywheel.cells.registry import cell_class
 from robot_flywheel.charts.success_by_quarter import draw_trend
 from robot_flywheel.config.settings import SETTINGS_FILE
+from robot_flywheel.demo.true_rates import NOTEBOOK, measuring
 from robot_flywheel.episodes.episode import Origin
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.inbox.deliver import deliver
@@ -95,7 +96,7 @@ class Demo:
         has_expert = cell_class(setup.site.cell).expert is not Cell.expert
         if not (has_expert or demonstrations or (folder / SETTINGS_FILE).exists()):
             raise InputError("This cell has no expert. Give it demonstrations with --from DATASET.")
-        self._notebook = LocalStore(self.folder / "stand-in")
+        self._notebook = LocalStore(self.folder / NOTEBOOK)
         try:
             begun = parse_json(Setup, self._notebook.get("setup.json"), str(folder))
         except Missing:
@@ -121,22 +122,26 @@ class Demo:
         return Site(description, quarter, self.setup.seed, self.project.store, self._notebook)
 
     def run(self, cycles: int) -> DemoResult:
-        # Much of a cycle uses one core, so the site measures its true rates meanwhile.
-        with ThreadPoolExecutor(1) as meanwhile:
+        setup = self.setup
+        background = measuring(self.folder, setup.site, setup.seed, TRUE_SCENES)
+        # A quick demo's rates take less time than starting a process.
+        with nullcontext() if setup.quick else background as ask:
             while sum(bool(cycle.closed_at) for cycle in self.project.record().cycles) < cycles:
-                self.run_cycle()
-                record = self.project.record()
-                for quarter, version in enumerate(_releases(record.cycles), 1):
-                    meanwhile.submit(self._true_success, quarter, version)
+                self.run_cycle(ask)
             self.advance()  # MLflow may be behind, if the last run was cut short
         return self._result(cycles)
 
-    def run_cycle(self) -> None:
+    def run_cycle(self, ask: Callable[[int, str], None] | None = None) -> None:
+        """`ask` is told each quarter and release whose true rate is likely to be wanted."""
         record = self.project.record()
         quarter = len(record.cycles) + (record.open_cycle is None)
         progress.console.rule(f"Quarter {quarter}")
         status = self.advance(open_next=True)
         while status.waiting_for or status.busy:
+            if ask and (cycle := self.project.record().open_cycle):
+                for number, version in enumerate((cycle.incumbent, cycle.candidate), quarter):
+                    if version:
+                        ask(number, version)
             self.answer(status)
             status = self.advance()
 

@@ -43,7 +43,9 @@ def _train(context: Context) -> Result:
     trainer = open_trainer(project, context.record, settings, cycle.number)
     start = data.release(cycle.incumbent) if cycle.incumbent else None
     given = TrainingData.of(data, context.simulator)
-    training_set = build_training_set(settings, cycle.number, given, context.simulator, start)
+    training_set = build_training_set(
+        settings, cycle.number, given, context.simulator, start, context.carried
+    )
     require_real_data(training_set, settings, data.catalogue.table, cycle.number)
     training_set = trainer.select(training_set, start)
     encoder = frozen_encoder(project, context.record)

@@ -43,6 +43,9 @@ def measuring(
 
 def _serve(folder: str, site: str, seed: str, scenes: str) -> None:
     os.nice(19)
+    if sys.platform == "linux":  # where a nice process still keeps a core for its whole turn
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     description, store = SiteDescription.model_validate_json(site), Project(Path(folder)).store
     notebook = LocalStore(Path(folder) / NOTEBOOK)
     for quarter, version in map(str.split, sys.stdin):

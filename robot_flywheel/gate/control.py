@@ -84,7 +84,9 @@ def train_control(context: Context, folder: Path) -> Candidate:
     before = TrainingData.before_cycle(context)
     before = before if CALIBRATED in digests else before._replace(calibration=None)
     try:
-        training_set = build_training_set(settings, number, before, context.simulator, start)
+        training_set = build_training_set(
+            settings, number, before, context.simulator, start, context.carried
+        )
         training_set = trainer.select(training_set, start)
         if not any(training_set.parts().values()):
             raise NothingToTrainOn

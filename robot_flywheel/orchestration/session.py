@@ -34,6 +34,7 @@ class FlowSession:
     def __init__(self, lease: Lease, observer: Observer) -> None:
         self.lease, self.project, self._observer = lease, lease.project, observer
         self.happened: list[tuple[str, str]] = []
+        self._carried: dict[str, object] = {}
 
     @property
     def record(self) -> Record:
@@ -58,7 +59,8 @@ class FlowSession:
         """Runs the task in `tasks/STAGE.py`."""
         began = datetime.now(UTC)
         if stage_due(self.record, began) == stage:
-            result = task_of(stage)(context := Context(self.project, self.record, stage, began))
+            context = Context(self.project, self.record, stage, began, self._carried)
+            result = task_of(stage)(context)
             span = began, datetime.now(UTC)
             record = after_stage(self.record, stage, result, self.project.objects, span)
             self.commit(record, f"{stage}, {result.status}", one_line(result), context.data)

@@ -1,10 +1,13 @@
 """The simulated site's robots: running scenes under releases, and delivering what happened."""
 
 import json
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,12 +16,12 @@ from robot_flywheel.episodes.episode import Episode, Floats, Origin
 from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.regression_suite import AS_SCENE
 from robot_flywheel.evaluation.slices import slice_name
-from robot_flywheel.robot.client import Robot
+from robot_flywheel.robot.client import Assignment, Robot
 from robot_flywheel.robot.release import Release
 from robot_flywheel.sheets.sheet import write_sheet
 from robot_flywheel.sim import divergence
 from robot_flywheel.sim.cell import Attempt, Cell
-from robot_flywheel.sim.rollout import Intervener, Intervention, Run
+from robot_flywheel.sim.rollout import Intervener, Intervention, Run, cores
 from robot_flywheel.sim.scenes import Scenes, seed_of
 from robot_flywheel.sim.world import World
 from robot_flywheel.sim_site.annotators import Truth
@@ -41,6 +44,16 @@ def marks(attempt: Attempt, incidents: Sequence[str]) -> dict[str, str]:
     """A sheet's cells."""
     ticks = {kind: "x" * getattr(attempt, kind) for kind in incidents}
     return {"outcome": "success" if attempt.success else "failure", **ticks}
+
+
+class _Shift(NamedTuple):
+    """One robot's part of a shift."""
+
+    robot: Robot
+    scenes: list[str]
+    assigned: list[Assignment]
+    jobs: list[tuple[Release, list[str]]]
+    """The scenes, by release."""
 
 
 class Line:
@@ -66,6 +79,11 @@ class Line:
             progress.say("simulated site", divergence.describe(diverged, len(attempts)))
         return attempts
 
+    def run_each(self, jobs: Iterable[tuple[Release, Sequence[str]]]) -> Iterator[list[Attempt]]:
+        """`run` for each release and its scenes. They overlap, since few scenes fill few cores."""
+        with ThreadPoolExecutor(cores()) as pool:
+            yield from pool.map(lambda job: self.run(*job), jobs)
+
     def true_success(self, release: Release, scenes: int) -> float:
         names = [f"truth-q{self.quarter}-{number}" for number in range(scenes)]
         return sum(attempt.success for attempt in self.run(release, names)) / scenes
@@ -73,30 +91,31 @@ class Line:
     def produce(self, shift: str, episodes: int, canary_day: int | None = None) -> None:
         """Production by every robot, with the end-of-line results if the site has that check."""
         days = _PRODUCTION_DAYS if canary_day is None else [_CANARY_START_DAY + canary_day]
-        robots, results, truths = self.site.robots, [], {}
-        for place, name in enumerate(robots):
-            robot = Robot(self._store, name, seed_of(self.seed, shift, name))
-            names = [f"{shift}-{number:05d}" for number in range(place, episodes, len(robots))]
-            if not names:
-                continue
-            assigned = robot.assign(len(names))
-            versions = np.array([one.release.manifest.version for one in assigned])
-            attempts: dict[int, Attempt] = {}
-            points: dict[int, dict[str, tuple[float, float]]] = {}
-            for version in np.unique(versions):
-                rows = np.flatnonzero(versions == version).tolist()
-                release, its = robot.release(version), [names[row] for row in rows]
-                attempts.update(zip(rows, self.run(release, its), strict=True))
+        shifts = [
+            self._shift(name, shift, range(place, episodes, len(self.site.robots)))
+            for place, name in enumerate(self.site.robots[:episodes])
+        ]
+        ran = self.run_each(job for one in shifts for job in one.jobs)
+        results, truths = [], {}
+        for robot, names, assigned, jobs in shifts:
+            attempts: dict[str, Attempt] = {}
+            points: dict[str, dict[str, tuple[float, float]]] = {}
+            for release, its in jobs:
+                attempts.update(zip(its, next(ran), strict=True))
                 in_view = self.cell.marks(self._set(its, release, supervised=False))
-                points.update(zip(rows, in_view, strict=True))
+                points.update(zip(its, in_view, strict=True))
             recorded = []
-            for row, origin in enumerate(self._origins(names, days)):
-                attempt, canary = attempts[row], assigned[row].canary
-                facts = {"purpose": "production", "release": str(versions[row]), "canary": canary}
-                recorded.append(self._recorded(attempt, Origin(robot=name, **origin, **facts)))
-                truths[recorded[-1].id] = self._truth(attempt)._replace(keypoints=points[row])
+            for name, (release, canary), origin in zip(
+                names, assigned, self._origins(names, days), strict=True
+            ):
+                attempt, version = attempts[name], release.manifest.version
+                facts = {"purpose": "production", "release": version, "canary": canary}
+                recorded.append(
+                    self._recorded(attempt, Origin(robot=robot.name, **origin, **facts))
+                )
+                truths[recorded[-1].id] = self._truth(attempt)._replace(keypoints=points[name])
                 seen = marks(attempt, _SEEN_AT_THE_END)
-                results.append({"robot": name, "episode": names[row], **seen})
+                results.append({"robot": robot.name, "episode": name, **seen})
             robot.deliver(recorded, assigned[0].release.manifest)
         if self.site.end_of_line_check:
             sheet = write_sheet(("robot", "episode", "outcome", *_SEEN_AT_THE_END), results)
@@ -184,6 +203,16 @@ class Line:
 
     def products(self, names: Sequence[str]) -> list[str]:
         return self.cell.products(self._drawn(names))
+
+    def _shift(self, name: str, shift: str, numbers: Iterable[int]) -> _Shift:
+        robot = Robot(self._store, name, seed_of(self.seed, shift, name))
+        names = [f"{shift}-{number:05d}" for number in numbers]
+        assigned = robot.assign(len(names))
+        by_version = defaultdict(list)
+        for scene, (release, _) in zip(names, assigned, strict=True):
+            by_version[release.manifest.version].append(scene)
+        jobs = [(robot.release(version), its) for version, its in by_version.items()]
+        return _Shift(robot, names, assigned, jobs)
 
     def _drawn(self, names: Sequence[str]) -> Scenes:
         return self.cell.draw(Scenes.named(names, "site", self.seed))

@@ -115,10 +115,16 @@ class Site:
             {column: row.text(column) for column in sheet.columns}
             for row in sheet.rows[sitting * TRIALS_PER_SITTING :][:TRIALS_PER_SITTING]
         ]
-        for code, version in read_key(self._store, basename(folder)).items():
-            mine = [row for row in rows if row["policy"] == code]
-            scenes = [self._line.staged(row["scene"], row.get("setup", "")) for row in mine]
-            ran = self._line.run(load_release(self._store, version), scenes)
+        key = read_key(self._store, basename(folder))
+        by_policy = [[row for row in rows if row["policy"] == code] for code in key]
+        jobs = [
+            (
+                load_release(self._store, version),
+                [self._line.staged(row["scene"], row.get("setup", "")) for row in mine],
+            )
+            for version, mine in zip(key.values(), by_policy, strict=True)
+        ]
+        for mine, (_, scenes), ran in zip(by_policy, jobs, self._line.run_each(jobs), strict=True):
             for row, attempt, product in zip(mine, ran, self._line.products(scenes), strict=True):
                 row |= marks(attempt, INCIDENTS) | {"product": product}
         self._store.put(f"{returned}/sitting-{sitting + 1}.csv", write_sheet(sheet.columns, rows))

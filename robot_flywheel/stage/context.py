@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 from functools import cached_property
+from typing import Any
 
 from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.errors import Unsupported
@@ -12,7 +13,16 @@ from robot_flywheel.state.record import Awaited, Record, Stage, Wait
 
 
 class Context:
-    def __init__(self, project: Project, record: Record, stage: Stage, now: datetime) -> None:
+    def __init__(
+        self,
+        project: Project,
+        record: Record,
+        stage: Stage,
+        now: datetime,
+        carried: dict[str, Any] | None = None,
+    ) -> None:
+        self.carried = {} if carried is None else carried
+        """Work that a stage leaves for a later one of the same run, which redoes any it lacks."""
         self.project, self.record, self.now = project, record, now
         self.cycle = record.cycles[-1]
         self.settings = project.settings_of(self.cycle)

@@ -13,7 +13,7 @@ from robot_flywheel.simulators.simulator import Simulator
 from robot_flywheel.training_set.data import TrainingData
 from robot_flywheel.training_set.sample_weights import training_episodes, weighted_episodes
 from robot_flywheel.training_set.samples import Reason, Sample, Samples
-from robot_flywheel.training_set.sim_data import simulated_samples
+from robot_flywheel.training_set.sim_data import ignores_real_data, simulated_samples
 
 REAL, SIMULATED, CALIBRATED = "real_frames", "simulated_frames", "repaired_frames"
 """The parts' names in a release's lineage and in the stage's metrics."""
@@ -63,12 +63,20 @@ def build_training_set(
     data: TrainingData,
     simulator: Simulator | None,
     start: Release | None,
+    carried: dict[str, Samples] | None = None,
 ) -> TrainingSet:
-    """Training starts from the release `start`, whose own mistakes in simulation are added."""
+    """Training starts from the release `start`, whose own mistakes in simulation are added.
+
+    Sets that are built with the same `carried` share the simulated episodes that no real data
+    affects, as a candidate's and its control's do.
+    """
     seed, share = seed_of(settings.seed, cycle, "finetune"), settings.calibration.repaired_share
     simulated = calibrated = Samples()
     if simulator:
         simulated = Samples(partial(simulated_samples, simulator, settings, seed, data, start))
+        if carried is not None and ignores_real_data(simulator, settings):
+            key = f"simulated in cycle {cycle} from {start and start.manifest.digest}"
+            simulated = carried.setdefault(key, simulated)
     if twin := _calibrated(settings, data, simulator):
         episodes = math.ceil(share * settings.pretrain.episodes)
         fewer = settings.but(pretrain=settings.pretrain.but(episodes=episodes))

@@ -67,6 +67,11 @@ def simulated_samples(
         yield from (Sample.whole(one, "coached") for one in coach(start.weights))
 
 
+def ignores_real_data(simulator: Simulator, settings: Settings) -> bool:
+    """Whether `simulated_samples` gives the same, whatever its `data`."""
+    return uses_expert(simulator, settings) and not multiplies_corrections(simulator, settings)
+
+
 def expert_episodes(simulator: Simulator, settings: Settings, seed: int) -> list[Episode]:
     """The expert's successes. A site may be beyond it, but its own simulator may not."""
     scenes = simulator.draw(Scenes.numbered(settings.pretrain.episodes, seed))

@@ -161,6 +161,21 @@ def test_a_control_gets_the_candidates_own_simulated_frames(demo_at):
     }
 
 
+@pytest.mark.parametrize("multiplied", [False, True])
+def test_simulated_episodes_are_shared_only_if_no_real_data_is_in_them(quick_demo, multiplied):
+    context = context_of(quick_demo.demo.project)
+    tuning = context.settings.finetune.but(multiply_corrections=multiplied)
+    settings, data = context.settings.but(finetune=tuning), TrainingData.before_cycle(context)
+
+    def simulated(cycle, version):
+        given = data, context.simulator, context.data.release(version), context.carried
+        return build_training_set(settings, cycle, *given).simulated
+
+    first = simulated(1, "v1")
+    assert (simulated(1, "v1") is first) is not multiplied
+    assert simulated(2, "v1") is not first and simulated(1, "v2") is not first
+
+
 def test_a_first_release_is_stressed_and_shadowed_with_no_incumbent(demo_at):
     demo = demo_at("trials")
     refreeze(demo.project, evaluation={"sim_episodes": 20})

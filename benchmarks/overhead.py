@@ -5,7 +5,8 @@
 It plays the demo in FOLDER, which must be new. Overhead is all the time in `advance` that is not
 inside a task's own body, the record's commit or the drawing of a chart, so it takes in looking at
 the inboxes too. Start-up is timed apart: the imports and MLflow's new database. Prefect takes part
-only if PREFECT_API_URL names a server.
+only if PREFECT_API_URL names a server. MLflow is written in this process, so that it is timed:
+`flywheel demo` writes it from another.
 """
 
 import argparse

@@ -3,9 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from sklearn.linear_model import Ridge
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 from robot_flywheel.episodes.episode import Episode, Floats
 from robot_flywheel.sim.cell import Cell
@@ -90,6 +87,11 @@ class _Inverse:
     """Linear, which extrapolates, except for outputs whose error a quadratic halves."""
 
     def __init__(self, inputs: Floats, outputs: Floats) -> None:
+        # Here, since opening any cell imports this module, and scikit-learn takes a second to load.
+        from sklearn.linear_model import Ridge
+        from sklearn.pipeline import make_pipeline
+        from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+
         self._scaled = StandardScaler().fit(inputs).transform
         given, wanted = self._scaled(inputs[_CHECKED:]), outputs[_CHECKED:]
         self._lines = np.column_stack([_least_absolute(given, column) for column in wanted.T])

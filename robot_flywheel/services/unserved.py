@@ -1,5 +1,8 @@
 """`advance` with no server. The stages are plain calls, and Prefect is not even imported."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from datetime import UTC, datetime
 
 from robot_flywheel.config.overrides import Overrides
@@ -11,29 +14,39 @@ from robot_flywheel.state.project import Project
 from robot_flywheel.state.record import Record
 from robot_flywheel.state.steps import current_wait
 from robot_flywheel.tracking.background import BackgroundMirror
-from robot_flywheel.tracking.sync import can_lag, catch_up
+from robot_flywheel.tracking.sync import can_lag
+
+_shared: ContextVar[BackgroundMirror | None] = ContextVar("mirror", default=None)
+
+
+@contextmanager
+def mirrored_meanwhile(project: Project) -> Iterator[None]:
+    """For a caller that advances many times: within the block, no run waits for MLflow."""
+    with BackgroundMirror(project) as mirror:
+        token = _shared.set(mirror)
+        try:
+            yield
+        finally:
+            _shared.reset(token)
 
 
 def advance_unserved(project: Project, opening: bool, one_shot: bool) -> ProjectStatus:
     """The caller holds the lease."""
-    background = None
-    if one_shot and (opening or _may_need_mlflow(project)):
-        background = BackgroundMirror(project)
-    try:
+    shared = _shared.get()
+    with nullcontext(shared) if shared else BackgroundMirror(project) as mirror:
+        if shared or (one_shot and (opening or _may_need_mlflow(project))):
+            mirror.start()
         # After that has started: these take a second to load.
         from robot_flywheel.orchestration.loop import do_due_steps
         from robot_flywheel.orchestration.session import open_session
 
         check_settings(project, project.record())
-        with open_session(str(project.folder), _Unserved(background)) as session:
+        with open_session(str(project.folder), _Unserved(mirror)) as session:
             if opening:
                 from robot_flywheel.orchestration.opening import open_with
 
                 open_with(session, Overrides())
             return do_due_steps(session)
-    finally:
-        if background:
-            background.stop()
 
 
 def _may_need_mlflow(project: Project) -> bool:
@@ -47,9 +60,9 @@ def _may_need_mlflow(project: Project) -> bool:
 
 
 class _Unserved(Observer):
-    def __init__(self, background: BackgroundMirror | None) -> None:
-        self._background = background
+    def __init__(self, mirror: BackgroundMirror) -> None:
+        self._mirror = mirror
 
     def mirror(self, project: Project, record: Record) -> None:
-        if not (can_lag(project, record) or (self._background and self._background.catch_up())):
-            catch_up(project, record)
+        if not can_lag(project, record):
+            self._mirror.send(record)

@@ -6,8 +6,6 @@ from datetime import timedelta
 from functools import cache, partial
 
 from alembic.util import CommandError
-from boto3.exceptions import Boto3Error
-from botocore.exceptions import BotoCoreError, ClientError
 from mlflow import MlflowClient
 from mlflow.entities import Run, RunInfo
 from mlflow.exceptions import MlflowException
@@ -69,17 +67,18 @@ def mirror(project: Project, record: Record, uri: str) -> dict[int, str]:
             return _write_stages(runs, project, record, cycle, parent)[release.version]
 
         register(client, project, record, maker)
-    except (
-        MlflowException,
-        CommandError,
-        SQLAlchemyError,
-        BotoCoreError,
-        ClientError,
-        Boto3Error,
-        ImportError,
-    ) as error:
+    except _failures() as error:
         raise FlywheelError(f"MLflow could not be written: {error}") from None
     return {number: run_page(run.info) for number, run in parents.items()}
+
+
+def _failures() -> tuple[type[Exception], ...]:
+    """Called only once something has failed, since boto3 is slow to load."""
+    from boto3.exceptions import Boto3Error
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    of_s3 = Boto3Error, BotoCoreError, ClientError
+    return MlflowException, CommandError, SQLAlchemyError, ImportError, *of_s3
 
 
 def cycles_page(project: Project, uri: str) -> str:

@@ -1,8 +1,10 @@
 """Whether MLflow is behind the record, found without importing it."""
 
+import fcntl
 import os
 import sqlite3
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
@@ -81,7 +83,7 @@ def prepare_mlflow(project: Project) -> None:
 
 def warm_up(project: Project) -> None:
     """The slow part of a first `catch_up`. If it fails, `catch_up` fails too, and says why."""
-    with suppress(Exception):
+    with suppress(Exception), _alone(project):
         prepare_mlflow(project)
         import_module("robot_flywheel.tracking.mirror")
         from mlflow import MlflowClient
@@ -113,14 +115,25 @@ def catch_up(project: Project, record: Record) -> None:
     if not is_behind(project, record):
         return
     try:
-        prepare_mlflow(project)
-        from robot_flywheel.tracking.mirror import mirror
+        with _alone(project):
+            prepare_mlflow(project)
+            from robot_flywheel.tracking.mirror import mirror
 
-        pages = mirror(project, record, tracking_uri(project))
-        mark = _Mark(state=_state(project, record), outline=_outline(project, record), pages=pages)
-        (project.scratch / _MARK).write_text(mark.model_dump_json())
+            pages = mirror(project, record, tracking_uri(project))
+            state, outline = _state(project, record), _outline(project, record)
+            mark = _Mark(state=state, outline=outline, pages=pages)
+            (project.scratch / _MARK).write_text(mark.model_dump_json())
     except (FlywheelError, OSError) as error:
         progress.say("MLflow is behind", redacted(f"{error} Every `advance` tries again."))
+
+
+@contextmanager
+def _alone(project: Project) -> Iterator[None]:
+    """A background mirror may be writing without the lease, and two writers would double runs."""
+    project.scratch.mkdir(exist_ok=True)
+    with (project.scratch / "mirror.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def _read_mark(project: Project) -> _Mark:

@@ -23,6 +23,9 @@ def without(quick_demo, tmp_path_factory):
     root = tmp_path_factory.mktemp("without")
     ignore = shutil.ignore_patterns("experimental", "__pycache__")
     shutil.copytree(Path(robot_flywheel.__file__).parent, root / "robot_flywheel", ignore=ignore)
+    # An editable install would find the folder in the checkout.
+    hide = "import sys; sys.meta_path = [f for f in sys.meta_path if 'editable' not in repr(f)]"
+    (root / "sitecustomize.py").write_text(hide)
 
     def run(demo, *arguments, status=0):
         env = os.environ | {"PYTHONPATH": str(root), "PREFECT_API_URL": ""}
@@ -34,8 +37,12 @@ def without(quick_demo, tmp_path_factory):
 def test_the_loop_runs(without, demo_at):
     demo = demo_at("adjudication")
     refreeze(demo.project, **UNTRAINED)
-    demo.site(1).answer_batch(demo.project.record().cycles[0].stages["quality"].wait.request)
-    stages = {one["stage"]: one["status"] for one in without(demo, "advance")["stages"]}
+    request = demo.project.record().cycles[0].stages["quality"].wait.request
+    for _ in range(2):  # the expert is asked for gold answers, and then to settle disputes
+        demo.site(1).answer_batch(f"outbox/batches/{Path(request).name}")
+        status = without(demo, "advance")
+        request = status["request"]
+    stages = {one["stage"]: one["status"] for one in status["stages"]}
     assert (stages["calibrate"], stages["finetune"]) == ("done", "done")
     assert stages["simulation"] in ("done", "failed")
 

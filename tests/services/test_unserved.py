@@ -50,7 +50,7 @@ def test_light_stages_and_deliveries_load_only_what_they_need(demo_at, quick_dem
 
     demo.setup = demo.setup.but(quick=False, site=demo.setup.site.but(episodes_per_quarter=4))
     demo.site(2).produce()
-    advance_without(["prefect", "torch", "mlflow", "matplotlib"], demo.folder)
+    advance_without(["prefect", "torch", "mlflow", "matplotlib", "sklearn"], demo.folder)
     assert project.record().data.episodes == 254
     assert is_behind(project, project.record())
 
@@ -60,11 +60,19 @@ def test_light_stages_and_deliveries_load_only_what_they_need(demo_at, quick_dem
     assert stage_runs(project)["labels"]["data_digest"] == waiting.inputs
 
 
-def test_a_background_mirror_that_was_killed_says_so(demo_at):
-    background = BackgroundMirror(demo_at("labels").project)
-    background.process.kill()
-    assert not background.catch_up()
-    background.stop()
+@pytest.mark.parametrize("killed", [False, True])
+def test_a_background_mirror_ends_with_the_last_record_even_if_it_is_killed(demo_at, killed):
+    project = demo_at("labels").project
+    record = project.record()
+    earlier = record.with_cycle(record.cycles[0].but(stages={}))
+    with BackgroundMirror(project) as mirror:
+        mirror.start()
+        mirror.send(earlier.but(releases=(), deployment={}))
+        if killed:
+            mirror._group.process.kill()
+        mirror.send(record)
+    assert not is_behind(project, record)
+    assert stage_runs(project)["labels"]["stage_status"] == "waiting"
 
 
 def test_up_or_a_given_server_gets_a_flow_run(demo_at, monkeypatch, prefect_server):

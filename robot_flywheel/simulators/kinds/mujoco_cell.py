@@ -9,7 +9,6 @@ from typing import Any, Self
 import mujoco
 
 from robot_flywheel.calibration.calibrated_cell import calibrated_cell
-from robot_flywheel.calibration.fit_cell import fit_cell
 from robot_flywheel.calibration.record import Calibration
 from robot_flywheel.calibration.settings import CalibrationSettings
 from robot_flywheel.calibration.site_logs import Fit, SiteLogs
@@ -91,6 +90,8 @@ class MujocoCell(Simulator):
     def calibrate(
         self, logs: SiteLogs, earlier: Calibration | None, settings: CalibrationSettings, seed: int
     ) -> Fit:
+        from robot_flywheel.calibration.fit_cell import fit_cell  # every advance opens the cell
+
         with self._replaying():
             return fit_cell(self.cell, logs, earlier, settings, seed)
 

@@ -18,6 +18,7 @@ from robot_flywheel.operations.status import ProjectStatus
 from robot_flywheel.schema import Frozen, parse_json
 from robot_flywheel.services.advancing import advance_project
 from robot_flywheel.services.environment import ignore_profile
+from robot_flywheel.services.unserved import mirrored_meanwhile
 from robot_flywheel.sim.cell import Cell
 from robot_flywheel.sim_site.description import SiteDescription
 from robot_flywheel.sim_site.site import Site
@@ -124,12 +125,14 @@ class Demo:
     def run(self, cycles: int) -> DemoResult:
         setup = self.setup
         background = measuring(self.folder, setup.site, setup.seed, TRUE_SCENES)
-        # A quick demo's rates take less time than starting a process.
-        with nullcontext() if setup.quick else background as ask:
-            while sum(bool(cycle.closed_at) for cycle in self.project.record().cycles) < cycles:
-                self.run_cycle(ask)
-            self.advance()  # MLflow may be behind, if the last run was cut short
-        return self._result(cycles)
+        with mirrored_meanwhile(self.project):
+            # A quick demo's rates take less time than starting a process.
+            with nullcontext() if setup.quick else background as ask:
+                while sum(bool(one.closed_at) for one in self.project.record().cycles) < cycles:
+                    self.run_cycle(ask)
+            result = self._result(cycles)
+        self.advance()  # MLflow may be behind, if the last run was cut short
+        return result
 
     def run_cycle(self, ask: Callable[[int, str], None] | None = None) -> None:
         """`ask` is told each quarter and release whose true rate is likely to be wanted."""

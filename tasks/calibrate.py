@@ -24,15 +24,17 @@ def calibrate_simulator(context: Context) -> Result:
     if report.adopted or earlier:
         outputs[CALIBRATION] = calibration.model_dump_json().encode()
     errors = report.validation_error
+    error = errors["model" if report.model_adopted else "fitted"]
     return Result(
         "done",
         f"The fit to {', '.join(report.robots)} is {'' if report.adopted else 'not '}adopted: its "
-        f"error on {len(logs.validation)} validation episodes is {errors['fitted']:.3f}, against "
+        f"error on {len(logs.validation)} validation episodes is {error:.3f}, against "
         f"{errors['before']:.3f} before.",
         code="adopted" if report.adopted else "not adopted",
         details=gap_details(report),
         metrics={
             "adopted": report.adopted,
+            "model_adopted": report.model_adopted,
             **{f"validation_error_{name}": one for name, one in errors.items()},
             "uncovered_ranges": sum(gap.covered is False for gap in report.gaps),
             "failures_tried": len(logs.failures),

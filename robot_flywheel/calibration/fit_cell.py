@@ -37,9 +37,8 @@ def fit_cell(
     joints = list(fit_joints(cell, logs.fleet, settings.episodes_per_robot))
     if not (reader.shown or reader.hidden or joints):
         raise Unsupported(f"{cell.name} randomises nothing, so has nothing to measure.")
-    ranges, robots, models = (
-        (earlier.ranges, earlier.robots, earlier.models) if earlier else ({}, {}, {})
-    )
+    known = earlier or Calibration(cell=cell.shape, robots={}, shown=(), ranges={}, usual={})
+    ranges, robots, models = known.ranges, known.robots, known.models
     found = fit_ranges(reader, logs.fleet, logs.failures, earlier, settings, seed)
 
     validation = Replays(reader, logs.validation)
@@ -63,6 +62,7 @@ def fit_cell(
     ranges = ranges | {name: span for name, span in found.ranges.items() if name in reader.shown}
 
     found = found._replace(replays=found.replays.with_models(models))
+    validation = validation.with_models(models)
     failures = reproduce(found, ranges) if logs.failures else []
     calibration = Calibration(
         cell=cell.shape,
@@ -71,10 +71,8 @@ def fit_cell(
         ranges=ranges,
         usual=found.usual,
         models=models,
-        failures=[*(earlier.failures if earlier else ()), *failures][-_KEPT_FAILURES:],
-        residual=_residual(found, validation.with_models(models), ranges, errors)
-        if settings.residual
-        else [],
+        failures=[*known.failures, *failures][-_KEPT_FAILURES:],
+        residual=_residual(found, validation, ranges, errors) if settings.residual else [],
     )
     modes = Counter(str(one.mode) for one in logs.failures)
     report = GapReport(

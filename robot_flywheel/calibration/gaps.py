@@ -72,9 +72,17 @@ class GapReport(Frozen):
         if counts := [f"{made} of {n} {mode}" for mode, (made, n) in self.reproduced.items()]:
             notes.append(f"Of the labelled failures, the simulator reproduces {', '.join(counts)}.")
         if self.parameters:
-            verdict = "are adopted" if self.model_adopted else "are not adopted"
-            error = self.validation_error["model"]
-            notes.append(f"The fitted joints and actuators {verdict}: their error is {error:.3f}.")
+            verdict = "is adopted" if self.model_adopted else "predicts no better, and is not used"
+            notes.append(f"The fit of the joints and actuators {verdict}.")
+        for robot, found in self.parameters.items() if self.model_adopted else ():
+            if changed := [
+                f"{name} is {one.value:.3g} (was {one.nominal:.3g})"
+                for name, one in found.items()
+                if one.identifiable
+                and one.nominal is not None
+                and not one.interval[0] <= one.nominal <= one.interval[1]
+            ]:
+                notes.append(f"On {robot}, {', '.join(changed)}.")
         return notes
 
 

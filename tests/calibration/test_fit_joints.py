@@ -4,6 +4,7 @@ import cloudpickle
 import numpy as np
 import pytest
 
+from robot_flywheel.calibration import fit_cell
 from robot_flywheel.calibration.cell_replay import LoggedEpisode
 from robot_flywheel.calibration.cell_wiring import wire_cell
 from robot_flywheel.calibration.fit_joints import fit_joints
@@ -79,6 +80,21 @@ def test_a_model_that_predicts_validation_episodes_worse_is_not_adopted(fitted):
         logs._replace(validation=waving(simulator, 200)), None, SETTINGS, 0
     )
     assert report.parameters and not (report.model_adopted or calibration.models)
+
+
+def test_an_earlier_model_stays_in_use_through_a_cycle_that_fits_none(fitted, monkeypatch):
+    _, simulator, logs, earlier, first = fitted
+    monkeypatch.setattr(fit_cell, "fit_joints", lambda *_: [])
+    calibration, report = simulator.calibrate(logs, earlier, SETTINGS.but(residual=True), 0)
+    assert calibration.models == earlier.models
+    assert report.validation_error["before"] == pytest.approx(first.validation_error["model"])
+
+
+def test_a_cell_that_randomises_nothing_is_fitted_too(fitted, tmp_path):
+    site, _, logs, _, _ = fitted
+    fixed = around(tmp_path, arm(GIVEN), {"latency_steps": (0, 0), "mass_scale": (1, 1)})
+    calibration, _ = fixed.calibrate(logs, None, SETTINGS, 0)
+    assert distance(fixed.calibrated(calibration, SETTINGS), site) < distance(fixed, site) / 5
 
 
 def test_each_scene_gets_one_robots_model_with_its_latency(fitted):

@@ -10,8 +10,9 @@ from robot_flywheel.cells.registry import load_cell
 from robot_flywheel.cli.main import app
 from robot_flywheel.errors import InputError
 from robot_flywheel.stage.context import Context
+from robot_flywheel.state.project import Project
 from robot_flywheel.tasks import calibrate
-from tests.support import refreeze
+from tests.support import flywheel, refreeze
 
 SHAPE = load_cell("pick-place").shape
 
@@ -59,3 +60,18 @@ def test_a_fit_that_predicts_worse_is_reported_and_not_used(demo_at, monkeypatch
     )
     assert result.code == "not adopted"
     assert CALIBRATION not in result.outputs
+
+
+@pytest.mark.slow
+def test_the_loop_fits_the_so101s_joints_and_trains_in_that_model(prefect_server, tmp_path):
+    flywheel("demo", tmp_path / "demo", "--cell", "so101", "--quick")
+    project = Project(tmp_path / "demo")
+    stages = (record := project.record()).cycles[0].stages
+    figures = stages["calibrate"].metrics
+    assert figures["model_adopted"]
+    assert figures["validation_error_model"] < 0.7 * figures["validation_error_fitted"]
+    assert "calibrated_simulator_used" in stages["finetune"].metrics
+    calibration = ProjectData(project, record).calibration(load_cell("so101").shape)
+    pan, _, elbow, *_ = calibration.models["follower-1"].fields["dof_frictionloss"].values()
+    assert elbow > 2 * pan
+    assert "elbow_flex.friction is" in " ".join(gaps(project.folder).stdout.split())

@@ -26,7 +26,7 @@ class _WithModels(Cell):
     models: Mapping[str, FittedModel]
 
     def stage(self, world: World) -> None:
-        super().stage(world)
+        super().stage(world)  # type: ignore[safe-super]  # the cell's own comes next
         drawn = draw_models(self.models, world.scenes)
         for index, model in enumerate(self.models.values()):
             for field, rows in model.fields.items():

@@ -36,8 +36,9 @@ def wire_cell(cell: Cell) -> tuple[mujoco.MjModel, float, Wiring] | None:
     world.physics.forward()
     world.seen = cell.observe(world)
     sensed = _links(state.names, world.seen[STATE], world.physics.qpos[:, places])
-    limits = np.array([cell.action_limits.get(name, (-1, 1)) for name in action.names])
-    actions = random.uniform(*limits.T, (_SCENES, len(limits)))
+    limits = [cell.action_limits.get(name, (-1, 1)) for name in action.names]
+    low, high = np.nan_to_num(limits, posinf=1e3, neginf=-1e3).T
+    actions = random.uniform(low, high, (_SCENES, len(low)))
     cell.actuate(world, actions.copy())
     driven = _links(action.names, actions, world.physics.ctrl)
     if not sensed or len(driven) < max(cell.model.nu, 1):

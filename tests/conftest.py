@@ -5,11 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from robot_flywheel.orchestration import session
-from robot_flywheel.orchestration.session import task_of
 from robot_flywheel.services.environment import QUIET
-from robot_flywheel.stage.task import stage_task
-from robot_flywheel.state.transitions import Result
 from tests.support import play_demo, running_prefect
 
 # Prefect reads these once, when it is first imported.
@@ -48,7 +44,7 @@ def prefect_server(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def quick_demo(prefect_server, tmp_path_factory):
-    """A finished `demo --quick`, with a copy of its folder as it was at each wait."""
+    """A finished `SharedDemo`, with a copy of its folder as it was at each wait."""
     own = tmp_path_factory.getbasetemp()
     shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
     return play_demo(Path(os.environ.get("FLYWHEEL_TEST_DEMO") or shared / "demo"))
@@ -62,12 +58,7 @@ def demo_at(quick_demo, tmp_path):
 
 @pytest.fixture
 def without_mlflow(quick_demo, monkeypatch):
-    """For tests of other things: a new MLflow database costs seconds, as does the control check."""
-    skipped = Result("skipped", "This test is about something else.")
-    control = stage_task(lambda _: skipped)
-    monkeypatch.setattr(
-        session, "task_of", lambda stage: control if stage == "control" else task_of(stage)
-    )
+    """For tests of other things: a new MLflow database costs seconds."""
     monkeypatch.setattr("robot_flywheel.tracking.mirror.mirror", lambda *_: {})
 
 

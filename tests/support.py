@@ -168,24 +168,13 @@ class PlayedDemo:
         return type(self.demo)(copy_project(self.copies[awaited], folder), self.demo.setup)
 
 
-def tolerant_gate(setup):
-    """Settings under which the shared demo is promoted on any processor.
-
-    So short a training may not learn to spare dented cans, and is then rightly vetoed. Whether it
-    does turns on rounding. Dented and underfilled cans are 12% of the scenes.
-    """
-    from robot_flywheel.demo.demo import demo_settings
-
-    safety = {"damage": {"tolerance": 0.12, "margin": 0.25}}
-    return {"evaluation": demo_settings(setup)["evaluation"] | {"safety": safety}}
-
-
 def play_demo(root):
     """Of the processes that share `root`, the first plays it and the others wait for it."""
-    from robot_flywheel.demo.demo import Demo, DemoResult, Setup
+    from robot_flywheel.demo.demo import DemoResult, Setup
     from robot_flywheel.sim_site.description import default_site_file, load_site
+    from tests.shared_demo import SharedDemo
 
-    class Copied(Demo):
+    class Copied(SharedDemo):
         def answer(self, now):
             if not (root / now.waiting_for).exists():
                 copy_project(self.folder, root / now.waiting_for)
@@ -197,7 +186,7 @@ def play_demo(root):
     with (root / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not kept.exists():
-            kept.write_text(Copied(project, setup, **tolerant_gate(setup)).run(1).model_dump_json())
+            kept.write_text(Copied(project, setup).run(1).model_dump_json())
     copies = {one.name: one for one in root.iterdir() if one.is_dir()} | {"nothing": project}
     result = DemoResult.model_validate_json(kept.read_text())
-    return PlayedDemo(Demo(project, setup), result, copies)
+    return PlayedDemo(SharedDemo(project, setup), result, copies)

@@ -7,10 +7,11 @@ import signal
 import sys
 from pathlib import Path
 
-from robot_flywheel.demo.demo import Demo, Setup
+from robot_flywheel.demo.demo import Setup
 from robot_flywheel.services.advancing import advance_project
 from robot_flywheel.store.current import CURRENT
 from robot_flywheel.store.local import LocalStore
+from tests.shared_demo import SharedDemo
 
 folder, when, wanted = Path(sys.argv[1]), sys.argv[2], sys.argv[3]
 
@@ -56,6 +57,6 @@ if wanted == "training":
 
     watch(torch.optim.AdamW, "zero_grad", lambda *_: "training")
 
-demo = Demo(folder, Setup.model_validate_json((folder / "stand-in/setup.json").read_bytes()))
+demo = SharedDemo(folder, Setup.model_validate_json((folder / "stand-in/setup.json").read_bytes()))
 advance_project(folder)
 demo.run(1)

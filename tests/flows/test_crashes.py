@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 from mlflow import MlflowClient
 
-from robot_flywheel.demo.demo import Demo
 from robot_flywheel.state.project import Project
 from robot_flywheel.state.report_file import has_page
 from robot_flywheel.tracking.sync import local_uri
-from tests.support import contents, tolerant_gate
+from tests.shared_demo import SharedDemo
+from tests.support import contents
 
 EVERY_POINT = [
     ("after", "fsync"),
@@ -80,14 +80,8 @@ def killed(demo, points):
     """Gives the stages that had finished at some kill."""
     finished = {}
     for when, event in points:
-        program = [
-            sys.executable,
-            Path(__file__).with_name("crashing.py"),
-            demo.folder,
-            when,
-            event,
-        ]
-        ran = subprocess.run(program, capture_output=True, text=True)
+        program = [sys.executable, "-m", "tests.flows.crashing", demo.folder, when, event]
+        ran = subprocess.run(program, capture_output=True, text=True, cwd=Path(__file__).parents[2])
         assert ran.returncode == -signal.SIGKILL, f"{when} {event}: {ran.stderr}"
         for cycle in demo.project.record().cycles:
             finished = {name: one for name, one in cycle.stages.items() if not one.wait} | finished
@@ -123,7 +117,7 @@ def test_kills_from_the_first_delivery_to_the_batch(demo_at, quick_demo):
 @pytest.mark.crashes
 def test_a_kill_at_every_point(quick_demo, tmp_path):
     setup = quick_demo.demo.setup
-    demo = Demo(tmp_path / "project", setup, **tolerant_gate(setup))
+    demo = SharedDemo(tmp_path / "project", setup)
     twin = demo.project.record().but(id=quick_demo.demo.project.record().id)  # for the same codes
     (demo.folder / "record.json").write_text(twin.model_dump_json())
     survives(demo, EVERY_POINT, quick_demo.demo)

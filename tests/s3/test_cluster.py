@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from robot_flywheel.catalogue.project_data import ProjectData
-from robot_flywheel.demo.demo import Demo
 from robot_flywheel.simulators.cluster import SCHEDULER
 from tests.dask_cluster import running_cluster
-from tests.support import tolerant_gate, until
+from tests.shared_demo import SharedDemo
+from tests.support import until
 
 pytestmark = pytest.mark.s3
 
@@ -48,7 +48,7 @@ def test_a_cycle_on_s3_and_dask_that_loses_a_worker_is_the_local_one(
     quick_demo, store_url, tmp_path, tmp_path_factory, monkeypatch
 ):
     setup = quick_demo.demo.setup
-    demo = Demo(tmp_path / "project", setup, store=store_url, **tolerant_gate(setup))
+    demo = SharedDemo(tmp_path / "project", setup, store=store_url)
     with running_cluster(tmp_path_factory.mktemp("dask"), workers=2) as cluster:
         monkeypatch.setenv(SCHEDULER, cluster.address)
         with ThreadPoolExecutor(1) as pool:

@@ -13,7 +13,7 @@ from robot_flywheel.orchestration.experiment_artifact import leave_arms_table, l
 from robot_flywheel.orchestration.naming import named_flow
 from robot_flywheel.orchestration.parameters import ProjectFolder
 from robot_flywheel.state.project import Project
-from robot_flywheel.tasks.experiment import compare_arms
+from robot_flywheel.tasks.experiment import compare_variants
 from robot_flywheel.tracking.experiment import Comparison, log_experiment
 
 RealFractions = Annotated[
@@ -45,7 +45,7 @@ def experiment(
     began, comparison = datetime.now(UTC), None
     try:
         found = Project(project)
-        comparison = compare_arms(Experiment(found, steps, data), sorted(set(real_fractions)))
+        comparison = compare_variants(Experiment(found, steps, data), sorted(set(real_fractions)))
         page = log_experiment(found, comparison, str(flow_run.name), began)
     except Exception as error:
         leave_failure(str(error) if isinstance(error, FlywheelError) else repr(error), comparison)

@@ -32,15 +32,12 @@ def _ask(context: Context, asked: LabelRequests, follow_up: FollowUp) -> Result:
     request, asks, for_expert = follow_up
     asked = LabelRequests(requests=(*asked.requests, request))
     days, name = context.settings.deadlines.adjudication_days, request.batch
-    who = (
-        f"an expert, as {' or '.join(request.people)}"
-        if for_expert
-        else " and ".join(request.people)
-    )
+    who = "an expert" if for_expert else " and ".join(request.people)
     return Result(
         "waiting",
         f"The batch {name} has {len(asks)} episodes for {who}.",
         code="needs expert" if for_expert else "needs recalibration",
+        action=f"Give the annotator's name as {' or '.join(request.people)}." if for_expert else "",
         warnings={} if for_expert else {"annotators": " ".join(context.data.review.problems)},
         outputs={_ASKED: asked.model_dump_json().encode()},
         files=batch_for(context, name, asks),

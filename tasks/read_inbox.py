@@ -13,6 +13,6 @@ _READERS = {
 }
 
 
-@task(name="read inbox", run_name="read {door}")
-def read_inbox(lease: Lease, door: str) -> IntakeResult:
-    return _READERS[door](lease.project, lease.record)
+@task(name="read inbox", run_name="read {inbox}")
+def read_inbox(lease: Lease, inbox: str) -> IntakeResult:
+    return _READERS[inbox](lease.project, lease.record)

@@ -20,10 +20,10 @@ from robot_flywheel.monitoring.readings import Readings
 from robot_flywheel.monitoring.signals import Signal, Signals
 from robot_flywheel.monitoring.summaries import summary_names
 from robot_flywheel.schema import check_version
-from robot_flywheel.state.alarms import KEPT, Alarm, Watch
+from robot_flywheel.state.alarms import KEPT, Alarm, MonitorState
 from robot_flywheel.state.project import Project
 from robot_flywheel.state.record import Record
-from robot_flywheel.state.steps import watched_inputs
+from robot_flywheel.state.steps import monitored_inputs
 
 _VERSION = 2
 _FIXED_BY_RETRAINING = ("success", "takeovers", "drift", "condition")
@@ -49,7 +49,7 @@ class Memory:
 _STORED = TypeAdapter(Memory)
 
 
-def check_production(project: Project, record: Record, now: datetime) -> tuple[Watch, bool]:
+def check_production(project: Project, record: Record, now: datetime) -> tuple[MonitorState, bool]:
     """The record's next `watch`, and whether a cycle should open early."""
     one, settings = _ProductionCheck(project, record, now), project.settings.watch
     found = messages.condensed([*one.conditions(), *one.signals(), *one.outdated_robots()])
@@ -64,8 +64,8 @@ def check_production(project: Project, record: Record, now: datetime) -> tuple[W
         and (production is None or alarm.release in (None, production))
         for alarm in raised
     )
-    watch = Watch(
-        inputs=watched_inputs(record),
+    watch = MonitorState(
+        inputs=monitored_inputs(record),
         memory=project.objects.put(zlib.compress(_STORED.dump_json(one.memory, by_alias=True), 3)),
         alarms=[*map(one.updated, before), *raised][-max(KEPT, len(raised)) :],
         roll_back=fall,

@@ -170,6 +170,13 @@ class Advice(NamedTuple):
     why: str
 
 
+class StageRow(NamedTuple):
+    name: str
+    status: str
+    summary: str
+    details: str
+
+
 class Content(NamedTuple):
     project: str
     job: str
@@ -189,6 +196,7 @@ class Content(NamedTuple):
     simulator: Simulator
     effort: Effort
     advice: Sequence[Advice]
+    stages: Sequence[StageRow]
 
 
 def _times(gap: Difference, factor: float) -> Difference:

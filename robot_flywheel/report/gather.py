@@ -10,6 +10,7 @@ from robot_flywheel.report.sections.decision import verdict
 from robot_flywheel.report.sections.effort import effort
 from robot_flywheel.report.sections.failures import failures
 from robot_flywheel.report.sections.production import production
+from robot_flywheel.report.sections.stages import stages
 from robot_flywheel.report.site import site_evidence
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.figures import headline
@@ -51,6 +52,7 @@ def content_of(
         simulator=simulator,
         effort=effort(context, figures, trends, site),
         advice=advice(context, site, produced, failed, quality, simulator),
+        stages=stages(context),
     )
 
 

@@ -81,11 +81,11 @@ class Replayer:
         """
         policy = self._policies[name]
         if isinstance(policy, CameraPolicy) and not policy.camera.frozen:
-            watched = reencode(policy.image_encoder, self._store, episodes)
-            decisions = replay(policy, [one.episode for one in watched])
+            encoded = reencode(policy.image_encoder, self._store, episodes)
+            decisions = replay(policy, [one.episode for one in encoded])
             return [
                 one if sure is None else Decision(one.action, np.minimum(one.confidence, sure))
-                for one, (_, sure) in zip(decisions, watched, strict=True)
+                for one, (_, sure) in zip(decisions, encoded, strict=True)
             ]
         if not isinstance(policy, AdapterPolicy):
             return replay(policy, episodes)

@@ -24,12 +24,12 @@ class Alarm(Frozen):
     ended: bool = Field(False, description="The robot has since changed to the right release.")
 
 
-class Watch(Frozen):
+class MonitorState(Frozen):
     inputs: str | None = Field(None, description="A digest of the data that it last saw.")
     memory: str | None = Field(None, description="The digest of its baselines and detectors.")
     alarms: tuple[Alarm, ...] = ()
     roll_back: Alarm | None = Field(None, description="A fall that has yet to be acted on.")
 
-    def raised_since(self, earlier: "Watch") -> list[Alarm]:
+    def raised_since(self, earlier: "MonitorState") -> list[Alarm]:
         last = earlier.alarms[-1].number if earlier.alarms else 0
         return [alarm for alarm in self.alarms if alarm.number > last]

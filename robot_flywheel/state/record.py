@@ -12,7 +12,7 @@ from pydantic import Field, field_validator
 
 from robot_flywheel.evaluation.levels import Grade
 from robot_flywheel.schema import Frozen
-from robot_flywheel.state.alarms import Watch
+from robot_flywheel.state.alarms import MonitorState
 from robot_flywheel.state.message import Code
 
 RECORD = "record.json"
@@ -234,7 +234,7 @@ class Record(Frozen):
     production_since: int = Field(0, description="The catalogue's length when it last changed.")
     replaced: tuple[str, ...] = Field((), description="Earlier production releases, oldest first.")
     decisions: tuple[Decision, ...] = ()
-    watch: Watch = Watch()
+    watch: MonitorState = MonitorState()
     queued: str | None = Field(None, description="The settings of a cycle that is next to open.")
     unpublished: dict[str, str] | None = Field(
         None, description="Key to digest for files that are decided and not yet published."

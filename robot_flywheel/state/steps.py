@@ -26,7 +26,7 @@ def next_step(record: Record, unread: Sequence[str], now: datetime) -> Step | No
         return _READS[unread[0]]
     if not record.cycles or (record.queued and record.open_cycle is None):
         return "open"
-    if record.watch.roll_back or unwatched(record):
+    if record.watch.roll_back or unmonitored(record):
         return "watch"
     return stage_due(record, now)
 
@@ -56,12 +56,12 @@ def current_wait(record: Record) -> Wait | None:
     return result.wait if (result := waiting_stage(record)) else None
 
 
-def unwatched(record: Record) -> bool:
+def unmonitored(record: Record) -> bool:
     """Whether recordings or end-of-line results have been read since the monitor last looked."""
-    return record.data.catalogue is not None and record.watch.inputs != watched_inputs(record)
+    return record.data.catalogue is not None and record.watch.inputs != monitored_inputs(record)
 
 
-def watched_inputs(record: Record) -> str:
+def monitored_inputs(record: Record) -> str:
     return fingerprint([record.data.catalogue, record.data.line_results])
 
 

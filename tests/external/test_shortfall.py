@@ -58,7 +58,7 @@ def next_cycle(folder):
 
 def stopped(folder):
     result = run(folder, "finetune", train_candidate)
-    assert (result.status, result.release) == ("failed", None)
+    assert (result.status, result.code, result.release) == ("failed", "data missing", None)
     assert result.ends
     return result.summary
 

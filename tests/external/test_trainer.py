@@ -119,7 +119,7 @@ def test_a_trainer_that_fails_leaves_production_as_it_was(folder, trainer, messa
     edit_settings(folder, outside={"trainer": trainer, "max_checkpoint_gb": 1e-6})
     project, before = Project(folder), contents(folder / "releases")
     result = run(folder, "finetune", train_candidate)
-    assert result.status == "failed" and message in result.summary
+    assert result.code == "training failed" and message in result.summary
     run(folder, "promote", promote_or_keep)
     record = project.record()
     log = project.objects.get(record.cycles[0].stages["finetune"].outputs["trainer.log"])
@@ -146,7 +146,7 @@ def test_a_trainer_that_hangs_is_killed_with_all_that_it_started(folder, monkeyp
     monkeypatch.setattr("robot_flywheel.models.process.time", clock)
     monkeypatch.setattr("robot_flywheel.models.process.LOOK_S", 0.05)
     result = run(folder, "finetune", train_candidate)
-    assert result.status == "failed" and "killed after outside.trainer_hours" in result.summary
+    assert result.code == "training failed" and "outside.trainer_hours" in result.summary
     assert b"\nstep 1" in result.outputs["trainer.log"]
     until(lambda: all(map(ended, pids_in(folder))), 20)
 

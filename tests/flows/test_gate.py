@@ -52,7 +52,7 @@ def test_nan_weights_are_never_released(demo_at, spoil):
     demo = demo_at("adjudication")
     cycle = finish(demo)
     assert (cycle.conclusion, cycle.candidate, production(demo)) == ("rejected", None, "v1")
-    assert "not numbers" in cycle.reason
+    assert cycle.stages["finetune"].code == "training failed"
 
 
 def test_nan_weights_would_fail_in_simulation_too(demo_at, spoil, monkeypatch):

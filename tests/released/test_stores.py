@@ -20,6 +20,7 @@ from robot_flywheel.state.project import Project
 from robot_flywheel.tracking.sync import local_uri
 from tests.released import facts
 from tests.released.site import finish, write_log
+from tests.report.pages import drawn
 from tests.support import edit_settings
 
 LINE = ("recordings", "labels", "corrections", "adjudication", "trials", "canary", "review")
@@ -53,6 +54,16 @@ def read_every_inbox(folder):
 @pytest.mark.parametrize("name", OPEN + CLOSED)
 def test_it_opens_whole_with_no_work_due(released):
     released.check(released.run("status"))
+
+
+@pytest.mark.parametrize("name", ["review", "cell", "rolled-back"])
+def test_its_reports_show_all_that_its_stages_said(released):
+    for cycle in Project(released.folder).record().cycles:
+        page = drawn(released.folder, cycle.number)
+        shown = "".join(f"{page['checks']} {page['stages']}".split())
+        for result in cycle.stages.values():
+            assert result.code is None
+            assert not result.round or "".join(result.summary.replace("`", "").split()) in shown
 
 
 @pytest.mark.parametrize("name", OPEN + CLOSED)

@@ -6,15 +6,27 @@ import pytest
 from scipy.stats import binomtest
 
 from robot_flywheel.catalogue.project_data import ProjectData
+from robot_flywheel.gate.stress import SUITES
 from robot_flywheel.report.figures import percent
 from robot_flywheel.report.gather import content_of
 from robot_flywheel.report.page import render
+from robot_flywheel.state.message import findings
 from robot_flywheel.state.record import CHECKS, Decision
 from robot_flywheel.state.transitions import opened
 from tests.report.pages import HOSTILE, Page, drawn, left
 from tests.support import copy_project, edit_settings, flywheel
 
-ORDER = ["decision", "production", "failures", "checks", "quality", "simulator", "effort", "advice"]
+ORDER = [
+    "decision",
+    "production",
+    "failures",
+    "checks",
+    "quality",
+    "simulator",
+    "effort",
+    "advice",
+    "stages",
+]
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +46,13 @@ def test_the_verdict_comes_first_and_the_sections_follow_in_order(page, quick_de
     assert "Simulated site" in page["header"]
     assert re.findall(r"<h3>(\w+) <span class=.state", page.html) == [r.title() for r in CHECKS]
     assert page.html == left(quick_demo.demo.folder).html
+
+
+def test_nothing_that_a_stage_said_is_lost(page, quick_demo):
+    for stage, result in quick_demo.demo.project.record().cycles[0].stages.items():
+        as_bars = result.details.get(SUITES)
+        for said in findings(result) if result.round else ():
+            assert said == as_bars or said in page["checks" if stage in CHECKS else "stages"]
 
 
 def test_production_is_the_lines_own_count_with_its_interval(page, quick_demo):

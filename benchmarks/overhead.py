@@ -23,7 +23,7 @@ from robot_flywheel.orchestration import session
 from robot_flywheel.sim_site.description import site_for
 from robot_flywheel.state.lease import Lease
 from robot_flywheel.state.record import STAGES
-from robot_flywheel.tasks.monitor import watch_production
+from robot_flywheel.tasks.monitor import monitor_production
 from robot_flywheel.tasks.read_inbox import read_inbox
 from robot_flywheel.tasks.report import leave_report
 from robot_flywheel.tracking.sync import warm_up
@@ -62,7 +62,7 @@ def instrumented(demo: Demo) -> Clock:
     from robot_flywheel.tracking import mirror
 
     clock = Clock()
-    for one in (*map(session.task_of, STAGES), read_inbox, watch_production, leave_report):
+    for one in (*map(session.task_of, STAGES), read_inbox, monitor_production, leave_report):
         clock.time(one, "fn", one.name)
     for owner, attribute in ((Lease, "commit"), (session, "publish"), (session, "after_stage")):
         clock.time(owner, attribute, COMMIT)

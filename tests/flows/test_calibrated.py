@@ -30,6 +30,8 @@ def chosen(quick_demo):
     def choose_with(friction, splits=("training", "validation"), **calibration):
         given = TrainingData.of(context.data, context.simulator)
         ranges, table = {"pad_friction": friction}, context.data.catalogue.table
+        # Fragile cans need a light grip, for a cause that no simulator here has.
+        table = table[~table["scene"].str.startswith("fragile", na=False)]
         given = given._replace(
             catalogue=replace(given.catalogue, table=table[table["split"].isin(splits)]),
             calibration=given.calibration.but(ranges=ranges, failures=()),

@@ -31,7 +31,6 @@ def spoil(monkeypatch, quick_demo):
     """Make training hand back the demo's good network with a fault in it."""
     from robot_flywheel.models.policy.train import TrainingRun
     from robot_flywheel.models.trainers import built_in
-    from robot_flywheel.tasks import finetune
 
     def install(change, version="v2"):
         project = quick_demo.demo.project
@@ -42,7 +41,6 @@ def spoil(monkeypatch, quick_demo):
         monkeypatch.setattr(
             built_in, "train", lambda *_: TrainingRun(network, 0.4, [1], [0.1], [], 1)
         )
-        return finetune
 
     return install
 
@@ -56,8 +54,8 @@ def test_nan_weights_are_never_released(demo_at, spoil):
 
 
 def test_nan_weights_would_fail_in_simulation_too(demo_at, spoil, monkeypatch):
-    finetune = spoil(lambda network: network.weights[1].fill_(torch.nan))
-    monkeypatch.setattr(finetune, "is_finite", lambda _: True)
+    spoil(lambda network: network.weights[1].fill_(torch.nan))
+    monkeypatch.setattr("robot_flywheel.models.policy.results.is_finite", lambda _: True)
     demo = demo_at("adjudication")
     cycle = finish(demo)
     assert (statuses(cycle)["simulation"], statuses(cycle)["trials"]) == ("failed", "skipped")

@@ -49,7 +49,7 @@ def report(
         "report": str(file),
         "status": content.verdict.status,
         "decision": content.verdict.headline,
-        "simulated": content.stand_in,
+        "simulated": content.simulated_site,
     }
     answer(as_json, plain, lambda: out.print(f"Cycle {number}: {plain['decision']}\n{file}"))
 

@@ -54,8 +54,8 @@ def _row(context: Context, stage: Stage, site: SiteEvidence | None) -> CheckRow:
         if rates and rates[0].candidate != site.success.candidate:
             details["corrected"] = "A sheet was corrected later. The figures below include that."
         rates = [site.success._replace(name="success")]
-    state, more = _state(context, stage), " ".join(details.values())
-    return CheckRow(name, _QUESTIONS[stage], *state, result.summary, more, rates)
+    (state, tone), more = _state(context, stage), " ".join(details.values())
+    return CheckRow(name, _QUESTIONS[stage], state, tone, result.summary, more, rates)
 
 
 def _state(context: Context, stage: Stage) -> tuple[str, Tone]:

@@ -8,7 +8,7 @@ import torch
 from robot_flywheel.models.policy.export import from_checkpoint
 from robot_flywheel.services.advancing import advance_project
 from robot_flywheel.store.current import read_current
-from tests.support import tie_the_trials
+from tests.support import NO_HOLDOUT_CHECKS, refreeze, tie_the_trials
 
 pytestmark = pytest.mark.usefixtures("without_mlflow")
 
@@ -66,6 +66,7 @@ def test_a_candidate_that_passes_simulation_and_loses_at_the_site_is_not_promote
     # A lighter grip is enough for the simulator's pads, and not for the site's.
     spoil(lambda network: network.action_mean[5:].sub_(0.4), version="v1")
     demo = demo_at("adjudication")
+    refreeze(demo.project, evaluation=NO_HOLDOUT_CHECKS)
     cycle = finish(demo)
     assert (statuses(cycle)["simulation"], statuses(cycle)["trials"]) == ("done", "failed")
     assert (cycle.conclusion, production(demo)) == ("rejected", "v1")

@@ -5,7 +5,7 @@ import torch
 
 from robot_flywheel.models.policy.export import from_checkpoint
 from robot_flywheel.models.policy.train import TrainingRun
-from tests.support import refreeze, vetoes
+from tests.support import NO_HOLDOUT_CHECKS, refreeze, vetoes
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("without_mlflow")]
 
@@ -42,7 +42,7 @@ def cycle_with(demo_at, quick_demo, monkeypatch):
         trained = TrainingRun(network, 0.4, [1], [0.1], [], 1)
         monkeypatch.setattr("robot_flywheel.models.trainers.built_in.train", lambda *_: trained)
         demo = demo_at("adjudication")
-        refreeze(demo.project, evaluation=evaluation)
+        refreeze(demo.project, evaluation=NO_HOLDOUT_CHECKS | evaluation)
         demo.run_cycle()
         (cycle,) = demo.project.record().cycles
         failed = [stage for stage, result in cycle.stages.items() if result.status == "failed"]

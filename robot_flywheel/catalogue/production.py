@@ -12,6 +12,7 @@ from robot_flywheel.outcomes.success import (
     END_OF_LINE,
     MEASURED,
     TAKEOVER,
+    among,
     results_reached,
     whole_attempts,
 )
@@ -82,7 +83,7 @@ def _attempts(data: ProjectData, cycle: Cycle) -> tuple[pd.Index, pd.Index]:
 def counted_attempts(data: ProjectData, cycle: Cycle) -> list[str]:
     """Those with a result or a takeover. None on a line with no check, where all would be bad."""
     attempts = rated_attempts(data, cycle)
-    checked = attempts.isin(data.end_of_line.success.keys()).any()
+    checked = among(attempts, data.end_of_line.success).any()
     return [one for one in attempts if checked and one in data.measured]
 
 
@@ -92,7 +93,7 @@ def production_success(data: ProjectData, cycle: Cycle, picks: list[Pick]) -> Pr
     table, outcomes = data.catalogue.table, data.outcomes.loc[rated]
     sources = Counter(outcomes["source"].dropna())
     unknown = outcomes.index[~outcomes["source"].isin(MEASURED)]
-    late = unknown.isin(table.index[cycle.rows[1] :])
+    late = among(unknown, table.index[cycle.rows[1] :])
     audit = set(unknown).intersection(pick.episode for pick in picks if pick.inclusion)
     labelled = list(_labelled(data, cycle, audit)) if audit else []
     successes = int(outcomes["success"][outcomes["source"].isin([END_OF_LINE])].sum())

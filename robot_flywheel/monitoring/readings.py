@@ -12,7 +12,7 @@ from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.monitoring.signals import Reading, Signal
 from robot_flywheel.monitoring.summaries import summarise
-from robot_flywheel.outcomes.success import results_reached, whole_attempts
+from robot_flywheel.outcomes.success import among, results_reached, whole_attempts
 
 
 class Readings:
@@ -44,7 +44,7 @@ class Readings:
         table = self.table
         if signal == "success":
             reached = results_reached(table, self._data.end_of_line.success)
-            return table[reached & table["whole"] & table.index.isin(self._data.measured.keys())]
+            return table[reached & table["whole"] & among(table.index, self._data.measured)]
         return table[table["whole"]] if signal == "takeovers" else table
 
     def values(self, signal: Signal, rows: pd.DataFrame) -> np.ndarray:

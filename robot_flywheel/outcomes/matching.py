@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import timedelta
 from functools import cached_property, lru_cache
-from itertools import combinations, product
+from itertools import combinations
 from posixpath import splitext
 from typing import Literal, NamedTuple, TypeAlias
 from unicodedata import normalize
@@ -21,10 +21,6 @@ _REMEMBERED = 1 << 16
 _NUMBER = re.compile(r"0*([0-9]+)(?:[.,]0{1,2})?")
 
 _SUFFIX = re.compile(r"-[0-9a-f]{8}(?=/|$|\.\w+$)")
-
-_Key: TypeAlias = tuple[str, str, str]
-"""Name, robot and recording as they are compared. Empty where not given."""
-
 
 LeftOut: TypeAlias = Literal["no episode", "several episodes", "no attempt"]
 
@@ -49,7 +45,7 @@ class Matcher:
         live = table["purpose"].ne("withdrawn")
         replaced = ~live & live.groupby([table["recording"], table["name"]]).transform("any")
         self._table = table[~replaced]
-        self._by_name = _index(self._table)
+        self._by_name = _NameIndex(self._table)
 
     @cached_property
     def _timetable(self) -> Timetable:
@@ -61,7 +57,7 @@ class Matcher:
             return [key[0]]
         if result.time and not result.episode:
             return self._timetable.at(key[1], result.time)
-        named = self._by_name.get(key, [])
+        named = self._by_name.find(*key)
         if result.time and len(named) > 1:
             named = [
                 one for one in self._timetable.at(key[1], result.time) if one in named
@@ -132,14 +128,35 @@ def _timetable(table: pd.DataFrame) -> Timetable:
     )
 
 
-def _index(table: pd.DataFrame) -> dict[_Key, list[str]]:
-    """Episode ids under every description that a sheet might give of them."""
-    rows = table[["name", "robot", "recording"]].astype("string").fillna("").reset_index()
-    index = defaultdict(list)
-    for episode, name, robot, recording in rows.to_numpy().tolist():
-        for key in product([_plain(name)], {"", _plain(robot)}, _spellings(recording, robot)):
-            index[key].append(episode)
-    return index
+class _NameIndex:
+    """Episode ids under every description that a sheet might give of them.
+
+    Sheets use few of the descriptions, so each part is built when it is first asked for.
+    """
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        columns = table[["name", "robot", "recording"]].astype("string").fillna("")
+        self._ids = table.index.tolist()
+        self._names, self._robots, self._recordings = (columns[one].tolist() for one in columns)
+        self._parts: dict[tuple[str, str], dict[str, list[str]]] = {}
+
+    def find(self, name: str, robot: str, recording: str) -> list[str]:
+        """Each is in its plain form. A robot or recording that is not given is empty."""
+        if (part := self._parts.get((robot, recording))) is None:
+            part = self._parts[robot, recording] = defaultdict(list)
+            rows = self._by_spelling.get(recording, []) if recording else range(len(self._ids))
+            for row in rows:
+                if robot in ("", _plain(self._robots[row])):
+                    part[_plain(self._names[row])].append(self._ids[row])
+        return part.get(name, [])
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, list[int]]:
+        rows = defaultdict(list)
+        for row, (recording, robot) in enumerate(zip(self._recordings, self._robots, strict=True)):
+            for spelling in _spellings(recording, robot):
+                rows[spelling].append(row)
+        return rows
 
 
 @lru_cache(1024)

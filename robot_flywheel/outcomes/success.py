@@ -47,6 +47,11 @@ def whole_attempts(table: pd.DataFrame) -> pd.Series:
     return ~table["unsplit"] & (mixed | on_the_line)
 
 
+def among(episodes: pd.Index, ids: Collection[str]) -> Mask:
+    """`episodes.isin(ids)`. On Arrow strings, pandas converts every id by itself, which is slow."""
+    return episodes.astype(object).isin(ids)
+
+
 def results_reached(rows: pd.DataFrame, checked: Collection[str]) -> Mask:
     """Of `rows`, in time order, those up to each robot's last that has an end-of-line result.
 
@@ -54,5 +59,5 @@ def results_reached(rows: pd.DataFrame, checked: Collection[str]) -> Mask:
     every late sheet look like a run of failures.
     """
     robots = rows["robot"].astype("string").fillna("")
-    judged = pd.Series(rows.index.isin(set(checked)), rows.index)
+    judged = pd.Series(among(rows.index, checked), rows.index)
     return judged[::-1].groupby(robots).cummax()[::-1].to_numpy(bool)

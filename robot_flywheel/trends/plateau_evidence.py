@@ -9,6 +9,7 @@ import pandas as pd
 from robot_flywheel.catalogue.production import counted_attempts, measured_rows
 from robot_flywheel.episodes.coverage import coverage
 from robot_flywheel.labels.label import NEW_FAILURE_MODE
+from robot_flywheel.outcomes.success import among
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.figures import metrics_of, rate_in
 from robot_flywheel.state.record import Cycle, Stage
@@ -64,7 +65,7 @@ def _conditions(context: Context, cycles: Sequence[Cycle]) -> Iterator[PlateauSi
     by_line, success = [one for c in cycles for one in counted_attempts(data, c)], data.judged
     failed = rows[rows.index.isin([episode for episode, good in success.items() if not good])]
     # Labelled episodes were picked for looking bad, so only the line's results give rates.
-    checked = rows[rows.index.isin(by_line)]
+    checked = rows[among(rows.index, by_line)]
     everything, failures, corrected, judged, judged_bad = (
         coverage(_stated(part))
         for part in (
@@ -72,7 +73,7 @@ def _conditions(context: Context, cycles: Sequence[Cycle]) -> Iterator[PlateauSi
             failed,
             _corrections(context),
             checked,
-            failed[failed.index.isin(by_line)],
+            failed[among(failed.index, by_line)],
         )
     )
     for kind, spread in everything.items():
@@ -99,8 +100,8 @@ def _modes(context: Context, cycles: Sequence[Cycle]) -> Iterator[PlateauSign | 
     yield plateau.neglected("failure mode", Counter(recent), Counter(modes[mended]))
 
     start = cycles[1].rows[0]
-    seen = set(modes[modes.index.isin(table.index[:start])])
-    later = recent[recent.index.isin(table.index[start:])]
+    seen = set(modes[among(modes.index, table.index[:start])])
+    later = recent[among(recent.index, table.index[start:])]
     new = [mode for mode in later if mode == NEW_FAILURE_MODE or (seen and mode not in seen)]
     yield plateau.new_modes(Counter(new), len(later))
 

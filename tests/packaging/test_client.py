@@ -7,15 +7,22 @@ import sys
 import tomllib
 import venv
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
 
 from robot_flywheel import __version__
+from robot_flywheel.cells.pick_place_vision.cell import PickPlaceVision
 from robot_flywheel.episodes.video import read_frames
+from robot_flywheel.models.encoders.keypoints import encoder_to_onnx
+from robot_flywheel.models.encoders.train import untrained_encoder
+from robot_flywheel.models.policy.export import to_onnx
+from robot_flywheel.models.policy.network import Network
 from robot_flywheel.store.local import LocalStore
-from tests.robot.bench import delivered, deploy
+from robot_flywheel.store.objects import digest_of
+from tests.robot.bench import delivered, deploy, release
 from tests.robot.cameras import ARM, CAMERA, seeing
 
 pytestmark = pytest.mark.packaging
@@ -34,6 +41,19 @@ with Robot(sys.argv[1], "arm") as robot:
                 action, _ = live.act({{"{ARM}": [5], "{CAMERA}": picture}})
         actions.append(float(action[0]))
 print(json.dumps(actions))
+"""
+ONE_STEP = """
+import json, sys
+import numpy as np
+from robot_flywheel.robot.client import Robot
+
+channels, rng = json.loads(sys.argv[2]), np.random.default_rng(100)
+camera = channels["camera"]
+seen = {key: rng.normal(size=len(one["names"])) for key, one in channels["observations"].items()}
+del seen[camera["feeds"]]
+seen[camera["key"]] = rng.integers(256, size=(camera["height"], camera["width"], 3), dtype=np.uint8)
+with Robot(sys.argv[1], "arm") as robot, robot.episode() as live:
+    print(live.act(seen)[0].tolist())
 """
 
 
@@ -86,6 +106,19 @@ def test_it_runs_a_release_with_a_camera_and_delivers_its_episodes(environment, 
     videos = [read_frames(store, one.videos[CAMERA], len(one)) for one in delivered(store)]
     shades = sorted(picture.mean() for video in videos for picture in video)
     assert shades == pytest.approx([40] * 3 + [200] * 3, abs=2)
+
+
+def test_its_older_onnxruntime_gives_a_built_in_release_the_same_actions(environment, tmp_path):
+    channels = PickPlaceVision.channels
+    graph = encoder_to_onnx(untrained_encoder(channels, (0, 1, 3, 2), 100))
+    plain = release(1, to_onnx(Network(channels, 100)), channels)
+    built_in = replace(plain, manifest=plain.manifest.but(encoder=digest_of(graph)), encoder=graph)
+    deploy(store := LocalStore(tmp_path / "store"), built_in)
+    arguments = ONE_STEP, store.root, channels.model_dump_json()
+    ours = json.loads(output(sys.executable, "-c", *arguments))
+    assert any(ours) and json.loads(python(environment, *arguments)) == pytest.approx(
+        ours, abs=1e-4
+    )
 
 
 def test_every_module_of_the_robot_and_of_the_stores_imports(environment):

@@ -68,6 +68,7 @@ class _Encoder(nn.Module):
         return torch.cat([ones, features], dim=1), ones[:, 0]
 
     def _features(self, pictures: Tensor) -> Tensor:
+        """Exposure is read from the pixels, since the model was trained to ignore lighting."""
         pixels = self._scaled(pictures)
         content, layout = self._embedded(pixels)
         shades = pixels.mean(dim=1).flatten(1)

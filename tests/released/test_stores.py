@@ -38,7 +38,6 @@ AMENDED = {
 @pytest.fixture
 def flows(prefect_server, monkeypatch):
     monkeypatch.setattr("robot_flywheel.tracking.mirror.mirror", lambda *_: {})
-    monkeypatch.setattr("robot_flywheel.services.advancing.warm_up", lambda _: None)
 
 
 def held_in(folder):

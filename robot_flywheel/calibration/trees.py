@@ -34,7 +34,7 @@ def boost(inputs: Floats, targets: Floats) -> list[Split | float]:
         max_depth=None,
         max_leaf_nodes=32,
         min_samples_leaf=10,
-        max_features=0.1,  # on the SO-101, 0.4 takes several times as long and gains 2% at most
+        max_features=0.1,  # on the SO-101, 0.4 takes several times as long, for about 2% less error
         subsample=min(0.5, _ROWS_A_TREE / len(inputs)),
         random_state=0,
     ).fit(inputs, targets)

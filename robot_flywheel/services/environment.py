@@ -26,7 +26,7 @@ _started = set[str]()
 
 
 def needs_prefect(project: Project) -> bool:
-    """Whether anyone would hear of a flow run. If not, its server is 7 s of CPU for nothing."""
+    """Whether anyone would hear of a flow run. If not, a server costs more than the work."""
     from robot_flywheel.services import presence
 
     return bool(presence.running(project) or given_prefect() or _has_automations(project))

@@ -143,10 +143,15 @@ def deciding_stage(project):
     return cycle.stages[cycle.decided_by]
 
 
+def ruling(project):
+    """The gate's, as the stage that settled the latest cycle stored it."""
+    verdict = project.objects.get(deciding_stage(project).outputs["verdict.json"])
+    return json.loads(verdict)["ruling"]
+
+
 def vetoes(project):
     """The guards that vetoed the latest cycle's candidate, by name."""
-    verdict = json.loads(project.objects.get(deciding_stage(project).outputs["verdict.json"]))
-    return {one["name"]: one for one in verdict["ruling"]["guards"] if one["state"] == "vetoed"}
+    return {one["name"]: one for one in ruling(project)["guards"] if one["state"] == "vetoed"}
 
 
 def tie_the_trials(demo):

@@ -31,7 +31,10 @@ def chosen(quick_demo):
         given = TrainingData.of(context.data, context.simulator)
         ranges, table = {"pad_friction": friction}, context.data.catalogue.table
         # Fragile cans need a light grip, for a cause that no simulator here has.
-        table = table[~table["scene"].str.startswith("fragile", na=False)]
+        table = table[~table["scene"].str.startswith("fragile", na=False)].copy()
+        # The demo validates on two corrections, which is too few to tell grips apart.
+        corrections = table.index[table["purpose"].eq("correction") & table["split"].eq("training")]
+        table.loc[corrections[::2], "split"] = "validation"
         given = given._replace(
             catalogue=replace(given.catalogue, table=table[table["split"].isin(splits)]),
             calibration=given.calibration.but(ranges=ranges, failures=()),

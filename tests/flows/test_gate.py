@@ -8,7 +8,7 @@ import torch
 from robot_flywheel.models.policy.export import from_checkpoint
 from robot_flywheel.services.advancing import advance_project
 from robot_flywheel.store.current import read_current
-from tests.support import NO_HOLDOUT_CHECKS, refreeze, tie_the_trials
+from tests.support import NO_HOLDOUT_CHECKS, refreeze, ruling, tie_the_trials
 
 pytestmark = pytest.mark.usefixtures("without_mlflow")
 
@@ -70,7 +70,7 @@ def test_a_candidate_that_passes_simulation_and_loses_at_the_site_is_not_promote
     cycle = finish(demo)
     assert (statuses(cycle)["simulation"], statuses(cycle)["trials"]) == ("done", "failed")
     assert (cycle.conclusion, production(demo)) == ("rejected", "v1")
-    assert (cycle.decided_by, cycle.stages["trials"].code) == ("trials", "worse")
+    assert ruling(demo.project)["success"]["verdict"] == "worse"
 
 
 def test_undecided_trials_go_on_to_a_canary_under_the_same_test(demo_at):

@@ -55,7 +55,9 @@ def cycle_with(demo_at, quick_demo, monkeypatch):
 
 
 def test_better_on_average_and_worse_on_dented_cans_stops_at_the_regression_suite(cycle_with):
-    failed, vetoed = cycle_with({"dent": 1}, 0.4, "force", 6, regression={"protected": ["dented"]})
+    # Simulation draws every mark at random, so a dent with no other mark is all but unseen there.
+    only_dented = {"dent": 1, "gloss": -1, "glare": -1, "open_lid": -1, "loose_cap": -1}
+    failed, vetoed = cycle_with(only_dented, 0.1, "force", 8, regression={"protected": ["dented"]})
     assert failed == ["regression"]
     assert "dented" in vetoed
 

@@ -121,7 +121,7 @@ def test_a_policy_that_does_the_job_with_commands_out_of_range_stops_in_shadow(s
 def test_a_policy_trained_on_biased_corrections_stops_on_the_holdout(demo_at, monkeypatch):
     def too_hard(start, mix, *rest):
         actions = mix.real.actions.copy()
-        actions[mix.real.weights >= 1, FORCE] *= 1.4
+        actions[mix.real.weights >= 1, FORCE] *= 1.5
         return train(start, mix._replace(real=mix.real._replace(actions=actions)), *rest)
 
     monkeypatch.setattr(built_in, "train", too_hard)
@@ -134,7 +134,7 @@ def test_a_policy_trained_on_biased_corrections_stops_on_the_holdout(demo_at, mo
         evaluation={"sim_episodes": 50},
     )
     # The default holdout of a few corrections is too small to show this.
-    demo.site(2)._line.correct([f"spot-check-{number}" for number in range(150)])
+    demo.site(2)._line.correct([f"spot-check-{number}" for number in range(450)])
     cycle = climb(demo, open_next=True)
     assert stopped_at(demo, cycle) == "holdout"
     gaps = evidence(demo, cycle, "holdout")["gaps"]

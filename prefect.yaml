@@ -71,7 +71,7 @@ deployments:
   - <<: *shared
     name: "{{ project.name }}-calibrate"
     entrypoint: robot_flywheel.flows.calibrate.calibrate
-    description: Repairs the simulator with the cycle's episodes, if that stage is due.
+    description: Calibrates the simulator with the cycle's episodes, if that stage is due.
 
   - <<: *shared
     name: "{{ project.name }}-finetune"
@@ -82,7 +82,7 @@ deployments:
     name: "{{ project.name }}-evaluate"
     entrypoint: robot_flywheel.flows.evaluate.evaluate
     description: >-
-      Takes the candidate up the ladder, from simulation to a canary, as far as the evidence goes.
+      Runs the candidate's checks, from simulation to a canary, as far as the evidence goes.
 
   - <<: *shared
     name: "{{ project.name }}-promote"

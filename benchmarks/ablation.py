@@ -1,4 +1,4 @@
-"""What repairing the simulator is worth, at the simulated site. It resumes.
+"""What calibrating the simulator is worth, at the simulated site. It resumes.
 
     .venv/bin/python benchmarks/ablation.py FOLDER
 
@@ -27,7 +27,7 @@ from robot_flywheel.study.summary import markdown
 
 SEEDS, BUDGETS = range(3), (40, 20, 10)
 PHYSICAL = ("pad_friction", "mass_kg", "wall_strength", "latency_steps", "sensor_noise_m")
-UNAIMED = {"calibration": {"aimed_share": 0}}
+UNTARGETED = {"calibration": {"aimed_share": 0}}
 
 
 def taught(study: Study) -> dict[str, list[Strategy]]:
@@ -51,8 +51,8 @@ def untaught(study: Study) -> list[Strategy]:
     exact = {"calibration": {"spread": 0}}
     return [
         Strategy(name="randomisation alone", method=randomised, cycles=1),
-        changed("identification alone", UNAIMED, exact, NO_REAL_FRAMES, cycles=1),
-        changed("both", UNAIMED, NO_REAL_FRAMES, cycles=1),
+        changed("identification alone", UNTARGETED, exact, NO_REAL_FRAMES, cycles=1),
+        changed("both", UNTARGETED, NO_REAL_FRAMES, cycles=1),
     ]
 
 
@@ -104,7 +104,8 @@ def main() -> None:
     once = DEFAULT.but(cycles=1)
     tell("Part by part", study.compare([once, *parts()], SEEDS))
     # Their effect is too small for three seeds to show.
-    tell("Aimed scenes", study.compare([once, changed("without", UNAIMED, cycles=1)], range(10)))
+    untargeted = changed("without", UNTARGETED, cycles=1)
+    tell("Failure-targeted scenes", study.compare([once, untargeted], range(10)))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """How well triage covers rare failures, keeps to its false-alarm rate and measures its misses.
 
-    .venv/bin/python benchmarks/triage.py stand-in PROJECT [--episodes N]
+    .venv/bin/python benchmarks/triage.py simulated PROJECT [--episodes N]
     .venv/bin/python benchmarks/triage.py ur3 dataset.xlsx
 
 PROJECT is a demo's folder. Its first release runs once on the default site, and each seed draws
@@ -143,7 +143,7 @@ def audits(scores: Scores, failed: Mask, size: int, rng: np.random.Generator) ->
     }
 
 
-def stand_in(folder: Path, count: int) -> None:
+def simulated_site(folder: Path, count: int) -> None:
     world = simulate(folder, count)
     print(f"{count:,} simulated episodes, {1 - world.success.mean():.1%} of them failures")
     for checked in (True, False):
@@ -190,11 +190,11 @@ def ur3(workbook: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", choices=["stand-in", "ur3"])
+    parser.add_argument("data", choices=["simulated", "ur3"])
     parser.add_argument("path", type=Path)
     parser.add_argument("--episodes", type=int, default=6000)
     given = parser.parse_args()
     if given.data == "ur3":
         ur3(given.path)
     else:
-        stand_in(given.path, given.episodes)
+        simulated_site(given.path, given.episodes)

@@ -5,7 +5,7 @@
     .venv/bin/python benchmarks/world.py context [--wide] [SEED...]
 
 `errors` holds out every fourth episode of a real robot's recording. The others run on the
-stand-in. Seeds from 100 up were used for tuning. The default seeds were not.
+simulated site. Seeds from 100 up were used for tuning. The default seeds were not.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The site's episodes repair the simulator."""
+"""The site's episodes calibrate the simulator."""
 
 from robot_flywheel.orchestration.flow_session import flow_session
 from robot_flywheel.orchestration.naming import named_flow

@@ -8,7 +8,7 @@ from robot_flywheel.store import folders
 
 @named_flow
 def evaluate(project: ProjectFolder = ".") -> None:
-    """Climb the checks as far as the evidence goes, stopping at the first that fails."""
+    """Run the checks as far as the evidence goes, stopping at the first that fails."""
     with flow_session(project) as session:
         session.read(folders.RECORDINGS)
         session.read(folders.OUTCOMES)

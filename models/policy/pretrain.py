@@ -1,4 +1,7 @@
-"""The first policy: imitation in simulation, with one round of DAgger."""
+"""The first policy: imitation in simulation, with one round of DAgger.
+
+Without that round, some seeds give a policy that hovers over the object and never grasps it.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

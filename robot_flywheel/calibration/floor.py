@@ -1,4 +1,7 @@
-"""A level surface that the robot presses on and its model lacks, such as the table."""
+"""A level surface that the robot presses on and its model lacks, such as the table.
+
+Its height and contact point are those that predict best, and are no measurement of the table.
+"""
 
 from collections.abc import Sequence
 

@@ -17,14 +17,14 @@ class CalibrationSettings(Frozen):
         0.6,
         ge=0,
         le=0.9,
-        description="The share of simulation that runs as measured, if validation episodes show "
+        description="The share of simulation that is calibrated, if validation episodes show "
         "that it helps. 0 only reports the gaps.",
     )
     spread: float = Field(
         1.1, ge=0, le=10, description="The width of a range that is drawn, over its measured width."
     )
     aimed_share: float = Field(
-        0.4, ge=0, le=1, description="The share of repaired scenes made from labelled failures."
+        0.4, ge=0, le=1, description="The share of calibrated scenes made from labelled failures."
     )
     residual: bool = Field(
         False, description="Learn a correction to the joints' motion, on top of the physics."

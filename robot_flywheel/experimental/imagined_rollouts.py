@@ -2,6 +2,8 @@
 
 The model only predicts how a rollout differs from the real episode. With no push it gives back
 the episode exactly, so the model's bias cancels and the sensors' real noise is kept.
+
+The labels teach only a return to the path. They cannot teach a grip that no operator showed.
 """
 
 from collections.abc import Sequence

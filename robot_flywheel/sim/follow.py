@@ -4,6 +4,8 @@ Each piece of a demonstration is a path relative to its phase's object. In a new
 bent to begin where the tool is, and is the demonstration's own well before it ends. The pilot
 finds its place on that path by where the tool is, not by the clock, and aims a little further on.
 So it has an answer wherever noise or a learner has put the tool. It reads only the sensors.
+
+The idea of moving segments with their objects is MimicGen's. No code is taken from it.
 """
 
 from collections.abc import Sequence

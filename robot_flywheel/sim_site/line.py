@@ -57,7 +57,7 @@ class _Shift(NamedTuple):
 
 
 class Line:
-    """The production line in one quarter. `notebook` is the site's own, and no door."""
+    """The production line in one quarter. `notebook` is the site's own, and is never delivered."""
 
     def __init__(
         self, site: SiteDescription, quarter: int, seed: int, store: Store, notebook: Store

@@ -136,7 +136,7 @@ class Site:
         self._line.produce(f"{prefix}{day + 1}", CANARY_EPISODES_PER_DAY, canary_day=day)
 
     def true_success(self, version: str, scenes: int) -> float:
-        """A release's success on fresh scenes of this quarter. It passes through no door."""
+        """A release's success on fresh scenes of this quarter. It is never delivered."""
         key = f"truth/q{self._line.quarter}-{version}-{scenes}.json"
         try:
             return json.loads(self._notebook.get(key))

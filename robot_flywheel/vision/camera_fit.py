@@ -1,4 +1,8 @@
-"""Measuring a fixed camera from landmarks that were marked on its frames."""
+"""Measuring a fixed camera from landmarks that were marked on its frames.
+
+Distance, focal length and distortion trade against each other. So trust where the fit puts points
+among the landmarks, and not each number alone.
+"""
 
 import warnings
 

@@ -1,6 +1,8 @@
 """Whether generated pictures still show what their labels say.
 
-Each link is checked: pose to keypoints, pose to mask and depth, and mask to pixels.
+Each link is checked: pose to keypoints, pose to mask and depth, and mask to pixels. One wrong
+keypoint is always caught. The other links are binomial tests over a batch, which miss a few wrong
+pictures, so use batches of 100 or more.
 """
 
 import numpy as np

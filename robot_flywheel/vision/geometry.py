@@ -1,4 +1,7 @@
-"""Augmentations that move pixels or hide them, and every label with them."""
+"""Augmentations that move pixels or hide them, and every label with them.
+
+`Shots.facts` are never edited, so take a flipped object's place from its pose or keypoints.
+"""
 
 from collections.abc import Sequence
 

@@ -3,6 +3,9 @@
 A frame is explained as the background of its lighting (day, night), changed by its own light
 (exposure, flicker, glare), with an object on it, plus grain. A translation puts a rendered
 object, in its own place and shape, where the real one was taken out.
+
+Shadows are not learned, and rendered clutter is dropped. With about 20 frames, specks of real
+objects can remain in a background. Translate before augmenting, while the background lines up.
 """
 
 from typing import NamedTuple

@@ -38,7 +38,7 @@ class Shift(Frozen):
 
 
 class Shifted(FaultyCell):
-    """Goes before a cell among the bases of that cell's stand-in."""
+    """Goes before a cell among the bases of that cell's simulated site."""
 
     faults_model: ClassVar[type[Frozen]] = Shift
 

@@ -1,4 +1,4 @@
-# The default stand-in site. It is never made easier to reach a target: to try another site,
+# The default simulated site. It is never made easier to reach a target: to try another site,
 # copy this file and pass it to `flywheel demo --site`.
 format_version: 1
 cell: pick-place

@@ -1,8 +1,9 @@
-"""The candidate is judged, cheapest test first."""
+"""The candidate is judged, cheapest check first: from simulation to the canary."""
 
 from robot_flywheel.orchestration.flow_session import flow_session
 from robot_flywheel.orchestration.naming import named_flow
 from robot_flywheel.orchestration.parameters import ProjectFolder
+from robot_flywheel.state.record import CHECKS
 from robot_flywheel.store import folders
 
 
@@ -12,12 +13,6 @@ def evaluate(project: ProjectFolder = ".") -> None:
     with flow_session(project) as session:
         session.read(folders.RECORDINGS)
         session.read(folders.OUTCOMES)
-        session.stage("simulation")
-        session.stage("stress")
-        session.stage("holdout")
-        session.stage("control")
-        session.stage("shadow")
-        session.stage("regression")
-        session.stage("trials")
-        session.stage("canary")
+        for check in CHECKS:
+            session.stage(check)
         session.stage("review")

@@ -12,6 +12,7 @@ from robot_flywheel.episodes.policy import Policy
 from robot_flywheel.errors import Unsupported
 from robot_flywheel.models.trainer import Trainer
 from robot_flywheel.models.validation import HumanFrames
+from robot_flywheel.robot.adapter import AdapterError
 from robot_flywheel.training_set.build import TrainingSet
 
 Made = TypeVar("Made")
@@ -39,6 +40,7 @@ def choose(
     if not (training_set.real and HumanFrames.of(data, "training", settings)):
         reason = "The calibrated simulator is used: there is no correction for it to contradict."
         return Choice(training_set, None, reason, {"calibrated_simulator_used": 1})
+    theirs = None
     try:
         if (human := HumanFrames.of(data, "validation", settings)) is None:
             raise Unsupported("There is no validation correction.")
@@ -48,9 +50,9 @@ def choose(
         ours, theirs = train([training_set, without])
         with policy_of(ours) as one, policy_of(theirs) as other:
             agreement = human.compare(one, other)
-    except Unsupported as cause:
+    except (Unsupported, AdapterError) as cause:
         reason = f"The calibrated simulator is left out, since it cannot be validated. {cause}"
-        return Choice(without, None, reason, {"calibrated_simulator_used": 0})
+        return Choice(without, theirs, reason, {"calibrated_simulator_used": 0})
 
     (error, other_error), episodes = agreement.errors, len(human.frames.episodes)
     worse = agreement.worse_in

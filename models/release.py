@@ -67,6 +67,8 @@ def train_releases(
     for training_set, trained in zip(training_sets, trainer.train_each(jobs, start), strict=True):
         digests = {name: one for name, one in stored.items() if one} | training_set.digests()
         release = as_release(context, trained, start, digests, encoder)
+        if (kind := release.manifest.kind) != trainer.makes:
+            raise InputError(f'{type(trainer).__name__} must set `makes = "{kind}"`.')
         candidates.append(Candidate(release, trained, training_set))
     return candidates
 

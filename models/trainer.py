@@ -71,6 +71,8 @@ class Trainer(ABC):
         """Raises `Unsupported` if training a second time, to compare, would cost too much."""
         if not self.project.settings.outside.control:
             raise Unsupported("That would run the trainer again, and outside.control is off.")
+        if self.makes == "outside" and not self.project.settings.outside.adapter:
+            raise Unsupported("Checkpoints cannot be compared without outside.adapter.")
 
     def sweep(
         self, training_set: TrainingSet, start: Release | None, real_fractions: Sequence[float]

@@ -41,13 +41,17 @@ def train_candidate(context: Context) -> Result:
 
 def _trained(stored: StoredCandidate) -> Result:
     (release, trained, training_set), entry = stored.candidate, stored.entry
-    frames = {name: part.frames for name, part in training_set.parts().items()}
-    calibrated = f" ({frames[CALIBRATED]:,} calibrated)" if frames[CALIBRATED] else ""
+    frames = {name: int(stored.metrics[name] or 0) for name in training_set.parts()}
+    simulated, share = (
+        frames[SIMULATED] + frames[CALIBRATED],
+        stored.metrics.get("realised_real_fraction"),
+    )
+    mixed = f", mixed {share:.0%} real" if simulated and share is not None else ""
     video = f", with video from {' and '.join(training_set.cameras)}" * bool(training_set.cameras)
     return Result(
         "done",
         f"Trained {entry.version} on {frames[REAL]:,} real and "
-        f"{frames[SIMULATED] + frames[CALIBRATED]:,} simulated frames{calibrated}{video}.",
+        f"{simulated:,} simulated frames{mixed}{video}.",
         code="completed",
         warnings={"left_out": " ".join(training_set.notes)},
         details={"calibrated_simulator": stored.on_calibration},

@@ -10,7 +10,7 @@ from robot_flywheel.models.trainer import Trained, Trainer, TrainingFailed
 from robot_flywheel.robot.release import Release
 from robot_flywheel.schema import parse_json
 from robot_flywheel.store.objects import digest_of
-from robot_flywheel.training_set.build import REAL, SIMULATED, TrainingSet
+from robot_flywheel.training_set.build import CALIBRATED, REAL, SIMULATED, TrainingSet
 from robot_flywheel.training_set.cameras import with_video
 from robot_flywheel.training_set.lerobot_export import MIX, Contents, mix_of
 from robot_flywheel.training_set.shortfall import NothingToTrainOn
@@ -46,12 +46,15 @@ class CommandTrainer(Trainer):
         if ran.failure:
             raise TrainingFailed(f"The trainer {ran.failure}", outputs)
         real, simulated = mix.contents.frames("real"), mix.contents.frames("simulated")
+        fitted = {one.episode.id for one in training_set.calibrated}
+        calibrated = sum(one.frames for one in mix.contents.parts if one.episode in fitted)
         written = {one.episode for one in mix.contents.parts if one.world == "real"}
         return Trained(
             output,
             figures={
                 REAL: real,
-                SIMULATED: simulated,
+                SIMULATED: simulated - calibrated,
+                CALIBRATED: calibrated,
                 "realised_real_fraction": real / (real + simulated),
                 "trainer_seconds": ran.seconds,
             },

@@ -26,7 +26,8 @@ def init(
         str | None,
         typer.Option(
             metavar="NAME_OR_FILE",
-            help="A built-in cell, your cell.py (a new one is made from an example), or an MJCF.",
+            help="A built-in cell, your cell.py (a new one starts as an example), an MJCF, "
+            "or KIND:SOURCE.",
         ),
     ] = None,
     dataset: Annotated[
@@ -63,7 +64,8 @@ def init(
         _show_deliveries(pending)
         yours = f"Make {written[0].name} your own" if written else "Look over its flywheel.yaml"
         out.print(f"Started the project in {project.folder}. {yours}, then:")
-        command = "check --update" if written else "check" if ".py" in (cell or "") else "advance"
+        own_cell = cell and cell.endswith(".py") and ":" not in cell
+        command = "check --update" if written else "check" if own_cell else "advance"
         out.print(f"  flywheel {command} --project {shlex.quote(str(folder))}")
 
     plain = {"project": str(project.folder), "written": list(map(str, written))}

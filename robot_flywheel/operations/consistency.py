@@ -14,8 +14,8 @@ UPDATE = "To follow the cell, run `flywheel check --update`."
 def check_settings(project: Project, record: Record) -> None:
     settings, file = project.settings, project.folder / SETTINGS_FILE
     _check_experimental(project, record)
-    if settings.simulation:
-        from robot_flywheel.simulators.simulator import open_simulator  # MuJoCo is slow to load
+    if settings.simulation:  # MuJoCo is slow to load
+        from robot_flywheel.simulators.simulator import is_mujoco_cell, open_simulator
 
         try:
             cell = open_simulator(
@@ -24,8 +24,9 @@ def check_settings(project: Project, record: Record) -> None:
         except InputError as error:
             raise InputError(f"{file}, under simulation: {error}") from None
         if problems := settings.channels.differences(cell.channels, "the project", live=True):
+            advice = UPDATE if is_mujoco_cell(settings.simulation.cell) else "Edit `channels`."
             raise InputError(
-                f"The cell {cell.name} does not match {file}: {'; '.join(problems)}. {UPDATE}"
+                f"The cell {cell.name} does not match {file}: {'; '.join(problems)}. {advice}"
             )
     if settings.finetune.trainer:  # now, and not after weeks of labelling
         check_kind(TRAINERS, settings.finetune.trainer, "trainer")

@@ -17,7 +17,7 @@ from robot_flywheel.errors import InputError
 from robot_flywheel.inbox.deliver import PendingDelivery, check_recordings, send
 from robot_flywheel.robot.frozen_encoder import FrozenEncoder
 from robot_flywheel.schema import parse_yaml, validate
-from robot_flywheel.simulators.simulator import open_simulator
+from robot_flywheel.simulators.simulator import is_mujoco_cell, open_simulator
 from robot_flywheel.state.action_limits import publish_limits
 from robot_flywheel.state.project import Project
 from robot_flywheel.state.record import RECORD, Record
@@ -86,10 +86,12 @@ def create_from(
 def create_with_cell(folder: Path, cell: str, **given: Any) -> tuple[Project, list[Path]]:
     """With the files that it wrote for a new cell.
 
-    `cell` is a built-in's name, a cell's file, an MJCF model to start a cell from, or the name of
-    a Python file that does not exist yet, which gets a worked example.
+    `cell` is a built-in's name, KIND:SOURCE, a cell's file, an MJCF model to start a cell from, or
+    the name of a Python file that does not exist yet, which gets an example.
     """
     folder, path, files = _free(folder), Path(cell).expanduser(), {}
+    if not is_mujoco_cell(cell):
+        return create_project(folder, **cell_settings(cell, folder) | given), []
     if path.suffix.lower() in (".xml", ".mjcf"):
         cell, files = "cell.py", {"cell.py": cell_around(path, folder)}
     elif is_file(cell) and path.exists():

@@ -13,10 +13,14 @@ from typing import Any
 _WATCHDOG = """
 import os, signal, sys, time
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
-os.read(0, 1)
-os.killpg(0, signal.SIGTERM)
-time.sleep(float(sys.argv[1]))
-os.killpg(0, signal.SIGKILL)
+groups = [*map(int, sys.stdin.read().split()), 0]
+for number, pause in ((signal.SIGTERM, float(sys.argv[1])), (signal.SIGKILL, 0)):
+    for group in groups:
+        try:
+            os.killpg(group, number)
+        except OSError:
+            pass
+    time.sleep(pause)
 """
 
 
@@ -40,6 +44,9 @@ class ProcessGroup:
             self._watchdog.kill()
             self._watchdog.communicate()
             raise
+        # A wrapper such as `timeout` moves into a group of its own, which has its process id.
+        assert self._watchdog.stdin
+        os.write(self._watchdog.stdin.fileno(), b"%d" % self.process.pid)
 
     def stop(self, patience_s: float = 0) -> None:
         """Give it that long, ask the whole group to end, then kill what is left. Safe to repeat."""
@@ -56,5 +63,6 @@ class ProcessGroup:
         self._watchdog.communicate()
 
     def _signal(self, number: int) -> None:
-        with suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of the dead
-            os.killpg(self._watchdog.pid, number)
+        for group in (self.process.pid, self._watchdog.pid):
+            with suppress(ProcessLookupError, PermissionError):  # macOS refuses one of the dead
+                os.killpg(group, number)

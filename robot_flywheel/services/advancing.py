@@ -38,16 +38,14 @@ def advance_project(folder: Path, open_next: bool = False, one_shot: bool = Fals
         return project_status(project, record, look_in_inboxes=False)
 
     set_defaults(QUIET)
-    unserved = work and not needs_prefect(project)
-    if not unserved:  # that checks them too, once MLflow has begun to load
-        check_settings(project, record)
     try:
-        with _exiting_on_sigterm(), hold(folder) as lease:
-            opening = opening and lease.record.open_cycle is None
-            if unserved:
+        if work and not needs_prefect(project):
+            with _exiting_on_sigterm():
                 return advance_unserved(project, opening, one_shot)
+        check_settings(project, record)
+        with _exiting_on_sigterm(), hold(folder) as lease:
             if work:
-                return _run_flow(project, opening)
+                return _run_flow(project, opening and lease.record.open_cycle is None)
             publish(lease)
             if page_is_due(project, lease.record):  # a crash came between the commit and the page
                 from robot_flywheel.tasks.report import leave_report

@@ -16,7 +16,7 @@ from robot_flywheel.sim.follow import DemonstrationFollower
 from robot_flywheel.sim.rollout import Run
 from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.simulators.kinds.mujoco_cell import MujocoCell
-from robot_flywheel.simulators.simulator import kind_of
+from robot_flywheel.simulators.simulator import is_mujoco_cell
 from robot_flywheel.state.project import Project
 from robot_flywheel.store import folders
 from robot_flywheel.training_set.demonstrations import as_sources, demonstrations, uses_expert
@@ -30,7 +30,7 @@ def check_project(folder: Path, update: bool = False) -> list[Finding]:
     project = Project(folder)
     if (simulation := project.settings.simulation) is None:
         raise InputError("This project has no simulator, so it has no cell to check.")
-    if kind_of(simulation.cell)[1] != simulation.cell:
+    if not is_mujoco_cell(simulation.cell):
         raise InputError(f"`check` tests MuJoCo cells, and {simulation.cell} is another kind.")
     if update:
         follow_cell(project)

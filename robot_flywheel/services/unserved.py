@@ -10,6 +10,7 @@ from robot_flywheel.inbox.listing import unread
 from robot_flywheel.operations.consistency import check_settings
 from robot_flywheel.operations.status import ProjectStatus
 from robot_flywheel.orchestration.observer import Observer
+from robot_flywheel.state.lease import hold
 from robot_flywheel.state.project import Project
 from robot_flywheel.state.record import Record
 from robot_flywheel.state.steps import current_wait
@@ -31,7 +32,7 @@ def mirrored_meanwhile(project: Project) -> Iterator[None]:
 
 
 def advance_unserved(project: Project, opening: bool, one_shot: bool) -> ProjectStatus:
-    """The caller holds the lease."""
+    """Raises `Busy` if another process has the lease."""
     shared = _shared.get()
     with nullcontext(shared) if shared else BackgroundMirror(project) as mirror:
         if shared or (one_shot and (opening or _may_need_mlflow(project))):
@@ -41,8 +42,8 @@ def advance_unserved(project: Project, opening: bool, one_shot: bool) -> Project
         from robot_flywheel.orchestration.session import open_session
 
         check_settings(project, project.record())
-        with open_session(str(project.folder), _Unserved(mirror)) as session:
-            if opening:
+        with hold(project.folder), open_session(str(project.folder), _Unserved(mirror)) as session:
+            if opening and session.record.open_cycle is None:
                 from robot_flywheel.orchestration.opening import open_with
 
                 open_with(session, Overrides())

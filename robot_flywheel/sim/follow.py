@@ -1,7 +1,7 @@
-"""A pilot that needs no expert: it follows what a person showed, moved into the scene at hand.
+"""Driving with no expert: following what a person showed, moved into the scene at hand.
 
 Each piece of a demonstration is a path relative to its phase's object. In a new scene the path is
-bent to begin where the tool is, and is the demonstration's own well before it ends. The pilot
+bent to begin where the tool is, and is the demonstration's own well before it ends. The follower
 finds its place on that path by where the tool is, not by the clock, and aims a little further on.
 So it has an answer wherever noise or a learner has put the tool. It reads only the sensors.
 

@@ -26,7 +26,7 @@ class World:
         self.memory: dict[str, Any] = {}
         """For the cell: whatever it must remember from one step to the next."""
         self.seen: dict[str, Floats] = {}
-        """For a pilot: what the sensors read in this step."""
+        """For an intervener: what the sensors read in this step."""
         self._views: dict[tuple[str, str, str], Floats] = {}
         self._noise_rows: dict[str, Any] = {}
 

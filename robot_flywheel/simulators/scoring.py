@@ -6,6 +6,7 @@ import numpy as np
 
 from robot_flywheel.config.settings import Settings
 from robot_flywheel.episodes.episode import Mask
+from robot_flywheel.errors import Unsupported
 from robot_flywheel.sim.scenes import Scenes, widened
 from robot_flywheel.simulators.rollouts import roll_out
 from robot_flywheel.simulators.simulator import MakePolicy, Simulator
@@ -43,10 +44,13 @@ def confidence_auroc(
     wide, as far as that keeps each value's sign.
     """
     wider = {name: widened(span, 0.5) for name, span in simulator.ranges.items()}
-    harder = simulator.with_ranges(wider) if wider else simulator
+    try:
+        harder = simulator.with_ranges(wider)
+    except Unsupported:
+        harder = simulator
     scenes = harder.draw(Scenes.numbered(settings.evaluation.sim_episodes, settings.seed, "wider"))
     attempts = roll_out(harder.rollout(policy), scenes, "Checking confidence")
-    attempts = [one for one in attempts if not one.diverged]
+    attempts = [one for one in attempts if not one.diverged and one.episode.confidence is not None]
     failed = np.array([not one.success for one in attempts], bool)
     doubt = np.array([-np.min(one.episode.confidence) for one in attempts])  # type: ignore[arg-type]
     return auroc(doubt, failed), int(failed.sum())

@@ -1,7 +1,7 @@
 """The simulator seam: a policy and scenes in, episodes out.
 
-To add a kind, put one subclass of `Simulator` in a new file in `kinds/`. It needs `open` and
-`rollout`. A stage that needs one of the other methods is skipped with the reason if it is missing.
+To add a kind, put one subclass of `Simulator` in a new file in `kinds/`. It needs `name`, `job`,
+`channels`, `open` and `rollout`. A stage that needs another method is skipped if it is missing.
 """
 
 from abc import ABC, abstractmethod
@@ -64,7 +64,7 @@ class Simulator(ABC):
     # An expert, for pretraining and for the simulated share of fine-tuning.
 
     def expert(self, action_noise: float = 0) -> Rollout:
-        """The noise is a share of its actions' spread. The actions are recorded without it."""
+        """With `has_expert`. The noise is a share of its actions' spread, and is not recorded."""
         raise Unsupported(f"{self.name} has no expert.")
 
     def coach(self, policy: MakePolicy) -> Rollout:
@@ -129,6 +129,10 @@ def kind_of(cell: str) -> tuple[str, str]:
     """The kind and the source in `simulation.cell`. With no kind, it names a MuJoCo cell."""
     kind, _, source = cell.partition(":")
     return (kind, source) if kind in kinds_in(_KINDS) else (_DEFAULT_KIND, cell)
+
+
+def is_mujoco_cell(cell: str) -> bool:
+    return kind_of(cell)[1] == cell
 
 
 def open_simulator(

@@ -21,7 +21,7 @@ REAL, SIMULATED, CALIBRATED = "real_frames", "simulated_frames", "repaired_frame
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """Each part is loaded or simulated only if a trainer reads it."""
+    """Each part is loaded or simulated when first read. `Trainer.select` may drop some first."""
 
     data: TrainingData
     real: Samples

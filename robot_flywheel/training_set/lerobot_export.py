@@ -28,6 +28,10 @@ class Part(Frozen):
     stop: int
     copies: int
 
+    @property
+    def frames(self) -> int:
+        return (self.stop - self.start) * self.copies
+
 
 class Contents(Frozen):
     """The dataset's episodes, in order: each part's copies follow one another."""
@@ -37,7 +41,7 @@ class Contents(Frozen):
     parts: tuple[Part, ...]
 
     def frames(self, world: str) -> int:
-        return sum((one.stop - one.start) * one.copies for one in self.parts if one.world == world)
+        return sum(one.frames for one in self.parts if one.world == world)
 
 
 class Mix(NamedTuple):

@@ -56,9 +56,9 @@ def next_cycle(folder):
         lease.commit(opened(lease.record, frozen, datetime.now(UTC)))
 
 
-def stopped(folder):
+def stopped(folder, code="data missing"):
     result = run(folder, "finetune", train_candidate)
-    assert (result.status, result.code, result.release) == ("failed", "data missing", None)
+    assert (result.status, result.code, result.release) == ("failed", code, None)
     assert result.ends
     return result.summary
 
@@ -97,7 +97,7 @@ def test_a_camera_that_the_incumbent_takes_is_never_lost(folder, tmp_path, camer
         lease.commit(record.but(cycles=()))
         register(lease, save(tmp_path / "seeing", TRUE, [camera]), "", None)
         lease.commit(lease.record.but(cycles=[record.cycles[0].but(incumbent="v2")]))
-    assert cause in stopped(folder)
+    assert cause in stopped(folder, "training failed" if camera == CAMERA else "data missing")
 
 
 @pytest.mark.parametrize("trainer", [{}, {"trainer": []}])

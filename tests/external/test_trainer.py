@@ -14,7 +14,7 @@ from robot_flywheel.episodes.lerobot.videos import video_key
 from robot_flywheel.episodes.parquet import decode
 from robot_flywheel.episodes.video import read_frames
 from robot_flywheel.labels.ledger import Consensus
-from robot_flywheel.robot.child_process import LOG_HEAD, LOG_TAIL
+from robot_flywheel.robot.child_process import LOG_HEAD, LOG_TAIL, ChildProcess
 from robot_flywheel.state.lease import Busy, LeaseLost, hold
 from robot_flywheel.state.project import Project
 from robot_flywheel.store.local import LocalStore
@@ -169,10 +169,20 @@ def test_the_lease_outlives_its_term_and_losing_it_stops_the_trainer(folder, mon
     assert "finetune" not in project.record().cycles[0].stages
 
 
-def test_killing_the_flywheel_kills_the_trainer(tmp_path):
+def test_a_trainer_that_starts_its_own_process_group_is_stopped_whole(tmp_path):
+    child = ChildProcess(python(f"import os; os.setpgid(0, 0){HANGS}"), tmp_path)
+    pids = pids_in(tmp_path)
+    child.stop()
+    until(lambda: all(map(ended, pids)), 20)
+
+
+@pytest.mark.parametrize("start", ["", "import os; os.setpgid(0, 0)"])
+def test_killing_the_flywheel_kills_the_trainer(tmp_path, start):
     code = "import json, sys; from robot_flywheel.robot.child_process import ChildProcess\n"
     code += "child = ChildProcess(json.loads(sys.argv[1]), sys.argv[2]); child.process.wait()"
-    with subprocess.Popen([sys.executable, "-c", code, json.dumps(python(HANGS)), tmp_path]) as own:
+    with subprocess.Popen(
+        [sys.executable, "-c", code, json.dumps(python(start + HANGS)), tmp_path]
+    ) as own:
         pids = pids_in(tmp_path)
         own.kill()
     until(lambda: all(map(ended, pids)), 20)

@@ -1,15 +1,29 @@
 """A whole trainer in one file. tests/external/linear.py is the adapter for its checkpoints."""
 
+import json
+
 import numpy as np
 
 from robot_flywheel.models.trainer import Trained, Trainer
-from tests.external.linear import save
 
 
 class LeastSquares(Trainer):
     def train(self, training_set, start, work):
-        samples = [*training_set.real, *training_set.simulated]
-        scale = np.sqrt(np.concatenate([one.weights for one in samples]))[:, None]
-        states = np.vstack([one.episode.observations["observation.state"] for one in samples])
-        actions = np.vstack([one.episode.action for one in samples])
-        return Trained(save(work, np.linalg.lstsq(scale * states, scale * actions)[0]))
+        real, calibrated = training_set.real_fraction, training_set.calibrated_share
+        shares = [
+            (training_set.real, real),
+            (training_set.simulated, (1 - real) * (1 - calibrated)),
+            (training_set.calibrated, (1 - real) * calibrated),
+        ]
+        states, actions = [], []
+        for samples, share in shares:
+            total = sum(one.weights.sum() for one in samples)
+            for one in samples:
+                scale = np.sqrt(share * one.weights / total)[:, None]
+                states.append(scale * one.episode.observations["observation.state"])
+                actions.append(scale * one.episode.action)
+        matrix = np.linalg.lstsq(np.vstack(states), np.vstack(actions))[0]
+        (work / "model").mkdir()
+        checkpoint = {"matrix": matrix.tolist(), "cameras": []}
+        (work / "model/linear.json").write_text(json.dumps(checkpoint))
+        return Trained(work)

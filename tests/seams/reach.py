@@ -14,6 +14,7 @@ STATE, STEPS = "observation.state", 12
 
 class Reach(Simulator):
     name, job, has_expert = "reach", "Reach the origin", True
+    ranges = {"x": (-1, 1), "y": (-1, 1)}
     channels = Channels(
         fps=10, observations={STATE: Channel(names=("x", "y"))}, action=Channel(names=("a", "b"))
     )
@@ -36,7 +37,7 @@ class Reach(Simulator):
         return partial(self.run, lambda state: (-state / 2, np.ones(len(state))))
 
     def run(self, act, scenes):
-        state = np.column_stack([scenes.uniform(axis, -1, 1) for axis in "xy"]).astype(np.float32)
+        state = np.column_stack([scenes[axis] for axis in "xy"]).astype(np.float32)
         steps = []
         for _ in range(STEPS):
             action, confidence, *_ = act(state)
@@ -57,6 +58,13 @@ class Reach(Simulator):
         )
         reached = np.linalg.norm(state, axis=1) < self.tolerance
         return [
-            Attempt(episode, bool(done), False, False, False, {})
+            Attempt(
+                episode,
+                finished=bool(done),
+                damage=False,
+                collision=False,
+                near_miss=False,
+                ending={},
+            )
             for episode, done in zip(episodes, reached, strict=True)
         ]

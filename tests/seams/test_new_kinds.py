@@ -42,7 +42,7 @@ def test_both_go_through_a_cycle(new_files, tmp_path, prefect_server, monkeypatc
     simulator, origin = open_simulator("reach:0.1"), Origin(purpose="demonstration")
     shown = [
         replace(one.episode, origin=origin, confidence=None)
-        for one in simulator.expert()(Scenes.numbered(30, "site"))
+        for one in simulator.expert()(simulator.draw(Scenes.numbered(30, "site")))
     ]
     write_lerobot(project.store, "inbox/recordings/shown", simulator.channels, shown, "Job")
     sheet = Path(advance_project(project.folder).request, "labels.csv")
@@ -55,7 +55,8 @@ def test_both_go_through_a_cycle(new_files, tmp_path, prefect_server, monkeypatc
     assert stages["finetune"].metrics["simulated_frames"] == 100 * 12
     assert stages["simulation"].metrics["sim_success_rate"] == 1
     assert stages["holdout"].metrics["candidate_error"] < 1e-5
-    lacking = ("perceive", "calibrate", "stress", "control")
+    assert stages["stress"].metrics["beyond_success_rate"] == 1
+    lacking = ("perceive", "calibrate", "control")
     assert {stages[name].status for name in lacking} == {"skipped"}
 
 

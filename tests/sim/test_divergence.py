@@ -19,9 +19,10 @@ from robot_flywheel.sim_site.annotators import annotate
 from robot_flywheel.sim_site.description import site_for
 from robot_flywheel.sim_site.line import Line
 from robot_flywheel.sim_site.operators import Operators
-from robot_flywheel.simulators import scoring
+from robot_flywheel.simulators.kinds.mujoco_cell import MujocoCell
 from robot_flywheel.stage.task import stage_task
 from robot_flywheel.state.transitions import Result
+from robot_flywheel.training_set import sim_data
 from tests.sim.test_rollout import Constant
 
 pytestmark = pytest.mark.usefixtures("elsewhere")
@@ -95,12 +96,12 @@ def test_an_action_that_is_no_number_diverges(bad):
 
 def test_diverged_episodes_do_not_train_and_the_stage_counts_them(monkeypatch):
     cell, made = Homing(), []
-    monkeypatch.setattr(scoring, "OnnxPolicy", lambda *_, real: Constant(0, 0))
+    monkeypatch.setattr(sim_data, "OnnxPolicy", lambda *_, real: Constant(0, 0))
     settings = settings_for(cell)
 
     def stage(context):
-        made.extend(scoring.expert_episodes(cell, settings, 0))
-        made.extend(scoring.expert_coaching(cell, b"", settings, 0))
+        made.extend(sim_data.expert_episodes(MujocoCell(cell), settings, 0))
+        made.extend(sim_data.expert_coaching(MujocoCell(cell), b"", settings, 0))
         return Result("done", "Simulated.")
 
     result = stage_task(stage).fn(None)
@@ -114,7 +115,7 @@ def test_diverged_episodes_do_not_train_and_the_stage_counts_them(monkeypatch):
 def test_a_cell_that_always_diverges_is_told_so():
     cell = Homing({"mass_kg": (1.2, 1.4)})
     with pytest.raises(InputError, match="30 of 30 simulated episodes diverged"):
-        scoring.expert_episodes(cell, settings_for(cell), 0)
+        sim_data.expert_episodes(MujocoCell(cell), settings_for(cell), 0)
 
 
 def test_check_fails_a_cell_that_diverges():

@@ -20,7 +20,7 @@ try:
     seeing.picture(staged(seeing, seeing.draw(scenes)))
 except FlywheelError as error:
     print(error)
-print(Run(blind, pilot=Expert())(blind.draw(scenes))[0].success)
+print(Run(blind, intervener=Expert())(blind.draw(scenes))[0].success)
 """
 
 

@@ -61,7 +61,7 @@ def test_each_rare_condition_needs_its_own_handling(first, condition):
         return Intervention(action, action, np.ones(len(world), bool))
 
     # A script knows where the object is, so only a policy can be misled by glare.
-    driver = {"policy": first} if condition == "foil wrap" else {"pilot": as_if_ordinary}
+    driver = {"policy": first} if condition == "foil wrap" else {"intervener": as_if_ordinary}
     assert 0.01 <= SITE.faults["conditions"][condition]["share"] <= 0.04
     assert success(run(30, only=condition, **driver)[1]) < 0.5
     assert success(run(30, intervener=Expert(), only=condition)[1]) > 0.9

@@ -72,7 +72,7 @@ class Trainer(ABC):
         if not self.project.settings.outside.control:
             raise Unsupported("That would run the trainer again, and outside.control is off.")
         if self.makes == "outside" and not self.project.settings.outside.adapter:
-            raise Unsupported("Checkpoints cannot be compared without outside.adapter.")
+            raise Unsupported("Checkpoints cannot be compared, since no adapter is set.")
 
     def sweep(
         self, training_set: TrainingSet, start: Release | None, real_fractions: Sequence[float]

@@ -44,16 +44,16 @@ EVERY_POINT = [
     ("before", "put reports/cycle-1.html"),
     ("after", "mlflow alias"),
 ]
-THREE_POINTS = [
-    ("after", "put releases/v2/policy.onnx"),
-    ("after", "mlflow create_model_version"),
+AFTER_THE_TRIALS = [
+    ("after", "trials=done"),
     ("after", "promote=done"),
+    ("after", "mlflow alias"),
 ]
 
 
 def timeless(record):
     """Without the clock, the project's random id and the inboxes' file times."""
-    times = {"started_at": True, "ended_at": True}
+    times = {"started_at": True, "ended_at": True, "wait": {"deadline"}}
     cycle = {"opened_at": True, "closed_at": True, "stages": {"__all__": times}}
     inner = {"cycles": {"__all__": cycle}, "decisions": {"__all__": {"at"}}}
     return record.model_dump(exclude={"id": True, "intake": True, **inner})
@@ -100,8 +100,8 @@ def survives(demo, points, undisturbed):
     assert in_mlflow(demo.project) == in_mlflow(undisturbed.project)
 
 
-def test_three_kills(demo_at, quick_demo):
-    survives(demo_at("adjudication"), THREE_POINTS, quick_demo.demo)
+def test_kills_from_the_trials_to_the_promotion(demo_at, quick_demo):
+    survives(demo_at("trials"), AFTER_THE_TRIALS, quick_demo.demo)
 
 
 @pytest.mark.crashes

@@ -9,6 +9,8 @@ import pytest
 
 from robot_flywheel.episodes.video import read_frames
 from robot_flywheel.errors import InputError
+from robot_flywheel.inbox.intake import ingest_recordings
+from robot_flywheel.operations.create import create_project
 from robot_flywheel.robot.client import Robot
 from robot_flywheel.store.local import LocalStore
 from tests.robot.bench import STATE, delivered, deploy, release
@@ -110,3 +112,17 @@ def test_a_spool_of_version_1_is_delivered_with_its_video(store):
         del header["cameras"], header["origin"]["clipped_frames"]
         np.savez(path, **arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)})
     assert shades(store, *delivered(store), CAMERA) == pytest.approx([40], abs=2)
+
+
+def test_attempts_with_identical_readings_all_count(tmp_path):
+    first = release(1)
+    project = create_project(tmp_path / "line", job="Job", channels=first.manifest.channels)
+    deploy(project.store, first)
+    with Robot(project.store, "arm") as robot:
+        for _ in range(5):
+            with robot.episode() as live:
+                for step in range(4):
+                    live.act({STATE: [0]}, timestamp=step / 20)
+    record = ingest_recordings(project, project.record()).record
+    assert record.data.episodes == 5
+    assert ingest_recordings(project, record.but(intake={})).record.data.episodes == 5

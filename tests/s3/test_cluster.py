@@ -37,7 +37,9 @@ def digests(project):
             {name: digest for name, digest in lineage.digests.items() if name != "settings"}
             for lineage in (data.release(one.version).manifest.lineage for one in record.releases)
         ],
-        "data": record.data,
+        "data": record.data.but(trials={}),
+        # Which policy runs first in a scene is each project's own secret.
+        "trials": {plan: set(data.trial_rows(plan)) for plan in record.data.trials},
         "figures": record.cycles[0].metrics,
         "production": record.deployment.production,
     }

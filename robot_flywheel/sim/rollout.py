@@ -67,17 +67,11 @@ class Run:
     physics: Physics | None = None
     """Another time step, solver or integrator than the model's own."""
 
-    def __call__(
-        self,
-        scenes: Scenes,
-        workers: int | None = None,
-        on_shard: Callable[[int], None] = lambda episodes: None,
-    ) -> list[Attempt]:
+    def __call__(self, scenes: Scenes, workers: int | None = None) -> list[Attempt]:
         attempts: list[Attempt] = []
         with ThreadPoolExecutor(workers or cores()) as pool:
             for shard in pool.map(self.shard, shards(scenes)):
                 attempts += shard
-                on_shard(len(shard))
         tally(one.diverged for one in attempts)
         return attempts
 

@@ -6,6 +6,13 @@ from typing import NamedTuple, Protocol
 from robot_flywheel.episodes.episode import Floats, Mask
 
 
+TASK = "task"
+"""The observation that holds each row's instruction: (B,) str, and "" where none was given.
+
+A caller that knows of no task may leave it out, and a policy that takes none ignores it.
+"""
+
+
 class Decision(NamedTuple):
     action: Floats
     """(B, n) in the action channel's units."""

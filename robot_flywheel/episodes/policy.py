@@ -5,7 +5,6 @@ from typing import NamedTuple, Protocol
 
 from robot_flywheel.episodes.episode import Floats, Mask
 
-
 TASK = "task"
 """The observation that holds each row's instruction: (B,) str, and "" where none was given.
 

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import stdtr
 
 from robot_flywheel.episodes.episode import Episode, Floats, Mask
-from robot_flywheel.episodes.policy import Decision, Policy
+from robot_flywheel.episodes.policy import TASK, Decision, Policy
 from robot_flywheel.evaluation.offline_settings import HoldoutSettings
 from robot_flywheel.schema import Frozen
 
@@ -20,14 +21,24 @@ def replay(policy: Policy, episodes: Sequence[Episode]) -> list[Decision]:
         key: np.concatenate([episode.observations[key] for episode in episodes])
         for key in episodes[0].observations
     }
+    tasks = np.concatenate([_tasks_by_frame(episode) for episode in episodes])
     actions = np.zeros((lengths.sum(), episodes[0].action.shape[1]), np.float32)
     confidence = np.zeros(lengths.sum(), np.float32)
     policy.reset(np.ones(len(episodes), bool))
     for step in range(lengths.max()):
         rows, going = starts + np.minimum(step, lengths - 1), step < lengths
-        decision = policy.act({key: values[rows] for key, values in channels.items()})
+        given = {key: values[rows] for key, values in channels.items()}
+        decision = policy.act(given | {TASK: tasks[rows].astype(str)})
         actions[rows[going]], confidence[rows[going]] = (part[going] for part in decision[:2])
     return list(map(Decision, np.split(actions, starts[1:]), np.split(confidence, starts[1:])))
+
+
+def _tasks_by_frame(episode: Episode) -> NDArray[np.object_]:
+    """(T,) as references, since an array of str would hold the whole text for every frame."""
+    tasks = np.full(len(episode), "", object)
+    for first, text in sorted(episode.tasks.items()):
+        tasks[first:] = text or ""
+    return tasks
 
 
 class Errors(NamedTuple):

@@ -85,6 +85,7 @@ class Robot:
 
         That is the one named, or else a selected trial's, or production, or by chance the canary.
         `origin` takes the fields of `Origin`, such as `task`, `scene`, `purpose` and `started_at`.
+        The policy is given the task. A selected trial brings its own: see `episode.task`.
         An episode that ends in an exception is recorded too, as a failure.
         """
         running = self._started()
@@ -161,6 +162,7 @@ class Robot:
         if origin.purpose in ("production", "trial") and (selected := running.listener.take()):
             trial, release = selected
             facts = {"purpose": "trial", "scene": trial.scene, "canary": False}
+            facts |= {"task": trial.task or origin.task}
             return release, facts | {"operator": trial.operator or origin.operator}, trial.code
         active_releases, production = running.active_releases()
         if origin.purpose == "production" and (canary := active_releases.trusted_canary):

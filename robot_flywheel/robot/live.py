@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from robot_flywheel.episodes.channels import Camera, Channel
 from robot_flywheel.episodes.episode import SIGHT, Episode, Floats, Origin
+from robot_flywheel.episodes.policy import TASK
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.robot.cache import Ready
 from robot_flywheel.robot.cameras import Cameras
@@ -67,6 +68,11 @@ class LiveEpisode:
         """Once it has ended, what each camera saw."""
         self._ended = False
 
+    @property
+    def task(self) -> str:
+        """The instruction that the policy is given, or "". In a trial it is the plan's."""
+        return self.origin.task or ""
+
     def act(
         self,
         observations: Mapping[str, ArrayLike],
@@ -89,7 +95,7 @@ class LiveEpisode:
                 "the folder `episode.checkpoint` yourself, and call `episode.record` at each step."
             )
         given, time = self._given(observations), self._stamp(timestamp)
-        decision = self._policy.act(_batch(given))
+        decision = self._policy.act(_batch(given) | {TASK: np.array([self.task])})
         action, confidence = decision.action[0], float(decision.confidence[0])
         if takeover is not None:
             action = _vector(takeover, self._channels.action, "takeover")

@@ -34,6 +34,7 @@ class Trial(Frozen):
         description="All are loaded, so that no delay tells them apart."
     )
     operator: str | None = None
+    task: str | None = Field(None, exclude_if=lambda task: task is None)
 
 
 class Selection(Frozen):

@@ -16,9 +16,10 @@ from pathlib import Path
 from robot_flywheel.annotation.demonstrations import YIELDS
 from robot_flywheel.catalogue.catalogue import Catalogue
 from robot_flywheel.episodes.episode import Episode, Origin
+from robot_flywheel.models.policy.batches import BatchMix
+from robot_flywheel.models.policy.dataset import all_frames
 from robot_flywheel.models.policy.export import to_onnx
-from robot_flywheel.models.policy.frames import all_frames
-from robot_flywheel.models.policy.train import BatchMix, train, untrained
+from robot_flywheel.models.policy.train import train, untrained
 from robot_flywheel.operations.create import cell_settings, create_project
 from robot_flywheel.robot.runtime import OnnxPolicy
 from robot_flywheel.sim.rollout import Run

@@ -26,10 +26,11 @@ from robot_flywheel.episodes.opening import open_recording
 from robot_flywheel.experimental.context_policy import ContextNetwork
 from robot_flywheel.experimental.world_model import Tape, open_loop_errors, train_world
 from robot_flywheel.experimental.world_model_uses import HORIZONS, surprises
+from robot_flywheel.models.policy.batches import BatchMix
+from robot_flywheel.models.policy.dataset import FrameDataset
 from robot_flywheel.models.policy.export import to_onnx
-from robot_flywheel.models.policy.frames import Frames, frames_of
 from robot_flywheel.models.policy.network import Network
-from robot_flywheel.models.policy.train import BatchMix, one_thread, train, untrained
+from robot_flywheel.models.policy.train import one_thread, train, untrained
 from robot_flywheel.robot.runtime import OnnxPolicy
 from robot_flywheel.sim.cell import Attempt, Cell
 from robot_flywheel.sim.rollout import Intervener, Run
@@ -39,6 +40,7 @@ from robot_flywheel.simulators.kinds.mujoco_cell import MujocoCell
 from robot_flywheel.stats.rates import auroc
 from robot_flywheel.store.local import LocalStore
 from robot_flywheel.store.objects import Objects
+from robot_flywheel.training_set.samples import Sample
 from robot_flywheel.training_set.sim_data import expert_coaching, expert_episodes
 from robot_flywheel.triage.pool import Pool
 from robot_flywheel.triage.score import score
@@ -66,8 +68,8 @@ def settings_of(cell: Cell, seed: int) -> Settings:
     return Settings(name="benchmark", job=cell.job, channels=cell.channels, seed=seed)
 
 
-def frames(episodes: list[Episode], cell: Cell, context: bool) -> Frames:
-    return frames_of(((one, np.ones(len(one))) for one in episodes), cell.channels, context)
+def frames(episodes: list[Episode], cell: Cell, context: bool) -> FrameDataset:
+    return FrameDataset([Sample.whole(one, "expert") for one in episodes], cell.channels, context)
 
 
 def pretrained(cell: Cell, episodes: list[Episode], seed: int, context: bool) -> Network:
@@ -90,7 +92,7 @@ def ran(
 
 def inference_errors(network: ContextNetwork, episodes: list[Episode], cell: Cell) -> str:
     """RMSE over every frame, beside that of always guessing the mean."""
-    seen = frames(episodes, cell, context=True)
+    seen = frames(episodes, cell, context=True)[:]
     with torch.no_grad():
         inferred = network.infer(torch.tensor(seen.windows)).numpy()
     return ", ".join(

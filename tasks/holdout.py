@@ -23,15 +23,22 @@ def check_on_holdout(context: Context) -> Result:
     report = found.report
     separated = " and ".join(_SEPARATED_BY.get(way, way) for way in report.split_by)
     repeating = report.errors["repeat_last_action"]
+    baseline = f"Repeating the last action has an error of {repeating:.3f}."
+    if chunks := found.over_a_second:
+        baseline += (
+            f" Over the next second it has {chunks['repeat_last_action']:.3f}, "
+            f"and {context.candidate} has {chunks['candidate']:.3f}."
+        )
     return errors_result(context.candidate, found.episodes, report.gaps, report.against).adding(
         warnings={"not_replayed": found.left_out},
         details={
-            "baseline": f"Repeating the last action has an error of {repeating:.3f}.",
+            "baseline": baseline,
             "split": f"The holdout was separated by {separated}.",
         },
         metrics={
             "parts_tested": report.gaps.tested,
             **{f"{name}_error": mean for name, mean in report.errors.items()},
+            **{f"{name}_chunk_error": mean for name, mean in chunks.items()},
         },
         outputs=found.outputs,
     )

@@ -8,10 +8,11 @@ from dataclasses import replace
 
 from robot_flywheel.config.settings import Settings
 from robot_flywheel.episodes.episode import Episode
+from robot_flywheel.models.policy.batches import BatchMix
+from robot_flywheel.models.policy.dataset import all_frames
 from robot_flywheel.models.policy.export import to_onnx
-from robot_flywheel.models.policy.frames import all_frames, frames_digest
 from robot_flywheel.models.policy.results import as_trained
-from robot_flywheel.models.policy.train import BatchMix, train, untrained
+from robot_flywheel.models.policy.train import train, untrained
 from robot_flywheel.models.trainer import Trained
 from robot_flywheel.training_set.build import SIMULATED
 
@@ -27,11 +28,11 @@ def imitate(
     frames = all_frames(episodes, settings)
     start = untrained(settings.channels, frames, seed)
     draft = train(start, BatchMix(frames), training.but(steps=first), seed).network
-    frames = all_frames([*episodes, *coach(to_onnx(draft))], settings)
+    frames = all_frames(episodes, settings, coach(to_onnx(draft)))
     rest = training.but(steps=training.steps - first + 1)
     trained = as_trained(train(draft, BatchMix(frames), rest, seed + 1))
     return trained and replace(
         trained,
-        figures={SIMULATED: len(frames.weights)},
-        digests={SIMULATED: frames_digest(frames)},
+        figures={SIMULATED: len(frames)},
+        digests={SIMULATED: frames.digest()},
     )

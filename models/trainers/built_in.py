@@ -6,11 +6,12 @@ from functools import cache, partial
 from pathlib import Path
 
 from robot_flywheel.errors import Unsupported
+from robot_flywheel.models.policy.batches import BatchMix
+from robot_flywheel.models.policy.dataset import FrameDataset, dataset_of
 from robot_flywheel.models.policy.export import from_checkpoint
-from robot_flywheel.models.policy.frames import Frames, frames_of
 from robot_flywheel.models.policy.results import as_trained
 from robot_flywheel.models.policy.side_by_side import Job, side_by_side
-from robot_flywheel.models.policy.train import BatchMix, TrainingRun, train, untrained
+from robot_flywheel.models.policy.train import TrainingRun, train, untrained
 from robot_flywheel.models.trainer import Trained, Trainer, TrainingFailed
 from robot_flywheel.robot.release import Release
 from robot_flywheel.simulators.cluster import has_cluster, on_workers
@@ -74,7 +75,7 @@ class BuiltInTrainer(Trainer):
         self,
         training_set: TrainingSet,
         start: Release | None,
-        frames: Callable[[Samples], Frames | None],
+        frames: Callable[[Samples], FrameDataset | None],
     ) -> Job:
         real, simulated, calibrated = map(frames, training_set.parts().values())
         if (first := real or simulated or calibrated) is None:
@@ -91,9 +92,8 @@ class BuiltInTrainer(Trainer):
         validation = frames(training_set.validation)
         return partial(train, network, mix, self.settings.finetune, seed, validation)
 
-    def _frames(self, samples: Samples) -> Frames | None:
-        weighted = ((one.episode, one.weights) for one in samples)
-        return frames_of(weighted, self.settings.channels, self.settings.pretrain.context)
+    def _frames(self, samples: Samples) -> FrameDataset | None:
+        return dataset_of(samples, self.settings.channels, self.settings.pretrain.context)
 
     def _require_video(self, training_set: TrainingSet) -> None:
         """Or the pretrained encoder's channel would always be blank in training."""

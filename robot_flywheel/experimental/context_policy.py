@@ -14,7 +14,8 @@ from torch import Tensor, nn
 
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Floats
-from robot_flywheel.models.policy.network import HISTORY, MEMBERS, Network, inverse
+from robot_flywheel.models.policy.dataset import HISTORY, Frames
+from robot_flywheel.models.policy.network import MEMBERS, Network, inverse
 
 _LEVEL_FRAMES, _MOTION_FRAMES = (3, 9, 27), (6, 40)
 """Time constants of the running means of each input, and of how much it changes in a frame."""
@@ -62,8 +63,8 @@ class ContextNetwork(Network):
         self.register_buffer("value_mean", torch.zeros(len(names)))
         self.register_buffer("value_scale", torch.ones(len(names)))
 
-    def normalise_to(self, windows: Tensor, actions: Tensor) -> None:
-        super().normalise_to(windows[:, TRACES:], actions)
+    def normalise_to(self, windows: Tensor, chunks: Tensor) -> None:
+        super().normalise_to(windows[:, TRACES:], chunks)
         raw = _raw_traces(windows)
         self.trace_mean, self.trace_gain = raw.mean(0), inverse(raw.std(0))
 
@@ -88,35 +89,31 @@ class ContextNetwork(Network):
         hidden = torch.relu(hidden @ second + self.infer_biases[1])
         return hidden @ last + self.infer_biases[2]
 
-    def votes(self, features: Tensor, real: Tensor) -> Tensor:
+    def votes(self, features: Tensor, real: Tensor, task: Tensor) -> tuple[Tensor, Tensor]:
         with torch.no_grad():
             guesses = self._guesses(features)
         recent = features[..., : self.inputs * (HISTORY + 1)].expand(MEMBERS, -1, -1)
-        return super().votes(torch.cat([recent, guesses], dim=2), real)
+        return super().votes(torch.cat([recent, guesses], dim=2), real, task)
 
-    def targets(self, actions: Tensor, values: Mapping[str, Floats]) -> Tensor:
-        """The actions, and then the values: NaN where they are not known, as on a robot."""
-        unknown = np.full(len(actions), np.nan)
-        table = np.column_stack([values.get(name, unknown) for name in self.context])
-        truth = (torch.as_tensor(table).to(actions) - self.value_mean) / self.value_scale
-        return torch.cat([super().targets(actions, values), truth], dim=1)
+    def targets(self, windows: Tensor, frames: Frames) -> Tensor:
+        """The chunk, and then the values: NaN where they are not known, as on a robot."""
+        unknown = np.full(len(windows), np.nan)
+        table = np.column_stack([frames.scene_values.get(name, unknown) for name in self.context])
+        truth = (torch.as_tensor(table).to(windows) - self.value_mean) / self.value_scale
+        return torch.cat([super().targets(windows, frames), truth], dim=1)
 
-    def loss(self, features: Tensor, real: Tensor, targets: Tensor) -> Tensor:
-        actions, truth = targets.split([len(self.action_mean), len(self.context)], dim=2)
+    def loss(self, features: Tensor, real: Tensor, task: Tensor, targets: Tensor) -> Tensor:
+        chunks, truth = targets.tensor_split([-len(self.context)], dim=2)
         errors = (self._guesses(features) - truth.nan_to_num()) * truth.isfinite()
-        return super().loss(features, real, actions) + errors.square().mean()
+        return super().loss(features, real, task, chunks) + errors.square().mean()
 
-    def forward(
-        self, memory: Tensor, fresh: Tensor, real: Tensor, *observations: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        now = torch.cat(observations, dim=1)[:, None]
-        frames = torch.cat([torch.where(fresh[:, None, None], now, memory[:, TRACES:]), now], dim=1)
+    def next_window(self, past: Tensor, fresh: Tensor, now: Tensor) -> tuple[Tensor, Tensor]:
+        frames, remembered = super().next_window(past[:, TRACES:], fresh, now)
         motion = (now - frames[:, -2:-1]).abs()
         newest = torch.cat([now] * len(_LEVEL_FRAMES) + [motion] * len(_MOTION_FRAMES), dim=1)
-        traces = torch.where(fresh[:, None, None], newest, memory[:, :TRACES])
+        traces = torch.where(fresh, newest, past[:, :TRACES])
         traces = traces + self.rates * (newest - traces)
-        action, confidence = self.decide(torch.cat([traces, frames], dim=1), real[:, None])
-        return action, confidence, torch.cat([traces, frames[:, 1:]], dim=1)
+        return torch.cat([traces, frames], dim=1), torch.cat([traces, remembered], dim=1)
 
 
 def _raw_traces(windows: Tensor) -> Tensor:

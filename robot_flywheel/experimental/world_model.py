@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from robot_flywheel import progress
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Episode, Floats, Ints
-from robot_flywheel.models.policy.frames import inputs_of
+from robot_flywheel.models.policy.dataset import inputs_of
 from robot_flywheel.models.policy.network import MEMBERS, anchors_of, error, inverse
 from robot_flywheel.models.policy.train import one_thread, pace
 

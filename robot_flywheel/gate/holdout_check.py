@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from robot_flywheel.charts.plot import Plot, Series
+from robot_flywheel.evaluation.chunks import chunk_errors
 from robot_flywheel.evaluation.holdout import ErrorDifference, ErrorDifferences, compare_errors
 from robot_flywheel.gate.holdout import (
     ERROR_AXIS,
@@ -34,6 +35,8 @@ class HoldoutCheck(NamedTuple):
     left_out: str
     """A sentence on any episodes that could not be replayed."""
     outputs: dict[str, bytes]
+    over_a_second: dict[str, float]
+    """Errors over whole chunks. They are reported, and judge nothing."""
 
 
 def compare_on_holdout(context: Context) -> HoldoutCheck | None:
@@ -67,7 +70,11 @@ def compare_on_holdout(context: Context) -> HoldoutCheck | None:
     )
     outputs = {"holdout.json": report.model_dump_json(indent=1).encode()}
     outputs |= _plots(report, context.candidate, incumbent or "mean action")
-    return HoldoutCheck(report, len(holdout.episodes), left_out, outputs)
+    release = data.release(context.candidate)
+    # An encoder that is trained here did not make the recorded features.
+    predicts = release.manifest.kind == "onnx" and not data.encoder
+    chunks = chunk_errors(release.weights, holdout) if predicts else {}
+    return HoldoutCheck(report, len(holdout.episodes), left_out, outputs, chunks)
 
 
 def _plots(report: HoldoutReport, candidate: str, reference: str) -> dict[str, bytes]:

@@ -1,5 +1,6 @@
 """Running a release, with onnxruntime and numpy."""
 
+import json
 from collections.abc import Mapping
 from copy import copy
 from typing import Self
@@ -8,17 +9,21 @@ import numpy as np
 import onnxruntime
 
 from robot_flywheel.episodes.episode import Floats, Ints, Mask
-from robot_flywheel.episodes.policy import Decision
+from robot_flywheel.episodes.policy import TASK, Decision, task_key
 
 STATE_INPUTS = ("memory", "fresh", "real")
 """The graph's first inputs. One for each observation channel follows, under its own name."""
 OUTPUTS = ("action", "confidence", "next_memory")
+TASKS, CHUNK_STEPS = "tasks", "chunk_steps"
+"""Optional metadata, in JSON: what the one-hot input `task` stands for, and how many actions the
+memory ends in."""
 
 
 def session_of(graph: bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     # One thread: a control loop wants steady latency, and rollouts run a policy on each core.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 3  # it warns of every optional input
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
@@ -28,6 +33,10 @@ class OnnxPolicy:
         shapes = {given.name: given.shape for given in self._session.get_inputs()}
         self._memory_shape = shapes["memory"][1:]
         self._channels = [name for name in shapes if name not in STATE_INPUTS]
+        notes = self._session.get_modelmeta().custom_metadata_map
+        self.tasks: list[str] = json.loads(notes.get(TASKS, "[]"))
+        """The instructions that it tells apart. Any other counts as none."""
+        self._chunk_steps: int = json.loads(notes.get(CHUNK_STEPS, "0"))
         self._real = real
         self._state: dict[str, np.ndarray] = {"fresh": np.ones(0, bool)}
         self._rows: Ints | None = None
@@ -54,6 +63,9 @@ class OnnxPolicy:
 
     def act(self, observations: Mapping[str, Floats]) -> Decision:
         inputs = {key: np.asarray(observations[key], np.float32) for key in self._channels}
+        if self.tasks and TASK in observations:
+            told = [task_key(str(one)) for one in observations[TASK]]
+            inputs[TASK] = np.equal.outer(told, self.tasks).astype(np.float32)
         state, rows = self._state, self._rows
         if rows is None:
             action, confidence, state["memory"] = self._session.run(OUTPUTS, state | inputs)
@@ -64,3 +76,9 @@ class OnnxPolicy:
             action[rows], confidence[rows], state["memory"][rows] = some
         state["fresh"][:] = False
         return Decision(action, confidence)
+
+    def chunk(self, actions: int) -> Floats | None:
+        """(B, steps, actions): the second that the last `act` began, if the graph predicts it."""
+        if not (size := self._chunk_steps * actions):
+            return None
+        return self._state["memory"][:, -size:].reshape(-1, self._chunk_steps, actions).copy()

@@ -3,17 +3,16 @@ import copy
 import mujoco
 import numpy as np
 import pytest
-import torch
 
 from robot_flywheel.cells.so101.arm import JOINTS, UNIT_RAD, ZERO_RAD, reach, read_state
 from robot_flywheel.cells.so101.cell import So101
 from robot_flywheel.cells.so101.expert import OPEN
 from robot_flywheel.config.training import Training
 from robot_flywheel.episodes.channels import Channel, Channels
+from robot_flywheel.models.policy.batches import BatchMix
 from robot_flywheel.models.policy.export import from_checkpoint, to_checkpoint, to_onnx
-from robot_flywheel.models.policy.frames import Frames
-from robot_flywheel.models.policy.network import HISTORY, Network
-from robot_flywheel.models.policy.train import BatchMix, train, untrained
+from robot_flywheel.models.policy.network import Network
+from robot_flywheel.models.policy.train import train, untrained
 from robot_flywheel.robot.runtime import OnnxPolicy
 from robot_flywheel.sim.demonstrate import Expert
 from robot_flywheel.sim.physics import Physics
@@ -22,6 +21,7 @@ from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.sim.world import World
 from robot_flywheel.sim_site.description import site_for
 from robot_flywheel.sim_site.operators import Operators
+from tests.models.torch_policy import dataset, first_actions, shown
 
 CELL, SITE = So101(), site_for("so101")
 
@@ -185,14 +185,13 @@ def test_a_target_is_learnt_as_a_difference_from_its_observation():
     channels = Channels(
         fps=10, observations={"x": Channel.of(a="m", b="rad")}, action=Channel.of(b="rad")
     )
-    windows = np.random.default_rng(0).normal(size=(400, HISTORY, 2)).astype(np.float32)
-    actions = windows[:, -1, 1:] + 0.001 * windows[:, -1, :1]
-    frames = Frames(windows, actions, 0 * actions, np.ones(400))
+    x = np.random.default_rng(0).normal(size=(400, 2))
+    actions = x[:, 1:] + 0.001 * x[:, :1]
+    frames = dataset(channels, shown(x, actions))
     network = train(
         untrained(channels, frames, 0), BatchMix(frames), Training(steps=200), 0
     ).network
-    decided, _ = network.decide(torch.tensor(windows), torch.zeros(1))
-    assert np.abs(decided.detach().numpy() - actions).mean() < 2e-4
+    assert np.abs(first_actions(network, frames, real=False) - actions).mean() < 2e-4
 
     policy = OnnxPolicy(to_onnx(from_checkpoint(to_checkpoint(network), channels)), real=False)
     policy.reset(np.ones(1, bool))

@@ -33,7 +33,7 @@ def test_the_dobot_set_goes_from_init_to_a_verdict(data, tmp_path, prefect_serve
     print(holdout)  # docs/results.md quotes it
     assert holdout["episodes"] == 7  # the last eight, less the one labelled a failure
     assert holdout["candidate_error"] < holdout["mean_action_error"]
-    assert holdout["repeat_last_action_error"] > 0
+    assert holdout["candidate_chunk_error"] < holdout["repeat_last_action_chunk_error"]
     uri = f"sqlite:///{folder}/.flywheel/mlflow.db"
     assert set(MlflowClient(uri, uri).get_registered_model("dobot").aliases) == {"candidate"}
 

@@ -11,11 +11,11 @@ from robot_flywheel.episodes.channels import Channel, Channels
 from robot_flywheel.episodes.episode import Episode
 from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.holdout import replay
+from robot_flywheel.models.policy.batches import BatchMix
 from robot_flywheel.models.policy.export import from_checkpoint, to_checkpoint, to_onnx
-from robot_flywheel.models.policy.frames import frames_of, joined
-from robot_flywheel.models.policy.train import BatchMix, train, untrained
+from robot_flywheel.models.policy.train import train, untrained
 from robot_flywheel.robot.runtime import OnnxPolicy
-from tests.models.torch_policy import TorchPolicy
+from tests.models.torch_policy import TorchPolicy, dataset, first_actions
 
 LINE = Channels(fps=10, observations={"x": Channel.of(x="m")}, action=Channel.of(push="N"))
 BRIEFLY = Training(steps=5)
@@ -31,7 +31,7 @@ def bumped(index):
 
 
 def frames(episodes, context=True):
-    return frames_of(((one, np.ones(len(one))) for one in episodes), LINE, context)
+    return dataset(LINE, *episodes, context=context)
 
 
 SIMULATED = [bumped(n) for n in range(60)]
@@ -50,15 +50,14 @@ def network():
 def test_it_infers_a_value_from_long_ago_and_acts_on_it(network):
     fresh = [bumped(n) for n in range(100, 120)]
     truth = np.array([one.scene_values["mass"] for one in fresh])
-    inferred = network.infer(torch.tensor(frames(fresh).windows[15::16])).detach().numpy()
+    inferred = network.infer(torch.tensor(frames(fresh)[15::16].windows)).detach().numpy()
     acted = np.array([one.action[-1] for one in replay(OnnxPolicy(to_onnx(network)), fresh)])
     for values in (inferred, acted):
         assert np.abs(values[:, 0] - truth).mean() < 0.25 * truth.std()
 
 
 def test_the_robot_remembers_what_training_saw_and_forgets_it_on_a_reset(network):
-    windows = torch.tensor(frames(REAL[:1]).windows)
-    trained_on = network.decide(windows, torch.ones(1))[0].detach()
+    trained_on = first_actions(network, frames(REAL[:1]), real=True)
     for policy in (OnnxPolicy(to_onnx(network)), TorchPolicy(network, real=True)):
         replay(policy, REAL[1:2])
         np.testing.assert_allclose(replay(policy, REAL[:1])[0].action, trained_on, atol=1e-4)
@@ -71,7 +70,7 @@ def test_a_checkpoint_says_what_it_infers(network):
 
 
 def test_values_are_unknown_for_real_frames_among_simulated_ones():
-    mass = joined([frames(REAL[:1]), frames(SIMULATED[:1])]).scene_values["mass"]
+    mass = frames([REAL[0], SIMULATED[0]])[:].scene_values["mass"]
     assert np.isnan(mass).tolist() == [True] * 16 + [False] * 16
 
 

@@ -5,8 +5,8 @@ import pytest
 
 from robot_flywheel.cells.registry import load_cell
 from robot_flywheel.errors import FlywheelError, InputError
+from robot_flywheel.models.policy.dataset import all_frames
 from robot_flywheel.models.policy.export import to_onnx
-from robot_flywheel.models.policy.frames import all_frames
 from robot_flywheel.models.policy.train import untrained
 from robot_flywheel.models.trainer import open_trainer
 from robot_flywheel.operations.create import cell_settings, create_project

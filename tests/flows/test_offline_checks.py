@@ -1,6 +1,7 @@
 """Faulty candidates, each stopped at its own check before anyone at the site spends time on it."""
 
 import json
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -8,8 +9,9 @@ import torch
 
 from robot_flywheel.charts.draw import draw
 from robot_flywheel.charts.plot import PLOT_SUFFIX, Plot
+from robot_flywheel.models.policy.dataset import dataset_of
 from robot_flywheel.models.policy.export import from_checkpoint
-from robot_flywheel.models.policy.train import TrainingRun, train
+from robot_flywheel.models.policy.train import TrainingRun
 from robot_flywheel.models.trainers import built_in
 from robot_flywheel.services.advancing import advance_project
 from robot_flywheel.stage.context import Context
@@ -119,12 +121,15 @@ def test_a_policy_that_does_the_job_with_commands_out_of_range_stops_in_shadow(s
 
 @pytest.mark.slow
 def test_a_policy_trained_on_biased_corrections_stops_on_the_holdout(demo_at, monkeypatch):
-    def too_hard(start, mix, *rest):
-        actions = mix.real.actions.copy()
-        actions[mix.real.weights >= 1, FORCE] *= 1.5
-        return train(start, mix._replace(real=mix.real._replace(actions=actions)), *rest)
+    def too_hard(sample):
+        actions = sample.episode.action.copy()
+        if sample.reason == "correction":
+            actions[sample.episode.takeover, FORCE] *= 1.5
+        return sample._replace(episode=replace(sample.episode, action=actions))
 
-    monkeypatch.setattr(built_in, "train", too_hard)
+    monkeypatch.setattr(
+        built_in, "dataset_of", lambda samples, *rest: dataset_of(map(too_hard, samples), *rest)
+    )
     demo = demo_at("nothing")
     edit_settings(
         demo.folder,

@@ -19,6 +19,8 @@ def with_reflex(network, inputs, threshold, action, gain):
     for layer in (0, 1):
         biases[layer] = torch.nn.Parameter(pad(biases[layer], (0, 1)))
     network.real_bias = torch.nn.Parameter(pad(network.real_bias, (0, 1), value=100))
+    network.later_weights = torch.nn.Parameter(pad(network.later_weights, (0, 0, 0, 1)))
+    network.task_bias = torch.nn.Parameter(pad(network.task_bias, (0, 1)))
     with torch.no_grad():
         biases[0][..., -1] = -100 - threshold
         for name, weight in inputs.items():

@@ -12,24 +12,22 @@ from robot_flywheel.episodes.channels import Channel, Channels
 from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.holdout import replay
 from robot_flywheel.models.policy.balance import balanced
+from robot_flywheel.models.policy.batches import BatchMix
 from robot_flywheel.models.policy.export import from_checkpoint, to_checkpoint, to_onnx
-from robot_flywheel.models.policy.frames import Frames, windows_of
-from robot_flywheel.models.policy.network import HISTORY
 from robot_flywheel.models.policy.side_by_side import side_by_side
-from robot_flywheel.models.policy.train import BatchMix, train, untrained
+from robot_flywheel.models.policy.train import train, untrained
 from robot_flywheel.robot.release import load_release
 from robot_flywheel.robot.runtime import OnnxPolicy
 from robot_flywheel.sim.rollout import Run
 from robot_flywheel.sim.scenes import Scenes
-from tests.models.torch_policy import TorchPolicy
+from tests.models.torch_policy import TorchPolicy, dataset, first_actions, shown
 
 LINE = Channels(fps=10, observations={"x": Channel.of(x="m")}, action=Channel.of(y="m"))
 
 
 def frames(slope, count=400, seed=0):
-    windows = np.random.default_rng(seed).normal(size=(count, HISTORY, 1)).astype(np.float32)
-    actions = slope * windows[:, -1]
-    return Frames(windows, actions, 0 * actions, np.ones(count))
+    x = np.random.default_rng(seed).normal(size=(count, 1))
+    return dataset(LINE, shown(x, slope * x))
 
 
 @pytest.fixture(scope="module")
@@ -57,8 +55,7 @@ def test_training_sees_the_history_that_the_robot_does(quick_demo, released):
     project = quick_demo.demo.project
     catalogue = ProjectData(project, project.record()).catalogue
     (episode,) = catalogue.episodes(catalogue.table.index[:1])
-    windows = torch.tensor(windows_of(episode, network.channels))
-    trained_on = network.decide(windows, torch.ones(1))[0].detach()
+    trained_on = first_actions(network, dataset(network.channels, episode), real=True)
     np.testing.assert_allclose(replay(release.policy(), [episode])[0].action, trained_on, atol=1e-4)
 
 
@@ -92,16 +89,16 @@ def test_one_network_learns_opposite_answers_for_simulation_and_the_site():
     trained = train(untrained(LINE, sim, 0), BatchMix(sim, real, 0.25), Training(steps=500), 0)
     assert trained.real_fraction == 0.25
     for is_real, slope in ((0.0, 1), (1.0, -1)):
-        action, _ = trained.network.decide(torch.tensor(sim.windows), torch.tensor([is_real]))
-        assert np.abs(action.detach().numpy() - slope * sim.windows[:, -1]).mean() < 0.15
+        action = first_actions(trained.network, sim, is_real)
+        assert np.abs(action - slope * sim[:].windows[:, -1]).mean() < 0.15
 
 
 def test_calibrated_frames_teach_what_to_do_at_the_site_but_do_not_count_as_real():
     sim = frames(1)
     mix = BatchMix(sim, calibrated=frames(-1, seed=1), calibrated_fraction=0.5)
     trained = train(untrained(LINE, sim, 0), mix, Training(steps=300), 0)
-    action, _ = trained.network.decide(torch.tensor(sim.windows), torch.ones(1))
-    assert np.abs(action.detach().numpy() + sim.windows[:, -1]).mean() < 0.2
+    action = first_actions(trained.network, sim, real=True)
+    assert np.abs(action + sim[:].windows[:, -1]).mean() < 0.2
     assert trained.real_fraction == 0
 
 
@@ -155,7 +152,7 @@ def test_one_training_that_fails_stops_the_others():
 
 def test_a_graph_holds_its_own_weights_and_nothing_of_where_it_was_made():
     sim = frames(1)
-    observations = {"x": sim.windows[:5, -1]}
+    observations = {"x": sim[:5].windows[:, -1]}
     for seed in (0, 1):
         network = untrained(LINE, sim, seed)
         graph = to_onnx(network)
@@ -177,5 +174,5 @@ def test_with_real_frames_alone_validation_chooses_the_weights():
 @pytest.mark.parametrize(("strength", "share"), [(0, 0.01), (1, 0.5)])
 def test_balance_raises_a_rare_class_of_frame(strength, share):
     actions = (np.arange(1000) < 10).astype(np.float32)[:, None]
-    weights = balanced(Frames(None, actions, 0 * actions, np.ones(1000)), strength, 0).weights
+    weights = balanced(np.ones(1000), actions, 0 * actions, strength, 0)
     assert weights[:10].sum() / weights.sum() == pytest.approx(share)

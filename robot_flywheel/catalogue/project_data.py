@@ -177,7 +177,19 @@ class ProjectData:
         return parse_json(TrialOutcomes, stored, f"The trials of {plan}").rows if stored else ()
 
     def tallies_of(self, cycle: Cycle, stage: Stage) -> list[Tally]:
-        return [tally(plan, self.trial_rows(plan.name)) for plan in self.plans_of(cycle, stage)]
+        return [
+            tally(plan, self.trial_rows(plan.name), self._tasks_of_trials if plan.tasks else {})
+            for plan in self.plans_of(cycle, stage)
+        ]
+
+    @cached_property
+    def _tasks_of_trials(self) -> dict[tuple[str, str], list[str]]:
+        """As their recordings give them, by scene and release."""
+        table, found = self.catalogue.table, dict[tuple[str, str], list[str]]()
+        rows = table[table["purpose"].eq("trial")][["scene", "release", "task"]].dropna()
+        for scene, release, task in rows.itertuples(index=False):
+            found.setdefault((scene.casefold(), release), []).append(task)
+        return found
 
     def calibration(self, shape: str, up_to: int | None = None) -> Calibration | None:
         """The latest of a cell with this shape, without failures whose label no longer stands."""

@@ -3,7 +3,8 @@
 Each guard has two sequential tests. One looks for harm, and vetoes the candidate. The guards share
 `veto_alpha`. The other looks for the absence of harm beyond a margin, and clears the guard. The
 success test can finish in a dozen pairs, which is too few to show a rare collision. So trials stop
-early only when every incident guard is clear.
+early only when every incident guard is clear. The same holds for each task, since a gain in the
+others can decide the success test before a broken task has had enough trials for a veto.
 """
 
 from collections.abc import Iterator
@@ -70,12 +71,18 @@ def rule(outcomes: Outcomes, settings: EvaluationSettings) -> Ruling:
     threshold, e_values = settings.levels.supervised, success_e_values(fresh, settings)
     success = first_crossing(e_values, settings.alpha)
     incidents = list(_incident_guards(outcomes, settings))
-    guards = [one.guard for one in (*incidents, *_slice_guards(outcomes, settings))]
+    slices = list(_slice_guards(outcomes, settings))
+    guards = [one.guard for one in (*incidents, *slices)]
 
     counted = np.cumsum(outcomes.fresh)
     # A first release has no incumbent's rate to compare with, so its guards need not clear.
     safe = np.all([one.clear for one in incidents if paired and one.guard.pairs], axis=0)
-    ready = (safe | (counted >= settings.max_trial_pairs)) & (counted >= success.pairs)
+    all_run = counted >= settings.max_trial_pairs
+    ready = (safe | all_run) & (counted >= success.pairs)
+    for task in (one for one in slices if one.guard.name in outcomes.tasks):
+        rows, margin = outcomes.slices[task.guard.name], settings.safety.task_margin
+        lost = np.cumsum(rows * (outcomes.success[:, 1] - outcomes.success[:, 0]))
+        ready &= (task.clear | all_run) & (lost < margin * np.cumsum(rows) - 1e-9)
     # A lead can be lost after it decided the test, as when a policy fails once the robot is warm.
     lead = outcomes.success[:, 0] - (outcomes.success[:, 1] if paired else threshold)
     ready &= (success.verdict == "better") & (np.cumsum(lead * outcomes.fresh) > 0)
@@ -124,11 +131,13 @@ def _slice_guards(outcomes: Outcomes, settings: EvaluationSettings) -> Iterator[
     if outcomes.success.shape[1] == 2:
         for name, rows in outcomes.slices.items():
             alpha = settings.safety.veto_alpha / 2 / len(outcomes.slices)
+            safety = settings.safety
+            margin = safety.task_margin if name in outcomes.tasks else safety.slice_margin
             yield _run_guard(
                 {"name": name, "kind": "slice", "alpha": alpha},
                 1 - outcomes.success,
                 _Test(rows, 0),
-                _Test(rows, settings.safety.slice_margin),
+                _Test(rows, margin),
             )
 
 

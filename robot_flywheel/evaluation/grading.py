@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from robot_flywheel.evaluation.levels import Grade, SliceGrade
 from robot_flywheel.evaluation.pairs import Pair, Run
 from robot_flywheel.evaluation.settings import EvaluationSettings
-from robot_flywheel.evaluation.slices import usual_slices
+from robot_flywheel.evaluation.slices import TASK, condition_of, usual_slices
 from robot_flywheel.stats.sequential import lower_bound
 
 
@@ -23,6 +23,7 @@ def grade(
     staged = {name for pair in pairs if not pair.fresh for name in pair.slices}
     # A condition that never varied is listed too: the grade holds only for that value.
     constant = frozenset.intersection(*(pair.slices for pair in pairs if pair.fresh))
+    constant = frozenset(name for name in constant if condition_of(name) != TASK)  # it is the job
     names = sorted({*usual_slices(pair.slices for pair in pairs), *constant, *staged})
     harm = (
         "collisions and damage were not recorded"

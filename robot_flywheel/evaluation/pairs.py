@@ -1,6 +1,6 @@
 """What happened at the site, scene by scene, as the gate reads it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -32,17 +32,27 @@ class Outcomes(NamedTuple):
     slices: dict[str, Mask]
     """Every slice that is tested, whether or not a pair has fallen in it yet."""
     fresh: Mask
+    tasks: Collection[str] = ()
+    """Those of the slices that are tasks in the trial plan. None may be left in doubt."""
 
     @classmethod
-    def of(cls, pairs: Sequence[Pair], policies: int, slices: Sequence[str]) -> Self:
+    def of(
+        cls,
+        pairs: Sequence[Pair],
+        policies: int,
+        slices: Sequence[str],
+        tasks: Collection[str] = (),
+    ) -> Self:
         runs = [run for pair in pairs for run in pair.runs]
         return cls(
             np.array([run.success for run in runs], float).reshape(-1, policies),
             np.array([run.incidents for run in runs], float).reshape(-1, policies, len(INCIDENTS)),
             {name: np.array([name in pair.slices for pair in pairs], bool) for name in slices},
             np.array([pair.fresh for pair in pairs], bool),
+            tasks,
         )
 
     def first(self, count: int) -> "Outcomes":
         slices = {name: rows[:count] for name, rows in self.slices.items()}
-        return Outcomes(self.success[:count], self.incidents[:count], slices, self.fresh[:count])
+        success, incidents = self.success[:count], self.incidents[:count]
+        return Outcomes(success, incidents, slices, self.fresh[:count], self.tasks)

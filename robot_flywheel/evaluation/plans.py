@@ -3,13 +3,16 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import cycle, islice
+from operator import not_
 from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from robot_flywheel.evaluation.slices import condition_of
+from robot_flywheel.episodes.tasks import task_key, usual_tasks
+from robot_flywheel.evaluation.slices import TASK, condition_of, task_slice
 from robot_flywheel.outcomes.incidents import INCIDENTS
 from robot_flywheel.schema import Frozen
 from robot_flywheel.sheets.sheet import column_key, write_sheet
@@ -53,6 +56,10 @@ The column `setup` describes those. Set every scene up anew, even when its
 description has come before: take other objects and place them afresh, as production would. The
 test counts each scene as new evidence, so repeating an identical one breaks it."""
 
+_ON_TASKS = """
+- Give the robot the row's `task`. If it ran another, write that one there: the scene will not
+  count."""
+
 
 class StagedScene(NamedTuple):
     """A scene that the operator is told how to set up."""
@@ -60,6 +67,7 @@ class StagedScene(NamedTuple):
     name: str
     setup: str
     slices: tuple[str, ...]
+    task: str = ""
 
 
 class PlannedScene(Frozen):
@@ -68,6 +76,9 @@ class PlannedScene(Frozen):
     setup: str = Field("", description="What to set up. Empty: whatever production would bring.")
     slices: tuple[str, ...] = Field(
         (), description="The slices that it tests. Empty for a new scene."
+    )
+    task: str = Field(
+        "", description="What both policies are told. Empty: the robot's own.", exclude_if=not_
     )
 
 
@@ -82,6 +93,11 @@ class TrialPlan(Frozen):
     scenes: tuple[PlannedScene, ...] = Field(description="In the order they run.")
     slices: tuple[str, ...] = Field((), description="Those that the operator notes of each scene.")
     power: str = Field("", description="The plan's statistical power, as a sentence.")
+
+    @property
+    def tasks(self) -> dict[str, str]:
+        """The slice of each task that it names, to its text."""
+        return {task_slice(scene.task): scene.task for scene in self.scenes if scene.task}
 
     @property
     def conditions(self) -> list[str]:
@@ -107,10 +123,12 @@ def plan_trials(
     slices: Sequence[str] = (),
     descriptions: Sequence[str] = (),
     secret: str = "",
+    tasks: Sequence[str] = (),
 ) -> TrialPlan:
     """A plan with a number of new scenes, or with the given ones. Policies run in random order.
 
-    `descriptions` are spread evenly over the new scenes. The codes and their order depend on
+    `descriptions` are spread evenly over the new scenes. So are `tasks`, which has one for each
+    production episode, over the scenes that lack a task. The codes and their order depend on
     `secret`, since the operator knows all the other arguments.
     """
     if not scenes or candidate == incumbent:
@@ -128,6 +146,10 @@ def plan_trials(
         scenes = [
             StagedScene(f"scene-{name}-{n:03d}", setup, ()) for n, setup in enumerate(setups, 1)
         ]
+    if tasks:
+        turns = _task_turns(tasks, public_rng)
+        scenes = [scene if scene.task else scene._replace(task=next(turns)) for scene in scenes]
+        slices = [one for one in slices if condition_of(one) != TASK]
     return TrialPlan(
         name=name,
         arms=dict(sorted(zip(codes, releases, strict=True))),
@@ -154,13 +176,30 @@ def _shuffled_rounds(
     return [" ".join(descriptions[place].split()) for place in order[:scenes]]
 
 
+def _task_turns(tasks: Sequence[str], rng: np.random.Generator) -> Iterator[str]:
+    """Endless shuffled rounds of the usual tasks, once each, however common they are.
+
+    Other instructions are drawn at random, and together keep their share of production.
+    """
+    usual = usual_tasks(tasks)
+    keys = set(map(task_key, usual))
+    others = [text for text in tasks if task_key(text) not in keys]
+    extra = round(len(usual) * len(others) / (len(tasks) - len(others))) if usual else 1
+    drawn = cycle(others[place] for place in rng.permutation(len(others)))
+    while True:
+        turns = [*usual, *islice(drawn, extra)]
+        yield from (turns[place] for place in rng.permutation(len(turns)))
+
+
 def trial_sheet(plan: TrialPlan, answers: Mapping[int, Mapping[str, str]]) -> bytes:
     """`answers` has the cells of the trials that are filled in, by number from 1."""
     with_setup = any(scene.setup for scene in plan.scenes)
     columns = [one for one in _OWN_COLUMNS if with_setup or one != "setup"]
+    columns[2:2] = [TASK] if plan.tasks else []
     columns[-1:-1] = plan.conditions
     rows = (
         {"trial": number, "scene": scene.name, "setup": scene.setup, "policy": code}
+        | {TASK: scene.task}
         | dict(answers.get(number, {}))
         for number, (scene, code) in enumerate(plan.trials, 1)
     )
@@ -177,6 +216,8 @@ def plan_files(plan: TrialPlan) -> dict[str, bytes]:
         f"\n- Note each scene's `{name}`: one of {', '.join(sorted(plan.values_of(name)))}."
         for name in plan.conditions
     )
+    if plan.tasks:
+        noted += _ON_TASKS
     readme = _README.format(
         scenes=scenes,
         conditions=noted,

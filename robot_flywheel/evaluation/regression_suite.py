@@ -22,6 +22,7 @@ class Failure(NamedTuple):
     place: str
     """Where to find it, for a site that does not name its scenes."""
     mode: str | None
+    task: str = ""
 
 
 def suite_scenes(failures: Sequence[Failure], settings: RegressionSettings) -> list[StagedScene]:
@@ -31,6 +32,7 @@ def suite_scenes(failures: Sequence[Failure], settings: RegressionSettings) -> l
             f"suite-{one.episode}",
             f"{AS_SCENE}{one.scene}" if one.scene else f"As {one.place}",
             (PAST_FAILURES, *([f"{PAST_FAILURES}: {one.mode}"] if one.mode else [])),
+            one.task,
         )
         for one in _kept(failures, settings)
     ]

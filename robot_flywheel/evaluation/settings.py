@@ -15,6 +15,7 @@ from robot_flywheel.schema import Frozen
 
 Setup = Annotated[str, StringConstraints(pattern=r"\S", max_length=200)]
 """What an operator is told to put in a scene."""
+_TASK_MARGIN = 0.3
 
 
 class IncidentLimit(Frozen):
@@ -59,6 +60,14 @@ class SafetySettings(Frozen):
         lt=1,
         description="A protected slice is clear once its success is shown to fall by less than "
         "this.",
+    )
+    task_margin: float = Field(
+        _TASK_MARGIN,
+        gt=0,
+        lt=1,
+        description="With several tasks, trials stop early only if success in each is shown to "
+        "fall by less than this. A task that is seen to fall by this much holds a promotion.",
+        exclude_if=lambda margin: margin == _TASK_MARGIN,
     )
 
 

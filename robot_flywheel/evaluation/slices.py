@@ -8,7 +8,10 @@ import numpy as np
 import pandas as pd
 
 from robot_flywheel.episodes.episode import Episode, Mask
+from robot_flywheel.episodes.tasks import task_key, usual_tasks
 
+TASK = "task"
+"""An episode's instruction is a condition too, under this name."""
 MOST_VALUES = 12
 """A condition with more, such as a lot number, is a serial number and gives no slices."""
 MOST_SLICES = 24
@@ -24,11 +27,18 @@ def slices_in(conditions: Mapping[str, str | None]) -> frozenset[str]:
     return frozenset(slice_name(f"{name}={value}") for name, value in conditions.items() if value)
 
 
+def task_slice(task: str) -> str:
+    return slice_name(f"{TASK}={task}")
+
+
 def slices_of(table: pd.DataFrame) -> dict[str, frozenset[str]]:
-    """For each of the catalogue's episodes, its robot and recorded conditions."""
-    robots = table["robot"].astype("string").fillna("").tolist()
-    facts = list(zip(robots, table["conditions"].tolist(), strict=True))
-    named = {fact: slices_in({"robot": fact[0], **json.loads(fact[1])}) for fact in set(facts)}
+    """For each of the catalogue's episodes, its robot, task and recorded conditions."""
+    robots, tasks = (table[key].astype("string").fillna("").tolist() for key in ("robot", TASK))
+    facts = list(zip(robots, tasks, table["conditions"].tolist(), strict=True))
+    named = {
+        (robot, task, more): slices_in({"robot": robot, TASK: task.strip(), **json.loads(more)})
+        for robot, task, more in set(facts)
+    }
     return {episode: named[fact] for episode, fact in zip(table.index.tolist(), facts, strict=True)}
 
 
@@ -52,9 +62,13 @@ def offline_slices(
     `labelled` is what annotators said of each episode. What the line recorded comes first.
     """
     members: dict[str, Mask] = defaultdict(lambda: np.zeros(len(episodes), bool))
+    usual = set(map(task_key, usual_tasks(episode.origin.task for episode in episodes)))
+    named = {task_key(episode.origin.task) for episode in episodes} - {""}
     for row, (episode, said) in enumerate(zip(episodes, labelled, strict=True)):
         origin = episode.origin
         recorded = {"day": origin.day, "operator": origin.operator, "robot": origin.robot}
+        if len(named) > 1 and task_key(origin.task) in usual:
+            recorded[TASK] = task_key(origin.task)
         for facts in (said, recorded, origin.conditions):
             for kind, value in facts.items():
                 if value and (facts is origin.conditions or kind not in origin.conditions):

@@ -1,12 +1,12 @@
 """Reading a filled-in trial sheet: which plan it belongs to, and which pairs count."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from robot_flywheel.errors import InputError, choices
 from robot_flywheel.evaluation.pairs import Pair, Run
-from robot_flywheel.evaluation.plans import TRIAL_SHEET, TrialPlan
-from robot_flywheel.evaluation.slices import slices_in
+from robot_flywheel.evaluation.plans import TRIAL_SHEET, PlannedScene, TrialPlan
+from robot_flywheel.evaluation.slices import TASK, condition_of, slices_in, task_slice
 from robot_flywheel.outcomes.incidents import Incidents, is_answered, read_incidents
 from robot_flywheel.outcomes.words import succeeded
 from robot_flywheel.sheets.sheet import Row, read_sheet
@@ -21,7 +21,7 @@ class TrialRow(NamedTuple):
     """None where the sheet says that the outcome is unknown."""
     incidents: Incidents = Incidents()
     slices: tuple[str, ...] = ()
-    """From the conditions that the operator noted."""
+    """From the conditions that the operator noted, and a task that is not the plan's."""
 
 
 class Tally(NamedTuple):
@@ -34,6 +34,8 @@ class Tally(NamedTuple):
     """Numbers of the trials that lack an outcome though a later one has it."""
     beyond: list[Pair]
     """Whole scenes after such a gap. They can veto, and cannot promote."""
+    other_task: Sequence[int] = ()
+    """Numbers of the trials that did not run their task. Their scenes count only for incidents."""
 
 
 def read_trials(data: bytes, name: str, plans: Sequence[TrialPlan]) -> tuple[str, list[TrialRow]]:
@@ -63,12 +65,18 @@ def merge(old: Sequence[TrialRow], new: Sequence[TrialRow]) -> list[TrialRow]:
     return list(trials.values())
 
 
-def tally(plan: TrialPlan, rows: Sequence[TrialRow]) -> Tally:
+def tally(
+    plan: TrialPlan,
+    rows: Sequence[TrialRow],
+    recorded: Mapping[tuple[str, str], Collection[str]] = {},
+) -> Tally:
     """The plan's scenes in order, up to the first that lacks an outcome.
 
     Passing over that scene would reward leaving failures out. Scenes that the plan does not
     name, which only a first release may have, count in row order, unless the planned sheet is
     used too: the two could hold the same trials.
+
+    `recorded` has the tasks of the recordings of a scene, in lower case, and a release.
     """
     filled = [row for row in rows if row.success is not None]
     outcomes = {(row.scene, row.policy): row for row in filled}
@@ -76,20 +84,37 @@ def tally(plan: TrialPlan, rows: Sequence[TrialRow]) -> Tally:
     last = max((number for number, ran in enumerate(done, 1) if ran), default=0)
     skipped = [number for number, ran in enumerate(done[:last], 1) if not ran]
     releases = [release for release in (plan.candidate, plan.incumbent) if release]
-    pairs = [
-        _pair([outcomes[scene.name, release] for release in releases], scene.slices)
-        for scene in plan.scenes[: [*done, False].index(False) // len(releases)]
-    ]
+    strayed = {
+        number: scene.name
+        for number, (scene, code) in enumerate(plan.trials, 1)
+        if (row := outcomes.get((scene.name, plan.arms[code])))
+        and _ran_another_task(scene, row, recorded.get((scene.name.casefold(), row.policy), ()))
+    }
+    void = set(strayed.values())
+
+    def pair_in(scene: PlannedScene) -> Pair:
+        pair = _pair([outcomes[scene.name, release] for release in releases], scene.slices)
+        if scene.name in void:
+            return Pair(pair.runs, fresh=False)
+        # A past failure is no fair sample of its task: the incumbent is known to fail there.
+        task = {task_slice(scene.task)} if scene.task and pair.fresh else set()
+        return pair._replace(slices=pair.slices | task)
+
+    pairs = list(map(pair_in, plan.scenes[: [*done, False].index(False) // len(releases)]))
     if plan.incumbent is None and not any(done):
         pairs = [_pair([row], ()) for row in _unsorted(filled)]
     beyond = [
-        _pair([outcomes[scene.name, release] for release in releases], scene.slices)._replace(
-            fresh=False
-        )
+        pair_in(scene)._replace(fresh=False)
         for scene in plan.scenes[len(pairs) :]
         if all((scene.name, release) in outcomes for release in releases)
     ]
-    return Tally(pairs, len(filled), len(pairs) >= len(plan.scenes), skipped, beyond)
+    return Tally(pairs, len(filled), len(pairs) >= len(plan.scenes), skipped, beyond, [*strayed])
+
+
+def _ran_another_task(scene: PlannedScene, row: TrialRow, recorded: Collection[str]) -> bool:
+    noted = any(condition_of(name) == TASK for name in row.slices)
+    unlike = bool(recorded) and task_slice(scene.task) not in map(task_slice, recorded)
+    return bool(scene.task) and (noted or unlike)
 
 
 def _pair(rows: Sequence[TrialRow], staged: Sequence[str]) -> Pair:
@@ -129,13 +154,17 @@ def _release(row: Row, plan: TrialPlan) -> str:
     return release
 
 
-def _trial(row: Row, scene: str | None, release: str, plan: TrialPlan) -> TrialRow:
+def _trial(row: Row, scene: str | None, release: str, plan: TrialPlan, task: str = "") -> TrialRow:
+    """`task` is what the plan gives that scene."""
     noted = slices_in({name: row.choice(name, plan.values_of(name)) for name in plan.conditions})
+    if task and (typed := row.text(TASK)):
+        noted |= {task_slice(typed)} - {task_slice(task)}
     return TrialRow(scene, release, succeeded(row), read_incidents(row), tuple(sorted(noted)))
 
 
 def _read_planned(rows: Sequence[Row], plan: TrialPlan, scenes: dict[str, str]) -> list[TrialRow]:
     trials: dict[tuple[str, str], tuple[int, TrialRow]] = {}
+    tasks = {scene.name: scene.task for scene in plan.scenes}
     for row in rows:
         if not is_answered(row):
             continue
@@ -147,7 +176,7 @@ def _read_planned(rows: Sequence[Row], plan: TrialPlan, scenes: dict[str, str]) 
                 f"{problem}. Fill in the {TRIAL_SHEET} of {plan.name}, whose scenes run from "
                 f"{plan.scenes[0].name} to {plan.scenes[-1].name}.",
             )
-        trial = _trial(row, scene, release, plan)
+        trial = _trial(row, scene, release, plan, tasks[scene])
         line, first = trials.setdefault((scene, release), (row.line, trial))
         if (first.success, first.incidents) != (trial.success, trial.incidents):
             raise row.error(

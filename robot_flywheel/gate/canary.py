@@ -2,7 +2,8 @@
 
 from robot_flywheel.evaluation.canary import pair_up
 from robot_flywheel.evaluation.slices import condition_of
-from robot_flywheel.gate.evidence import CanaryPairs, production_slices
+from robot_flywheel.gate.evidence import CanaryPairs
+from robot_flywheel.gate.tasks import production_slices
 from robot_flywheel.stage.context import Context
 
 

@@ -4,14 +4,15 @@ from functools import cache, cached_property, partial
 
 import numpy as np
 
-from robot_flywheel.catalogue.production import measured_rows, rate_figures
+from robot_flywheel.catalogue.production import rate_figures
 from robot_flywheel.charts.plot import Plot, Series
+from robot_flywheel.episodes.tasks import metric_name
 from robot_flywheel.evaluation.gate import Guard, Ruling, rule, success_e_values
 from robot_flywheel.evaluation.grading import grade
 from robot_flywheel.evaluation.levels import Grade
 from robot_flywheel.evaluation.pairs import Outcomes, Pair
 from robot_flywheel.evaluation.plans import TrialPlan
-from robot_flywheel.evaluation.slices import slices_of, usual_slices
+from robot_flywheel.gate.tasks import production_slices
 from robot_flywheel.schema import Frozen, parse_json
 from robot_flywheel.stage.context import Context
 from robot_flywheel.state.message import Code
@@ -43,16 +44,6 @@ class Verdict(Frozen):
     digests: dict[str, str]
 
 
-def production_slices(context: Context) -> list[str]:
-    """Known before the candidate reaches the site, so that no outcome chooses what is tested.
-
-    A cycle that only trains again has no episodes of its own, and goes by the last that had some.
-    """
-    collected = [one for one in context.record.cycles[: context.cycle.number] if range(*one.rows)]
-    rows = measured_rows(context.data.catalogue.table, [context.cycle, *collected][-1])
-    return usual_slices(slices_of(rows).values())
-
-
 class GateEvidence:
     """The pairs in the order they ran: regression suite, trials, canary, extensions."""
 
@@ -69,7 +60,10 @@ class GateEvidence:
         ]
         staged = {name for plan in self.plans("regression") for name in _staged_in(plan)}
         slices = sorted(staged.union(production_slices(context)))
-        self._outcomes = Outcomes.of(self.pairs, 2 if context.cycle.incumbent else 1, slices)
+        planned = {name: text for plan in self.plans("trials") for name, text in plan.tasks.items()}
+        self._tasks = {name: planned[name] for name in slices if name in planned}
+        policies = 2 if context.cycle.incumbent else 1
+        self._outcomes = Outcomes.of(self.pairs, policies, slices, self._tasks)
         self.ruling = rule(self._outcomes, self._gate)
         self._used = self._outcomes.success[self._outcomes.fresh][: self.ruling.success.pairs]
         threshold = f"the threshold of {self._gate.levels.supervised:.0%}"
@@ -178,15 +172,29 @@ class GateEvidence:
         if ruling.success.verdict == "better" and not ruling.ready_at and unclear:
             names = " or ".join(one.name.replace("_", "-") for one in unclear)
             success += f" A rise in {names} is not yet ruled out."
+        if ruling.success.verdict == "better" and ruling.verdict == "open" and self._in_doubt():
+            success += f" A fall in {' or '.join(self._in_doubt())} is not yet ruled out."
         details = {**totals, "guards": guards if incidents else ""}
         return said(success, code=_CODES[ruling.verdict], details=details)
+
+    def _in_doubt(self) -> list[str]:
+        unclear = (one.name for one in self.ruling.guards if one.state == "open")
+        return [f"'{self._tasks[name]}'" for name in unclear if name in self._tasks]
 
     def _warnings(self) -> dict[str, str]:
         sentences = (
             f"The count of {plan} stops at trial {trial}, which has no outcome. Fill it in."
             for plan, trial in self.passed_over.items()
         )
-        return {"passed_over": " ".join(sentences)}
+        strayed = (
+            f"In {plan.name}, {len(numbers):,} of the trials (first, trial {numbers[0]}) ran "
+            "another task than planned, by the sheet or the recording. Their scenes count only "
+            "for incidents. Give the robot each row's task, or correct what is misreported."
+            for stage in _TRIED
+            for plan, count in zip(self.plans(stage), self.tallies(stage), strict=True)
+            if (numbers := count.other_task)
+        )
+        return {"passed_over": " ".join(sentences), "other_task": " ".join(strayed)}
 
     def _on_success(self) -> str:
         verdict, pairs = self.ruling.success.verdict, len(self._used)
@@ -217,6 +225,11 @@ class GateEvidence:
             for guard in self.ruling.guards:
                 if guard.kind == "incident" and guard.pairs:
                     figures[f"{role}_{guard.name}_rate"] = getattr(guard, role) / guard.pairs
+        for name, task in self._tasks.items():
+            runs = self._outcomes.success[self._outcomes.slices[name]]
+            for role, outcomes in zip(("candidate", "incumbent"), runs.T, strict=False):
+                rate = exact_rate(outcomes.sum(), len(outcomes))
+                figures |= rate_figures(f"task/{metric_name(task)}/{role}_success", rate)
         return figures
 
     def _outputs(self) -> dict[str, bytes]:

@@ -11,6 +11,8 @@ from robot_flywheel.store import folders
 def past_failures(context: Context) -> list[Failure]:
     """Held-out episodes of earlier cycles. This cycle's have had no chance to be mended."""
     data = context.data
+    table = data.catalogue.table
+    several = table["task"][table["purpose"].eq("production")].nunique() > 1
     rows = data.catalogue.view("holdout").table
     rows = rows[rows["purpose"].eq("production") & rows["cycle"].lt(context.cycle.number)]
     return [
@@ -20,6 +22,7 @@ def past_failures(context: Context) -> list[Failure]:
             row.scene if isinstance(row.scene, str) else None,
             f"episode {row.name} of {row.recording.removeprefix(f'{folders.RECORDINGS}/')}",
             data.consensus[row.Index].failure_mode if row.Index in data.consensus else None,
+            row.task if several and isinstance(row.task, str) else "",
         )
         for row in rows.itertuples()
         if not data.judged.get(row.Index, True)

@@ -9,7 +9,8 @@ from robot_flywheel.evaluation.plans import (
     plan_files,
     plan_trials,
 )
-from robot_flywheel.gate.evidence import production_slices
+from robot_flywheel.evaluation.slices import task_slice
+from robot_flywheel.gate.tasks import production_slices, production_tasks
 from robot_flywheel.stage.context import Context
 from robot_flywheel.state.record import PLAN, Wait
 from robot_flywheel.state.transitions import Result
@@ -21,8 +22,12 @@ def new_plan(context: Context, name: str, scenes: int | Sequence[StagedScene]) -
     releases = context.candidate, context.cycle.incumbent
     described = context.settings.evaluation.scenes
     seed, slices = context.seed("trials"), production_slices(context)
+    tasks = production_tasks(context)
+    if not isinstance(scenes, int):  # a protected slice may be a task
+        texts = {task_slice(text): text for text in tasks}
+        scenes = [one._replace(task=one.task or texts.get(one.slices[0], "")) for one in scenes]
     # The project's id is random, and in nothing that the operator is handed.
-    return plan_trials(name, *releases, scenes, seed, slices, described, secret=context.record.id)
+    return plan_trials(name, *releases, scenes, seed, slices, described, context.record.id, tasks)
 
 
 def send(context: Context, plan: TrialPlan, summary: str) -> Result:

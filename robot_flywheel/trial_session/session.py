@@ -154,6 +154,8 @@ class _Session:
         console.print(
             f"\nTrial {number} of {len(self._trials)}: {scene.name}, {code}", style="bold"
         )
+        if scene.task:
+            console.print(f"Task: {scene.task}")
         if scene.setup:
             console.print(f"Setup: {scene.setup}")
         console.print(then)
@@ -171,12 +173,17 @@ class _Session:
             self._ended = "withdrawn"
             raise Stop
         if self._by_hand or robot is None:
-            console.print(f"Select {code}, and run it.")
+            console.print(f"Select {code}, and run it{' with that task' if scene.task else ''}.")
             return Draft(trial=number, started=True)
         draft = Draft(trial=number, robot=robot, token=uuid.uuid4().hex)
         self.sheet.save(draft)
         trial = Trial(
-            token=draft.token, scene=scene.name, code=code, arms=self._arms, operator=self._operator
+            token=draft.token,
+            scene=scene.name,
+            code=code,
+            arms=self._arms,
+            operator=self._operator,
+            task=scene.task or None,
         )
         console.print(f"Selecting {code} on {robot}. Do not start it yet.")
         ready = f"{robot} is ready. Start it."

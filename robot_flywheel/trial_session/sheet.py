@@ -7,6 +7,7 @@ from pydantic import Field
 from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.evaluation.plans import TrialPlan, trial_sheet
+from robot_flywheel.evaluation.slices import TASK
 from robot_flywheel.evaluation.trials import TrialRow, merge, read_trials
 from robot_flywheel.inbox.deliveries import InboxScan
 from robot_flywheel.inbox.results import outcome_sheets, trials_after
@@ -89,6 +90,7 @@ class SessionSheet:
             number = numbers.get((row.text("scene"), row.text("policy")), 0)
             if row.text("outcome") and (latest := known.get(number)):
                 cells = {name: row.text(name) for name in (*self._plan.conditions, "note")}
+                cells |= {TASK: row.text(TASK)} if row.text(TASK) else {}
                 cells |= {kind: "x" * bool(one) for kind, one in latest.incidents._asdict().items()}
                 answers[number] = cells | {"outcome": "success" if latest.success else "failure"}
         return answers

@@ -113,6 +113,8 @@ class Checks(NamedTuple):
     guards: Sequence[Versus]
     test: Plot | None
     alpha: float
+    tasks: Sequence[Versus] = ()
+    """Success at the site, with the state of the task's guard."""
 
 
 class Quality(NamedTuple):

@@ -32,11 +32,15 @@ def checks(context: Context, site: SiteEvidence | None) -> Checks:
     stages = [
         one for one in _QUESTIONS if context.cycle.candidate and (one != "review" or extended)
     ]
+    plans = context.data.plans_of(context.cycle, "trials")
+    tasks = {name: text for plan in plans for name, text in plan.tasks.items()}
+    guards = [one for one in site.ruling.guards if one.pairs] if site else []
     return Checks(
         [_row(context, stage, site) for stage in stages],
-        [_guard(one) for one in site.ruling.guards if one.pairs] if site else [],
+        [_guard(one) for one in guards if one.name not in tasks],
         site.test if site else None,
         context.settings.evaluation.alpha,
+        [_task(tasks[one.name], one) for one in guards if one.name in tasks],
     )
 
 
@@ -88,6 +92,12 @@ def _rates(context: Context, stage: Stage) -> Iterator[Versus]:
                 own, other = (share_of(x, drop.scenes) for x in (drop.candidate, drop.reference))
                 old = other if context.cycle.incumbent else None
                 yield Versus(one.name, own, old, "clearly worse" if one.regressed else "")
+
+
+def _task(text: str, guard: Guard) -> Versus:
+    failures = guard.candidate, guard.incumbent or 0
+    ours, theirs = (share_of(1 - count / guard.pairs, guard.pairs) for count in failures)
+    return Versus(text, ours, theirs, guard.state)
 
 
 def _guard(guard: Guard) -> Versus:

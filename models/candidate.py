@@ -14,6 +14,7 @@ from robot_flywheel.stage.policies import flagged
 from robot_flywheel.state.frozen_encoder import frozen_encoder
 from robot_flywheel.state.record import ReleaseEntry
 from robot_flywheel.training_set.build import build_training_set
+from robot_flywheel.training_set.correction_weights import share_of_corrections
 from robot_flywheel.training_set.data import TrainingData
 from robot_flywheel.training_set.sample_weights import training_episodes
 from robot_flywheel.training_set.shortfall import require_real_data
@@ -57,6 +58,7 @@ def make_candidate(context: Context) -> StoredCandidate:
     metrics = {
         **{name: part.frames for name, part in training_set.parts().items()},
         **{f"{why}_frames": n for why, n in training_set.real.frames_by_reason().items()},
+        "correction_share": share_of_corrections(training_set.real),
         **trained.figures,
         **choice.figures,
         "checkpoint_bytes": sum(file.size for file in release.listed()) or None,
@@ -70,5 +72,6 @@ def _episodes_behind(context: Context, candidate: Candidate) -> list[str]:
         return list(candidate.trained.episodes)
     catalogue, labels, _ = candidate.training_set.data
     used = training_episodes(catalogue, labels, context.settings)
+    used += [one.episode.id for one in candidate.training_set.recorded]
     marked = [name for name, label in labels.items() if label.keypoints and context.data.encoder]
     return list(dict.fromkeys([*used, *catalogue.table.index.intersection(marked)]))

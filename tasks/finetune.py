@@ -48,13 +48,16 @@ def _trained(stored: StoredCandidate) -> Result:
     )
     mixed = f", mixed {share:.0%} real" if simulated and share is not None else ""
     video = f", with video from {' and '.join(training_set.cameras)}" * bool(training_set.cameras)
+    weighed = ""
+    if corrected := stored.metrics.get("correction_share"):
+        weighed = f"Corrections weigh {corrected:.0%} of what people drove."
     return Result(
         "done",
         f"Trained {entry.version} on {frames[REAL]:,} real and "
         f"{simulated:,} simulated frames{mixed}{video}.",
         code="completed",
         warnings={"left_out": " ".join(training_set.notes)},
-        details={"calibrated_simulator": stored.on_calibration},
+        details={"calibrated_simulator": stored.on_calibration, "corrections": weighed},
         metrics=stored.metrics,
         outputs=trained.outputs,
         files=release.files(with_checkpoint=False),

@@ -1,10 +1,10 @@
-"""Every real episode that a project has: a row of facts each, with the arrays stored apart."""
+"""Every recorded episode that a project has: a row of facts each, with the arrays stored apart."""
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Final, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -56,10 +56,15 @@ _SCHEMA = pa.schema(
         "pack": pa.string(),  # the digest of the object that holds its arrays
         "pack_start": pa.int64(),
         "former_purpose": pa.string(),  # of a withdrawn episode
+        "world": pa.string(),
+        "simulated_purpose": pa.string(),  # what a simulated episode was recorded for
     }
 )
 WITHDRAWN = "withdrawn"
 """As its purpose, so that nothing selects it. It keeps its row, for lineage and for its labels."""
+SIMULATED: Final = "simulated"
+"""The purpose of every episode from the user's own simulator, so that nothing takes it for
+production, a correction or a demonstration. It is in no view but the one of this name."""
 _AS_IN_ORIGIN = tuple(
     key for key in Origin.model_fields if key not in ("name", "conditions", "clipped_frames")
 )
@@ -74,7 +79,8 @@ class CatalogueRow(NamedTuple):
 
     @property
     def origin(self) -> Origin:
-        row = self.row | {"purpose": self.row["former_purpose"] or self.row["purpose"]}
+        purposes = (self.row[key] for key in ("simulated_purpose", "former_purpose", "purpose"))
+        row = self.row | {"purpose": next(filter(None, purposes))}
         return Origin(
             name=None if row["name"] == str(row["episode_index"]) else row["name"],
             conditions=json.loads(row["conditions"]),
@@ -142,7 +148,10 @@ class Catalogue:
         given.loc[no_trial, ["split", "split_by"]] = None
         table = _to_pandas(pa.concat_tables(map(_to_arrow, (old.drop(given.index[again]), given))))
         table = table.loc[old.index.append(given.index[~again])]
-        return replace(self, table=assign_splits(table, splits))
+        real, placed = table["world"].ne(SIMULATED), ["split", "split_by"]
+        table.loc[real, placed] = assign_splits(table[real], splits)[placed]
+        table.loc[~real, placed] = "training", "block"
+        return replace(self, table=table)
 
     def withdraw(self, ids: Collection[str]) -> "Catalogue":
         table = self.table
@@ -183,7 +192,7 @@ class Catalogue:
         ids, *facts = (table[name].to_pylist() for name in KnownEpisode._fields if name != "place")
         return map(KnownEpisode, ids, range(len(ids)), *facts)
 
-    def view(self, *splits: Split) -> "Catalogue":
+    def view(self, *splits: Split | Literal["simulated"]) -> "Catalogue":
         """Only those splits. No other episode can be loaded through it.
 
         A scene can be run twice, as when it is corrected. If either run is held out, the other is
@@ -191,7 +200,8 @@ class Catalogue:
         """
         table, held_out = self.table, self.table["split"].eq("holdout")
         twin = table["scene"].isin(table["scene"][held_out].dropna()) & ~held_out
-        shown = table["split"].isin(splits) & table["purpose"].ne(WITHDRAWN) & ~twin
+        split = table["split"].mask(table["purpose"].eq(SIMULATED), SIMULATED)
+        shown = split.isin(splits) & table["purpose"].ne(WITHDRAWN) & ~twin
         return replace(self, table=table[shown])
 
     def through(self, image_encoder: ImageEncoder | None, store: Store) -> "Catalogue":
@@ -254,7 +264,10 @@ def _unseen(
 
 
 def _with_purpose(episode: Episode, default: Purpose) -> Episode:
-    purpose = episode.origin.purpose or ("correction" if episode.takeover.all() else default)
+    corrects = episode.takeover.all()
+    if episode.origin.world == SIMULATED:  # these are delivered only to be imitated
+        default, corrects = "demonstration", episode.takeover.any() and not corrects
+    purpose = episode.origin.purpose or ("correction" if corrects else default)
     if PLANNED_SCENE.fullmatch(episode.origin.scene or ""):
         purpose = "trial"
     if purpose != episode.origin.purpose:
@@ -280,7 +293,10 @@ def _batches(arrivals: Iterable[_Arrival]) -> Iterator[Sequence[_Arrival]]:
 
 def _facts(episode: Episode) -> dict[str, Any]:
     origin = episode.origin
+    simulated = origin.world == SIMULATED
     return {key: getattr(origin, key) for key in _AS_IN_ORIGIN} | {
+        "purpose": SIMULATED if simulated else origin.purpose,
+        "simulated_purpose": origin.purpose if simulated else None,
         "episode_index": episode.index,
         "name": origin.name or str(episode.index),
         "frames": len(episode),

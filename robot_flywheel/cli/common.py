@@ -19,7 +19,7 @@ SetOption = Annotated[
     typer.Option(
         "--set",
         metavar="KEY=VALUE",
-        help="A recording's origin: purpose, robot, release, day, operator, conditions.NAME.",
+        help="The origin: purpose, world, robot, release, day, operator, conditions.NAME.",
     ),
 ]
 

@@ -8,6 +8,8 @@ from pydantic import Field
 
 from robot_flywheel.schema import Frozen
 
+_CORRECTION_SHARE = 0.3
+
 
 class DataChoice(Frozen):
     """Which real episodes to train on. Holdouts and trials never are, whatever is chosen."""
@@ -91,6 +93,14 @@ class FinetuneSettings(Training):
         0.1,
         ge=0,
         description="The weight of a good autonomous frame. An operator's frame has weight 1.",
+    )
+    correction_share: float = Field(
+        _CORRECTION_SHARE,
+        ge=0,
+        lt=1,
+        exclude_if=lambda share: share == _CORRECTION_SHARE,
+        description="Corrections are raised to this share of the weight that they and the "
+        "demonstrations have together, by at most 20 times.",
     )
     multiply_corrections: bool | None = Field(
         None, description="Run corrections in new simulated scenes. Null: only with no expert."

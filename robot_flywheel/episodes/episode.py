@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
+from operator import not_
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -33,6 +34,9 @@ class Origin(Frozen):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     purpose: Purpose | None = Field(None, description="Why it was recorded.")
+    world: Literal["real", "simulated"] | None = Field(
+        None, exclude_if=not_, description="Where it ran. It is real unless this says otherwise."
+    )
     name: str | None = Field(None, description="What the line calls it, if not its index.")
     task: str | None = Field(None, description="The instruction that the robot was given.")
     robot: str | None = Field(None, description="The robot that ran it.")

@@ -180,7 +180,7 @@ def _tidy(typed: object, model: type[Origin], where: str) -> dict[str, Any]:
         if value in _BLANK:
             continue
         match key, value:
-            case "purpose", str():
+            case "purpose" | "world", str():
                 value = value.lower()
             case "day", str():
                 value = _day(value, where)

@@ -44,7 +44,7 @@ def whole_attempts(table: pd.DataFrame) -> pd.Series:
     drove_itself = table["takeover_frames"] < table["frames"]
     on_the_line = table["release"].notna() & table["started_at"].notna()
     mixed = drove_itself.groupby(table["recording"]).transform("any")
-    return ~table["unsplit"] & (mixed | on_the_line)
+    return ~table["unsplit"] & table["purpose"].ne("simulated") & (mixed | on_the_line)
 
 
 def among(episodes: pd.Index, ids: Collection[str]) -> Mask:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from typing import Self
 
 from robot_flywheel.config.settings import Settings
@@ -10,10 +11,15 @@ from robot_flywheel.episodes.episode import Episode, Split
 from robot_flywheel.robot.release import Release
 from robot_flywheel.sim.scenes import seed_of
 from robot_flywheel.simulators.simulator import Simulator
+from robot_flywheel.training_set.correction_weights import with_corrections_raised
 from robot_flywheel.training_set.data import TrainingData
 from robot_flywheel.training_set.sample_weights import training_episodes, weighted_episodes
 from robot_flywheel.training_set.samples import Reason, Sample, Samples
-from robot_flywheel.training_set.sim_data import ignores_real_data, simulated_samples
+from robot_flywheel.training_set.sim_data import (
+    ignores_real_data,
+    recorded_samples,
+    simulated_samples,
+)
 
 REAL, SIMULATED, CALIBRATED = "real_frames", "simulated_frames", "repaired_frames"
 """The parts' names in a release's lineage and in the stage's metrics."""
@@ -34,6 +40,8 @@ class TrainingSet:
     """Of the frames that training draws, if there are simulated ones."""
     calibrated_share: float
     """Of the rest."""
+    recorded: Samples = field(default_factory=Samples)
+    """Those of `simulated` that the user delivered. Only they can have video."""
     cameras: tuple[str, ...] = ()
     """Those of which every episode has video, once a trainer has asked for any."""
     notes: tuple[str, ...] = ()
@@ -44,7 +52,10 @@ class TrainingSet:
         return replace(self, calibrated=Samples(), calibrated_share=0)
 
     def without_simulation(self) -> Self:
-        return replace(self.without_calibrated(), simulated=Samples())
+        return self.simulating_only(Samples())
+
+    def simulating_only(self, recorded: Samples) -> Self:
+        return replace(self.without_calibrated(), simulated=recorded, recorded=recorded)
 
     def parts(self) -> dict[str, Samples]:
         return {REAL: self.real, SIMULATED: self.simulated, CALIBRATED: self.calibrated}
@@ -53,8 +64,8 @@ class TrainingSet:
         return {name: part.digest for name, part in self.parts().items() if part}
 
     def episodes(self) -> list[str]:
-        """The real ones that train, by id."""
-        return [one.episode.id for one in self.real if one.reason != "imagined"]
+        """The catalogue's that train, by id."""
+        return [one.episode.id for one in (*self.real, *self.recorded) if one.reason != "imagined"]
 
 
 def build_training_set(
@@ -77,6 +88,9 @@ def build_training_set(
         if carried is not None and ignores_real_data(simulator, settings):
             key = f"simulated in cycle {cycle} from {start and start.manifest.digest}"
             simulated = carried.setdefault(key, simulated)
+    recorded = Samples(partial(recorded_samples, data, settings))
+    if len(data.catalogue.view("simulated").table):
+        simulated = Samples(partial(chain, simulated, recorded))
     if twin := _calibrated(settings, data, simulator):
         episodes = math.ceil(share * settings.pretrain.episodes)
         fewer = settings.but(pretrain=settings.pretrain.but(episodes=episodes))
@@ -88,6 +102,7 @@ def build_training_set(
         validation=real_samples(data, "validation", settings),
         simulated=simulated,
         calibrated=calibrated,
+        recorded=recorded,
         real_fraction=settings.finetune.real_fraction,
         calibrated_share=share if twin else 0,
     )
@@ -100,7 +115,14 @@ def build_training_set(
 
 def real_samples(data: TrainingData, split: Split, settings: Settings) -> Samples:
     weighted = partial(weighted_episodes, data.catalogue.view(split), data.labels, settings)
-    return Samples(lambda: (Sample(one, weights, _reason(one)) for one, weights in weighted()))
+    # A published method is its weights.
+    share = settings.finetune.correction_share * (settings.finetune.weighting == "labels")
+
+    def load() -> list[Sample]:
+        samples = (Sample(one, weights, _reason(one)) for one, weights in weighted())
+        return with_corrections_raised(samples, share)
+
+    return Samples(load)
 
 
 def _reason(episode: Episode) -> Reason:

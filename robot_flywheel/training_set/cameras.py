@@ -102,7 +102,8 @@ def with_video(
     """
     listed, table = project.settings.outside.cameras, training_set.data.catalogue.table
     recorded = training_set.real.where(lambda one: one.reason != "imagined")
-    coverage = CameraCoverage.of(project.store, [one.episode for one in recorded])
+    deciding = recorded or training_set.recorded
+    coverage = CameraCoverage.of(project.store, [one.episode for one in deciding])
     if listed is None:
         others = coverage.cameras or _cameras_passed_over(training_set, project.store, settings)
         needed = dict.fromkeys(others, "which other episodes have")
@@ -123,13 +124,23 @@ def with_video(
         view = training_set.data.catalogue.view("training")
         # Some weights are shares of the whole, so they are worked out again.
         rest = training_set.data._replace(
-            catalogue=replace(view, table=view.table.drop(list(lacking)))
+            catalogue=replace(view, table=view.table.drop(list(lacking), errors="ignore"))
         )
         recorded = real_samples(rest, "training", settings)
+    delivered = training_set.recorded
     if settings.simulation:
-        notes.append("Simulated episodes have no video, so they are left out.")
+        which = f" of {settings.simulation.cell}" * bool(delivered)
+        notes.append(f"Simulated episodes{which} have no video, so they are left out.")
+    filmed = delivered.where(
+        lambda one: all(is_filmed(project.store, one.episode, key) for key in cameras)
+    )
+    if unfilmed := len(delivered) - len(filmed):
+        notes.append(
+            f"{unfilmed:,} of {len(delivered):,} recorded simulated episodes lack video from "
+            f"{' or '.join(cameras)}, so they are left out."
+        )
     return replace(
-        training_set.without_simulation(), real=recorded, cameras=cameras, notes=tuple(notes)
+        training_set.simulating_only(filmed), real=recorded, cameras=cameras, notes=tuple(notes)
     )
 
 

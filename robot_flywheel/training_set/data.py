@@ -1,8 +1,8 @@
-"""The real episodes, labels and calibration that a training set is built from."""
+"""The recorded episodes, labels and calibration that a training set is built from."""
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple, Self
+from typing import Final, NamedTuple, Self
 
 from robot_flywheel.calibration.record import Calibration
 from robot_flywheel.catalogue.catalogue import Catalogue
@@ -10,6 +10,8 @@ from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.labels.ledger import Consensus
 from robot_flywheel.simulators.simulator import Simulator
 from robot_flywheel.stage.context import Context
+
+_TO_TRAIN_ON: Final = ("training", "validation", "simulated")
 
 
 class TrainingData(NamedTuple):
@@ -21,7 +23,7 @@ class TrainingData(NamedTuple):
     def of(cls, data: ProjectData, simulator: Simulator | None) -> Self:
         """It holds no holdout or trial episode."""
         calibration = data.calibration(simulator.fingerprint) if simulator else None
-        return cls(data.reencoded.view("training", "validation"), data.consensus, calibration)
+        return cls(data.reencoded.view(*_TO_TRAIN_ON), data.consensus, calibration)
 
     @classmethod
     def before_cycle(cls, context: Context) -> Self:
@@ -29,7 +31,7 @@ class TrainingData(NamedTuple):
         record, cycle, simulator = context.record, context.cycle, context.simulator
         stored = cycle.before.but(withdrawn=record.data.withdrawn)
         then = ProjectData(context.project, record.but(data=stored))
-        now = context.data.catalogue.view("training", "validation")
+        now = context.data.catalogue.view(*_TO_TRAIN_ON)
         if cycle.incumbent and simulator and simulator.has_camera:
             encoder = context.data.release(cycle.incumbent).image_encoder()
             now = now.through(encoder, context.project.store)

@@ -11,7 +11,14 @@ import numpy as np
 from robot_flywheel.episodes.episode import Episode, Floats
 
 Reason: TypeAlias = Literal[
-    "demonstration", "correction", "autonomous", "expert", "multiplied", "coached", "imagined"
+    "demonstration",
+    "correction",
+    "autonomous",
+    "expert",
+    "multiplied",
+    "coached",
+    "imagined",
+    "recorded",
 ]
 
 

@@ -67,11 +67,13 @@ def require_real_data(
     """A simulator alone would give a candidate, but not the one that the settings ask for."""
     if cause := mistake_in(settings.finetune.data, table, cycle):
         raise DataMissing(cause)
-    if training_set.real or (training_set.calibrated_share and not training_set.real_fraction):
+    teaches = training_set.calibrated_share or training_set.recorded
+    if training_set.real or (teaches and not training_set.real_fraction):
         return
     view = training_set.data.catalogue.view("training")
     if cause := too_narrow(view, training_set.data.labels, settings):
         raise DataMissing(cause)
     driven = view.table["takeover_frames"].gt(0).sum()
     unused = f" The {driven:,} in which a person drove failed, or are excluded."
-    raise NothingToTrainOn(unused if driven else "")
+    alone = " To train on the simulated recordings alone, set finetune.real_fraction: 0."
+    raise NothingToTrainOn((unused if driven else "") + alone * bool(training_set.recorded))

@@ -1,4 +1,4 @@
-"""Simulated episodes to imitate: an expert's, or multiplied demonstrations and corrections."""
+"""Simulated episodes to imitate: an expert's, multiplied ones, and the user's own recordings."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -7,6 +7,7 @@ from robot_flywheel import progress
 from robot_flywheel.config.settings import Settings
 from robot_flywheel.episodes.episode import Episode
 from robot_flywheel.errors import InputError, Unsupported
+from robot_flywheel.labels.ledger import Consensus
 from robot_flywheel.robot.release import Release
 from robot_flywheel.robot.runtime import OnnxPolicy
 from robot_flywheel.sim import divergence
@@ -15,6 +16,7 @@ from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.sim.sources import Source
 from robot_flywheel.simulators.rollouts import roll_out
 from robot_flywheel.simulators.simulator import Simulator
+from robot_flywheel.training_set.correction_weights import with_corrections_raised
 from robot_flywheel.training_set.data import TrainingData
 from robot_flywheel.training_set.demonstrations import (
     as_sources,
@@ -23,6 +25,7 @@ from robot_flywheel.training_set.demonstrations import (
     multiplies_corrections,
     uses_expert,
 )
+from robot_flywheel.training_set.label_weights import frame_weights
 from robot_flywheel.training_set.multiply import coached_episodes, multiply
 from robot_flywheel.training_set.sample_weights import training_episodes
 from robot_flywheel.training_set.samples import Sample
@@ -65,6 +68,17 @@ def simulated_samples(
         yield from (Sample.whole(one, "multiplied") for one in made)
     if start and start.manifest.kind == "onnx":
         yield from (Sample.whole(one, "coached") for one in coach(start.weights))
+
+
+def recorded_samples(data: TrainingData, settings: Settings) -> list[Sample]:
+    """Recordings from the user's own simulator. There, the log's word for a success is enough."""
+    view, tuning, samples = data.catalogue.view("simulated"), settings.finetune, []
+    for one in view.stream(view.table.index):
+        logged = Consensus("success", None, None, False) if one.reported_success else None
+        label = data.labels.get(one.id, logged)
+        weights = frame_weights(one, label, settings.channels.fps, tuning.autonomous_weight)
+        samples.append(Sample(one, weights, "recorded"))
+    return with_corrections_raised(samples, tuning.correction_share)
 
 
 def ignores_real_data(simulator: Simulator, settings: Settings) -> bool:

@@ -11,6 +11,7 @@ def catalogue(releases, minutes=None, **columns):
     start = pd.Timestamp("2027-01-04", tz="UTC")
     started_at = None if minutes is None else start + pd.to_timedelta(minutes, "min")
     usual = {"canary": True, "purpose": "production", "robot": "arm-1", "day": date(2027, 1, 4)}
+    usual["task"] = "Pick"
     return pd.DataFrame(
         usual | {"conditions": "{}", "release": list(releases), "started_at": started_at} | columns,
         index=[str(row) for row in range(len(releases))],
@@ -43,6 +44,11 @@ def test_arrival_stands_in_for_time_and_unknown_robots_pair():
 )
 def test_only_comparable_episodes_pair(columns):
     assert pairs(catalogue("cii", **columns)) == [("0", "2")]
+
+
+def test_a_pair_shares_its_task_where_tasks_are_slices():
+    table = catalogue("cii", task=["Pick", "Wipe", "pick "])
+    assert pair_up(table, table.index, "c", "i", (), ["task"]) == [("0", "2")]
 
 
 def test_used_episodes_are_left_out():

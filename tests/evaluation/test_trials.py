@@ -38,7 +38,7 @@ def read(rows):
 
 def counted(plan, rows):
     """The candidate's outcomes, the incumbent's, and the rest of the tally."""
-    pairs, *rest, _ = tally(plan, rows)
+    pairs, *rest = tally(plan, rows)[:4]
     arms = [[run.success for pair in pairs for run in pair.runs[arm : arm + 1]] for arm in (0, 1)]
     return (*arms, *rest)
 

@@ -2,7 +2,8 @@
 
 python benchmarks/video.py DATASET
 
-Each filmed episode in turn is changed for two seconds, and scored against the others as they are.
+It has one camera. Each filmed episode in turn is changed for two seconds, and scored
+against the others as they are.
 """
 
 import argparse
@@ -15,6 +16,7 @@ import numpy as np
 from robot_flywheel.cli.encoder import SIDE, encoder_for
 from robot_flywheel.episodes.episode import SIGHT
 from robot_flywheel.episodes.opening import open_recording, store_of
+from robot_flywheel.episodes.sight import filmed_blocks
 from robot_flywheel.episodes.video import read_frames
 from robot_flywheel.robot.frozen_encoder import Viewer
 from robot_flywheel.robot.image_encoder import ImageEncoder
@@ -39,10 +41,11 @@ CHANGES = {
 }
 
 
-def triaged(episodes: list, row: int) -> tuple[float, int, int | None]:
+def triaged(episodes: list, camera: str, row: int) -> tuple[float, int, int | None]:
     """That episode's sigmas for sight, its place in the queue and its moment."""
     ids, none = [str(one) for one in range(len(episodes))], np.zeros(len(episodes), bool)
-    pool = Pool(ids, ["all"] * len(ids), measure(episodes), *[none] * 10, strata=["all"] * len(ids))
+    signals = measure(episodes, [camera])
+    pool = Pool(ids, ["all"] * len(ids), signals, *[none] * 10, strata=["all"] * len(ids))
     scores = score(pool, 0.05, seed=0)
     place = 1 + int((scores.values > scores.values[row]).sum())
     queue = shortlist(pool, scores, place, 0, lambda asked: [episodes[int(one)] for one in asked])
@@ -53,25 +56,27 @@ def main(dataset: Path) -> None:
     recording, store = open_recording(dataset), store_of(dataset)
     sight = encoder_for(dataset, None, None, None, SIDE)
     channels = sight.added_to(recording.channels)
+    (camera,) = channels.sighted
     viewer, image_encoder = (
         Viewer(sight.encoder, channels, store),
         ImageEncoder(sight.encoder, channels),
     )
     began = time.process_time()
     episodes = list(map(viewer.see, recording.episodes()))
-    filmed = [row for row, one in enumerate(episodes) if one.is_sighted]
+    filmed = [row for row, one in enumerate(episodes) if filmed_blocks(one, [camera])]
     each_ms = 1e3 * (time.process_time() - began) / sum(len(episodes[row]) for row in filmed)
     print(f"{len(filmed)} of {len(episodes)} filmed, {each_ms:.0f} ms of CPU a frame")
     for row in filmed:
         episode, count = episodes[row], round(2 * channels.fps)
-        start, ref = len(episode) // 2, episode.videos[sight.camera.key]
+        start, ref = len(episode) // 2, episode.videos[camera]
         ref = ref.from_frame(start)
         pictures = np.array(list(read_frames(store, ref, count)))
         for name, change in CHANGES.items():
             seen = episode.observations[SIGHT].copy()
             seen[start : start + count] = image_encoder.look(change(pictures))[0]
             changed = replace(episode, observations=episode.observations | {SIGHT: seen})
-            sigmas, place, frame = triaged([*episodes[:row], changed, *episodes[row + 1 :]], row)
+            among = [*episodes[:row], changed, *episodes[row + 1 :]]
+            sigmas, place, frame = triaged(among, camera, row)
             print(
                 f"episode {episode.index}, {name} from frame {start}: {sigmas:.1f} sigmas, "
                 f"place {place}, frame {frame}"

@@ -46,7 +46,7 @@ class Annotated(NamedTuple):
 
 def site_pictures(context: Context, episodes: Iterable[str]) -> tuple[list[str], Pictures]:
     """Those of the episodes that have a picture, and the first of each."""
-    names, camera = list(episodes), context.settings.channels.camera
+    names, camera = list(episodes), context.settings.channels.first_camera
     assert camera
     loaded = context.data.catalogue.episodes(names)
     pictures, rows = first_pictures(context.project.store, loaded, camera)
@@ -54,7 +54,7 @@ def site_pictures(context: Context, episodes: Iterable[str]) -> tuple[list[str],
 
 
 def annotated(context: Context, cell: Cell, *splits: Split) -> Annotated:
-    assert cell.sight and cell.channels.camera
+    assert cell.sight and cell.channels.first_camera
     labels, own = context.data.consensus, set(cell.sight.keypoints)
     names, pictures = site_pictures(
         context,
@@ -69,7 +69,7 @@ def annotated(context: Context, cell: Cell, *splits: Split) -> Annotated:
         found = [[labels[n].keypoints.get(point, (np.nan,) * 2) for point in points] for n in names]
         return np.reshape(found, (len(names), len(points), 2))
 
-    elements = cell.channels.observations[cell.channels.camera.feeds].names
+    elements = cell.channels.observations[cell.channels.first_camera.feeds].names
     unknown = np.full((len(names), len(elements)), np.nan)
     marked = LabelledImages(pictures, marks(list(cell.sight.keypoints)), unknown)
     return Annotated(names, marked, marks(list(cell.sight.landmarks)))

@@ -37,8 +37,8 @@ class Encoder(nn.Module):
     def __init__(self, channels: Channels, mirror: Sequence[int]) -> None:
         """`mirror` has the keypoint that each becomes in a mirror."""
         super().__init__()
-        assert channels.camera
-        self.camera, self.mirror = channels.camera, list(mirror)
+        assert channels.first_camera
+        self.camera, self.mirror = channels.first_camera, list(mirror)
         self.keypoints = keypoints = len(mirror)
         self.elements = channels.observations[self.camera.feeds]
         self.is_flag = np.array(self.elements.units) == "1"

@@ -1,10 +1,11 @@
 """The built-in policy's trainer, in this process."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
+from robot_flywheel.episodes.sight import filmed_blocks
 from robot_flywheel.errors import Unsupported
 from robot_flywheel.models.policy.batches import BatchMix
 from robot_flywheel.models.policy.dataset import FrameDataset, dataset_of
@@ -97,18 +98,20 @@ class BuiltInTrainer(Trainer):
 
     def _require_video(self, training_set: TrainingSet) -> None:
         """Or the pretrained encoder's channel would always be blank in training."""
-        camera, (catalogue, labels, _) = self.settings.channels.camera, training_set.data
-        if not (camera and camera.frozen):
-            return
+        cameras, (catalogue, labels, _) = self.settings.channels.sighted, training_set.data
         view = catalogue.view("training")
-        chosen = training_episodes(view, labels, self.settings)
-        if not chosen or any(one.is_sighted for one in view.stream(chosen)):
+        if not (cameras and (chosen := training_episodes(view, labels, self.settings))):
             return
-        if any(one.is_sighted for one in view.stream(view.table.index)):
-            raise DataMissing(
-                f"None of the {len(chosen):,} episodes to train on has video from {camera.key}, "
-                "which other episodes have. Deliver their video, or widen finetune.data."
-            )
+
+        def has_video(episodes: Iterable[str], camera: str) -> bool:
+            return any(camera in filmed_blocks(one, cameras) for one in view.stream(episodes))
+
+        for camera in cameras:
+            if not has_video(chosen, camera) and has_video(view.table.index, camera):
+                raise DataMissing(
+                    f"None of the {len(chosen):,} episodes to train on has video from {camera}, "
+                    "which other episodes have. Deliver their video, or widen finetune.data."
+                )
 
 
 def _run_job(jobs: Sequence[Job], number: int) -> TrainingRun:

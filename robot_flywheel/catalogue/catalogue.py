@@ -214,7 +214,7 @@ class Catalogue:
         return replace(
             self,
             _encoder_and_store=(image_encoder, store)
-            if image_encoder and not image_encoder.camera.frozen
+            if image_encoder and not image_encoder.is_frozen
             else None,
         )
 

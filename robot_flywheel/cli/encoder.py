@@ -16,7 +16,8 @@ EncoderOption = Annotated[
     typer.Option(metavar="NAME", help=f"Encode the video with a timm model, such as {DEFAULT}."),
 ]
 CameraOption = Annotated[
-    str | None, typer.Option(metavar="KEY", help="Which camera to use, if there are several.")
+    list[str] | None,
+    typer.Option(metavar="KEY", help="Encode only this camera. It may be repeated."),
 ]
 SideOption = Annotated[
     int, typer.Option(metavar="PIXELS", min=32, max=1024, help="The side of the encoder's input.")
@@ -24,14 +25,19 @@ SideOption = Annotated[
 
 
 def encoder_for(
-    path: Path, mapping: "TableMapping | None", encoder: str | None, camera: str | None, side: int
+    path: Path,
+    mapping: "TableMapping | None",
+    encoder: str | None,
+    cameras: list[str] | None,
+    side: int,
 ) -> "FrozenEncoder":
+    from robot_flywheel.episodes.find_cameras import find_cameras
     from robot_flywheel.episodes.opening import open_recording, store_of
-    from robot_flywheel.episodes.video import find_camera
     from robot_flywheel.progress import busy
 
-    found = find_camera(store_of(path), open_recording(path, mapping).episodes(), camera, str(path))
+    episodes = open_recording(path, mapping).episodes()
+    sizes = find_cameras(store_of(path), episodes, cameras or (), str(path))
     with busy("Preparing the encoder"):
         from robot_flywheel.models.encoders.pretrained import pretrained_sight
 
-        return pretrained_sight(encoder or DEFAULT, *found, side)
+        return pretrained_sight(encoder or DEFAULT, sizes, side)

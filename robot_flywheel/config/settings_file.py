@@ -54,10 +54,11 @@ def _lines(section: Frozen, path: tuple[str, ...] = ()) -> list[str]:
 
 
 class _Dumper(yaml.SafeDumper):
-    """Lists and texts stay on one line, so that a comment can follow them."""
+    """Lists of values and texts stay on one line, so that a comment can follow them."""
 
     def represent_sequence(self, tag: str, sequence: Any, flow_style: bool | None = None) -> Any:
-        return super().represent_sequence(tag, sequence, flow_style=True)
+        is_flat = not any(isinstance(one, dict) for one in sequence)
+        return super().represent_sequence(tag, sequence, flow_style=is_flat)
 
     def represent_scalar(self, tag: str, value: str, style: str | None = None) -> Any:
         return super().represent_scalar(tag, value, style if value.isprintable() else '"')

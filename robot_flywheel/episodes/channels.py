@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Collection, Iterable
-from typing import Self
+from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, TypeAdapter, field_validator, model_validator
 
 from robot_flywheel.episodes.episode import SIGHT
 from robot_flywheel.errors import InputError, choices
@@ -32,7 +32,10 @@ class Channel(Frozen):
 
 
 class Camera(Frozen):
-    """A camera whose frames a release's encoder turns into one observation channel."""
+    """A camera whose frames a release's encoder turns into an observation channel.
+
+    Several share one frozen encoder, and fill equal blocks of its channel in their order.
+    """
 
     key: str = Field(
         pattern=r"^[^/\\.][^/\\]*$",
@@ -64,7 +67,43 @@ class Channels(Frozen):
         min_length=1, description="The policy's inputs, under LeRobot's keys."
     )
     action: Channel = Field(description="What the policy returns.")
-    camera: Camera | None = Field(None, description="Null if the policy sees no pictures.")
+    camera: Camera | tuple[Camera, ...] | None = Field(
+        None, description="One, or a list that share a frozen encoder. Null: no pictures."
+    )
+
+    @field_validator("camera", mode="before")
+    @classmethod
+    def _in_one_form(cls, given: Any) -> Any:
+        """Equal channels need equal digests. An error then names a key, and not each form."""
+        if not isinstance(given, list | tuple):
+            return given if given is None else Camera.model_validate(given)
+        cameras = TypeAdapter(tuple[Camera, ...]).validate_python(given)
+        return cameras if len(cameras) > 1 else next(iter(cameras), None)
+
+    @property
+    def cameras(self) -> tuple[Camera, ...]:
+        return (self.camera,) if isinstance(self.camera, Camera) else self.camera or ()
+
+    @property
+    def first_camera(self) -> Camera | None:
+        """The one that a cell draws, and on whose pictures keypoints are marked."""
+        return next(iter(self.cameras), None)
+
+    @property
+    def frozen(self) -> str | None:
+        """The digest of the cameras' pretrained encoder, if they have one."""
+        return self.cameras[0].frozen if self.cameras else None
+
+    @property
+    def sighted(self) -> tuple[str, ...]:
+        """The keys of the cameras that have a block in `SIGHT`."""
+        return tuple(camera.key for camera in self.cameras if camera.frozen)
+
+    @property
+    def sensed(self) -> dict[str, Channel]:
+        """The observations that no camera feeds."""
+        fed = {camera.feeds for camera in self.cameras}
+        return {key: channel for key, channel in self.observations.items() if key not in fed}
 
     @property
     def named(self) -> dict[str, Channel]:
@@ -73,34 +112,44 @@ class Channels(Frozen):
 
     def origins(self) -> dict[int, tuple[str, int]]:
         """The camera's `relative_to`, by position: an element, to a channel and its element."""
-        if self.camera is None:
-            return {}
-        own, others = self.observations[self.camera.feeds].names, self._sensed()
-        relative = self.camera.relative_to.items()
-        return {own.index(name): others[origin] for name, origin in relative}
+        return {
+            self.observations[camera.feeds].names.index(name): self._elements()[origin]
+            for camera in self.cameras
+            for name, origin in camera.relative_to.items()
+        }
 
-    def _sensed(self) -> dict[str, tuple[str, int]]:
-        """CHANNEL.NAME to its channel and position, for all that the camera does not feed."""
+    def _elements(self) -> dict[str, tuple[str, int]]:
+        """CHANNEL.NAME to its channel and position, for all that is sensed."""
         return {
             f"{key}.{name}": (key, index)
-            for key, channel in self.observations.items()
+            for key, channel in self.sensed.items()
             for index, name in enumerate(channel.names)
-            if not (self.camera and key == self.camera.feeds)
         }
 
     @model_validator(mode="after")
-    def _camera_fits(self) -> Self:
-        if (camera := self.camera) is None:
-            return self
-        if camera.key in self.observations:
-            raise ValueError(f"camera.key, {camera.key}, is a channel's too. Rename one of them")
-        if camera.frozen and camera.feeds != SIGHT:
-            raise ValueError(f"camera.feeds is {camera.feeds!r}. A frozen encoder feeds {SIGHT}")
-        _require_among("camera.feeds", [camera.feeds], self.observations)
-        _require_among(
-            "camera.relative_to", camera.relative_to, self.observations[camera.feeds].names
-        )
-        _require_among("camera.relative_to", camera.relative_to.values(), self._sensed())
+    def _cameras_fit(self) -> Self:
+        keys = [camera.key for camera in self.cameras]
+        for camera in self.cameras:
+            if camera.key in self.observations:
+                raise ValueError(
+                    f"camera.key, {camera.key}, is a channel's too. Rename one of them"
+                )
+            if keys.count(camera.key) > 1:
+                raise ValueError(f"camera lists {camera.key} twice. Remove one")
+            if camera.frozen and camera.feeds != SIGHT:
+                raise ValueError(
+                    f"camera.feeds is {camera.feeds!r}. A frozen encoder feeds {SIGHT}"
+                )
+            _require_among("camera.feeds", [camera.feeds], self.observations)
+            names = self.observations[camera.feeds].names
+            _require_among("camera.relative_to", camera.relative_to, names)
+            _require_among("camera.relative_to", camera.relative_to.values(), self._elements())
+            shares = camera.frozen and camera.frozen == self.frozen and not camera.relative_to
+            if len(keys) > 1 and (not shares or len(names) % len(keys)):
+                raise ValueError(
+                    f"several cameras need the same `frozen` encoder, equal blocks of {SIGHT} and "
+                    "no `relative_to`. `flywheel init --encoder` sets them up"
+                )
         return self
 
     @model_validator(mode="after")
@@ -127,10 +176,12 @@ class Channels(Frozen):
         the camera.
         """
         problems, needed = [], self.named
-        if self.camera and (live or found.camera) and str(found.camera) != str(self.camera):
-            has = f"its camera is {found.camera}" if found.camera else "it has no camera"
-            problems.append(f"{has}, and {owner}'s is {self.camera}")
-        if self.camera and self.camera.frozen and (live or SIGHT not in found.observations):
+        there = [str(camera) for camera in found.cameras]
+        for camera in self.cameras if live or there else ():
+            if str(camera) not in there:
+                has = f"its camera is {' or '.join(there)}" if there else "it has no camera"
+                problems.append(f"{has}, and {owner}'s is {camera}")
+        if self.frozen and (live or SIGHT not in found.observations):
             del needed[SIGHT]
         if not math.isclose(found.fps, self.fps, rel_tol=1e-6):
             problems.append(f"it runs at {found.fps:g} Hz, and {owner} at {self.fps:g} Hz")

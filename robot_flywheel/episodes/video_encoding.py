@@ -1,6 +1,7 @@
 """Encoding pictures as H.264."""
 
 import io
+from collections.abc import Mapping
 from fractions import Fraction
 
 import av
@@ -23,12 +24,19 @@ _ENCODING = {
 class VideoEncoder:
     """An mp4 in the making, in which frame t is shown at exactly t / fps seconds."""
 
-    def __init__(self, height: int, width: int, fps: float, pixel_format: str) -> None:
+    def __init__(
+        self,
+        height: int,
+        width: int,
+        fps: float,
+        pixel_format: str,
+        options: Mapping[str, str] = _ENCODING,
+    ) -> None:
         self.frames = 0
         self._buffer = io.BytesIO()
         self._container = av.open(self._buffer, "w", format="mp4")
         rate = Fraction(fps).limit_denominator(1001)
-        self._stream = self._container.add_stream("libx264", rate=rate, options=_ENCODING)
+        self._stream = self._container.add_stream("libx264", rate=rate, options=dict(options))
         self._stream.width, self._stream.height, self._stream.pix_fmt = width, height, pixel_format
         self._tick, self._converter = 1 / rate, VideoReformatter()
 

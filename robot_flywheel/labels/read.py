@@ -50,8 +50,8 @@ def read_delivery(
 ) -> list[Label | Export]:
     """What a file adds to a ledger. An export with no annotation left may still delete some."""
     if is_export(data, name):
-        return [_export(data, name, taxonomy, frames, channels.camera, channels.fps)]
-    return [*read_labels(data, name, taxonomy, frames, channels.camera)]
+        return [_export(data, name, taxonomy, frames, channels.first_camera, channels.fps)]
+    return [*read_labels(data, name, taxonomy, frames, channels.first_camera)]
 
 
 def _export(

@@ -1,5 +1,7 @@
 """Settings that are each sound, and yet do not fit the cell or what is stored."""
 
+from pydantic_core import to_json
+
 from robot_flywheel.config.experimental import unavailable
 from robot_flywheel.config.settings import SETTINGS_FILE
 from robot_flywheel.errors import InputError
@@ -42,7 +44,7 @@ def check_settings(project: Project, record: Record) -> None:
                 "project's data was stored. Put them back, or start a new project."
             )
         if first.camera != settings.channels.camera:
-            was = first.camera.model_dump_json() if first.camera else "null"
+            was = to_json(first.camera).decode()
             raise InputError(
                 f"{file}: channels.camera was {was} when this project's data was stored. "
                 "Put it back, or start a new project."

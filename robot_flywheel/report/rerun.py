@@ -31,10 +31,9 @@ def reruns(context: Context, episodes: Collection[str]) -> tuple[dict[str, Rerun
     versions = [context.cycle.incumbent, context.cycle.candidate]
     if len(known := [one for one in versions if one]) < 2:
         return {}, ""
-    camera = context.settings.channels.camera
     if any(context.record.release(one).kind == "outside" for one in known):
         return {}, "An external checkpoint is not run for a report."
-    if camera and not camera.triggered:
+    if not all(camera.triggered for camera in context.settings.channels.cameras):
         return {}, "A policy that takes video is not run for a report."
     try:
         return _ran(context, context.required_simulator(), known, episodes)

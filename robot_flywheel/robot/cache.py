@@ -140,9 +140,12 @@ def _tried(release: Release) -> Ready:
     policy.reset(np.ones(1, bool))
     zeros = {key: np.zeros((1, len(one.names))) for key, one in channels.observations.items()}
     if isinstance(policy, CameraPolicy):
-        camera = policy.camera
-        black = np.zeros((1, camera.height, camera.width, 3), np.uint8)
-        if (shape := policy.image_encoder.look(black)[0].shape) != zeros[camera.feeds].shape:
+        black = {
+            camera.key: np.zeros((1, camera.height, camera.width, 3), np.uint8)
+            for camera in channels.cameras
+        }
+        ((feeds, features),) = policy.another().see(zeros | black).items()
+        if (shape := features.shape) != zeros[feeds].shape:
             raise FlywheelError(
                 f"Its encoder returns features of shape {shape}, unlike its manifest."
             )

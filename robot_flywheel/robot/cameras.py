@@ -7,6 +7,7 @@ import numpy as np
 
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Pictures
+from robot_flywheel.episodes.sight import short_name
 from robot_flywheel.robot.periodic import WarnOnce
 from robot_flywheel.robot.video_recorder import Video, VideoRecorder
 
@@ -14,12 +15,23 @@ from robot_flywheel.robot.video_recorder import Video, VideoRecorder
 class Cameras:
     def __init__(self, channels: Channels, warn: WarnOnce) -> None:
         self._fps, self._warn = channels.fps, warn
-        self._declared = {*channels.observations, channels.camera and channels.camera.key}
+        self._cameras = [camera.key for camera in channels.cameras]
+        self._declared = {*channels.observations, *self._cameras}
         self._reels: dict[str, VideoRecorder] = {}
 
     def __contains__(self, key: str) -> bool:
         """Whether that camera has had a frame."""
         return key in self._reels
+
+    def by_key(self, observations: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The same, with the release's cameras under their keys, whatever the robot calls them."""
+        named = dict(observations)
+        for key in observations.keys() - self._declared:
+            for camera in self._cameras:
+                is_it = key == short_name(camera) or _video_name(str(key)) == camera
+                if is_it and named.get(camera) is None and key in named:
+                    named[camera] = named.pop(key)
+        return named
 
     def others(self, observations: Mapping[str, Any]) -> dict[str, Pictures]:
         """The frames that the release does not declare, by LeRobot's key.

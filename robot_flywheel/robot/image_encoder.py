@@ -1,4 +1,4 @@
-"""A release's encoder: from a camera's raw frames to the channel that its policy reads."""
+"""A release's encoder: from its cameras' raw frames to the channel that its policy reads."""
 
 from collections.abc import Mapping
 from copy import copy
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Floats, Mask, Pictures
 from robot_flywheel.episodes.policy import Decision
+from robot_flywheel.errors import InputError
 from robot_flywheel.robot.runtime import OnnxPolicy, session_of
 
 PICTURES = "pictures"
@@ -21,14 +22,15 @@ SIMULATED = "simulated_features"
 
 class ImageEncoder:
     def __init__(self, encoder: bytes, channels: Channels, real: bool = True) -> None:
-        assert channels.camera, "only a project with a camera has an encoder"
-        self.camera, self._session = channels.camera, session_of(encoder)
+        assert channels.cameras, "only a project with a camera has an encoder"
+        self.cameras, self._session = channels.cameras, session_of(encoder)
+        self.feeds, self.is_frozen = self.cameras[0].feeds, bool(channels.frozen)
         self._origins = channels.origins()
         has_own = SIMULATED in [output.name for output in self._session.get_outputs()]
         self._outputs = (SIMULATED, OUTPUTS[1]) if has_own and not real else OUTPUTS
 
     def look(self, pictures: Pictures) -> tuple[Floats, Floats]:
-        """Features, (B, n), and confidence in them, (B,)."""
+        """One camera's features, (B, n), and confidence in them, (B,)."""
         features, confidence = self._session.run(self._outputs, {PICTURES: pictures})
         return features, confidence
 
@@ -41,37 +43,42 @@ class ImageEncoder:
 
 
 class CameraPolicy:
-    """A policy behind its encoder. A step that brings no picture keeps the last one's features.
+    """A policy behind its encoder. A camera that brings no picture keeps its last one's features.
 
     Before any picture, the channel itself must be given, as in a replay of recorded features.
     """
 
     def __init__(self, policy: OnnxPolicy, image_encoder: ImageEncoder) -> None:
-        self.camera, self._policy, self.image_encoder = image_encoder.camera, policy, image_encoder
-        self._last: tuple[Floats, Floats] | None = None
+        self._policy, self.image_encoder = policy, image_encoder
+        self.encoded_cameras = image_encoder.cameras
+        self._last: dict[str, tuple[Floats, Floats]] = {}
 
     def another(self) -> Self:
         twin = copy(self)
-        twin._policy, twin._last = self._policy.another(), None
+        twin._policy, twin._last = self._policy.another(), {}
         return twin
 
     def reset(self, mask: Mask) -> None:
         self._policy.reset(mask)
-        self._last = None if mask.all() else self._last
+        self._last = {} if mask.all() else self._last
 
     def narrow(self, running: Mask) -> None:
         self._policy.narrow(running)
 
     def see(self, observations: Mapping[str, NDArray[Any]]) -> dict[str, Floats]:
-        """The camera's channel, with no step of the policy. Nothing before the first picture."""
-        if self.camera.key in observations:
-            self._last = self.image_encoder.look(observations[self.camera.key])
-        if self._last is None:
+        """The cameras' channel, with no step of the policy. Nothing before the first picture."""
+        keys, encoder = [camera.key for camera in self.encoded_cameras], self.image_encoder
+        self._last |= {key: encoder.look(observations[key]) for key in keys if key in observations}
+        if not self._last:
             return {}
-        return {self.camera.feeds: self.image_encoder.channel(self._last[0], observations)}
+        if lacking := [key for key in keys if key not in self._last]:
+            raise InputError(f"The policy needs {' and '.join(lacking)}, which it was not given.")
+        features = np.hstack([self._last[key][0] for key in keys])
+        return {encoder.feeds: encoder.channel(features, observations)}
 
     def act(self, observations: Mapping[str, NDArray[Any]]) -> Decision:
         seen = self.see(observations)
         action, confidence, _ = self._policy.act({**observations, **seen})
-        sureness = confidence if self._last is None else self._last[1]
-        return Decision(action, np.minimum(confidence, sureness), seen)
+        for _, sureness in self._last.values():
+            confidence = np.minimum(confidence, sureness)
+        return Decision(action, confidence, seen)

@@ -85,15 +85,16 @@ class LiveEpisode:
         While a person drives, pass their action as `takeover`. It is recorded and returned as it
         is, and the policy keeps watching so that it can take control back.
 
-        If the release has a camera, `observations` holds its raw frame under the camera's key:
-        (height, width, 3) RGB uint8. After the first step it may be left out, and the last is held.
-        Any other camera's frames are recorded too. `timestamp` is in seconds, on any clock.
+        `observations` holds a raw frame for each of the release's cameras, (height, width, 3) RGB
+        uint8, as `observation.images.front` or `front`. After the first step one may be left out,
+        and its last is held. Other cameras are recorded too. `timestamp` is in seconds.
         """
         if self._policy is None:
             raise InputError(
                 f"{self._name} is an external trainer's checkpoint, which `act` cannot run. Run "
                 "the folder `episode.checkpoint` yourself, and call `episode.record` at each step."
             )
+        observations = self._cameras.by_key(observations)
         given, time = self._given(observations), self._stamp(timestamp)
         decision = self._policy.act(_batch(given) | {TASK: np.array([self.task])})
         action, confidence = decision.action[0], float(decision.confidence[0])
@@ -125,6 +126,7 @@ class LiveEpisode:
             raise InputError("Pass the person's action as `action`, and takeover=True.")
         chosen = _vector(action, self._channels.action, "action")
         sure = math.nan if confidence is None else float(confidence)
+        observations = self._cameras.by_key(observations)
         given, time = self._given(observations), self._stamp(timestamp)
         seen = self._policy.see(_batch(given)) if isinstance(self._policy, CameraPolicy) else {}
         return self._add(observations, given, seen, _Step(time, chosen, sure, bool(takeover)))
@@ -158,17 +160,20 @@ class LiveEpisode:
         return self._clock.stamp(timestamp, self._steps[-1].time if self._steps else None)
 
     def _given(self, observations: Mapping[str, ArrayLike]) -> _Arrays:
-        """The channels that the program senses, and its picture if this step uses one."""
+        """The channels that the program senses, and the pictures that this step uses."""
         if self._ended:
             raise InputError("This episode has ended. Take its steps inside its `with` block.")
-        sensed, camera = dict(self._channels.observations), self._channels.camera
-        given: _Arrays = {}
-        if camera and isinstance(self._policy, CameraPolicy):
-            del sensed[camera.feeds]
-        elif camera and camera.frozen:  # the flywheel fills it in from the video
-            given[SIGHT] = np.zeros(len(sensed.pop(SIGHT).names), np.float32)
+        channels, given = self._channels, _Arrays()
+        sensed = channels.observations
+        if isinstance(self._policy, CameraPolicy):
+            sensed = channels.sensed
+        elif channels.frozen:  # the flywheel fills it in from the video
+            sensed = channels.sensed
+            given[SIGHT] = np.zeros(len(channels.observations[SIGHT].names), np.float32)
         given |= {key: _vector(observations.get(key), one, key) for key, one in sensed.items()}
-        return given | self._picture(observations.get(camera.key), camera) if camera else given
+        for camera in channels.cameras:
+            given |= self._picture(observations.get(camera.key), camera)
+        return given
 
     def _picture(self, picture: ArrayLike | None, camera: Camera) -> _Arrays:
         if picture is None:
@@ -192,9 +197,8 @@ class LiveEpisode:
         step: _Step,
     ) -> Floats:
         """Returns the action to send."""
-        camera, frames = self._channels.camera, self._cameras.others(observations)
-        if camera and camera.key in given:
-            frames[camera.key] = given.pop(camera.key)
+        frames, keys = self._cameras.others(observations), [c.key for c in self._channels.cameras]
+        frames |= {key: given.pop(key) for key in keys if key in given}
         sent = step.action if step.takeover else self._limited(step.action)
         self._observations.append(given | {key: values[0] for key, values in seen.items()})
         self._steps.append(step._replace(action=sent))

@@ -232,7 +232,11 @@ def _dump(episode: Episode, manifest: Manifest, videos: Mapping[str, Video]) -> 
 def _load(data: bytes, path: Path) -> _Spooled:
     arrays = dict(np.load(io.BytesIO(data), allow_pickle=False))
     header = parse_json(_Header, arrays["header"].tobytes(), str(path))
-    if header.format_version == 1 and (camera := header.channels.camera) and "video" in arrays:
+    if (
+        header.format_version == 1
+        and (camera := header.channels.first_camera)
+        and "video" in arrays
+    ):
         header = header.but(cameras={camera.key: (camera.height, camera.width)})
     episode = Episode(
         index=0,

@@ -44,7 +44,7 @@ class Intervener(Protocol):
 class _Sighted(Protocol):
     """A policy with an encoder. Any other is given the cell's own idea of the camera's channel."""
 
-    camera: Camera
+    encoded_cameras: tuple[Camera, ...]
 
 
 @runtime_checkable
@@ -84,7 +84,7 @@ class Run:
         if policy:
             policy.reset(running)
 
-        camera = policy.camera if isinstance(policy, _Sighted) else None
+        camera = policy.encoded_cameras[0] if isinstance(policy, _Sighted) else None
         narrow = policy.narrow if isinstance(policy, _Thrifty) else None
         tape = _Tape(cell, len(rows))
         delay = np.rint(scenes.values.get(LATENCY, 0 * rows)).astype(int)

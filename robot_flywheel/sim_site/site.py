@@ -69,7 +69,7 @@ class Site:
         if folder.endswith(("-gold", "-adjudication")):
             crew = [line.site.adjudicator]
         everyone = folder.endswith("-recalibration")
-        camera = line.cell.channels.camera
+        camera = line.cell.channels.first_camera
         size = (camera.width, camera.height) if camera else (0, 0)
         asked_before: Counter[str] = Counter()
         for row in sheet.rows:

@@ -80,7 +80,7 @@ class Replayer:
         A frozen encoder has no need to: the recorded features are its own.
         """
         policy = self._policies[name]
-        if isinstance(policy, CameraPolicy) and not policy.camera.frozen:
+        if isinstance(policy, CameraPolicy) and not policy.image_encoder.is_frozen:
             encoded = reencode(policy.image_encoder, self._store, episodes)
             decisions = replay(policy, [one.episode for one in encoded])
             return [

@@ -7,5 +7,5 @@ from robot_flywheel.state.record import Record
 def frozen_encoder(project: Project, record: Record) -> bytes | None:
     """Its ONNX graph, which every release of the project holds."""
     settings = project.settings_of(record.open_cycle) if record.open_cycle else project.settings
-    camera = settings.channels.camera
-    return project.objects.get(camera.frozen) if camera and camera.frozen else None
+    digest = settings.channels.frozen
+    return project.objects.get(digest) if digest else None

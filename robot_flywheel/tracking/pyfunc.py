@@ -53,13 +53,12 @@ class ReleaseModel:
     def __init__(self, release: Release, project: ProjectFile) -> None:
         self._policy, channels = release.policy(), release.manifest.channels
         self._limiter = Limiter(channels.action.names, project.action_limits)
-        self._camera = channels.camera if release.encoder else None
+        self._cameras = {one.key: one for one in channels.cameras if release.encoder}
+        sensed = channels.sensed if self._cameras else channels.observations
         self._shapes: dict[str, tuple[int, ...]] = {
-            key: (len(channel.names),) for key, channel in channels.observations.items()
+            **{key: (len(channel.names),) for key, channel in sensed.items()},
+            **{key: (one.height, one.width, 3) for key, one in self._cameras.items()},
         }
-        if camera := self._camera:
-            del self._shapes[camera.feeds]
-            self._shapes[camera.key] = (camera.height, camera.width, 3)
         self._sent: Floats | None = None
         """The episode's last action. None before its first step."""
         self._episode: object = None
@@ -85,8 +84,9 @@ class ReleaseModel:
                 self._policy.reset(np.ones(1, bool))
                 self._sent = None
             step = {key: values[row : row + 1] for key, values in given.items()}
-            if self._camera and self._camera.triggered and self._sent is not None:
-                del step[self._camera.key]
+            for key, camera in self._cameras.items():
+                if camera.triggered and self._sent is not None:
+                    del step[key]
             (action,), (confidence,), _ = self._policy.act(step)
             if not np.isfinite([*action, confidence]).all():  # a limit would hide an infinity
                 raise FlywheelError(f"The release returned {action} for row {row}. Do not send it.")
@@ -96,7 +96,7 @@ class ReleaseModel:
         return {"action": np.array(actions), "confidence": np.array(confidences)}
 
     def _column(self, data: Any, key: str) -> NDArray[Any]:
-        shape, is_picture = self._shapes[key], bool(self._camera and key == self._camera.key)
+        shape, is_picture = self._shapes[key], key in self._cameras
         wanted = f"{'bytes' if is_picture else 'finite numbers'} of shape {shape} for each step"
         if not hasattr(data, "keys") or key not in data:
             raise InputError(f"{key} is missing. Pass a dict or DataFrame of {list(self._shapes)}.")

@@ -6,10 +6,11 @@ from typing import TypeAlias
 import numpy as np
 
 from robot_flywheel.episodes.episode import Episode
+from robot_flywheel.episodes.sight import short_name
 from robot_flywheel.triage.moment import NormalMotion, moment
 from robot_flywheel.triage.pool import Pool
 from robot_flywheel.triage.score import SIGNALS, Scores, evidence
-from robot_flywheel.triage.views import first_unusual_frame
+from robot_flywheel.triage.views import cameras_of, first_unusual_frame, unfilmed_by
 
 Load: TypeAlias = Callable[[Sequence[str]], Sequence[Episode]]
 """The episodes with these ids, in the same order."""
@@ -41,9 +42,14 @@ def standing_out(pool: Pool, scores: Scores, row: int) -> str:
         "doubt": f"The policy's confidence fell to {signals.confidence[row]:.2g}.",
         "surprise": "It moved in a way that the world model did not expect, by "
         f"{signals.surprise[row]:,.1f} times the usual change in a frame.",
-        "sight": "The camera saw something unlike the pictures of ordinary episodes.",
+        "sight": f"The camera {short_name(_strangest_camera(pool, scores, row))} saw something "
+        "unlike the pictures of ordinary episodes.",
     }
-    return " ".join(sentences[signal] for signal in _notable(scores, row))
+    said = [sentences[signal] for signal in _notable(scores, row)]
+    # A policy that lacks a picture may be unsure for that reason alone.
+    if said and (lacking := unfilmed_by(signals.views, row)):
+        said.append(f"It has no video from {' or '.join(map(short_name, lacking))}.")
+    return " ".join(said)
 
 
 def moments(pool: Pool, scores: Scores, rows: Sequence[int], load: Load) -> dict[int, int | None]:
@@ -71,10 +77,16 @@ def moments(pool: Pool, scores: Scores, rows: Sequence[int], load: Load) -> dict
             return int(episode.takeover.argmax())
         if strongest == ["sight"] and episode.takeover.all() == episode.takeover.any():
             others = scores.ordinary[group][scores.ordinary[group] != row]
-            return first_unusual_frame(episode, pool.signals.views, others)
+            camera = _strangest_camera(pool, scores, row)
+            return first_unusual_frame(episode, pool.signals.views, camera, others)
         return moment(episode, normal_motion.get(group), hesitated=strongest == ["hesitation"])
 
     return {row: moment_of(row) for row in rows}
+
+
+def _strangest_camera(pool: Pool, scores: Scores, row: int) -> str:
+    sigmas = np.nan_to_num(scores.by_camera[row], nan=-np.inf)
+    return cameras_of(pool.signals.views)[sigmas.argmax()] if len(sigmas) else ""
 
 
 def _notable(scores: Scores, row: int) -> list[str]:

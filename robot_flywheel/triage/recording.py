@@ -68,7 +68,7 @@ def rank_recording(
         episodes = (found[id_] for id_ in ids)
         return [replace(e, observations=e.observations | seen.get(e.index, {})) for e in episodes]
 
-    signals = measure(noted())
+    signals = measure(noted(), viewer.cameras if viewer else ())
     if not facts:
         cause = next((f" {one.message}" for one in recording.findings if one.damaging), "")
         raise InputError(

@@ -9,7 +9,7 @@ from robot_flywheel.triage.conformal import Threshold, calibrate, successes_need
 from robot_flywheel.triage.pool import Pool
 from robot_flywheel.triage.signals import Signals
 from robot_flywheel.triage.spread import centre_and_scale
-from robot_flywheel.triage.views import visual_novelty
+from robot_flywheel.triage.views import cameras_of, visual_novelty
 
 SIGNALS = ("duration", "hesitation", "novelty", "doubt", "surprise", "sight")
 
@@ -20,8 +20,6 @@ _MAX_SIGMAS = 100
 _MIN_TIME_SCALE = 0.02
 """Differences under this share of the usual duration are jitter, however regular the robot."""
 _MIN_CONFIDENCE_SCALE, _MIN_SURPRISE_SCALE = 0.01, 0.05
-_MIN_SIGHT_SCALE = 0.1
-"""A share of the usual distance between pictures."""
 _HALF_SCORE = 10
 """The evidence that scores 0.5."""
 
@@ -38,28 +36,32 @@ class Scores(NamedTuple):
     thresholds: dict[str, Threshold]
     ordinary: dict[str, Ints]
     """Each group's rows that the score was fitted to, in random order."""
+    by_camera: Floats
+    """(N, cameras) from `visual_novelty`. The highest is an episode's sigmas for sight."""
 
 
 def score(pool: Pool, false_alarm_rate: float, seed: int) -> Scores:
     values, flagged = pool.failed.astype(float), pool.failed.copy()
     sigmas = np.zeros((len(pool.ids), len(SIGNALS)))
+    by_camera = np.full((len(pool.ids), len(cameras_of(pool.signals.views))), np.nan)
     thresholds, ordinary, groups = {}, {}, np.array(pool.groups)
     for group in sorted(set(pool.groups)):
         rows = np.flatnonzero(groups == group)
         usable = np.random.default_rng(seed).permutation(rows[~pool.held_out[rows]])
         ordinary[group], calibration_rows = _split_for_calibration(pool, usable, false_alarm_rate)
         if len(ordinary[group]):
-            sigmas[rows] = _sigmas(pool.signals, rows, ordinary[group])
+            sigmas[rows, :-1] = _sigmas(pool.signals, rows, ordinary[group])
+            by_camera[rows] = visual_novelty(pool.signals.views, rows, ordinary[group])
         # With no world model, surprise does not count.
         sigmas[rows[np.isnan(pool.signals.surprise[rows])], SIGNALS.index("surprise")] = -np.inf
         # Nor does sight in a group with no video. Otherwise an episode with none counts as normal.
-        if not np.isfinite(pool.signals.views[rows, :1, :1]).any():
-            sigmas[rows, SIGNALS.index("sight")] = -np.inf
+        sight = np.fmax.reduce(by_camera[rows], axis=1, initial=np.nan)
+        sigmas[rows, -1] = -np.inf if np.isnan(sight).all() else np.nan_to_num(sight)
         values[rows] += _combine(sigmas[rows])
         thresholds[group] = calibrate(values[calibration_rows], false_alarm_rate)
         if (limit := thresholds[group].value) is not None:
             flagged[rows] |= values[rows] > limit
-    return Scores(values, sigmas, flagged, thresholds, ordinary)
+    return Scores(values, sigmas, flagged, thresholds, ordinary, by_camera)
 
 
 def _split_for_calibration(pool: Pool, rows: Ints, false_alarm_rate: float) -> tuple[Ints, Ints]:
@@ -73,18 +75,17 @@ def _split_for_calibration(pool: Pool, rows: Ints, false_alarm_rate: float) -> t
 
 
 def _sigmas(signals: Signals, rows: Ints, ordinary: Ints) -> Floats:
+    """For all of `SIGNALS` but the last, sight."""
     fitted = np.isin(rows, ordinary)
     novelty = _novelty(signals.features[rows, :-1], fitted)
     times = [signals.duration_s[rows], signals.hesitation_s[rows]]
     surprise = np.log1p(signals.surprise[rows])
-    sight = visual_novelty(signals.views, rows, ordinary)
-    raw = np.column_stack([*times, novelty, -signals.confidence[rows], surprise, sight])
+    raw = np.column_stack([*times, novelty, -signals.confidence[rows], surprise])
     centre, scale = centre_and_scale(raw[fitted])
     floors = [_MIN_TIME_SCALE * centre[0]] * 2 + [
         0.1 * centre[2],
         _MIN_CONFIDENCE_SCALE,
         _MIN_SURPRISE_SCALE,
-        _MIN_SIGHT_SCALE * centre[-1],
     ]
     return _standardise(raw, centre, np.maximum(scale, floors))
 

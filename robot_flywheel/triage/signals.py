@@ -1,13 +1,13 @@
 """What triage keeps of each episode, so that a fleet's frames need never be in memory at once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from robot_flywheel.episodes.episode import Episode, Floats
 from robot_flywheel.triage.features import observed, summarise
-from robot_flywheel.triage.views import views_of
+from robot_flywheel.triage.views import Views, views_of
 
 _SLOW = 0.25
 """A step hesitates if it is slower than this share of the episode's upper-quartile speed."""
@@ -24,19 +24,20 @@ class Signals(NamedTuple):
     """(N,) the policy's lowest, in 0..1, or NaN where it is not known."""
     surprise: Floats
     """(N,) a world model's worst error, as a multiple of the usual change in a frame, or NaN."""
-    views: Floats
-    """(N, V, n) from `views_of`."""
+    views: Views
+    """(N,) from `views_of`."""
 
     @property
     def duration_s(self) -> Floats:
         return self.features[:, -1]
 
 
-def measure(episodes: Iterable[Episode]) -> Signals:
+def measure(episodes: Iterable[Episode], cameras: Sequence[str] = ()) -> Signals:
+    """`cameras` are those that a frozen encoder watched: `Channels.sighted`."""
     features, hesitation_s, confidence, views = [], [], [], []
     for episode in episodes:
         features.append(summarise(episode))
-        views.append(views_of(episode))
+        views.append(views_of(episode, cameras))
         hesitation_s.append(hesitations(episode).sum())
         confidence.append(np.nan if episode.confidence is None else episode.confidence.min())
     unknown = np.full(len(features), np.nan)

@@ -18,6 +18,7 @@ from robot_flywheel.cli.main import app
 from robot_flywheel.episodes.episode import SIGHT
 from robot_flywheel.episodes.lerobot.write import write_lerobot
 from robot_flywheel.episodes.opening import open_recording, store_of
+from robot_flywheel.episodes.sight import filmed_blocks
 from robot_flywheel.episodes.video import read_frames
 from robot_flywheel.errors import InputError
 from robot_flywheel.models.encoders.pretrained import pretrained_sight
@@ -42,7 +43,7 @@ def flywheel(*arguments):
 def test_without_the_extra_the_message_names_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "timm", None)
     with pytest.raises(InputError, match=r"robot-flywheel\[vision\]"):
-        pretrained_sight(MODEL, CAMERA, 48, 64, 32)
+        pretrained_sight(MODEL, {CAMERA: (48, 64)}, 32)
 
 
 @pytest.mark.pretrained
@@ -58,7 +59,7 @@ def test_the_dobot_video_goes_through_the_encoder_triage_and_training(
     project = Project(folder)
     catalogue = ProjectData(project, project.record()).catalogue
     episodes = catalogue.episodes(catalogue.table.index)
-    assert [one.index for one in episodes if one.is_sighted] == [0, 1, 2, 3]
+    assert [one.index for one in episodes if filmed_blocks(one, [CAMERA])] == [0, 1, 2, 3]
     assert set(catalogue.table["split"][:4]) == {"training"}
     triaged, scores = select.call_args.args[:2]
     strange = np.flatnonzero(scores.sigmas[:, SIGNALS.index("sight")])

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 from robot_flywheel.episodes.channels import Channels
+from robot_flywheel.episodes.find_cameras import find_cameras
 from robot_flywheel.episodes.lerobot.write import write_lerobot
 from robot_flywheel.episodes.recording import read_recording
-from robot_flywheel.episodes.video import find_camera, first_pictures, read_frames
+from robot_flywheel.episodes.video import first_pictures, read_frames
 from robot_flywheel.errors import InputError
 from robot_flywheel.schema import validate
 from robot_flywheel.store.local import LocalStore
@@ -51,9 +52,9 @@ def test_odd_sides_and_a_jittery_clock_survive(tmp_path):
     episode = replace(filmed(0, []), pictures=pictures, timestamps=np.array([0, 0.12, 0.2, 0.33]))
     store, back, _ = written(tmp_path, [episode])
     assert back[0].timestamps == pytest.approx(episode.timestamps)
-    assert find_camera(store, back, "top", "here") == (CAMERA, 15, 31)
+    assert find_cameras(store, back, ["top"], "here") == {CAMERA: (15, 31)}
     with pytest.raises(InputError, match=f"no video from 'side'.*{CAMERA}"):
-        find_camera(store, back, "side", "here")
+        find_cameras(store, back, ["side"], "here")
 
 
 def test_more_pictures_than_frames_are_refused_before_anything_is_written(tmp_path):

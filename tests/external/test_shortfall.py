@@ -168,7 +168,7 @@ def test_the_built_in_policy_is_not_trained_blind_when_there_is_video(tmp_path, 
     catalogue = Catalogue.load(project.objects, None).add(
         [("r", made)], cycle=1, purpose="production", splits=SplitSettings()
     )
-    channels = SimpleNamespace(camera=SimpleNamespace(frozen=True, key=CAMERA))
+    channels = SimpleNamespace(sighted=(CAMERA,))
     settings = SimpleNamespace(channels=channels, finetune=project.settings.finetune)
     training_set = SimpleNamespace(data=TrainingData(catalogue, {}))
     with pytest.raises(DataMissing, match="None of the 2 episodes") if stops else nullcontext():

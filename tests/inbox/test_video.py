@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from robot_flywheel.catalogue.project_data import ProjectData
-from robot_flywheel.episodes.channels import Camera, Channel
 from robot_flywheel.episodes.episode import SIGHT, Origin
 from robot_flywheel.episodes.lerobot.write import write_lerobot
 from robot_flywheel.errors import InputError
@@ -15,7 +14,6 @@ from robot_flywheel.robot.frozen_encoder import FrozenEncoder
 from robot_flywheel.stage.policies import Replayer
 from robot_flywheel.state.lease import hold
 from robot_flywheel.store.local import LocalStore
-from robot_flywheel.store.objects import digest_of
 from tests.robot.cameras import CAMERA, FILMED, STATE, encoder, filmed, seeing, triggered
 
 EPISODES = [filmed(0, [40, 80]), filmed(1, []), filmed(2, [100])]
@@ -73,9 +71,7 @@ def test_a_keypoint_outside_the_picture_is_refused_on_delivery(tmp_path):
 
 
 def sight(name="bright"):
-    graph = encoder(flagged=True)
-    camera = Camera(key=CAMERA, height=16, width=32, feeds=SIGHT, frozen=digest_of(graph))
-    return FrozenEncoder(graph, camera, Channel(names=("filmed", name), units=None))
+    return FrozenEncoder.of(encoder(flagged=True), {CAMERA: (16, 32)}, ("filmed", name))
 
 
 def test_intake_fills_a_frozen_encoders_channel_and_says_what_had_no_video(tmp_path):

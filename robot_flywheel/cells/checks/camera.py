@@ -9,7 +9,7 @@ from robot_flywheel.vision.drift import check_batch
 
 
 def camera(cell: Cell) -> str:
-    sight, declared = cell.sight, cell.channels.camera
+    sight, declared = cell.sight, cell.channels.first_camera
     if not (sight and declared):
         raise CheckFailed("A cell with `sight` needs a camera in its `channels`.")
     scenes = cell.draw(BLANK.take(slice(COUNT)))

@@ -22,7 +22,7 @@ class Item:
     signals: Episode | None = None
     """For plots. Nothing of its origin is shown."""
     clip: bytes | None = None
-    """An mp4 from `episodes.video.clip`, with one picture for each frame."""
+    """An mp4 of its cameras side by side, with one picture for each frame."""
     opinions: int = 1
     """How many different people should label it."""
     picture: bytes | None = None

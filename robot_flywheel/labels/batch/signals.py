@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robot_flywheel.episodes.channels import Channel, Channels
-from robot_flywheel.episodes.episode import Floats, Ints
+from robot_flywheel.episodes.episode import SIGHT, Floats, Ints
 from robot_flywheel.labels.batch import marking
 from robot_flywheel.labels.batch.item import Item
 
@@ -39,10 +39,11 @@ class Signal(NamedTuple):
 
 
 def signals_of(channels: Channels) -> list[Signal]:
-    """In the order of the columns that `sampled` gives."""
+    """In the order of the columns that `sampled` gives. Image features tell a person nothing."""
     return [
         Signal(key.removeprefix("observation."), name, _shown(channel, i))
         for key, channel in channels.named.items()
+        if key != SIGHT
         for i, name in enumerate(channel.names)
     ]
 
@@ -52,7 +53,7 @@ def sampled(item: Item, channels: Channels) -> tuple[Ints, Floats]:
     frames = np.linspace(0, item.frames - 1, min(item.frames, MAX_POINTS)).round().astype(int)
     if item.signals is None:
         return frames, np.full((len(frames), len(signals_of(channels))), np.nan)
-    arrays = [*(item.signals.observations[key] for key in channels.observations)]
+    arrays = [*(item.signals.observations[key] for key in channels.observations if key != SIGHT)]
     return frames, np.hstack([*arrays, item.signals.action])[frames].astype(float)
 
 

@@ -50,7 +50,7 @@ def tasks(batch: str, items: Sequence[Item], taxonomy: Taxonomy, channels: Chann
 
 def player(url: str) -> str:
     """For a batch in which only some episodes have a clip."""
-    return f'<video controls height="320" src="{escape(url)}"></video>'
+    return f'<video controls height="320" style="max-width: 100%" src="{escape(url)}"></video>'
 
 
 def _shown(item: Item, channels: Channels, filmed: bool) -> dict[str, Any]:

@@ -5,16 +5,14 @@ No example is chosen by how the candidate did in it.
 
 import io
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 from matplotlib.image import imsave
 
 from robot_flywheel.episodes.episode import SIGHT, Episode
-from robot_flywheel.episodes.video import clip, read_frames
-from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.regression_suite import PAST_FAILURES
+from robot_flywheel.labels.mosaic import Mosaic
 from robot_flywheel.report.content import Clip, Film
 from robot_flywheel.report.rerun import Ending, Rerun
 from robot_flywheel.stage.context import Context
@@ -22,7 +20,7 @@ from robot_flywheel.stage.context import Context
 Pair = tuple[Clip, Clip | None]
 
 _SECONDS, _SIDE = 4, 360
-"""A video's length, and its longer side in pixels."""
+"""A video's length, and each camera's longer side in pixels."""
 _MOST_COMPARED = 300
 
 
@@ -152,24 +150,20 @@ def _corrected(context: Context, failed: Sequence[str]) -> Pair | None:
 
 
 def filmed(context: Context, shown: Clip) -> Clip:
-    """With a few seconds from the first camera whose video is there: the onset's, or the last."""
+    """With a few seconds from every camera whose video is there: the onset's, or the last."""
     episode, store, channels = shown.episode, context.project.store, context.settings.channels
     count = min(max(round(_SECONDS * channels.fps), 1), len(episode))
     moment = len(episode) - 1 if shown.onset is None else min(shown.onset, len(episode) - 1)
     first = min(max(moment - count // 2, 0), len(episode) - count)
-    for key, ref in episode.videos.items():
-        once = channels.camera and channels.camera.triggered and key == channels.camera.key
-        with suppress(InputError):
-            (frame,) = read_frames(store, ref.from_frame(0 if once else moment), 1)
-            step = -(-max(frame.shape) // _SIDE)
-            imsave(still := io.BytesIO(), frame[::step, ::step], format="jpeg")
-            if once:
-                video, said = None, "The picture was taken as it began."
-            else:
-                video = clip(store, ref.from_frame(first), count, channels.fps, _SIDE)
-                ends = first / channels.fps, (first + count) / channels.fps
-                said = "The video runs from {:.1f} to {:.1f} s.".format(*ends)
-            film = Film(still.getvalue(), video)
-            return shown._replace(film=film, caption=f"{shown.caption} {said}")
-    lacking = " Its video could not be read." if episode.videos else ""
-    return shown._replace(caption=shown.caption + lacking)
+    mosaic = Mosaic(store, episode, list(episode.videos), _SIDE)
+    if not mosaic.cameras:
+        lacking = " Its video could not be read." if episode.videos else ""
+        return shown._replace(caption=shown.caption + lacking)
+    if {one.key for one in channels.cameras if one.triggered}.issuperset(mosaic.cameras):
+        moment, video, said = 0, None, "The picture was taken as it began."
+    else:
+        video = mosaic.clip(first, count, channels.fps)
+        ends = first / channels.fps, (first + count) / channels.fps
+        said = "The video runs from {:.1f} to {:.1f} s.".format(*ends)
+    imsave(still := io.BytesIO(), next(mosaic.pictures(moment, 1)), format="jpeg")
+    return shown._replace(film=Film(still.getvalue(), video), caption=f"{shown.caption} {said}")

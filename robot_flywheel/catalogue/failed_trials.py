@@ -22,6 +22,7 @@ class FailedTrial(NamedTuple):
     """What the plan said to set up, if anything."""
     slices: tuple[str, ...]
     """The conditions that were staged or noted."""
+    task: str = ""
 
 
 def failed_trials(data: ProjectData, record: Record, cycle: Cycle) -> list[FailedTrial]:
@@ -48,15 +49,18 @@ def scenes_to_correct(trials: Sequence[FailedTrial]) -> list[Scene]:
         if setup := "; ".join(filter(None, (trial.setup.rstrip("."), *trial.slices))):
             reason += f" Its set-up: {setup}."
         reason += " Set it up again, as nearly as you can."
-        kinds[setup].append(Scene(f"redo-{trial.plan}-{trial.number:03d}", reason))
+        scene = Scene(f"redo-{trial.plan}-{trial.number:03d}", reason, trial.task)
+        kinds[trial.task, setup].append(scene)
     return list(filter(None, chain.from_iterable(zip_longest(*kinds.values()))))
 
 
 def _failed_in(plan: TrialPlan, data: ProjectData) -> list[FailedTrial]:
-    planned = {scene.name: (number, scene.setup) for number, scene in enumerate(plan.scenes, 1)}
+    planned = {
+        scene.name: (number, scene.setup, scene.task) for number, scene in enumerate(plan.scenes, 1)
+    }
     failed = []
     for place, row in enumerate(data.trial_rows(plan.name), 1):
         if row.success is False:
-            number, setup = planned.get(row.scene or "", (place, ""))
-            failed.append(FailedTrial(plan.name, number, row.scene, setup, row.slices))
+            number, setup, task = planned.get(row.scene or "", (place, "", ""))
+            failed.append(FailedTrial(plan.name, number, row.scene, setup, row.slices, task))
     return sorted(failed, key=lambda trial: trial.number)

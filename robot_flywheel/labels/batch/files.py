@@ -1,6 +1,6 @@
 """The files that ask people for labels and corrections."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from robot_flywheel.episodes.channels import Channels
@@ -27,7 +27,7 @@ CORRECTIONS_SHEET = "corrections.csv"
 _ALWAYS_ASKED = ("annotator", "outcome", "failure_mode", "onset", "exclude")
 _ON_PICTURES = (keypoints.COLUMN, keypoints.WANTED_COLUMN, "picture")
 _CONTEXT = ("guess", "reason", "frames", "clip", "batch", "taxonomy_version")
-_CORRECTION_COLUMNS = ("scene", "episode", "recording", "episode_index", "reason")
+_CORRECTION_COLUMNS = ("scene", "task", "episode", "recording", "episode_index", "reason")
 
 
 class Scene(NamedTuple):
@@ -35,6 +35,7 @@ class Scene(NamedTuple):
 
     scene: str
     reason: str
+    task: str = ""
 
 
 def batch_files(
@@ -52,7 +53,7 @@ def batch_files(
     corrections = [*map(_to_correct, to_correct), *(one._asdict() for one in scenes)]
     files, readme = _for_labels(name, to_label, taxonomy, channels)
     if corrections:
-        files[CORRECTIONS_SHEET] = write_sheet(_CORRECTION_COLUMNS, corrections)
+        files[CORRECTIONS_SHEET] = _sheet(_CORRECTION_COLUMNS, corrections)
         readme += FOR_OPERATORS
     return files | {"README.md": readme.encode()}
 
@@ -65,13 +66,13 @@ def _for_labels(
         return {}, f"# Batch {name}\n\nIt has nothing to label.\n"
     pictures = {i.picture_file: i.picture for i in to_label if i.picture_file and i.picture}
     answers = [*_ALWAYS_ASKED, *asked(taxonomy), *(_ON_PICTURES if pictures else ())]
-    columns = list(dict.fromkeys(["episode", *answers, "note", *_CONTEXT]))
+    columns = list(dict.fromkeys(["episode", "task", *answers, "note", *_CONTEXT]))
     rows = [_to_label(item, name, taxonomy) for item in to_label for _ in range(item.opinions)]
     readme = for_annotators(name, taxonomy, channels.fps)
     if pictures:
         readme += for_pictures(taxonomy)
     files = {
-        LABELS_SHEET: write_sheet(columns, rows),
+        LABELS_SHEET: _sheet(columns, rows),
         "episodes.html": page(name, to_label, channels),
         TASKS_FILE: tasks(name, to_label, taxonomy, channels),
         CONFIG_FILE: label_config(to_label, taxonomy, channels),
@@ -81,9 +82,16 @@ def _for_labels(
     return files, readme
 
 
+def _sheet(columns: Sequence[str], rows: Sequence[Mapping[str, object]]) -> bytes:
+    """Without the column `task` if it would be blank, and so look like a question."""
+    named = any(row["task"] for row in rows)
+    return write_sheet([column for column in columns if named or column != "task"], rows)
+
+
 def _to_label(item: Item, batch: str, taxonomy: Taxonomy) -> dict[str, object]:
     return {
         "episode": item.episode,
+        "task": item.task,
         "guess": item.guess and _in_words(item.guess),
         "reason": item.reason,
         "frames": item.frames,
@@ -107,6 +115,7 @@ def _in_words(guess: Label) -> str:
 def _to_correct(item: Item) -> dict[str, object]:
     return {
         "scene": item.scene,
+        "task": item.task,
         "episode": item.episode,
         "recording": item.recording,
         "episode_index": item.index,

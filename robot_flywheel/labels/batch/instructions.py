@@ -9,9 +9,9 @@ from robot_flywheel.labels.taxonomy import CHOICES, TRACKS, Taxonomy
 _FOR_ANNOTATORS = """\
 # Batch {name}
 
-Each episode is one attempt by a robot at its job. Say how it went, in a spreadsheet or in Label
-Studio, and send back the sheet (CSV UTF-8 or xlsx) or the export. You can send part of it now and
-the rest later. To correct an answer, send it again.
+Each episode is one attempt by a robot at its job, or at the task shown with it. Say how it went, in
+a spreadsheet or in Label Studio, and send back the sheet (CSV UTF-8 or xlsx) or the export. You can
+send part of it now and the rest later. To correct an answer, send it again.
 
 Where an answer has been guessed, check it: guesses are often wrong. If you cannot tell, answer
 `unsure`. Work alone: some episodes go to two people, to see whether they agree.
@@ -72,6 +72,7 @@ or run `flywheel ingest RECORDING --set purpose=correction`.
 
 - If you name a recording's scene, use the name in the sheet's `scene` column. A correction of
   another scene is trained on, and does not count as one of these.
+- If the sheet has a column `task`, give the robot that task, in the same words.
 - If the job fails even so, record that, and try the scene once more. A failed correction is not
   imitated. After two, nobody waits for that scene.
 """

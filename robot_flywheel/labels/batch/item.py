@@ -20,7 +20,7 @@ class Item:
     guess: Label | None = None
     """Answers to pre-fill. None on audit and gold items, where they would bias the measurement."""
     signals: Episode | None = None
-    """For plots. Nothing of its origin is shown."""
+    """For plots. Of its origin, only the task is shown."""
     clip: bytes | None = None
     """An mp4 of its cameras side by side, with one picture for each frame."""
     opinions: int = 1
@@ -29,6 +29,11 @@ class Item:
     """A PNG of its first frame. It is the video's size, so its pixels are the label's."""
     points: tuple[str, ...] = ()
     """The keypoints and landmarks to mark on `picture`."""
+
+    @property
+    def task(self) -> str:
+        """What the robot was told to do, which its outcome is judged by. It may be empty."""
+        return (self.signals.origin.task if self.signals else None) or ""
 
     @property
     def clip_file(self) -> str | None:

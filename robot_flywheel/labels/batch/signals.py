@@ -72,8 +72,9 @@ def page(batch: str, items: Sequence[Item], channels: Channels) -> bytes:
     parts = [_HEAD.format(title=escape(f"Batch {batch}"), scripts=scripts)]
     for item in items:
         episode = escape(item.episode)
+        task = f"<p>Task: <b>{escape(item.task)}</b></p>" if item.task else ""
         parts.append(
-            f'<section id="{episode}"><h2>{episode}</h2>'
+            f'<section id="{episode}"><h2>{episode}</h2>{task}'
             f"<p>{item.frames} frames at {channels.fps:g} a second. {escape(item.reason)}</p>"
         )
         if item.clip_file:

@@ -23,7 +23,7 @@ _BLANK = ("", "-", "n/a", "na")
 _SUMMARY_ROW = re.compile(r"(grand |sub)?totals?:?|sum|average", re.IGNORECASE)
 _NO_FIELD = re.compile(r"episode|annotator|batch|taxonomy_version|(note|comment|remark)s?")
 _BATCH_CONTEXT = {"recording", "episode_index", "frames", "video", "reason", "guess", "clip"}
-_BATCH_CONTEXT |= {"picture", keypoints.WANTED_COLUMN}
+_BATCH_CONTEXT |= {"task", "picture", keypoints.WANTED_COLUMN}
 _EPISODES_SHOWN = 10
 
 

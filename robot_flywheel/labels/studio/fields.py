@@ -21,5 +21,13 @@ PULLED_AT = "pulled_at"
 PLOT_AXIS = "plot_axis"
 """It is "frame" where ranges drawn on plots are in frames, and not in a unit of time."""
 
-SHOWN_KEYS = ("about", "video", "player", "signals", "first_frame", "keypoints_wanted")
+SHOWN_KEYS = (
+    "about",
+    "instruction",
+    "video",
+    "player",
+    "signals",
+    "first_frame",
+    "keypoints_wanted",
+)
 TASK_KEYS = ("batch", "taxonomy_version", "opinions", PLOT_AXIS, *SHOWN_KEYS)

@@ -56,6 +56,8 @@ def player(url: str) -> str:
 def _shown(item: Item, channels: Channels, filmed: bool) -> dict[str, Any]:
     frames, values = sampled(item, channels)
     shown: dict[str, Any] = {"about": f"{item.episode}, {item.frames} frames. {item.reason}"}
+    if item.task:
+        shown |= {"instruction": item.task, "about": f"Task: {item.task}\n{shown['about']}"}
     if item.guess:
         shown["about"] += " The answers filled in are guesses: check each one."
     if item.clip_file:

@@ -12,6 +12,7 @@ import numpy as np
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Episode, Origin
 from robot_flywheel.episodes.lerobot.write import write_lerobot
+from robot_flywheel.episodes.tasks import task_key
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.robot.cache import Ready
 from robot_flywheel.robot.disk import default_folder
@@ -114,6 +115,17 @@ class Robot:
             live.success = False
             raise
         finally:
+            if (
+                given.task
+                and task_key(given.task) != task_key(known.task)
+                and not live.task_was_read
+            ):
+                live.origin = live.origin.but(task=given.task)
+                self._warn(
+                    "task",
+                    f"A trial's task was {known.task!r}, but the program ran {given.task!r}, so "
+                    "the trial does not count. Give the policy `episode.task`.",
+                )
             self._keep(running, live, chosen.manifest)
 
     @property

@@ -45,6 +45,8 @@ class LiveEpisode:
         code: str | None = None,
     ) -> None:
         self.origin = origin
+        self.task_was_read = False
+        """Whether the policy, or the program that runs it, has taken `task`."""
         self.level = level
         """How far the release has been shown to work. None in a trial, and where it is unknown."""
         self.code = code
@@ -71,6 +73,7 @@ class LiveEpisode:
     @property
     def task(self) -> str:
         """The instruction that the policy is given, or "". In a trial it is the plan's."""
+        self.task_was_read = True
         return self.origin.task or ""
 
     def act(

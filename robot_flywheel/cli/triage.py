@@ -53,6 +53,7 @@ def triage(
     ]
     queue = [
         {"episode": int(pick.episode), "name": ranking.names[pick.episode]}
+        | {"task": ranking.tasks[pick.episode]}
         | pick.model_dump(include={"kind", "reason", "frame"})
         for pick in ranking.queue
     ]
@@ -63,11 +64,13 @@ def triage(
             f"Queued {len(queue):,} of {len(ranking.scores):,}, the highest score first "
             f"({', '.join(f'{count} {kind}' for kind, count in kinds.items())})."
         )
+        several = len(set(ranking.tasks.values())) > 1
         for pick in ranking.queue:
             name = ranking.names[pick.episode]
             called = f" ({name})" if name not in (None, pick.episode) else ""
             at = "" if pick.frame is None else f", frame {pick.frame}"
-            out.print(f"  episode {pick.episode}{called}{at}: {pick.reason}")
+            task = f", '{text}'" if several and (text := ranking.tasks[pick.episode]) else ""
+            out.print(f"  episode {pick.episode}{called}{task}{at}: {pick.reason}")
         for group, threshold in ranking.thresholds.items():
             out.print(threshold.describe(group))
         if len(ranking.scores) == 1:

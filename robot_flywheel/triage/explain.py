@@ -59,7 +59,7 @@ def moments(pool: Pool, scores: Scores, rows: Sequence[int], load: Load) -> dict
     asked = set(rows)
     examples = {
         group: [r for r in scores.ordinary[group] if not (scores.flagged[r] or r in asked)]
-        for group in {pool.groups[row] for row in rows}
+        for group in {scores.peers[row] for row in rows}
     }
     wanted = sorted(
         asked.union(*(rows_of_group[:_EXAMPLES] for rows_of_group in examples.values()))
@@ -72,7 +72,7 @@ def moments(pool: Pool, scores: Scores, rows: Sequence[int], load: Load) -> dict
     }
 
     def moment_of(row: int) -> int | None:
-        episode, group, strongest = episodes[row], pool.groups[row], _notable(scores, row)[:1]
+        episode, group, strongest = episodes[row], scores.peers[row], _notable(scores, row)[:1]
         if pool.taken_over[row]:
             return int(episode.takeover.argmax())
         if strongest == ["sight"] and episode.takeover.all() == episode.takeover.any():

@@ -2,8 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from robot_flywheel.episodes.episode import Mask
+import numpy as np
+
+from robot_flywheel.episodes.episode import Ints, Mask
+from robot_flywheel.episodes.tasks import task_key, usual_tasks
 from robot_flywheel.triage.signals import Signals
 
 
@@ -36,11 +40,29 @@ class Pool:
     """Is not from this period's production, so it is picked only if budget is left."""
     strata: Sequence[str]
     """What the audit is stratified by."""
+    tasks: Sequence[str | None] | None = None
+    """Each episode's instruction, if there are any."""
 
     def __post_init__(self) -> None:
-        columns = [*self.signals, *(v for v in vars(self).values() if v is not self.signals)]
+        given = (one for one in vars(self).values() if one is not self.signals and one is not None)
+        columns = [*self.signals, *given]
         if {len(column) for column in columns} != {len(set(self.ids))}:
             raise ValueError("A pool needs distinct ids, and one row for each in every array.")
+
+    @cached_property
+    def task_numbers(self) -> Ints:
+        """(N,) equal where the instruction is."""
+        keys = [task_key(text) for text in self.tasks or [None] * len(self.ids)]
+        numbers = {key: number for number, key in enumerate(sorted(set(keys)))}
+        return np.array([numbers[key] for key in keys], int)
+
+    @cached_property
+    def shares(self) -> Ints:
+        """(N,) whose part of a budget it is in: a usual task's, or at -1 that of all others."""
+        usual = {task_key(text): at for at, text in enumerate(usual_tasks(self.tasks or ()))}
+        return np.array(
+            [usual.get(task_key(text), -1) for text in self.tasks or [None] * len(self.ids)], int
+        )
 
     @property
     def rankable(self) -> Mask:

@@ -29,6 +29,7 @@ class Ranking(NamedTuple):
     names: dict[str, str | None]
     """What the line calls each."""
     thresholds: dict[str, Threshold]
+    tasks: dict[str, str | None]
 
 
 class _Facts(NamedTuple):
@@ -38,6 +39,7 @@ class _Facts(NamedTuple):
     failed: bool
     taken_over: bool
     succeeded: bool
+    task: str | None
 
 
 def rank_recording(
@@ -74,7 +76,7 @@ def rank_recording(
         raise InputError(
             f"{where} has no usable episode.{cause} `flywheel inspect` lists the rest."
         )
-    ids, names, groups, failed, taken_over, succeeded = zip(*facts, strict=True)
+    ids, names, groups, failed, taken_over, succeeded, tasks = zip(*facts, strict=True)
     none = np.zeros(len(ids), bool)
     pool = Pool(
         ids=ids,
@@ -91,6 +93,7 @@ def rank_recording(
         correctable=none,
         low_priority=none,
         strata=groups,
+        tasks=tasks,
     )
     scores = score(pool, false_alarm_rate, seed=0)
     return Ranking(
@@ -99,6 +102,7 @@ def rank_recording(
         evidence=evidence(scores.sigmas),
         names=dict(zip(ids, names, strict=True)),
         thresholds=scores.thresholds,
+        tasks=dict(zip(ids, tasks, strict=True)),
     )
 
 
@@ -114,4 +118,5 @@ def _facts(episode: Episode) -> _Facts:
         failed=episode.reported_success is False or rescued,
         taken_over=rescued,
         succeeded=episode.reported_success is True,
+        task=origin.task,
     )

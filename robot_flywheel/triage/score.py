@@ -1,4 +1,8 @@
-"""One score for how suspect an episode is, and each group's threshold on it."""
+"""One score for how suspect an episode is, and each group's threshold on it.
+
+An episode is compared with those of its group and task. That puts all tasks on one scale, so they
+share the group's threshold, which a rare task has too few successes to set.
+"""
 
 from typing import NamedTuple
 
@@ -14,6 +18,12 @@ from robot_flywheel.triage.views import cameras_of, visual_novelty
 SIGNALS = ("duration", "hesitation", "novelty", "doubt", "surprise", "sight")
 
 _FEWEST_ORDINARY, _MOST_ORDINARY = 5, 5000
+_FEW_ORDINARY = 20
+"""A task with fewer cannot spare the successes that set the threshold, so it fits those too."""
+_DOUBT_OF_SCALE = 5
+"""A task's scales grow by this over its number of episodes: a few can be alike by chance."""
+_ACROSS_TASKS = slice(SIGNALS.index("doubt"), SIGNALS.index("surprise") + 1)
+"""The signals that can judge an episode whose task has too few others."""
 _RIDGE = 0.1
 """Added to each feature's variance, since there may be more features than episodes."""
 _MAX_SIGMAS = 100
@@ -34,8 +44,10 @@ class Scores(NamedTuple):
     flagged: Mask
     """(N,) logged as failed, or over its group's threshold."""
     thresholds: dict[str, Threshold]
-    ordinary: dict[str, Ints]
-    """Each group's rows that the score was fitted to, in random order."""
+    peers: Ints
+    """(N,) its place in `ordinary`."""
+    ordinary: list[Ints]
+    """The rows that a score was fitted to, in random order. Empty for those with no peers."""
     by_camera: Floats
     """(N, cameras) from `visual_novelty`. The highest is an episode's sigmas for sight."""
 
@@ -44,14 +56,27 @@ def score(pool: Pool, false_alarm_rate: float, seed: int) -> Scores:
     values, flagged = pool.failed.astype(float), pool.failed.copy()
     sigmas = np.zeros((len(pool.ids), len(SIGNALS)))
     by_camera = np.full((len(pool.ids), len(cameras_of(pool.signals.views))), np.nan)
-    thresholds, ordinary, groups = {}, {}, np.array(pool.groups)
+    thresholds, groups = {}, np.array(pool.groups)
+    peers, ordinary = np.zeros(len(pool.ids), int), list[Ints]()
     for group in sorted(set(pool.groups)):
         rows = np.flatnonzero(groups == group)
         usable = np.random.default_rng(seed).permutation(rows[~pool.held_out[rows]])
-        ordinary[group], calibration_rows = _split_for_calibration(pool, usable, false_alarm_rate)
-        if len(ordinary[group]):
-            sigmas[rows, :-1] = _sigmas(pool.signals, rows, ordinary[group])
-            by_camera[rows] = visual_novelty(pool.signals.views, rows, ordinary[group])
+        calibration_rows = _for_calibration(pool, usable, false_alarm_rate)
+        parts, alone = _by_task(pool, rows)
+        for own in parts:
+            among, widening = usable[np.isin(usable, own)], 1.0
+            fitted = _ordinary(pool, among, calibration_rows)
+            if len(own) < len(rows):
+                fitted = fitted if len(fitted) >= _FEW_ORDINARY else _ordinary(pool, among, own[:0])
+                widening += _DOUBT_OF_SCALE / len(fitted)
+            if len(fitted):
+                sigmas[own, :-1] = _sigmas(pool.signals, own, fitted) / widening
+                by_camera[own] = visual_novelty(pool.signals.views, own, fitted) / widening
+            peers[own], ordinary = len(ordinary), [*ordinary, fitted]
+        if len(alone):
+            in_group = _sigmas(pool.signals, rows, _ordinary(pool, usable, calibration_rows))
+            sigmas[alone, _ACROSS_TASKS] = in_group[np.isin(rows, alone), _ACROSS_TASKS]
+            peers[alone], ordinary = len(ordinary), [*ordinary, rows[:0]]
         # With no world model, surprise does not count.
         sigmas[rows[np.isnan(pool.signals.surprise[rows])], SIGNALS.index("surprise")] = -np.inf
         # Nor does sight in a group with no video. Otherwise an episode with none counts as normal.
@@ -61,17 +86,37 @@ def score(pool: Pool, false_alarm_rate: float, seed: int) -> Scores:
         thresholds[group] = calibrate(values[calibration_rows], false_alarm_rate)
         if (limit := thresholds[group].value) is not None:
             flagged[rows] |= values[rows] > limit
-    return Scores(values, sigmas, flagged, thresholds, ordinary, by_camera)
+    return Scores(values, sigmas, flagged, thresholds, peers, ordinary, by_camera)
 
 
-def _split_for_calibration(pool: Pool, rows: Ints, false_alarm_rate: float) -> tuple[Ints, Ints]:
-    """The rows that fit the score, and half of the successes, kept apart to set its threshold."""
+def _by_task(pool: Pool, rows: Ints) -> tuple[list[Ints], Ints]:
+    """Sets of rows to compare among themselves, and the rows that have nothing to be compared with.
+
+    Tasks with too few episodes are one set if they are as varied as free text, so that none of
+    them stands out for being itself.
+    """
+    tasks = pool.task_numbers[rows]
+    sizes = np.bincount(tasks[~pool.held_out[rows]], minlength=tasks.max() + 1)
+    few = sizes < _FEWEST_ORDINARY
+    if few.all():
+        return [rows], rows[:0]
+    parts, others = [rows[tasks == task] for task in np.flatnonzero(~few)], rows[few[tasks]]
+    if sizes[few].sum() >= max(_FEWEST_ORDINARY, 2 * sizes[few].max(initial=0) + 1):
+        return [*parts, others], rows[:0]
+    return parts, others
+
+
+def _for_calibration(pool: Pool, rows: Ints, false_alarm_rate: float) -> Ints:
+    """Half of the successes, kept apart from the fit to set the threshold."""
     successes = rows[(pool.succeeded & ~pool.failed)[rows]]
     half = len(successes) // 2
-    calibration_rows = successes[: half if half >= successes_needed(false_alarm_rate) else 0]
-    rest = rows[~np.isin(rows, calibration_rows)]
+    return successes[: half if half >= successes_needed(false_alarm_rate) else 0]
+
+
+def _ordinary(pool: Pool, rows: Ints, kept_apart: Ints) -> Ints:
+    rest = rows[~np.isin(rows, kept_apart)]
     sound = rest[~pool.failed[rest]]
-    return (sound if len(sound) >= _FEWEST_ORDINARY else rest)[:_MOST_ORDINARY], calibration_rows
+    return (sound if len(sound) >= _FEWEST_ORDINARY else rest)[:_MOST_ORDINARY]
 
 
 def _sigmas(signals: Signals, rows: Ints, ordinary: Ints) -> Floats:

@@ -52,7 +52,7 @@ class Origin(Frozen):
 
 
 class VideoRef(NamedTuple):
-    """Where an episode's frames lie in a video file, which is never copied."""
+    """Where an episode's pictures lie in a recording's file, which is never copied."""
 
     key: str
     first_frame: int
@@ -61,6 +61,9 @@ class VideoRef(NamedTuple):
     pictures from `first_frame` on. Frames past the end of the list have no picture."""
     depth: dict[str, Any] | None = None
     """For a depth video, the keys of LeRobot's feature that give its scale."""
+    stills: str | None = None
+    """If the file is no video: its Parquet column, HDF5 dataset or bag topic of single pictures.
+    `times` are then their rows or, in a bag, their log times in nanoseconds."""
 
     def from_frame(self, frame: int) -> "VideoRef":
         """For the part of the episode that starts there."""

@@ -3,6 +3,12 @@
 from collections.abc import Collection, Sequence
 from posixpath import basename, dirname, join, splitext
 
+from robot_flywheel.episodes.hdf5.folder import (
+    SUFFIXES,
+    episode_files,
+    find_episode_folders,
+    folder_sidecars,
+)
 from robot_flywheel.episodes.lerobot.info import INFO
 from robot_flywheel.episodes.logs.attempts import Attempts
 from robot_flywheel.episodes.logs.bag import read_bag
@@ -80,6 +86,33 @@ class BagFileReader(FileReader):
         return sidecar_keys(uncompressed(root), is_file=True)
 
 
+class Hdf5FolderReader(Reader):
+    description = "a folder of ALOHA's episode_N.hdf5"
+    inherits_project_mapping = False  # `Hdf5Episodes` takes only the part that names its datasets
+
+    def find(self, keys: Sequence[str], top: str) -> dict[str, list[str]]:
+        return find_episode_folders(keys)
+
+    def matches(self, root: str, contents: Collection[str]) -> bool:
+        return bool(episode_files(root, contents))
+
+    def open(self, store: Store, root: str, options: ReadOptions) -> Source:
+        keys = episode_files(root, (entry.key for entry in store.list(root)))
+        return _open_hdf5(store, root, keys, options)
+
+    def sidecars(self, root: str, contents: Collection[str]) -> list[str]:
+        return folder_sidecars(root, contents)
+
+
+class Hdf5FileReader(FileReader):
+    description = "an HDF5 file of ALOHA or robomimic"
+    suffixes = SUFFIXES
+    inherits_project_mapping = False
+
+    def open(self, store: Store, root: str, options: ReadOptions) -> Source:
+        return _open_hdf5(store, root, [root], options)
+
+
 class SheetReader(FileReader):
     description = "a CSV, TSV or xlsx file"
     suffixes = (".csv", ".tsv", ".xlsx")
@@ -111,6 +144,12 @@ def _open_bag(store: Store, root: str, options: ReadOptions) -> Source:
     return source
 
 
+def _open_hdf5(store: Store, root: str, keys: Sequence[str], options: ReadOptions) -> Source:
+    from robot_flywheel.episodes.hdf5.read import Hdf5Episodes  # h5py is slow to load
+
+    return Hdf5Episodes(store, keys, options.mapping, options.project_mapping, store.locate(root))
+
+
 def _is_lerobot_file(key: str) -> bool:
     """A dataset's Parquet files are not logs, even before its `meta/info.json` has been copied."""
     return key.endswith(".parquet") and (
@@ -121,7 +160,9 @@ def _is_lerobot_file(key: str) -> bool:
 READERS: list[Reader] = [
     LeRobotReader(),
     BagFolderReader(),
+    Hdf5FolderReader(),
     BagFileReader(),
+    Hdf5FileReader(),
     SheetReader(),
     ParquetReader(),
 ]

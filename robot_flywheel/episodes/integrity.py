@@ -12,6 +12,10 @@ JITTER = 0.5
 """How far a step may differ from the control period, in periods, before it is reported."""
 GAP_PERIODS = 10
 """A step longer than this is a gap, not a few dropped frames."""
+STALE_PERIODS = 5
+"""A sensor that is silent for this many of its own periods has no value."""
+LEAST_FILMED = 0.5
+"""Pictures are held over an episode's gaps only if this share of it was filmed."""
 
 
 class NotReady(InputError):

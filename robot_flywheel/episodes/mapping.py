@@ -1,9 +1,11 @@
 """Which columns of a table, or fields of a bag, hold which channels."""
 
+from collections.abc import Callable, Mapping
 from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from robot_flywheel.errors import InputError
 from robot_flywheel.schema import Frozen
 
 
@@ -52,6 +54,33 @@ class TableMapping(Frozen):
         if self.episode or self.marker:
             kept = {key: value for key, value in kept.items() if key not in ("episode", "marker")}
         return TableMapping(**kept | given)
+
+    def for_cameras(
+        self, usual: Mapping[str, str], fits: Callable[[str, str], bool]
+    ) -> tuple[dict[str, str], "TableMapping"]:
+        """Each camera that is read to its key, and this mapping less what it says of cameras.
+
+        `usual` has the keys that they take unless one is named, as by `images.top: /front/raw`.
+        `fits` says whether a pattern means a camera.
+        """
+        keys, observations = dict(usual), {}
+        for name, patterns in self.observations.items():
+            meant = [one for one in usual if len(patterns) == 1 and fits(patterns[0], one)]
+            if len(meant) == 1 and "*" not in patterns[0]:
+                key = channel_key(name)
+                keys[meant[0]] = key if key.startswith("observation.image") else camera_key(name)
+            else:
+                observations[name] = patterns
+        kept = {one: key for one, key in keys.items() if not any(fits(p, one) for p in self.ignore)}
+        if len(set(kept.values())) < len(kept):
+            raise InputError(f"Two cameras would have one name: {kept}. Rename or ignore one.")
+        ignore = tuple(p for p in self.ignore if not any(fits(p, one) for one in usual))
+        return kept, self.model_copy(update={"observations": observations, "ignore": ignore})
+
+
+def camera_key(name: str) -> str:
+    """`wrist` is `observation.images.wrist`."""
+    return f"observation.images.{name}"
 
 
 def channel_key(name: str) -> str:

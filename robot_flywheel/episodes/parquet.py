@@ -1,6 +1,5 @@
 """Between numpy arrays and Parquet bytes."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -41,9 +40,5 @@ def encode(table: pa.Table) -> bytes:
     return sink.getvalue().to_pybytes()
 
 
-def decode(data: bytes, columns: Sequence[str] | None = None) -> pa.Table:
-    """The table, or those of `columns` that it has."""
-    file = pq.ParquetFile(pa.BufferReader(data))
-    if columns is not None:
-        columns = [name for name in file.schema_arrow.names if name in columns]
-    return file.read(columns)
+def decode(data: bytes) -> pa.Table:
+    return pq.ParquetFile(pa.BufferReader(data)).read()

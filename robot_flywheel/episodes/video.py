@@ -1,8 +1,8 @@
-"""An episode's pictures, read from the middle of a video file without decoding the rest."""
+"""An episode's pictures, read from the middle of a file without decoding the rest."""
 
 import io
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from fractions import Fraction
 from itertools import chain, islice
 
@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 
 from robot_flywheel.episodes.channels import Camera
 from robot_flywheel.episodes.episode import Episode, Floats, Ints, Pictures, VideoRef
+from robot_flywheel.episodes.hdf5.folder import is_hdf5
+from robot_flywheel.episodes.logs.bag_folder import is_part
+from robot_flywheel.episodes.stills import BadPicture
 from robot_flywheel.errors import InputError, choices
 from robot_flywheel.store.base import Missing, Store
 
@@ -42,14 +45,17 @@ def first_pictures(
 ) -> tuple[Pictures, Ints]:
     """The first picture of each episode that has a readable one, and those episodes' positions."""
     size, files = (camera.height, camera.width), dict[str, dict[int, VideoRef]]()
-    for row, episode in enumerate(episodes):
-        if ref := episode.videos.get(camera.key):
-            files.setdefault(ref.key, {})[row] = ref
     found: dict[int, NDArray[np.uint8]] = {}
+    for row, episode in enumerate(episodes):
+        if (ref := episode.videos.get(camera.key)) and ref.stills:
+            with suppress(InputError):
+                (found[row],) = read_frames(store, ref, 1, size)
+        elif ref:
+            files.setdefault(ref.key, {})[row] = ref
     for key, refs in files.items():
-        with suppress(InputError), _opened(store, key) as container:
+        with suppress(InputError), open_video(store, key) as container:
             for row, ref in refs.items():
-                if frame := next(_chosen(container, ref), None):
+                if frame := next(frames_in(container, ref), None):
                     found[row] = _picture(frame, size)
     rows = sorted(found)
     pictures = np.array([found[row] for row in rows], np.uint8).reshape(-1, *size, 3)
@@ -109,7 +115,7 @@ def picture_times(store: Store, key: str) -> tuple[Floats, bool]:
 
     None if it is no video, as when a copy stopped before the header, which mp4 puts last.
     """
-    with suppress(InputError, OSError), _opened(store, key) as container:
+    with suppress(InputError, OSError), open_video(store, key) as container:
         for stream in container.streams.video[:1]:
             tick, rate = float(stream.time_base or 0), float(stream.average_rate or 0)
             entries = stream.index_entries
@@ -134,7 +140,7 @@ def _picture(frame: av.VideoFrame, size: tuple[int, int] | None) -> NDArray[np.u
 
 
 @contextmanager
-def _opened(store: Store, key: str) -> Iterator[av.container.InputContainer]:
+def open_video(store: Store, key: str) -> Iterator[av.container.InputContainer]:
     where = store.locate(key)
     try:
         with store.open(key) as file, av.open(file, "r", options=_CONTAINERS) as container:
@@ -150,8 +156,8 @@ def _opened(store: Store, key: str) -> Iterator[av.container.InputContainer]:
 def decode_frames(store: Store, ref: VideoRef, count: int) -> Iterator[av.VideoFrame]:
     """The pictures of the first `count` frames, in the video's own format."""
     found = 0
-    with _opened(store, ref.key) as container:
-        for found, frame in enumerate(_chosen(container, ref), start=1):
+    with closing(_stills(store, ref, count) if ref.stills else _video(store, ref)) as frames:
+        for found, frame in enumerate(frames, start=1):
             yield frame
             if found == count:
                 return
@@ -161,7 +167,32 @@ def decode_frames(store: Store, ref: VideoRef, count: int) -> Iterator[av.VideoF
     )
 
 
-def _chosen(container: av.container.InputContainer, ref: VideoRef) -> Iterator[av.VideoFrame]:
+def _video(store: Store, ref: VideoRef) -> Generator[av.VideoFrame]:
+    with open_video(store, ref.key) as container:
+        yield from frames_in(container, ref)
+
+
+def _stills(store: Store, ref: VideoRef, count: int) -> Generator[av.VideoFrame]:
+    """Each format's library is loaded only when it is needed."""
+    assert ref.stills
+    if is_hdf5(ref.key):
+        from robot_flywheel.episodes.hdf5.pictures import pictures_at
+    elif is_part(ref.key):
+        from robot_flywheel.episodes.logs.bag_cameras import pictures_at
+    else:
+        from robot_flywheel.episodes.lerobot.images import pictures_at
+    following = range(ref.first_frame, ref.first_frame + count)
+    places = following if ref.times is None else [int(one) for one in ref.times[:count]]
+    where = store.locate(ref.key)
+    try:
+        yield from pictures_at(store, ref.key, ref.stills, places) if places else ()
+    except Missing as error:
+        raise InputError(f"{error} It has the pictures of {ref.stills}. Copy it back.") from None
+    except BadPicture as error:
+        raise InputError(f"{where} has a picture in {ref.stills} that is {error}.") from None
+
+
+def frames_in(container: av.container.InputContainer, ref: VideoRef) -> Iterator[av.VideoFrame]:
     """A picture for each of the episode's frames, for as long as the video has them."""
     if not container.streams.video or ref.times == []:
         return

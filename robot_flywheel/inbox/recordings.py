@@ -32,6 +32,8 @@ from robot_flywheel.store.base import Entry
 
 _BY_SIZE = (".mp4", ".mkv", ".avi", ".mov", ".webm", ".png", ".jpg", ".jpeg")
 """Too large to digest, like a bag, and never edited in place."""
+_BLOCK_BYTES = 2**22
+"""A file is digested in pieces, since HDF5 and Parquet may hold gigabytes of pictures."""
 _FOR_NEW = (
     "An origin changed together with new episodes, so it applies to those alone. To correct "
     "earlier episodes, edit it while nothing new arrives."
@@ -192,7 +194,11 @@ class RecordingsSync:
                 parts.append((one.key, one.size))
             else:
                 with self._store.open(one.key) as stream:
-                    parts.append((one.key, hashlib.sha256(stream.read(size)).digest()))
+                    digest, left = hashlib.sha256(), one.size if size < 0 else size
+                    while block := stream.read(min(left, _BLOCK_BYTES)):
+                        digest.update(block)
+                        left -= len(block)
+                parts.append((one.key, digest.digest()))
         return fingerprint(parts)
 
     def _changes(

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, get_args
 
 import pandas as pd
@@ -11,7 +12,7 @@ from robot_flywheel.catalogue.catalogue import WITHDRAWN
 from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.episodes.episode import Episode, Origin, Outcome
 from robot_flywheel.episodes.lerobot.footage import copy_footage
-from robot_flywheel.episodes.lerobot.write import write_lerobot
+from robot_flywheel.episodes.lerobot.write import Streamed, write_lerobot
 from robot_flywheel.errors import InputError, choices
 from robot_flywheel.labels.label import Segment
 from robot_flywheel.labels.ledger import Consensus
@@ -22,9 +23,6 @@ from robot_flywheel.state.project import Project
 from robot_flywheel.store.base import Store
 
 LABELS_FILE = "labels.json"
-MOST_FRAMES = 5_000_000
-"""A dataset is put together in memory."""
-
 _FACTS = (
     "purpose",
     "task",
@@ -62,10 +60,6 @@ def selected(data: ProjectData, conditions: Sequence[str]) -> list[str]:
         keep &= column.isin(wanted).reindex(keep.index, fill_value=False)
     if not keep.any():
         raise InputError("No episode matches. Drop a --where, or run `flywheel advance` first.")
-    if (frames := table["frames"][keep].sum()) > MOST_FRAMES:
-        raise InputError(
-            f"That is {frames:,} frames, over {MOST_FRAMES:,}. Narrow it with --where."
-        )
     return table.index[keep].tolist()
 
 
@@ -89,7 +83,8 @@ def export_real(project: Project, target: Store, conditions: Sequence[str]) -> d
         | {"split": split[one], "exclude": one in barred}
         for one in ids
     ]
-    return _write(project, target, data.catalogue.episodes(ids), facts)
+    episodes = Streamed(partial(data.catalogue.stream, ids))
+    return _write(project, target, episodes, int(data.catalogue.table["frames"][ids].sum()), facts)
 
 
 def export_simulated(project: Project, target: Store, count: int) -> dict[str, Any]:
@@ -114,7 +109,7 @@ def export_simulated(project: Project, target: Store, count: int) -> dict[str, A
     ]
     episodes = [replace(one.episode, origin=origin) for one in attempts]
     facts = [_described(one.id, label) for one, label in zip(episodes, labels, strict=True)]
-    return _write(project, target, episodes, facts)
+    return _write(project, target, episodes, sum(map(len, episodes)), facts)
 
 
 def _described(episode: str, label: Consensus | None) -> dict[str, Any]:
@@ -125,7 +120,11 @@ def _described(episode: str, label: Consensus | None) -> dict[str, Any]:
 
 
 def _write(
-    project: Project, target: Store, episodes: Sequence[Episode], facts: list[dict[str, Any]]
+    project: Project,
+    target: Store,
+    episodes: Sequence[Episode] | Streamed,
+    frames: int,
+    facts: list[dict[str, Any]],
 ) -> dict[str, Any]:
     if target.list():
         raise InputError(f"{target.locate()} is not empty. Export to a new folder.")
@@ -140,8 +139,8 @@ def _write(
     write_lerobot(target, "", settings.channels, episodes, settings.job, footage)
     return {
         "dataset": target.locate(),
-        "episodes": len(episodes),
-        "frames": sum(map(len, episodes)),
+        "episodes": len(facts),
+        "frames": frames,
         "labelled": sum("outcome" in one for one in facts),
         "cameras": list(footage),
         "warnings": left_out,

@@ -2,16 +2,17 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import repeat
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from robot_flywheel.config.external import ExternalSettings
 from robot_flywheel.config.settings import Settings
 from robot_flywheel.episodes.episode import Episode
-from robot_flywheel.episodes.lerobot.footage import joined, own_video
+from robot_flywheel.episodes.lerobot.footage import Shot, joined, own_videos
 from robot_flywheel.episodes.lerobot.videos import Footage, video_key
-from robot_flywheel.episodes.lerobot.write import write_lerobot
+from robot_flywheel.episodes.lerobot.write import Streamed, write_lerobot
 from robot_flywheel.schema import Frozen
 from robot_flywheel.store.base import Store
 from robot_flywheel.store.local import LocalStore
@@ -51,14 +52,17 @@ class Mix(NamedTuple):
 
     def write(self, folder: Path, source: Store, settings: Settings) -> None:
         target, fps = LocalStore(folder), settings.channels.fps
-        cuts, counts = [one.cut() for one in self.segments], [p.copies for p in self.contents.parts]
+        counts = [part.copies for part in self.contents.parts]
         footage = {
-            camera: _film(source, target, camera, cuts, counts, fps)
+            camera: _film(source, target, camera, self.segments, counts, fps)
             for camera in self.contents.cameras
         }
         target.put(MIX, self.contents.model_dump_json().encode())
-        episodes = [cut for cut, count in zip(cuts, counts, strict=True) for _ in range(count)]
-        write_lerobot(target, "", settings.channels, episodes, settings.job, footage)
+        write_lerobot(target, "", settings.channels, Streamed(self._copies), settings.job, footage)
+
+    def _copies(self) -> Iterator[Episode]:
+        for segment, part in zip(self.segments, self.contents.parts, strict=True):
+            yield from repeat(segment.cut(), part.copies)
 
 
 def mix_of(
@@ -100,20 +104,21 @@ def _film(
     source: Store,
     target: LocalStore,
     camera: str,
-    cuts: Sequence[Episode],
+    segments: Sequence[Segment],
     counts: Sequence[int],
     fps: float,
 ) -> Footage:
-    """A segment is encoded once, and its copies are links."""
+    """A segment is written once, and its copies are links."""
+    shots = [Shot(one.episode.videos[camera].from_frame(one.start), one.frames) for one in segments]
+    advice = "Leave it out of outside.cameras, or choose one kind's episodes with finetune.data."
+    videos = own_videos(source, camera, shots, fps, advice, one_codec=False, episodes=sum(counts))
     footage: list[Footage] = []
-    for cut, count in zip(cuts, counts, strict=True):
-        index, (data, described) = len(footage), own_video(source, cut, camera, fps)
-        target.put(key := video_key(camera, index), data)
+    for (data, described), count in zip(videos, counts, strict=True):
+        target.put(key := video_key(camera, index := len(footage)), data)
         for other in range(index + 1, index + count):
             _link(target.root / key, target.root / video_key(camera, other))
         footage += [described] * count
-    advice = "Leave it out of outside.cameras, or choose one kind's episodes with finetune.data."
-    return joined(camera, footage, advice)
+    return joined(footage)
 
 
 def _link(file: Path, other: Path) -> None:

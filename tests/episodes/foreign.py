@@ -14,7 +14,14 @@ from robot_flywheel.store.local import LocalStore
 FPS, LENGTH, CAMERA = 10, 8, "observation.images.top"
 DATA = "data/chunk-000/file-{:03d}.parquet"
 VIDEO = "videos/{}/chunk-000/file-{:03d}.mp4"
-_DTYPES = {bool: "bool", int: "int64", float: "float32", list: "float32", str: "string"}
+_DTYPES = {
+    bool: "bool",
+    int: "int64",
+    float: "float32",
+    list: "float32",
+    str: "string",
+    dict: "image",
+}
 
 
 class Foreign:

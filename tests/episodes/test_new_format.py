@@ -65,6 +65,6 @@ def test_it_reaches_the_catalogue_through_init_and_ingest(tmp_path):
 
 
 def test_an_unknown_file_is_refused_with_the_list_of_formats(tmp_path):
-    (tmp_path / "day.h5").touch()
+    (tmp_path / "day.mat").touch()
     with pytest.raises(InputError, match="a Parquet file, or an npz file"):
-        open_recording(tmp_path / "day.h5")
+        open_recording(tmp_path / "day.mat")

@@ -9,9 +9,8 @@ import pytest
 
 from robot_flywheel.catalogue.lineage import uses
 from robot_flywheel.catalogue.project_data import ProjectData
-from robot_flywheel.episodes.episode import VideoRef
-from robot_flywheel.episodes.lerobot.videos import video_key
 from robot_flywheel.episodes.parquet import decode
+from robot_flywheel.episodes.recording import read_recording
 from robot_flywheel.episodes.video import read_frames
 from robot_flywheel.labels.ledger import Consensus
 from robot_flywheel.robot.child_process import LOG_HEAD, LOG_TAIL, ChildProcess
@@ -74,8 +73,9 @@ def test_a_segment_keeps_its_own_pictures_and_simulated_ones_fill_their_share(fo
     store = LocalStore(folder / "mix")
     frames = decode(store.get("data/chunk-000/file-000.parquet")).to_pandas()
     assert {(part.start, part.stop) for part in mix.contents.parts} == {(0, 3), (5, 12), (8, 12)}
+    written = list(read_recording(store, "").episodes())
     for index, rows in frames.groupby("episode_index"):
-        pictures = list(read_frames(store, VideoRef(video_key(CAMERA, index), 0), len(rows)))
+        pictures = list(read_frames(store, written[index].videos[CAMERA], len(rows)))
         brightness = np.mean(pictures, axis=(1, 2, 3)) / 255
         np.testing.assert_allclose(brightness, np.vstack(rows["action"])[:, 0], atol=0.04)
 

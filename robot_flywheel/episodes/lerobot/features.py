@@ -91,14 +91,12 @@ def applicable(defaults: TableMapping, info: Info) -> TableMapping:
 
 
 def unread_features(info: Info, features: Features, used: Collection[str]) -> Iterator[Finding]:
-    """`used` names the features that are read as signals."""
+    """`used` names the features that are read as signals or as pictures."""
     read = {*used, *_UNDERSTOOD, *features.ignored}.union(*features.parts.values())
     for name, feature in info.features.items():
         if name not in read and feature.dtype != "video":
             message = f"{name} is {feature.dtype} {list(feature.shape)}, which is not read."
-            if feature.dtype == "image":
-                message += " Convert its pictures to video with LeRobot."
-            elif feature.is_vector and name.startswith("action"):
+            if feature.is_vector and name.startswith("action"):
                 message += " If it holds commands, name it with --action, beside the others."
             yield Finding(None, name, "unread_feature", message, False)
 

@@ -76,6 +76,11 @@ class Info(BaseModel):
     def cameras(self) -> list[str]:
         return [name for name, feature in self.features.items() if feature.dtype == "video"]
 
+    @property
+    def images(self) -> list[str]:
+        """The cameras whose pictures are in the data files."""
+        return [name for name, feature in self.features.items() if feature.dtype == "image"]
+
 
 def parse_info(data: bytes, where: str) -> Info:
     version = parse_json(_Versioned, data, where).codebase_version

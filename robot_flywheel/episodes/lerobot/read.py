@@ -7,7 +7,7 @@ from posixpath import join
 
 import numpy as np
 
-from robot_flywheel.episodes.episode import Episode, Origin, VideoRef
+from robot_flywheel.episodes.episode import Episode, Ints, Origin, VideoRef
 from robot_flywheel.episodes.integrity import Finding, NotReady, usable_confidence
 from robot_flywheel.episodes.lerobot.continuous import split_attempts, why_continuous
 from robot_flywheel.episodes.lerobot.features import (
@@ -27,18 +27,18 @@ from robot_flywheel.episodes.lerobot.rows import (
     by_file,
     episodes_in,
     numbers,
+    read_columns,
     relocated,
     rows_by_episode,
 )
 from robot_flywheel.episodes.lerobot.tasks import read_tasks, tasks_of
 from robot_flywheel.episodes.lerobot.windows import CameraVideos
 from robot_flywheel.episodes.mapping import TableMapping
-from robot_flywheel.episodes.parquet import decode
 from robot_flywheel.errors import InputError
 from robot_flywheel.store.base import Store
 
 MAX_FILE_MEGABYTES = 1000
-"""A data file is read whole. LeRobot starts a new one at 100 MB."""
+"""A data file is read whole, but for its pictures. LeRobot starts a new one at 100 MB."""
 
 
 class Dataset:
@@ -69,6 +69,7 @@ class Dataset:
         self._require_files(declared)
         self._tasks = read_tasks(store, root, keys)
         self._cameras = self._open_cameras(declared)
+        self._images = list(self._readable_images())
 
         outcome, rejected = outcome_feature(store, info, features, declared)
         self._signals = features.signals | {"success": (outcome,)}
@@ -90,9 +91,9 @@ class Dataset:
         """Every episode that has frames, and whatever is found wrong on the way."""
         total, known = 0, {one.index for each in self._files.values() for one in each}
         for key, declared in self._files.items():
-            data, where = self._store.get(key), self._store.locate(key)
+            where = self._store.locate(key)
             try:
-                frames = self._decode(data)
+                frames = self._decode(key)
                 rows = rows_by_episode(frames, declared)
             except UNREADABLE as error:
                 for episode in declared:
@@ -103,7 +104,7 @@ class Dataset:
             for episode in declared:
                 if episode.index in rows:
                     own = rows.pop(episode.index)
-                    yield from self._episode(episode, {k: v[own] for k, v in frames.items()})
+                    yield from self._episode(episode, own, {k: v[own] for k, v in frames.items()})
                 else:
                     message = f"Episode {episode.index} has no frames."
                     yield Finding(episode.index, None, "empty", message, True)
@@ -138,7 +139,7 @@ class Dataset:
         return found
 
     def _require_files(self, declared: list[Declared]) -> None:
-        for key in self._files:
+        for key in () if self._info.images else self._files:
             if (size := self._sizes.get(key, 0) / 1e6) > MAX_FILE_MEGABYTES:
                 raise InputError(
                     f"{self._store.locate(key)} holds {size:,.0f} MB, and the limit is "
@@ -171,8 +172,26 @@ class Dataset:
             self.findings.append(Finding(None, camera, "unread_feature", message, False))
         return cameras
 
+    def _readable_images(self) -> Iterator[str]:
+        """A camera is taken if any data file's first picture can be read."""
+        for name in self._info.images:
+            if name in self._features.ignored:
+                continue
+            from robot_flywheel.episodes.video import decode_frames  # PyAV is slow to load
+
+            for key in self._files:
+                try:
+                    list(decode_frames(self._store, VideoRef(key, 0, stills=name), 1))
+                except InputError as error:
+                    message = f"{name} is not read. {error}"
+                else:
+                    yield name
+                    break
+            else:
+                self.findings.append(Finding(None, name, "unread_feature", message, False))
+
     def _unread(self, declared: list[Declared], rejected: list[Finding]) -> Iterator[Finding]:
-        used = [str(finding.channel) for finding in rejected]
+        used = [*self._info.images, *(str(finding.channel) for finding in rejected)]
         for names in self._signals.values():
             used += [name for name in names if name in self._info.features][:1]
         yield from unread_features(self._info, self._features, used)
@@ -182,14 +201,13 @@ class Dataset:
             )
             yield Finding(None, "episode_success", "unread_feature", message, False)
 
-    def _decode(self, data: bytes) -> Frames:
+    def _decode(self, key: str) -> Frames:
         """Channels under their keys, signals under their roles, and bookkeeping under its names."""
         plain = (*BOOKKEEPING, MEASURED_TIME, SUCCESS_KNOWN)
         scalars = self._signals | {name: (name,) for name in plain}
         parts, features = self._features.parts, self._info.features
-        table = decode(
-            data, [name for each in (*parts.values(), *scalars.values()) for name in each]
-        )
+        wanted = [name for each in (*parts.values(), *scalars.values()) for name in each]
+        table = read_columns(self._store, key, wanted)
         if not table.num_rows:
             return {}
         frames = {
@@ -203,7 +221,10 @@ class Dataset:
                     frames[role] = numbers(table, name, 1, np.float64)[:, 0]
         return frames
 
-    def _episode(self, declared: Declared, frames: Frames) -> Iterator[Episode | Finding]:
+    def _episode(
+        self, declared: Declared, rows: Ints, frames: Frames
+    ) -> Iterator[Episode | Finding]:
+        """`rows` are its own in the data file."""
         index, length = declared.index, len(frames["action"])
         found = list(_check_rows(declared, frames))
         yield from found
@@ -213,7 +234,11 @@ class Dataset:
         yield from found
         nominal = frames.get("frame_index", np.arange(length)) / self._info.fps
         stamps = frames.get("timestamp", np.arange(length) / self._info.fps)
-        videos: dict[str, VideoRef] = {}
+        scattered = rows.tolist() if self._images and (np.diff(rows) != 1).any() else None
+        videos = {
+            name: VideoRef(declared.data, int(rows[0]), scattered, stills=name)
+            for name in self._images
+        }
         for name, camera in self._cameras.items():
             ref, found = camera.refer(index, stamps, nominal)
             videos |= {name: ref} if ref else {}

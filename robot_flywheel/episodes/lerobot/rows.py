@@ -100,9 +100,14 @@ def relocated(declared: Sequence[Declared], indices_by_file: dict[str, set[int]]
     return [replace(episode, data=file_of(episode)) for episode in declared]
 
 
-def _columns(store: Store, key: str, names: Collection[str]) -> Frames:
+def read_columns(store: Store, key: str, names: Collection[str]) -> pa.Table:
+    """Those that the file has. Its other bytes, which may be pictures, are not read."""
     with store.open(key) as stream:
-        file = pq.ParquetFile(stream)
-        table = file.read([name for name in file.schema_arrow.names if name in names])
+        file = pq.ParquetFile(stream, pre_buffer=False)
+        return file.read([name for name in file.schema_arrow.names if name in names])
+
+
+def _columns(store: Store, key: str, names: Collection[str]) -> Frames:
+    table = read_columns(store, key, names)
     found = table.column_names if table.num_rows else []
     return {name: from_column(table[name]).astype(np.float64) for name in found}

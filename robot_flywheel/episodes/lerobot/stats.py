@@ -3,6 +3,7 @@
 After any edit, LeRobot works out the dataset's again from those of the episodes that are left.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,6 +14,37 @@ from numpy.typing import NDArray
 _QUANTILES = {"min": 0, "q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99, "max": 1}
 _NAMES = (*_QUANTILES, "mean", "std")
 _SHARES = np.array(list(_QUANTILES.values()))
+
+
+class Running:
+    """A feature's statistics over frames that come in parts. Only quantiles are from a sample."""
+
+    def __init__(self) -> None:
+        self._frames = 0
+        self._sample: list[NDArray[Any]] = []
+        self._parts: list[NDArray[np.float64]] = []
+
+    def add(self, values: NDArray[Any], sampled: NDArray[np.bool_]) -> None:
+        """(T,) or (T, n), and (T,) which frames to keep for the quantiles."""
+        flat = values.reshape(len(values), math.prod(values.shape[1:]))
+        self._frames += len(flat)
+        self._sample.append(flat[sampled])
+        finite, flat = np.isfinite(flat), flat.astype(np.float64)
+        counts = finite.sum(axis=0)
+        mean = flat.sum(axis=0, where=finite) / np.maximum(counts, 1)
+        squares = ((flat - mean) ** 2).sum(axis=0, where=finite)
+        least = flat.min(axis=0, where=finite, initial=np.inf)
+        most = flat.max(axis=0, where=finite, initial=-np.inf)
+        self._parts.append(np.array([counts, mean, squares, least, most]))
+
+    def overall(self) -> dict[str, list[Any]]:
+        counts, means, squares, least, most = np.array(self._parts).swapaxes(0, 1)
+        total = np.maximum(counts.sum(axis=0), 1)
+        mean = (counts * means).sum(axis=0) / total
+        std = np.sqrt((squares + counts * (means - mean) ** 2).sum(axis=0) / total)
+        exact = {"min": least.min(axis=0), "max": most.max(axis=0), "mean": mean, "std": std}
+        plain = {name: np.where(np.isfinite(one), one, 0).tolist() for name, one in exact.items()}
+        return overall(np.concatenate(self._sample)) | plain | {"count": [self._frames]}
 
 
 def overall(values: NDArray[Any], is_picture: bool = False) -> dict[str, list[Any]]:

@@ -1,6 +1,6 @@
 """The videos of a dataset that is being written, and what its metadata says of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,7 +25,9 @@ class Footage(NamedTuple):
     places: Sequence[tuple[int, int] | None] | None = None
     """Each episode's file and first frame, if it has any. By default each has a file of its own."""
     depth: dict[str, Any] | None = None
-    """For a depth video, its scale and format, as LeRobot names them. Any other is H.264."""
+    """For a depth video, its scale, as LeRobot names it."""
+    coding: tuple[str, str] | None = None
+    """The codec and the pixel format, unless they are those that `film` gives."""
 
     def samples(self, episodes: int) -> list[NDArray[Any]]:
         """Each episode's own `pixels`."""
@@ -82,7 +84,7 @@ def film(
     return Footage(height, width, sample_pixels(firsts), places)
 
 
-def check_pictures(episodes: Sequence[Episode]) -> None:
+def check_pictures(episodes: Iterable[Episode]) -> None:
     sizes: dict[str, tuple[int, ...]] = {}
     for episode in episodes:
         for camera, pictures in episode.pictures.items():
@@ -105,7 +107,7 @@ def video_feature(video: Footage, fps: float) -> dict[str, Any]:
     height, width, is_depth = video.height, video.width, video.depth is not None
     channels = 1 if is_depth else 3
     facts: dict[str, Any] = {"height": height, "width": width, "channels": channels, "fps": fps}
-    facts |= {"codec": "h264", "pix_fmt": pixel_format(height, width)}
+    facts["codec"], facts["pix_fmt"] = video.coding or ("h264", pixel_format(height, width))
     info = {f"video.{name}": value for name, value in facts.items()} | (video.depth or {})
     return {
         "dtype": "video",

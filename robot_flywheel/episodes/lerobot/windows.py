@@ -9,13 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from robot_flywheel.episodes.episode import Floats, Ints, VideoRef
-from robot_flywheel.episodes.integrity import Finding
+from robot_flywheel.episodes.integrity import LEAST_FILMED, Finding
 from robot_flywheel.episodes.lerobot.index import Declared, Window
 from robot_flywheel.episodes.lerobot.info import Info
 from robot_flywheel.store.base import Store
-
-_LEAST_FILMED = 0.5
-"""The last picture is held to the episode's end only if this share of it was filmed."""
 
 
 class _Span(NamedTuple):
@@ -215,6 +212,6 @@ def _by_time(
     clock, slack = np.maximum.accumulate(clock), min(period, 1 / fps) / 2
     picks = np.maximum(np.searchsorted(times, clock + slack * 0.99) - 1, 0)
     filmed = np.abs(clock - times[picks]) < period - slack / 2
-    if filmed.mean() < _LEAST_FILMED:
+    if filmed.mean() < LEAST_FILMED:
         return picks[: filmed.argmin()], True
     return picks, not filmed.all()

@@ -134,6 +134,11 @@ class Attempts:
         confidence, success = signals.get("confidence"), signals.get("success")
         confidence, found = usable_confidence(confidence, index)
         yield from found
+        videos = {}
+        for key, camera in log.cameras.items():
+            ref, found = camera.refer(key, index, log.seconds[rows][picks], self.channels.fps)
+            videos |= {key: ref} if ref else {}
+            yield from found
         known = success is not None and not np.isnan(success).all()
         yield Episode(
             index=index,
@@ -144,6 +149,7 @@ class Attempts:
             confidence=None if confidence is None else confidence[picks],
             reported_success=bool((signals["success"] > 0).any()) if known else None,
             origin=self._origin(label, rows),
+            videos=videos,
         )
 
     def _origin(self, label: str, rows: Ints) -> Origin:

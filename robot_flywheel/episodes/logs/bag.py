@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from importlib.util import find_spec
 from itertools import chain
 from typing import TYPE_CHECKING, Any
@@ -15,13 +16,15 @@ from robot_flywheel.episodes.integrity import Finding
 from robot_flywheel.episodes.logs.bag_folder import Bag, describe, is_part, parts_in
 from robot_flywheel.episodes.logs.clocks import Times, on_one_clock
 from robot_flywheel.episodes.logs.layout import Layout, Log, check_values, is_under, lay_out
-from robot_flywheel.episodes.logs.resampling import Series, resample
+from robot_flywheel.episodes.logs.log_camera import LogCamera
+from robot_flywheel.episodes.logs.resampling import Series, last_to_begin, resample
 from robot_flywheel.episodes.mapping import TableMapping
 from robot_flywheel.errors import InputError, choices
 from robot_flywheel.sheets.sheet import column_key
 from robot_flywheel.store.base import Missing, Store
 
 if TYPE_CHECKING:
+    from robot_flywheel.episodes.logs.bag_cameras import CameraTopics
     from robot_flywheel.episodes.logs.messages import MessageType
 
 _CAMERAS = ("Image", "CompressedImage", "CompressedVideo")
@@ -67,8 +70,14 @@ def read_bag(store: Store, root: str, mapping: TableMapping, others: OtherBags) 
             "/joint_states.position --action /commands.data. "
             + choices("", _numeric(_declared(store, bag)))
         )
-    decoded = _Columns(mapping, where)
-    decoded.read(store, bag)
+    from robot_flywheel.episodes.logs.bag_cameras import CameraTopics, usual_keys
+
+    # A compressed file is unpacked to be opened, so the metadata's list serves where there is one.
+    kinds = bag.topics or {topic: one.name for topic, one in _declared(store, bag).items()}
+    filming = sorted(topic for topic, kind in kinds.items() if _is_camera(kind))
+    keys, mapping = mapping.for_cameras(usual_keys(filming), _means)
+    decoded, cameras = _Columns(mapping, where), CameraTopics(where)
+    decoded.read(store, bag, keys, cameras)
     decoded.add_silent(others)
     layout = _in_order(lay_out(mapping, list(decoded.rows), where), others.channels)
 
@@ -77,9 +86,11 @@ def read_bag(store: Store, root: str, mapping: TableMapping, others: OtherBags) 
         column: Times(np.array(logged, np.int64), np.array(stamped, np.int64))
         for column, (logged, stamped, _) in used.items()
     }
-    clock, series = on_one_clock(stamps, layout.sensed), {}
-    for column, times in clock.times.items():
-        order = np.argsort(times, kind="stable")
+    seen = cameras.sightings()
+    clock = on_one_clock(stamps | {topic: own for topic, (own, _) in seen.items()}, layout.sensed)
+    series = {}
+    for column in used:
+        order = np.argsort(times := clock.times[column], kind="stable")
         series[column] = Series(times[order], np.array(used[column][2])[order], "." in column)
     log = resample(series, layout, mapping.fps, where)
 
@@ -91,10 +102,17 @@ def read_bag(store: Store, root: str, mapping: TableMapping, others: OtherBags) 
         for topic in sorted({_topic(column) for column in columns}):
             message = f"{where}: the header stamps of {topic} {said}."
             log.findings.append(Finding(None, topic, "other_clock", message, False))
-    for camera in sorted(decoded.types.keys() - set(_numeric(decoded.types))):
-        message = f"{camera} holds camera frames, which are left out. They stay in {where}."
-        log.findings.append(Finding(None, camera, "unread_feature", message, False))
-    return log, bag.name
+    for topic in sorted(keys.keys() - seen.keys()):
+        message = f"{topic} in {where} is a camera that is not read. {cameras.why_unread(topic)}."
+        log.findings.append(Finding(None, topic, "unread_feature", message, False))
+    zero = series[last_to_begin(series, layout)].ns[0]
+    filmed = {
+        keys[topic]: LogCamera(
+            topic, (clock.times[topic] - zero) / 1e9, own.logged, parts, bag.parts
+        )
+        for topic, (own, parts) in sorted(seen.items())
+    }
+    return log._replace(cameras=filmed), bag.name
 
 
 class _Columns:
@@ -112,7 +130,10 @@ class _Columns:
         """Each column's log times, stamps and values."""
         self.findings: list[Finding] = []
 
-    def read(self, store: Store, bag: Bag) -> None:
+    def read(
+        self, store: Store, bag: Bag, filming: Collection[str], cameras: "CameraTopics"
+    ) -> None:
+        """The messages of the topics `filming` go to `cameras`, so that the bag is read once."""
         from robot_flywheel.episodes.logs.bag_storage import open_part
         from robot_flywheel.episodes.logs.messages import Decoder, MessageType
 
@@ -120,14 +141,18 @@ class _Columns:
         rows: dict[str, tuple[list[int], list[int], list[Any]]] = defaultdict(lambda: ([], [], []))
         decoders: dict[str, Decoder] = {}
         frames = 0.0
-        for key in bag.parts:
+        for number, key in enumerate(bag.parts):
             with open_part(store, key) as part:
                 self.types |= part.topics
                 topics = [t for t in _numeric(part.topics) if column_key(t) in self._wanted]
                 frames += part.seconds * (self._mapping.fps or 0)
                 check_values(int(frames), len(topics), self._where)
                 decoders = {topic: Decoder(topic, self._where) for topic in topics} | decoders
-                for topic, kind, logged_ns, data in part.messages(topics):
+                for one in part.messages([*topics, *filming], None):
+                    topic, kind, logged_ns, data = one
+                    if topic in filming:
+                        cameras.add(one, number)
+                        continue
                     for column, value, stamp_ns in decoders[topic].leaves(kind, data):
                         logged, stamps, values = rows[column]
                         logged.append(logged_ns)
@@ -199,7 +224,15 @@ def _in_order(layout: Layout, like: Channels | None) -> Layout:
 
 
 def _numeric(types: dict[str, "MessageType"]) -> Collection[str]:
-    return sorted(t for t, kind in types.items() if kind.name.rpartition("/")[2] not in _CAMERAS)
+    return sorted(t for t, kind in types.items() if not _is_camera(kind.name))
+
+
+def _is_camera(kind: str) -> bool:
+    return kind.rpartition("/")[2] in _CAMERAS
+
+
+def _means(pattern: str, topic: str) -> bool:
+    return fnmatchcase(column_key(topic), column_key(pattern))
 
 
 def _topic(pattern: str) -> str:

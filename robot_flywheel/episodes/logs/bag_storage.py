@@ -39,7 +39,8 @@ class Part(NamedTuple):
     topics: dict[str, MessageType]
     """With those that have no message."""
     seconds: float
-    messages: Callable[[Collection[str]], Iterator[Message]]
+    messages: Callable[[Collection[str], int | None], Iterator[Message]]
+    """Those of some topics, in order, from a log time on."""
 
 
 @contextmanager
@@ -85,8 +86,10 @@ def _mcap(stream: BinaryIO, where: str) -> Part:
     }
     types[0] = MessageType("")
 
-    def messages(topics: Collection[str]) -> Iterator[Message]:
-        for _, channel, message in reader.iter_messages(topics) if topics else ():
+    def messages(topics: Collection[str], start_ns: int | None) -> Iterator[Message]:
+        for _, channel, message in (
+            reader.iter_messages(topics, starting_at=start_ns) if topics else ()
+        ):
             kind = types[channel.schema_id]
             yield Message(channel.topic, kind, message.log_time, _inflated(message.data))
 
@@ -104,9 +107,9 @@ def _sqlite(reader: Reader) -> Part:
         for one in reader.connections
     }
 
-    def messages(topics: Collection[str]) -> Iterator[Message]:
+    def messages(topics: Collection[str], start_ns: int | None) -> Iterator[Message]:
         wanted = [one for one in reader.connections if one.topic in topics]
-        for one, logged_ns, data in reader.messages(wanted) if wanted else ():
+        for one, logged_ns, data in reader.messages(wanted, start_ns) if wanted else ():
             yield Message(one.topic, types[one.id], logged_ns, _inflated(data))
 
     topics = {one.topic: types[one.id] for one in reader.connections}

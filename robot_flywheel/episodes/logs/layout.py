@@ -1,7 +1,7 @@
 """A mapping applied to the columns that one log has."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from fnmatch import fnmatchcase
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.episodes.integrity import Finding
 from robot_flywheel.episodes.lerobot.info import CONFIDENCE, SUCCESS, TAKEOVER
+from robot_flywheel.episodes.logs.log_camera import LogCamera
 from robot_flywheel.episodes.mapping import TableMapping, channel_key
 from robot_flywheel.errors import InputError, choices
 from robot_flywheel.sheets.sheet import column_key
@@ -65,6 +66,7 @@ class Log(NamedTuple):
     findings: list[Finding]
     silent: frozenset[str] = frozenset()
     """The columns of a bag's topics that had no message."""
+    cameras: Mapping[str, LogCamera] = {}
 
 
 def lay_out(mapping: TableMapping, columns: Sequence[str], where: str) -> Layout:

@@ -46,18 +46,21 @@ class Decoder:
         self._named: set[str] = set()
         self._numbered: dict[str, int] = {}
 
-    def leaves(self, kind: MessageType, data: bytes) -> list[Leaf]:
+    def message(self, kind: MessageType, data: bytes) -> Any:
         store, name = self._types(kind)
         try:
-            message = store.deserialize_cdr(data, name)
+            return store.deserialize_cdr(data, name)
         except SerdeError as error:
             raise InputError(
                 f"{self._where}: a message on {self._topic} is not a {kind.name} in CDR. "
                 f"{error} Copy the bag again, or map another topic."
             ) from None
+
+    def leaves(self, kind: MessageType, data: bytes) -> list[Leaf]:
+        message = self.message(kind, data)
         if self.is_bare(kind):
             return [Leaf(self._topic, 1, _stamp(message, 0))]
-        self._definitions = store.fielddefs
+        self._definitions = self._types(kind)[0].fielddefs
         return list(self._leaves(message, self._topic, None, 0))
 
     def is_bare(self, kind: MessageType) -> bool:

@@ -5,13 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from robot_flywheel.episodes.episode import Floats, Ints
-from robot_flywheel.episodes.integrity import Finding
+from robot_flywheel.episodes.integrity import STALE_PERIODS, Finding
 from robot_flywheel.episodes.logs.cells import from_clock
 from robot_flywheel.episodes.logs.layout import Layout, Log, check_values
 from robot_flywheel.errors import InputError
 
-STALE_PERIODS = 5
-"""A sensor that is silent for this many of its own periods has no value."""
 _LATE_START_S = 1.0
 
 
@@ -28,7 +26,7 @@ def resample(series: dict[str, Series], layout: Layout, fps: float, where: str) 
 
     Frames run from when every channel has a value until the last observation.
     """
-    latest_to_start = max(layout.elements, key=lambda column: series[column].ns[0])
+    latest_to_start = last_to_begin(series, layout)
     first = series[latest_to_start].ns[0]
     last = max(series[column].ns[-1] for column in layout.sensed)
     if last <= first:
@@ -75,6 +73,11 @@ def resample(series: dict[str, Series], layout: Layout, fps: float, where: str) 
     silent = frozenset(column for column, one in series.items() if not len(one.ns))
     zero = from_clock(np.array([first]), "ns")[1]
     return Log(layout, ticks, zero, numbers, texts, findings, silent)
+
+
+def last_to_begin(series: dict[str, Series], layout: Layout) -> str:
+    """The column whose first value starts the log."""
+    return max(layout.elements, key=lambda column: series[column].ns[0])
 
 
 def _pulses(ticks: Floats, times: Floats) -> Floats:

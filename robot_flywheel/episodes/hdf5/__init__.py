@@ -1,0 +1,1 @@
+"""Recordings in HDF5, as ALOHA and robomimic lay them out."""

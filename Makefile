@@ -62,7 +62,7 @@ test-cut: $(INSTALLED) .cache/lerobot/.installed
 .cache/lerobot/.installed:
 	micromamba create --yes --quiet --prefix "$(CURDIR)/$(@D)" --channel conda-forge \
 		python=3.12 pip "pytorch=2.13.0=cpu*" "torchvision=0.28.0=cpu*"
-	$(@D)/bin/pip install --quiet --no-compile "lerobot[dataset,accelerate-dep]==0.7.1"
+	$(@D)/bin/pip install --quiet --no-compile "lerobot[dataset,accelerate-dep,diffusion]==0.7.1"
 	touch $@
 
 # The vision extra, laid over .venv. PyPI's torchvision imports only beside a CUDA build of torch,

@@ -40,7 +40,8 @@ class CommandTrainer(Trainer):
 
         progress.say("training", f"The trainer is running. Its log is {log_file(project)}.")
         places = {"dataset": dataset, "incumbent": incumbent, "output": output}
-        ran = run_trainer(project, self.record, seed=self.seed("trainer") % 2**31, **places)
+        seed, steps = self.seed("trainer") % 2**31, self.settings.finetune.steps
+        ran = run_trainer(project, self.record, seed=seed, steps=steps, **places)
         contents = mix.contents.model_dump_json().encode()
         outputs = {LOG: ran.log.encode(), MIX: contents}
         if ran.failure:

@@ -1,4 +1,5 @@
-# LeRobot's ACT. Put this in place of `outside` in flywheel.yaml, with the path of LeRobot's Python.
+# To train a first LeRobot policy, put this in flywheel.yaml, with the path of LeRobot's Python.
+# For a policy that you have already, `flywheel init --policy` writes these settings.
 outside:
   trainer:
     - /path/to/lerobot/bin/python

@@ -1,7 +1,8 @@
 """The adapter's end of the protocol, with numpy alone: `python serve.py ADAPTER.py`.
 
 ADAPTER.py defines `load(request)`, which returns an object with `inputs`, `cameras`,
-`reset(mask)` and `act(observations) -> (action, confidence)`.
+`reset(mask)` and `act(observations) -> (action, confidence)`. If its `takes_task` is true,
+the observations also have `task`, (B,) str.
 """
 
 from __future__ import annotations
@@ -28,11 +29,14 @@ def main(file: str) -> int:
     while line := sys.stdin.buffer.readline():
         request = json.loads(line)
         arrays = {one["name"]: _array(one) for one in request["arrays"]}
+        if "task" in request:
+            arrays["task"] = np.array(request["task"], str)
         try:
             if request["call"] == "load":
                 policy = runpy.run_path(file)["load"](request)
                 needs = {"inputs": list(policy.inputs), "cameras": list(policy.cameras)}
-                _send(answers, {"protocol": PROTOCOL, **needs})
+                takes_task = bool(getattr(policy, "takes_task", False))
+                _send(answers, {"protocol": PROTOCOL, **needs, "takes_task": takes_task})
             elif request["call"] == "reset":
                 policy.reset(arrays["mask"])
                 _send(answers, {})

@@ -28,12 +28,14 @@ def inspect(
 ) -> None:
     """Say what a recording holds and what is wrong with it. It needs no project."""
     from robot_flywheel.episodes.coverage import coverage, facts_of
-    from robot_flywheel.episodes.opening import open_recording
+    from robot_flywheel.episodes.opening import open_recording, store_of
+    from robot_flywheel.episodes.survey import Survey
 
     recording = open_recording(path, mapping)
-    frames, unsplit, facts, names = 0, 0, [], {}
+    survey, store = Survey(), store_of(path)
+    unsplit, facts, names = 0, [], {}
     for episode in recording.episodes():
-        frames += len(episode)
+        survey.add(store, episode)
         unsplit += episode.origin.unsplit
         facts.append(facts_of(episode.origin))
         if episode.origin.name not in (None, str(episode.index)):
@@ -50,7 +52,7 @@ def inspect(
     def show() -> None:
         counted = "1 episode" if len(facts) == 1 else f"{len(facts):,} episodes"
         aside = f" {set_aside:,} more are set aside." if set_aside else ""
-        out.print(f"{counted}, {frames:,} frames at {channels.fps:g} Hz.{aside}")
+        out.print(f"{counted}, {survey.frames:,} frames at {channels.fps:g} Hz.{aside}")
         if unsplit:
             out.print(f"Not split into attempts, and so with no success rate: {unsplit:,}.")
         out.print("Channels")
@@ -58,19 +60,22 @@ def inspect(
             units = ", ".join(channel.units or ["units not declared"])
             names = f"{', '.join(channel.names)} ({units})" if channel.names else "none"
             out.print(f"  {key}: {names}")
+        out.print("\n".join(survey.describe()))
         out.print("Coverage")
         for fact, one in spread.items():
-            out.print(f"  {fact}: {one.describe()}")
+            if fact != "task" or one.thin:  # the tasks are counted above
+                out.print(f"  {fact}: {one.describe()}")
         out.print("Findings" if findings else "Nothing was found wrong.")
         show_findings(findings, each=3)
 
     plain = {
         "episodes": len(facts),
-        "frames": frames,
+        "frames": survey.frames,
         "fps": channels.fps,
         "set_aside": set_aside,
         "unsplit": unsplit,
         "channels": channels.model_dump(mode="json", exclude={"fps"}),
+        **survey.plain(),
         "coverage": {fact: one._asdict() for fact, one in spread.items()},
         "findings": [finding._asdict() for finding in findings],
     }

@@ -16,7 +16,8 @@ from robot_flywheel.errors import InputError
 
 if TYPE_CHECKING:
     from robot_flywheel.episodes.mapping import TableMapping
-    from robot_flywheel.inbox.deliver import PendingDelivery
+    from robot_flywheel.inbox.deliver import PendingDelivery, PendingRecording
+    from robot_flywheel.operations.lerobot import DeployedPolicy
 
 
 @mapping_options
@@ -30,8 +31,21 @@ def init(
             "or KIND:SOURCE.",
         ),
     ] = None,
-    dataset: Annotated[
-        Path | None, typer.Option("--from", help="Start from these demonstrations.")
+    datasets: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--from",
+            metavar="DATASET",
+            help="Start from these demonstrations or, with --policy, rollouts. Repeat it for more.",
+        ),
+    ] = None,
+    checkpoint: Annotated[
+        Path | None,
+        typer.Option(
+            "--policy",
+            metavar="CHECKPOINT",
+            help="The LeRobot policy that your robots run: its folder, or its training run's.",
+        ),
     ] = None,
     pairs: SetOption = None,
     store: Annotated[str, typer.Option(help="A folder or s3://bucket/prefix for its data.")] = ".",
@@ -44,32 +58,75 @@ def init(
     """Start a project, from a simulated cell or from a real robot's dataset."""
     from robot_flywheel.episodes.sidecar import origin_from_pairs
     from robot_flywheel.operations.create import create_from, create_with_cell
+    from robot_flywheel.operations.lerobot import FIRST_RELEASE, DeployedPolicy
 
-    pending: list[PendingDelivery] = []
+    recordings: list[PendingRecording] = []
     written: list[Path] = []
-    if cell and not dataset and not (pairs or mapping or encoder or camera):
+    policy = None
+    if cell and not datasets and not (pairs or mapping or encoder or camera or checkpoint):
         project, written = create_with_cell(folder, cell, store=store)
-    elif dataset and not cell:
+    elif datasets and not cell:
         origin = origin_from_pairs(pairs or [])
-        sight = partial(encoder_for, dataset, mapping, encoder, camera, encoder_size)
-        project, pending = create_from(
-            folder, dataset, origin, mapping, sight if encoder or camera else None, store=store
+        policy = DeployedPolicy(checkpoint) if checkpoint else None
+        sight = partial(encoder_for, datasets[0], mapping, encoder, camera, encoder_size)
+        make_sight = sight if encoder or camera else None
+        project, recordings = create_from(
+            folder, datasets, origin, mapping, make_sight, policy, store=store
         )
     else:
         raise InputError(
-            "Give either --cell NAME_OR_FILE or --from DATASET. --set and --encoder go with --from."
+            "Give either --cell NAME_OR_FILE or --from DATASET. --policy, --set and --encoder go "
+            "with --from."
         )
+    pending, there = [one.delivery for one in recordings], f"--project {shlex.quote(str(folder))}"
 
     def show() -> None:
-        _show_deliveries(pending)
+        if policy:
+            _show_found(policy, recordings, project.settings.finetune.steps, there)
+        else:
+            _show_deliveries(pending)
         yours = f"Make {written[0].name} your own" if written else "Look over its flywheel.yaml"
         out.print(f"Started the project in {project.folder}. {yours}, then:")
         own_cell = cell and cell.endswith(".py") and ":" not in cell
         command = "check --update" if written else "check" if own_cell else "advance"
-        out.print(f"  flywheel {command} --project {shlex.quote(str(folder))}")
+        out.print(f"  flywheel {command} {there}")
 
-    plain = {"project": str(project.folder), "written": list(map(str, written))}
+    plain: dict[str, Any] = {"project": str(project.folder), "written": list(map(str, written))}
+    if policy:
+        plain["policy"] = {
+            "release": FIRST_RELEASE,
+            "type": policy.checkpoint.config["type"],
+            "checkpoint": str(policy.folder),
+            "python": policy.python,
+            "channels": policy.checkpoint.channels,
+            "cameras": list(policy.checkpoint.cameras),
+        }
     answer(as_json, plain | {"delivered": _plain(pending)}, show)
+
+
+def _show_found(
+    policy: "DeployedPolicy", recordings: Sequence["PendingRecording"], steps: int, there: str
+) -> None:
+    from robot_flywheel.operations.lerobot import FIRST_RELEASE
+
+    for one in recordings:
+        _show_deliveries([one.delivery])
+        out.print("\n".join(f"  {line}" for line in one.survey.describe()))
+        if one.assumed:
+            taken = "demonstrations" if one.assumed.purpose else "the policy's rollouts"
+            other = "production" if one.assumed.purpose else "demonstration"
+            again = f"flywheel ingest {shlex.quote(str(one.delivery.source))} --set purpose={other}"
+            out.print(f"  Taken as {taken}. If that is wrong: {again} {there}")
+    checkpoint = policy.checkpoint
+    out.print(
+        f"{FIRST_RELEASE} is in production: {checkpoint.config['type']}, from {policy.folder}"
+    )
+    out.print(f"  It takes {', '.join([*checkpoint.channels, *checkpoint.cameras])}.")
+    out.print(f"  Each cycle fine-tunes it for {steps:,} steps, with {policy.python}.")
+    if all(one.assumed and not one.assumed.purpose for one in recordings):
+        known = f" ({policy.trained_on})" if policy.trained_on else ""
+        out.print(f"So that fine-tuning does not forget them, add its demonstrations{known}:")
+        out.print(f"  flywheel ingest DATASET --set purpose=demonstration {there}")
 
 
 @mapping_options

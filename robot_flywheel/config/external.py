@@ -15,7 +15,7 @@ from robot_flywheel.schema import Frozen
 
 _PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
 _KNOWN = {
-    "trainer": ("dataset", "incumbent", "output", "seed", "adapters"),
+    "trainer": ("dataset", "incumbent", "output", "seed", "steps", "adapters"),
     "adapter": ("adapters",),
 }
 

@@ -1,7 +1,7 @@
 """Putting files into the inboxes by hand. All are checked before any is copied."""
 
 import hashlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from posixpath import dirname, join
@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.episodes.channels import Channels
-from robot_flywheel.episodes.episode import Origin, Purpose
+from robot_flywheel.episodes.episode import Origin
 from robot_flywheel.episodes.formats import SheetReader, reader_for
 from robot_flywheel.episodes.identity import is_still
 from robot_flywheel.episodes.integrity import Finding
@@ -22,6 +22,7 @@ from robot_flywheel.episodes.recording import (
     read_recording,
 )
 from robot_flywheel.episodes.sidecar import SIDECAR, with_origin
+from robot_flywheel.episodes.survey import Survey
 from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.trials import read_trials
 from robot_flywheel.inbox.listing import deliveries, is_stray, unread
@@ -58,7 +59,9 @@ class PendingRecording(NamedTuple):
     channels: Channels
     ids: set[str]
     lacks_purpose: bool
-    tasks: set[str | None]
+    survey: Survey
+    assumed: Origin | None
+    """What was written down for it, if it stated no purpose."""
 
 
 def deliver(
@@ -84,7 +87,7 @@ def deliver(
             )
             continue
         checked = check_recordings(path, origin, mapping=mapping, defaults=defaults, others=others)
-        for delivery, channels, ids, lacks_purpose, _ in checked:
+        for delivery, channels, ids, lacks_purpose, *_ in checked:
             project.settings.channels.require(channels, str(delivery.source))
             delivery = _replace_partial_copy(project.store, delivery)
             if known := ids.intersection(data.catalogue.table.index):
@@ -130,27 +133,27 @@ def send(store: Store, delivery: PendingDelivery) -> PendingDelivery:
 def check_recordings(
     path: Path,
     origin: Origin,
-    purpose: Purpose | None = None,
+    assume: Callable[[Path, Survey], Origin] | None = None,
     mapping: TableMapping | None = None,
     defaults: TableMapping | None = None,
     others: OtherBags | None = None,
 ) -> list[PendingRecording]:
     """The recordings at or below `path`, each read through once.
 
-    `purpose` is written down for those that state none.
+    `assume` gives the origin to write down for one that states no purpose.
     """
     source, found, checked = store_of(path), recordings_at(path), []
     others = others or OtherBags().add(source, found)
     for root, keys in found.items():
         recording = read_recording(source, root, mapping, defaults, origin, others)
         folder = (source.root / root).resolve()
-        lengths, purposes, tasks, times = {}, set(), set(), list[object]()
+        lengths, purposes, survey, times = {}, set(), Survey(), list[object]()
         for episode in recording.episodes():
             lengths[episode.id] = len(episode)
             # Readings that never change do not tell one day's attempts from the next's.
             times += [episode.origin.started_at] if is_still(episode) else []
             purposes.add(episode.origin.purpose or origin.purpose)
-            tasks.add(episode.origin.task)
+            survey.add(source, episode)
         if not lengths:
             why = "".join(f" {finding.message}" for finding in recording.findings[:3])
             raise InputError(f"{folder} has no usable episode.{why}")
@@ -159,8 +162,8 @@ def check_recordings(
         typed = copied[sidecar].read_bytes() if sidecar in copied else None
         if origin.model_fields_set or mapping:
             files[sidecar] = typed = with_origin(typed, origin, mapping)
-        if purpose and purposes == {None}:
-            files[sidecar] = with_origin(typed, Origin(purpose=purpose))
+        if assumed := assume(folder, survey) if assume and purposes == {None} else None:
+            files[sidecar] = with_origin(typed, assumed)
         files[last] = files.pop(last)  # it marks the recording as there to be read
         key = _key(
             folders.RECORDINGS,
@@ -171,7 +174,9 @@ def check_recordings(
         files = {join(key, name): content for name, content in files.items()}
         delivery = PendingDelivery(folder, key, summary, files, recording.findings)
         checked.append(
-            PendingRecording(delivery, recording.channels, set(lengths), None in purposes, tasks)
+            PendingRecording(
+                delivery, recording.channels, set(lengths), None in purposes, survey, assumed
+            )
         )
     return checked
 

@@ -2,8 +2,9 @@
 
 import os
 import re
+import shutil
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,14 @@ from robot_flywheel.config.settings_file import settings_text
 from robot_flywheel.episodes.episode import SIGHT, Origin
 from robot_flywheel.episodes.mapping import TableMapping
 from robot_flywheel.errors import InputError
-from robot_flywheel.inbox.deliver import PendingDelivery, check_recordings, send
+from robot_flywheel.inbox.deliver import PendingRecording, check_recordings, send
+from robot_flywheel.operations.lerobot import DeployedPolicy
+from robot_flywheel.operations.register import register
 from robot_flywheel.robot.frozen_encoder import FrozenEncoder
 from robot_flywheel.schema import parse_yaml, validate
 from robot_flywheel.simulators.simulator import is_mujoco_cell, open_simulator
 from robot_flywheel.state.action_limits import publish_limits
+from robot_flywheel.state.lease import hold
 from robot_flywheel.state.project import Project
 from robot_flywheel.state.record import RECORD, Record
 from robot_flywheel.store import folders
@@ -50,37 +54,69 @@ def create_project(folder: Path, **given: Any) -> Project:
 
 def create_from(
     folder: Path,
-    dataset: Path,
+    datasets: Path | Sequence[Path],
     origin: Origin,
     mapping: TableMapping | None = None,
     make_sight: Callable[[], FrozenEncoder] | None = None,
+    policy: DeployedPolicy | None = None,
     **given: Any,
-) -> tuple[Project, list[PendingDelivery]]:
-    """A project with no simulator, whose channels are the dataset's.
+) -> tuple[Project, list[PendingRecording]]:
+    """A project with no simulator, whose channels are the datasets', or those that `policy` takes.
 
     `make_sight` gives it a camera and a frozen encoder. It is slow, so it comes after the checks.
     """
-    _free(folder)
-    checked = check_recordings(dataset, origin, "demonstration", mapping)
-    channels = checked[0].channels
-    if not channels.action.names:
+    folder, paths = _free(folder), [datasets] if isinstance(datasets, Path) else datasets
+    assume = policy.origin_of if policy else lambda *_: Origin(purpose="demonstration")
+    checked = [one for path in paths for one in check_recordings(path, origin, assume, mapping)]
+    if not checked[0].channels.action.names:
         raise InputError(
-            f"{dataset} has no commands for a policy to learn. Name their columns with --action. "
+            f"{paths[0]} has no commands for a policy to learn. Name their columns with --action. "
             "`flywheel inspect` and `flywheel triage` need none."
         )
+    channels = policy.channels_in(checked) if policy else checked[0].channels
     for one in checked:
         channels.require(one.channels, str(one.delivery.source))
     if sight := make_sight and make_sight():
         if SIGHT in channels.observations:
-            sight.added_to(channels).require(channels, str(dataset))
+            sight.added_to(channels).require(channels, str(paths[0]))
         channels = sight.added_to(channels)
     # An external policy is prompted with the job, so it must be the text that it was trained on.
-    task, *others = {task for one in checked for task in one.tasks}
-    job = task if task and not others else f"The job shown in {dataset.resolve().name}"
+    task, *others = {task for one in checked for task in one.survey.tasks}
+    job = task if task and not others else f"The job shown in {paths[0].resolve().name}"
+    loaded = policy.tried(channels, job) if policy else ""
+    given |= policy.settings() if policy else {}
+
+    absent = _absent(folder, given.get("store", "."))
     project = create_project(folder, job=job, channels=channels, recordings=mapping or {}, **given)
-    if sight:
-        project.objects.put(sight.encoder)
-    return project, [send(project.store, one.delivery) for one in checked]
+    try:
+        if sight:
+            project.objects.put(sight.encoder)
+        if policy:
+            with hold(folder) as lease:
+                register(lease, policy.folder, "The project started from it.", None, loaded)
+        return project, [
+            one._replace(delivery=send(project.store, one.delivery)) for one in checked
+        ]
+    except BaseException:
+        _remove(absent)
+        raise
+
+
+def _absent(folder: Path, url: str) -> list[Path]:
+    """The files and folders that a new project would make on this machine."""
+    paths = [folder / SETTINGS_FILE, folder / ".flywheel", folder]
+    if isinstance(store := open_store(url, folder), LocalStore):
+        names = {RECORD, "objects", "checkpoints", *folders.ALL, *map(os.path.dirname, folders.ALL)}
+        paths += [store.root / name for name in names]
+    return [path for path in paths if not os.path.lexists(path)]
+
+
+def _remove(paths: Sequence[Path]) -> None:
+    for path in paths:
+        if path.is_dir():
+            shutil.rmtree(path, ignore_errors=True)
+        else:
+            path.unlink(missing_ok=True)
 
 
 def create_with_cell(folder: Path, cell: str, **given: Any) -> tuple[Project, list[Path]]:

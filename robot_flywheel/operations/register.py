@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+from robot_flywheel.adapters.lerobot_checkpoint import model_folder
 from robot_flywheel.errors import InputError
 from robot_flywheel.operations.decisions import decide
+from robot_flywheel.operations.lerobot import ADAPTER
 from robot_flywheel.operations.runnable import check_against_production, check_files, tried
 from robot_flywheel.robot.release import Lineage
 from robot_flywheel.state.lease import Lease
@@ -13,10 +15,15 @@ from robot_flywheel.state.steps import current_stage
 from robot_flywheel.state.transitions import deployed
 
 
-def register(lease: Lease, folder: Path, reason: str, who: str | None) -> str:
-    """It goes into production untested: the owner says that it is what the line runs."""
+def register(lease: Lease, folder: Path, reason: str, who: str | None, loaded: str = "") -> str:
+    """It goes into production untested: the owner says that it is what the line runs.
+
+    `loaded` is what the adapter found, if it has run this checkpoint already.
+    """
     project, record = lease.project, lease.record
     _check_cycle(record)
+    if ADAPTER in project.settings.outside.adapter:
+        folder = model_folder(folder)
     if project.folder.is_relative_to(folder.resolve()):
         raise InputError(f"{folder} holds the project. Give the checkpoint a folder of its own.")
     lineage = Lineage(cycle=len(record.cycles), parent=None, digests={})
@@ -30,7 +37,7 @@ def register(lease: Lease, folder: Path, reason: str, who: str | None) -> str:
     files = release.listed()
     evidence = (
         f"It was trained elsewhere: {sum(file.size for file in files):,} bytes in {len(files):,} "
-        f"files, from {folder.resolve().name}. {tried(release)}"
+        f"files, from {folder.resolve().name}. {loaded or tried(release)}"
     )
     entry = keep(project, release).but(registered=True)
     small = release.files(with_checkpoint=False)

@@ -31,8 +31,12 @@ def check_files(folder: Path, release: Release, record: Record) -> None:
                 f"{path} is the built-in release {built_in[file.digest]}, which robots cannot run "
                 f"as a checkpoint. {_WAY_BACK}"
             )
-        if file.size < 1024 and path.read_bytes().startswith(_LFS_POINTER):
-            raise InputError(f"{path} is a Git LFS pointer, and not the file. Run `git lfs pull`.")
+        check_not_pointer(path)
+
+
+def check_not_pointer(path: Path) -> None:
+    if path.is_file() and path.stat().st_size < 1024 and path.read_bytes().startswith(_LFS_POINTER):
+        raise InputError(f"{path} is a Git LFS pointer, and not the file. Run `git lfs pull`.")
 
 
 def check_against_production(project: Project, release: Release, record: Record) -> None:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Mask
-from robot_flywheel.episodes.policy import Decision
+from robot_flywheel.episodes.policy import TASK, Decision
 from robot_flywheel.errors import FlywheelError, Unsupported
 from robot_flywheel.robot.child_process import ChildProcess
 
@@ -57,7 +57,7 @@ class AdapterPolicy:
         self, adapter: Adapter, checkpoint: Path, channels: Channels, job: str, real: bool = True
     ) -> None:
         self._adapter, self._width, self._unread = adapter, len(channels.action.names), bytearray()
-        self._rows = 0
+        self._rows, self._job = 0, job
         try:
             self._child = ChildProcess(adapter.command, adapter.folder, talks=True)
         except OSError as error:
@@ -85,6 +85,7 @@ class AdapterPolicy:
         """The channels that it needs, each (B, n) float32."""
         self.cameras: tuple[str, ...] = self._names(hello, "cameras")
         """The pictures that it needs, each (B, height, width, 3) uint8, RGB."""
+        self._takes_task = hello.get("takes_task") is True
 
     def __enter__(self) -> Self:
         return self
@@ -107,7 +108,11 @@ class AdapterPolicy:
             **{key: np.asarray(observations[key], np.uint8) for key in self.cameras},
         }
         wanted = {"action": [self._rows, self._width], "confidence": [self._rows]}
-        _, given = self._ask({"call": "act"}, arrays, wanted)
+        header: dict[str, Any] = {"call": "act"}
+        if self._takes_task:
+            tasks = observations.get(TASK, [""] * self._rows)
+            header[TASK] = [str(one) or self._job for one in tasks]
+        _, given = self._ask(header, arrays, wanted)
         if ((given["confidence"] < 0) | (given["confidence"] > 1)).any():
             self._fail("gave a confidence outside 0 to 1.")
         return Decision(given["action"], given["confidence"])

@@ -41,6 +41,29 @@ def test_a_published_release_runs_through_an_adapter_and_ends_it(folder, tmp_pat
     until(lambda: ended(pid), 20)
 
 
+ECHO = """
+class load:
+    inputs, cameras, takes_task = [], [], {}
+    def __init__(self, request): ...
+    def reset(self, mask): ...
+    def act(self, seen):
+        return [[len(seen), len(task)] for task in seen.get("task", ["", ""])], [1, 1]
+"""
+
+
+def test_only_an_adapter_that_asks_is_told_the_task(tmp_path):
+    def actions(asks, *observations):
+        (file := tmp_path / "echo.py").write_text(ECHO.format(asks))
+        adapter = Adapter(filled([*ADAPTER[:2], str(file)]), tmp_path)
+        with AdapterPolicy(adapter, tmp_path, CHANNELS, "Job") as policy:
+            policy.reset(np.ones(2, bool))
+            return [policy.act(one).action.tolist() for one in observations]
+
+    told = {"task": np.array(["Öffne\nsie", ""])}
+    assert actions(True, told, {}) == [[[1, 9], [1, 3]], [[1, 3], [1, 3]]]
+    assert actions(False, told) == [[[0, 0], [0, 0]]]
+
+
 def test_a_checkpoint_is_verified_wherever_it_lies(folder, tmp_path):
     release = load_release(LocalStore(folder), "v1")
     release.copy_to(copy := LocalStore(tmp_path / "copy"))

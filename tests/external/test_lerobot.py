@@ -6,12 +6,12 @@ import subprocess
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 import pytest
 import yaml
 from mlflow import MlflowClient
 
 from robot_flywheel import adapters
+from robot_flywheel.adapters.lerobot_checkpoint import Checkpoint
 from robot_flywheel.config.external import filled
 from robot_flywheel.episodes.episode import Origin
 from robot_flywheel.episodes.lerobot.write import write_lerobot
@@ -23,7 +23,7 @@ from robot_flywheel.services.advancing import advance_project
 from robot_flywheel.state.project import Project
 from robot_flywheel.store.local import LocalStore
 from tests.external.made_up import CAMERA, FEW, STATE, episode, record
-from tests.support import edit_settings, fill_in, flywheel
+from tests.support import edit_settings, fill_in, flywheel, in_process
 
 pytestmark = pytest.mark.lerobot
 
@@ -33,6 +33,20 @@ SMALL = [
     *("--policy.n_action_steps=5", "--policy.pretrained_backbone_weights=null"),
     *("--policy.optimizer_lr=1e-3", "--policy.device=cpu", "--num_workers=0", "--batch_size=16"),
 ]
+CONTINUED = """
+import sys, numpy as np
+from pathlib import Path
+from safetensors.numpy import load_file
+
+start, output = map(Path, sys.argv[1:])
+before, after = start.glob("policy_*.safetensors")
+for file in (before, after):
+    old, new = load_file(file), load_file(output / file.name)
+    for key in (key for key in old if "environment" not in key):
+        np.testing.assert_array_equal(new[key], old[key], err_msg=key)
+old, new = (load_file(one / "model.safetensors") for one in (start, output))
+assert 0 < max(np.abs(new[key] - old[key]).max() for key in old if ".unet." in key) < 0.01
+"""
 
 
 @pytest.fixture
@@ -87,16 +101,11 @@ def test_act_goes_through_a_whole_cycle_on_the_dobot_set(shipped, data, tmp_path
     trained = json.loads(Path(checkpoint, "train_config.json").read_text())
     assert project.record().release("v1").digest[:16] in trained["policy"]["pretrained_path"]
 
-    np.save(tmp_path / "states.npy", early[0].observations[STATE])
-    oracle = [os.environ["LEROBOT_PYTHON"], Path(__file__).with_name("lerobot_oracle.py")]
-    subprocess.run([*oracle, checkpoint, "states.npy", "actions.npy"], cwd=tmp_path, check=True)
     release = load_release(project.store, "v2").through(project.settings.outside.adapter_in(folder))
     ours, _ = replay(release.policy(), early[:2])
-    np.testing.assert_allclose(ours.action, np.load(tmp_path / "actions.npy"), atol=1e-4)
     assert 0 < ours.confidence.min() < ours.confidence[0] == 1
 
 
-@pytest.mark.cut
 def test_act_trains_on_the_mixs_video_and_is_judged_on_the_recordings(
     shipped, tmp_path, prefect_server
 ):
@@ -108,3 +117,35 @@ def test_act_trains_on_the_mixs_video_and_is_judged_on_the_recordings(
     config = json.loads((folder / "releases/v1/checkpoint/config.json").read_text())
     assert set(config["input_features"]) == {STATE, CAMERA}
     assert stages["holdout"].metrics["candidate_error"] > 0
+
+
+@pytest.fixture(scope="module")
+def checkpoints(tmp_path_factory):
+    folder, oracle = tmp_path_factory.mktemp("small"), Path(__file__).with_name("lerobot_oracle.py")
+    command = [os.environ["LEROBOT_PYTHON"], oracle, adapters.FOLDER, folder]
+    env = os.environ | {"HF_HUB_OFFLINE": "1"}
+    return folder, subprocess.run(command, env=env, capture_output=True, text=True)
+
+
+@pytest.mark.cut
+def test_the_adapters_actions_are_lerobots_own_for_act_and_diffusion(checkpoints):
+    _, compared = checkpoints
+    assert compared.returncode == 0, compared.stderr[-3000:]
+
+
+@pytest.mark.cut
+def test_a_project_fine_tunes_its_diffusion_policy_with_the_policys_own_statistics(
+    checkpoints, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    start, folder, output = checkpoints[0] / "diffusion", tmp_path / "p", tmp_path / "tuned"
+    dataset = record(tmp_path / "rollout_a", [episode(number) for number in range(3)])
+    in_process("init", folder, "--from", dataset, "--policy", start)
+    trainer = [*Project(folder).settings.outside.trainer, "--num_workers=0", "--batch_size=2"]
+    places = {"dataset": dataset, "incumbent": start, "output": output, "seed": 100, "steps": 2}
+    subprocess.run(filled(trainer, **places), check=True)
+
+    before, after = Checkpoint(start), Checkpoint(output)
+    assert after.renamed == before.renamed != {}
+    assert after.cameras == {CAMERA: (16, 16)}
+    subprocess.run([os.environ["LEROBOT_PYTHON"], "-c", CONTINUED, start, output], check=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from robot_flywheel.episodes.episode import Episode
-from robot_flywheel.episodes.video import find_camera
+from robot_flywheel.episodes.video import read_frames
 from robot_flywheel.errors import InputError
 from robot_flywheel.store.base import Store
 
@@ -38,7 +38,8 @@ class Survey:
         self.cameras.update(episode.videos.keys())
         for camera in episode.videos.keys() - self.sizes.keys():
             with suppress(InputError):  # the recording's findings name a video that is missing
-                self.sizes[camera] = find_camera(store, [episode], camera, "")[1:]
+                (picture,) = read_frames(store, episode.videos[camera], 1)
+                self.sizes[camera] = picture.shape[0], picture.shape[1]
         self.tasks[episode.origin.task] += 1
         self.flags[episode.reported_success] += 1
         self.releases[episode.origin.release] += 1

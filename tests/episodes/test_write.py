@@ -1,4 +1,5 @@
 import json
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -56,7 +57,30 @@ def test_the_layout_is_that_of_lerobot(tmp_path, data):
     assert frames["observation.force"].dtype == np.float32
 
 
-def test_stats_agree_with_numpy(tmp_path):
+def test_a_stream_is_never_held_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(write, "FILE_FRAMES", 12)
+    monkeypatch.setattr(write, "_SAMPLED_FRAMES", 100)
+    alive, most = weakref.WeakSet(), []
+
+    def load():
+        for number in range(40):
+            alive.add(one := episode(number))
+            most.append(len(alive))
+            yield one
+
+    write_lerobot(LocalStore(tmp_path), "", CHANNELS, write.Streamed(load), "pick")
+    assert max(most) <= 5
+    found = list(read_recording(LocalStore(tmp_path), "").episodes())
+    assert_same(found, list(load()), "pick")
+    stats = json.loads((tmp_path / "meta/stats.json").read_text())["action"]
+    action = np.concatenate([one.action for one in found])
+    np.testing.assert_equal(stats["max"], action.max(0))
+    np.testing.assert_allclose(stats["q50"], np.median(action, 0), atol=0.15)
+
+
+@pytest.mark.parametrize("file_frames", [5, 100])
+def test_stats_agree_with_numpy(tmp_path, monkeypatch, file_frames):
+    monkeypatch.setattr(write, "FILE_FRAMES", file_frames)
     write_lerobot(LocalStore(tmp_path), "", CHANNELS, EPISODES, "pick")
     stats = json.loads((tmp_path / "meta/stats.json").read_text())
     action = np.concatenate([e.action for e in EPISODES])

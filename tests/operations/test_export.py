@@ -15,7 +15,7 @@ from robot_flywheel.operations.create import create_from
 from robot_flywheel.operations.export import export_real, export_simulated
 from robot_flywheel.state.lease import hold
 from robot_flywheel.store.local import LocalStore
-from tests.episodes.foreign import Foreign, shades
+from tests.episodes.foreign import CAMERA, VIDEO, Foreign, shades
 from tests.support import flywheel
 
 
@@ -92,6 +92,46 @@ def test_each_episode_keeps_its_task_and_its_own_pictures(tmp_path):
     assert names.tolist() == [texts[0]] * 8 + [texts[1]] * 8
     _, short = read_recording(LocalStore(out), "").episodes()
     assert shades(out, short) == [8, 9, 10, 11, 12, 13, 13, 13]
+
+
+@pytest.mark.parametrize(
+    ("options", "copied"), [({"g": "5", "bf": "0"}, True), ({"x264-params": "b-adapt=0"}, False)]
+)
+def test_video_is_copied_where_that_gives_the_same_frames(tmp_path, options, copied):
+    made, out = Foreign(tmp_path / "set"), tmp_path / "out"
+    made.info["features"][CAMERA] = {"dtype": "video", "shape": [16, 16, 3]}
+    grain = np.random.default_rng(0).integers(20, size=(16, 16, 1), dtype=np.uint8).repeat(3, 2)
+    with av.open(made.path(VIDEO.format(CAMERA, 0)), "w") as container:
+        stream = container.add_stream("libx264", 10, options | {"sc_threshold": "0"})
+        stream.width = stream.height = 16
+        for number in range(24):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(grain + 9 * number)))
+        container.mux(stream.encode())
+    made.point([(0, 0, 0.8), (0, 0.8, 1.6), (0, 1.6, 2.4)])
+    export_real(project_of(made.write(), tmp_path / "p"), LocalStore(out), [])
+
+    def pictures(store):
+        episodes = read_recording(store, "").episodes()
+        return np.array([list(read_frames(store, one.videos[CAMERA], 8)) for one in episodes], int)
+
+    theirs, ours = pictures(LocalStore(made.folder)), pictures(LocalStore(out))
+    assert np.array_equal(theirs, ours) == copied
+    np.testing.assert_allclose(ours.mean(axis=(2, 3, 4)), theirs.mean(axis=(2, 3, 4)), atol=3)
+
+
+def test_an_action_in_several_features_is_exported_as_one(tmp_path):
+    made = Foreign(tmp_path / "set").add("action.arm", lambda e, t: [1.0 * e, 1.0 * t])
+    made.add("action.gripper", lambda _, t: 0.5 * (t > 3))
+    made.info["features"]["action.arm"] = {"dtype": "float32", "shape": [2], "names": ["x", "y"]}
+    for row in made.rows:
+        del row["action"]
+    export_real(project_of(made.write(), tmp_path / "p"), LocalStore(tmp_path / "out"), [])
+    features = json.loads((tmp_path / "out/meta/info.json").read_text())["features"]
+    assert features["action"]["names"] == ["x", "y", "gripper_0"]
+    written = pd.read_parquet(tmp_path / "out/data/chunk-000/file-000.parquet")["action"]
+    assert np.vstack(written).tolist() == [
+        [*r["action.arm"], r["action.gripper"]] for r in made.rows
+    ]
 
 
 @pytest.mark.parametrize(("pixel_format", "codec"), [("gray12le", "hevc"), ("gray16le", "ffv1")])

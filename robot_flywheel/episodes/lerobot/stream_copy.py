@@ -57,9 +57,9 @@ class StreamCopier(ExitStack):
             source = self._container.streams.video[0]
             with av.open(buffer, "w", format="mp4") as container:
                 stream = container.add_stream_from_template(source, opaque=True)
-                stream.time_base = 1 / self._rate
+                stream.time_base = tick = 1 / self._rate
                 for number, packet in enumerate(packets):
-                    packet.stream, packet.time_base = stream, 1 / self._rate
+                    packet.stream, packet.time_base = stream, tick
                     packet.pts, packet.dts, packet.duration = number, number, 1
                     container.mux(packet)
             if packets and (first := next(frames_in(self._container, ref), None)):

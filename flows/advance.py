@@ -16,6 +16,7 @@ from robot_flywheel.flows.promote import promote
 from robot_flywheel.flows.triage import triage
 from robot_flywheel.flows.watch import watch
 from robot_flywheel.operations.decisions import quarter_missed
+from robot_flywheel.operations.hurry import after_hurrying
 from robot_flywheel.operations.status import ProjectStatus, project_status
 from robot_flywheel.orchestration.events import leave_artifact
 from robot_flywheel.orchestration.flow_session import flow_session
@@ -54,21 +55,26 @@ def advance(
     open_missed_quarter: Annotated[
         bool, Field(description="Open a cycle if this quarter is a day old and has had none.")
     ] = False,
+    now: Annotated[
+        bool,
+        Field(description="Stop waiting for labels and corrections, and train on what has come."),
+    ] = False,
 ) -> ProjectStatus:
     """Do every stage that can be done now, and say what the cycle waits for."""
     try:
         with flow_session(project, patient=False) as session:
             if open_missed_quarter and quarter_missed(session.record, datetime.now(UTC)):
                 session.open()
-            return carry_on(session)
+            status = carry_on(session, now)
     except Busy as busy:  # whoever holds the lease is doing this same work
         found = Project(project)
         leave_artifact(found, found.record(), [("busy", str(busy))])
-        return project_status(found)
+        status = project_status(found)
+    return after_hurrying(status) if now else status
 
 
-def carry_on(session: FlowSession) -> ProjectStatus:
-    return do_due_steps(session, _in_its_flow)
+def carry_on(session: FlowSession, now: bool = False) -> ProjectStatus:
+    return do_due_steps(session, _in_its_flow, now)
 
 
 def _in_its_flow(session: FlowSession, step: Step) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Generic, NamedTuple, TypeVar
 
+from robot_flywheel.catalogue.splits import SCARCE_CORRECTIONS, is_correction
 from robot_flywheel.episodes.policy import Policy
 from robot_flywheel.errors import Unsupported
 from robot_flywheel.models.trainer import Trainer
@@ -42,8 +43,17 @@ def choose(
         return Choice(training_set, None, reason, {"calibrated_simulator_used": 1})
     theirs = None
     try:
-        if (human := HumanFrames.of(data, "validation", settings)) is None:
-            raise Unsupported("There is no validation correction.")
+        human = HumanFrames.of(data, "validation", settings)
+        # Demonstrations cannot show whether it contradicts the corrections.
+        taught, checked = (
+            is_correction(data.catalogue.view(one).table).any()
+            for one in ("training", "validation")
+        )
+        if human is None or (taught and not checked):
+            raise Unsupported(
+                "There is no validation correction. "
+                f"They all train until there are {SCARCE_CORRECTIONS}."
+            )
         trainer.check_repeatable()
         if not training_set.calibrated:
             return Choice(without)

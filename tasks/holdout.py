@@ -1,6 +1,6 @@
 """The third check: the candidate follows people on real episodes that it never saw."""
 
-from robot_flywheel.gate.holdout import NO_HOLDOUT, errors_result
+from robot_flywheel.gate.holdout import NO_HOLDOUT, errors_result, without_corrections
 from robot_flywheel.gate.holdout_check import compare_on_holdout
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.task import stage_task
@@ -30,7 +30,7 @@ def check_on_holdout(context: Context) -> Result:
             f"and {context.candidate} has {chunks['candidate']:.3f}."
         )
     return errors_result(context.candidate, found.episodes, report.gaps, report.against).adding(
-        warnings={"not_replayed": found.left_out},
+        warnings={"not_replayed": found.left_out, "no_corrections": without_corrections(context)},
         details={
             "baseline": baseline,
             "split": f"The holdout was separated by {separated}.",

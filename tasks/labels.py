@@ -4,6 +4,7 @@ from collections import Counter
 
 from robot_flywheel.annotation.progress import BatchProgress, batch_progress
 from robot_flywheel.labels.corrections import ATTEMPTS, Progress
+from robot_flywheel.operations.hurry import TO_GO_ON
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.task import stage_task
 from robot_flywheel.state.transitions import Result
@@ -20,7 +21,10 @@ def await_batch(context: Context) -> Result:
     result, to_do = _so_far(batch), batch.corrections.to_do
     if context.overdue or not (batch.wants_labels or to_do):
         outcomes = Counter(f"labelled_{label.outcome}" for label in batch.labels)
-        result = result.but(code="overdue" if batch.wants_labels or to_do else "completed")
+        result = result.but(code="completed")
+        if batch.wants_labels or to_do:
+            summary = f"{result.summary} Late answers will count in the next cycle."
+            result = result.but(code="cut short" if context.hurried else "overdue", summary=summary)
         return result.adding(metrics=outcomes, outputs=batch.outputs())
     days, request = context.settings.deadlines.labels_days, f"{folders.BATCHES}/{context.name}"
     if batch.wants_labels:
@@ -28,14 +32,14 @@ def await_batch(context: Context) -> Result:
             status="waiting",
             code="needs labels",
             missing=batch.picked - len(batch.labels),
-            action="To go on without the rest, mark them unsure." if batch.labels else "",
+            action=TO_GO_ON,
             wait=context.wait("labels", folders.LABELS, days, request),
         )
     return result.but(
         status="waiting",
         code="needs corrections",
         missing=len(to_do),
-        action=_still_to_correct(batch.corrections),
+        action=f"{_still_to_correct(batch.corrections)} {TO_GO_ON}".strip(),
         wait=context.wait("recordings", folders.RECORDINGS, days, request),
     )
 

@@ -1,10 +1,16 @@
 """Deciding which labels and corrections can be trusted, asking people where there is doubt."""
 
 from robot_flywheel.annotation.batch_files import batch_for
-from robot_flywheel.annotation.findings import nothing_to_learn, quality_metrics, quality_outputs
+from robot_flywheel.annotation.findings import (
+    doubts,
+    nothing_to_learn,
+    quality_metrics,
+    quality_outputs,
+)
 from robot_flywheel.annotation.followups import FollowUp, next_follow_up
 from robot_flywheel.annotation.operators import biased_corrections
 from robot_flywheel.annotation.requests import LabelRequests
+from robot_flywheel.operations.hurry import TO_GO_ON
 from robot_flywheel.schema import parse_json
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.figures import headline, production_details
@@ -19,6 +25,8 @@ _ASKED = "asked.json"
 def check_quality(context: Context) -> Result:
     asked = parse_json(LabelRequests, context.output("quality", _ASKED) or b"{}", _ASKED)
     history = context.data.history
+    if context.hurried:
+        return _verdict(context)
     if asked.requests and not (context.overdue or asked.requests[-1].is_answered(history)):
         last = context.cycle.stages["quality"]
         said = {"code": last.code, "action": last.action, "warnings": last.warnings}
@@ -33,11 +41,12 @@ def _ask(context: Context, asked: LabelRequests, follow_up: FollowUp) -> Result:
     asked = LabelRequests(requests=(*asked.requests, request))
     days, name = context.settings.deadlines.adjudication_days, request.batch
     who = "an expert" if for_expert else " and ".join(request.people)
+    sign = f"Give the annotator's name as {' or '.join(request.people)}. " if for_expert else ""
     return Result(
         "waiting",
         f"The batch {name} has {len(asks)} episodes for {who}.",
         code="needs expert" if for_expert else "needs recalibration",
-        action=f"Give the annotator's name as {' or '.join(request.people)}." if for_expert else "",
+        action=sign + TO_GO_ON,
         warnings={} if for_expert else {"annotators": " ".join(context.data.review.problems)},
         outputs={_ASKED: asked.model_dump_json().encode()},
         files=batch_for(context, name, asks),
@@ -55,15 +64,19 @@ def _verdict(context: Context) -> Result:
     held = f"{len(review.held)} labels are held out of training." if review.held else ""
     return Result(
         "done",
-        "No labelled episode failed, so there is nothing to learn." if no_failures else checked,
+        "No episode is known to have failed, so there is nothing to learn."
+        if no_failures
+        else checked,
         code="no failures" if no_failures else "completed",
         warnings={
             "annotators": " ".join([*review.problems, held]).strip(),
             "operators": " ".join(on_operators),
+            "doubted": doubts(context),
         },
         details={"checked": checked if no_failures else "", **production_details(production)},
         metrics=quality_metrics(context, corrections),
         outputs=quality_outputs(context, corrections),
         headline=figures,
+        cycle={"answered": context.record.data.episodes},
         ends="no failures" if no_failures else None,
     )

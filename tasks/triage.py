@@ -9,23 +9,33 @@ from robot_flywheel.state.transitions import Result
 
 @stage_task
 def pick_batch(context: Context) -> Result:
-    if (plan := plan_batch(context)) is None:
-        return Result("skipped", "No new episode needs a label.", code="not needed")
+    plan = plan_batch(context)
     trials = f"Picked {len(plan.scenes)} of {plan.failed_trials} failed trials to correct."
-    summary, details = trials, {}
-    if plan.asks:
-        summary = (
-            f"Picked {len(plan.asks)} of {plan.choice.pool_size:,} episodes to label, and "
-            f"{plan.to_correct} scenes to correct."
-        )
-        kinds = ", ".join(f"{count} {kind}" for kind, count in plan.kinds.items())
-        details = {"kinds": f"To label: {kinds}.", "failed_trials": trials if plan.scenes else ""}
-    return Result(
-        "done",
-        summary,
-        code="completed",
+    kinds = ", ".join(f"{count} {kind}" for kind, count in plan.kinds.items())
+    known = sum(not pick.label and pick.kind != "similar" for pick in plan.choice.picks)
+    delivered = f" {plan.delivered:,} corrections have come already." * bool(plan.delivered)
+    details = {
+        "kinds": f"To label: {kinds}." if kinds else "",
+        "known": f"{known} more picks have a known outcome, so need no label." if known else "",
+        "failed_trials": trials if plan.scenes and plan.asks else "",
+    }
+    result = Result(
+        "skipped",
+        f"No episode needs a label or a correction.{delivered}",
+        code="not needed",
         details=details | plan.choice.details,
         metrics=plan.metrics(),
         outputs=plan.outputs(),
+    )
+    if not (plan.asks or plan.scenes):
+        return result
+    picked = (
+        f"Picked {plan.kinds.total()} of {plan.choice.pool_size:,} episodes to label, and "
+        f"{plan.to_correct} scenes to correct."
+    )
+    return result.but(
+        status="done",
+        summary=(picked if plan.asks else trials) + delivered,
+        code="completed",
         files=batch_for(context, context.name, plan.asks, plan.scenes),
     )

@@ -29,6 +29,7 @@ class Ask(NamedTuple):
     reason: str
     guess: Pick | None = None
     opinions: int = 1
+    """0 for a scene that is only to be corrected."""
     correct: bool = False
 
 
@@ -39,7 +40,8 @@ def batch_for(
     catalogue, settings = context.data.catalogue, context.settings
     taxonomy = context.project.settings.taxonomy
     episodes = catalogue.episodes(one.episode for one in asks)
-    pictures = {one.id: picture for one in episodes if (picture := _picture(context, one))}
+    shown = [one for ask, one in zip(asks, episodes, strict=True) if ask.opinions]
+    pictures = {one.id: picture for one in shown if (picture := _picture(context, one))}
     points = dict.fromkeys(pictures, tuple(taxonomy.keypoints))
     points |= dict.fromkeys(islice(pictures, WITH_LANDMARKS), tuple(taxonomy.points))
     items = [
@@ -54,7 +56,9 @@ def batch_for(
             scene=episode.origin.scene,
             guess=_guess(context, ask.guess, episode) if ask.guess else None,
             signals=episode,
-            clip=_clip(context, episode, has_picture=episode.id in pictures),
+            clip=_clip(context, episode, has_picture=episode.id in pictures)
+            if ask.opinions
+            else None,
             opinions=ask.opinions,
             picture=pictures.get(episode.id),
             points=points.get(episode.id, ()),
@@ -62,7 +66,8 @@ def batch_for(
         for ask, episode in zip(asks, episodes, strict=True)
     ]
     to_correct = [item for item, ask in zip(items, asks, strict=True) if ask.correct]
-    files = batch_files(name, items, to_correct, taxonomy, settings.channels, scenes)
+    to_label = [item for item in items if item.opinions]
+    files = batch_files(name, to_label, to_correct, taxonomy, settings.channels, scenes)
     # Beside the folder and not in it: a recording's name can give away an operator or a gold item.
     key = [
         {"episode": i.episode, "recording": i.recording, "episode_index": i.index} for i in items
@@ -89,7 +94,7 @@ def _guess(context: Context, pick: Pick, episode: Episode) -> Label | None:
 
 def _picture(context: Context, episode: Episode) -> bytes | None:
     """The first frame, if there are keypoints to mark on it."""
-    camera = context.settings.channels.camera
+    camera = context.settings.channels.first_camera
     if camera and camera.key in episode.videos and context.project.settings.taxonomy.keypoints:
         with suppress(InputError):
             (frame,) = read_frames(context.project.store, episode.videos[camera.key], 1)
@@ -100,7 +105,7 @@ def _picture(context: Context, episode: Episode) -> bytes | None:
 
 def _clip(context: Context, episode: Episode, has_picture: bool) -> bytes | None:
     """From the first camera whose video is there. People can still label from the signals."""
-    camera = context.settings.channels.camera
+    camera = context.settings.channels.first_camera
     for key, ref in episode.videos.items():
         if has_picture and camera and camera.triggered and key == camera.key:
             continue  # its one picture is all there is to see

@@ -2,6 +2,7 @@
 
 from robot_flywheel.annotation.batch_files import Ask, batch_for
 from robot_flywheel.charts.plot import Plot, Series
+from robot_flywheel.operations.hurry import TO_GO_ON
 from robot_flywheel.schema import Frozen, parse_json
 from robot_flywheel.sim.cell import Cell
 from robot_flywheel.sim.sources import Source
@@ -73,7 +74,7 @@ def await_sources(context: Context, cell: Cell) -> list[Source] | Result:
             f"{len(lacking)} of {len(shown)} demonstrations have no phases yet.",
             code="needs labels",
             missing=len(lacking),
-            action=f"{advice}.",
+            action=f"{advice}. {TO_GO_ON}",
             outputs={_ASKED: _Asked(episodes=lacking).model_dump_json().encode()},
             files={} if asked_for_phases else batch_for(context, batch, asks),
             wait=context.wait("labels", folders.LABELS, days, request),

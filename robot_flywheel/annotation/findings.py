@@ -4,7 +4,10 @@ from collections.abc import Sequence
 
 from robot_flywheel.annotation.requests import QualityReport
 from robot_flywheel.annotation.triage_pool import audit_figures
+from robot_flywheel.catalogue.answers import first_unused_row
+from robot_flywheel.catalogue.known_outcomes import doubted, vouched_for
 from robot_flywheel.catalogue.project_data import HELD, HeldCorrections
+from robot_flywheel.catalogue.splits import is_correction
 from robot_flywheel.charts.plot import Plot, Series
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.figures import picks_of
@@ -43,12 +46,21 @@ def quality_outputs(context: Context, held_corrections: Sequence[str]) -> dict[s
 
 
 def nothing_to_learn(context: Context) -> bool:
-    cycle, consensus = context.cycle, context.data.consensus
-    outcomes = {consensus[p.episode].outcome for p in picks_of(context) if p.episode in consensus}
-    purposes = set(context.data.catalogue.table["purpose"].iloc[cycle.before.episodes :])
+    cycle, data, picks = context.cycle, context.data, picks_of(context)
+    labels = vouched_for(data) | data.consensus
+    outcomes = {labels[pick.episode].outcome for pick in picks if pick.episode in labels}
+    new = data.catalogue.table.iloc[first_unused_row(context.record) :]
     return bool(
         cycle.incumbent
         and outcomes == {"success"}
         and not cycle.stages["triage"].metrics.get("known_failures")
-        and not purposes & {"correction", "demonstration"}
+        and not (is_correction(new) | new["purpose"].eq("demonstration")).any()
+    )
+
+
+def doubts(context: Context) -> str:
+    return " ".join(
+        f"The audit contradicts {found.wrong} of {found.audited} {claim}, so those are no longer "
+        "trusted, and later batches will ask for their labels."
+        for claim, found in doubted(context.data).items()
     )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robot_flywheel.annotation.batch_files import SPOT_CHECK, Ask
+from robot_flywheel.annotation.blinding import CHECKED_FROM
 from robot_flywheel.annotation.requests import LabelRequest
 from robot_flywheel.evaluation.holdout import Holdout
 from robot_flywheel.labels.checks import (
@@ -53,7 +54,7 @@ def for_gold(context: Context) -> list[Ask]:
     """Random episodes of the batch for an expert, to check it and be the next batch's gold."""
     data, quality = context.data, context.project.settings.labels
     batch = {pick.episode for pick in picks_of(context)} & {label.episode for label in data.labels}
-    wanted = gold_wanted(context.settings.triage.label_budget, data.review, quality)
+    wanted = gold_wanted(len(batch), data.review, quality) if len(batch) >= CHECKED_FROM else 0
     lacking = max(wanted - fresh_gold(data.history, quality), 0)
     fresh = batch - gold_answers(data.labels, quality).keys()
     chosen = least_seen(fresh, [], lacking if quality.experts else 0, context.seed("gold"))

@@ -1,19 +1,19 @@
 """How many of the labels and corrections that a batch asked for have come back."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import pandas as pd
 
 from robot_flywheel.annotation.triage_pool import trial_scenes
+from robot_flywheel.catalogue.answers import corrections_in
 from robot_flywheel.charts.plot import Plot, Series
 from robot_flywheel.labels.corrections import Progress, progress
 from robot_flywheel.labels.label import Label
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.figures import picks_of
 from robot_flywheel.training_set.label_weights import went_well
-from robot_flywheel.triage.select import Pick
 
 
 class BatchProgress(NamedTuple):
@@ -37,27 +37,38 @@ class BatchProgress(NamedTuple):
 
 
 def batch_progress(context: Context) -> BatchProgress:
-    picks, given = picks_of(context), context.data.labels
-    answered = {label.episode: label for label in given}
-    labels = [answered[pick.episode] for pick in picks if pick.episode in answered]
-    again = context.cycle.stages["triage"].metrics.get("picked_again", 0)
+    """Against the cycle's budgets, which may have been lowered since the batch went out."""
+    picks, given, budgets = picks_of(context), context.data.labels, context.settings.triage
+    table, triaged = context.data.catalogue.table, context.cycle.stages["triage"].metrics
+    answered, to_label = {one.episode: one for one in given}, [one for one in picks if one.label]
+    labels = [answered[pick.episode] for pick in to_label if pick.episode in answered]
+    # Answers to a cancelled cycle's batch took nothing from this one's budget.
+    earlier = sum(label.batch not in (None, context.name) for label in labels)
+    picked = max(min(len(to_label), budgets.label_budget + earlier), len(labels))
     in_batch = any(label.batch == context.name for label in given)
-    wants_labels = len(labels) < len(picks) or bool(again and not in_batch)
-    return BatchProgress(labels, len(picks), wants_labels, *_corrections(context, picks))
-
-
-def _corrections(context: Context, picks: Sequence[Pick]) -> tuple[Progress, int, int]:
-    table, labels = context.data.catalogue.table, context.data.consensus
+    wants_labels = len(labels) < picked or bool(triaged.get("picked_again") and not in_batch)
     trials = [one.scene for one in trial_scenes(context)]
     asked = [*table["scene"][[pick.episode for pick in picks if pick.correct]], *trials]
+    done = corrections_so_far(context, asked, context.cycle.rows[1])
+    left = budgets.correction_budget - int(triaged.get("corrections_delivered", 0))
+    if left < len(asked):
+        done = done._replace(to_do=done.to_do[: max(left - done.corrected - done.given_up, 0)])
     later = table.iloc[context.cycle.rows[1] :]
-    rows = later[later["purpose"].eq("correction")]
+    held_out = int((later["purpose"].eq("trial") & later["takeover_frames"].gt(0)).sum())
+    return BatchProgress(
+        labels, picked, wants_labels, done, done.unasked if asked else 0, held_out if trials else 0
+    )
+
+
+def corrections_so_far(context: Context, scenes: Iterable[object], start: int) -> Progress:
+    """Of those scenes, by the episodes from the catalogue's row `start` on."""
+    rows, labels = corrections_in(context.data, start), context.data.consensus
     flags = [None if pd.isna(flag) else bool(flag) for flag in rows["reported_success"]]
     well = map(went_well, flags, map(labels.get, rows.index))
-    done = progress(map(_name, asked), zip(map(_name, rows["scene"]), well, strict=True))
-    held_out = (later["purpose"].eq("trial") & later["takeover_frames"].gt(0)).sum()
-    return done, done.unasked if asked else 0, int(held_out) if trials else 0
+    # A takeover on the line has the line's name for its scene, and stands for any that was asked.
+    named = rows["scene"].where(rows["purpose"].eq("correction"))
+    return progress(map(scene_name, scenes), zip(map(scene_name, named), well, strict=True))
 
 
-def _name(scene: object) -> str | None:
+def scene_name(scene: object) -> str | None:
     return scene.strip().casefold() or None if isinstance(scene, str) else None

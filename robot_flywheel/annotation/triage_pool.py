@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 from pydantic import TypeAdapter
 
+from robot_flywheel.annotation.label_uses import SMALL_AUDIT, audit_size, wants_label
+from robot_flywheel.annotation.similar import like_failures
 from robot_flywheel.catalogue.production import measured_rows, rate_figures
-from robot_flywheel.episodes.episode import Episode
+from robot_flywheel.episodes.episode import SIGHT, Episode
 from robot_flywheel.labels.batch.files import Scene
 from robot_flywheel.outcomes.success import MEASURED, ROBOT, TAKEOVER, whole_attempts
 from robot_flywheel.robot.adapter import CannotRun
@@ -23,6 +25,7 @@ from robot_flywheel.triage.pool import Pool
 from robot_flywheel.triage.score import score
 from robot_flywheel.triage.select import Pick, audit_of, select
 from robot_flywheel.triage.signals import measure
+from robot_flywheel.triage.views import cameras_of
 
 AUDIT = "audit.json"
 _REPLAYED_AT_ONCE = 128
@@ -37,29 +40,33 @@ class TriageChoice(NamedTuple):
     """By topic: each threshold or why there is none, and the signals that could not be had."""
 
 
-def choose_episodes(context: Context, places: int, spoken_for: int = 0) -> TriageChoice | None:
-    """At most `places` picks, or None if no episode needs a label.
+def choose_episodes(
+    context: Context, places: int, corrections: int | None = None, start: int = 0
+) -> TriageChoice | None:
+    """At most `places` picks and `corrections` scenes, from the catalogue's row `start` on.
 
-    `spoken_for` is how much of the correction budget is kept for other scenes.
+    None if there is nothing to pick.
     """
-    rows, data = _rows(context), context.data
+    rows, data = _rows(context, start), context.data
     if rows.empty or places < 1:
         return None
     notes: dict[str, str] = {}
     pool, settings = _pool(context, rows, notes), context.settings.triage
-    corrections = settings.correction_budget - spoken_for
+    corrections = settings.correction_budget if corrections is None else corrections
     settings = settings.but(label_budget=places, correction_budget=corrections)
     if context.settings.world_model.surprise:
         pool = _with_surprise(context, pool, notes)
     scores = score(pool, settings.false_alarm_rate, context.seed("score"))
-    picks = select(pool, scores, settings, context.seed("triage"), data.catalogue.episodes)
-    # A held-out demonstration that went wrong would mislead the gate. With places left, people
-    # see those too, in order of arrival and so whatever they look like.
-    unseen = rows.index[pool.held_out & rows["purpose"].eq("demonstration")]
-    picks += [
-        Pick(episode=episode, kind="representative", reason="It is held out, to judge candidates.")
-        for episode in unseen[: places - len(picks)]
-    ]
+    wanted, seed = wants_label(context, rows), context.seed("triage")
+    most = audit_size(context, rows[pool.auditable], wanted[pool.auditable].any())
+    most_audited = None if wanted[pool.auditable].all() else most
+    trusted = (rows["purpose"].eq("demonstration") & ~wanted).to_numpy(bool)
+    pool = replace(pool, labelled=pool.labelled | trusted)
+    picks = select(pool, scores, settings, seed, data.catalogue.episodes, most_audited)
+    picks = [pick.but(label=pick.kind == "audit" or bool(wanted[pick.episode])) for pick in picks]
+    picks = _with_demonstrations(context, rows, wanted, picks, places)
+    if settings.failures_first:
+        picks = _with_similar(context, rows, pool, picks, corrections)
     if not picks:
         return None
 
@@ -75,7 +82,7 @@ def choose_episodes(context: Context, places: int, spoken_for: int = 0) -> Triag
                 failed=pool.failed[among].sum() if pool.strata[among[0]] == KNOWN else None,
                 sample=[pool.ids[row] for row in drawn],
             )
-            for drawn, among in audit_of(pool, settings, context.seed("triage"))
+            for drawn, among in audit_of(pool, settings, seed, most_audited)
         ],
     )
     metrics = {
@@ -94,6 +101,45 @@ def choose_episodes(context: Context, places: int, spoken_for: int = 0) -> Triag
     return TriageChoice(
         picks, len(rows), metrics, outputs, {"thresholds": " ".join(limits)} | notes
     )
+
+
+def _with_demonstrations(
+    context: Context, rows: pd.DataFrame, wanted: pd.Series, picks: list[Pick], places: int
+) -> list[Pick]:
+    """In the places that are left: those that are held out if all need labels, else a few."""
+    shown = rows["purpose"].eq("demonstration")
+    places -= sum(pick.label for pick in picks)
+    # One that went wrong would mislead the gate. They go in order of arrival, whatever their look.
+    held_out = rows.index[shown & wanted & rows["split"].eq("holdout")][:places]
+    reason = "It is held out, to judge candidates."
+    picks += [Pick(episode=one, kind="representative", reason=reason) for one in held_out]
+    free = shown & ~rows.index.isin([pick.episode for pick in picks])
+    count = min(places - len(held_out), SMALL_AUDIT * (context.settings.triage.audit_share > 0))
+    drawn = np.random.default_rng(context.seed("demonstrations")).permutation(rows.index[free])
+    reason = "Drawn at random, to check the demonstrations."
+    return picks + [Pick(episode=one, kind="audit", reason=reason) for one in drawn[:count]]
+
+
+def _with_similar(
+    context: Context, rows: pd.DataFrame, pool: Pool, picks: list[Pick], corrections: int
+) -> list[Pick]:
+    """With the rest of the corrections spent on the scenes that are most like the failures'."""
+    asked = [pick.episode for pick in picks if pick.correct]
+    free = pool.correctable & ~pool.held_out & ~rows.index.isin(asked)
+    failed = pool.failed & ~pool.held_out & rows["purpose"].eq("production") & ~rows["unsplit"]
+    if len(asked) >= corrections or not failed.any():
+        return picks
+    channels, views = context.settings.channels.observations, pool.signals.views
+    width = sum(len(channel.names) for key, channel in channels.items() if key != SIGHT)
+    starts = [pool.signals.features[:, :width], *(views[one][:, 0] for one in cameras_of(views))]
+    found = like_failures(rows, starts, failed.to_numpy(bool), free, corrections - len(asked))
+    by_episode = {pick.episode: pick for pick in picks}
+    for episode, failure in found:
+        reason = "It failed." if episode == failure else f"It starts like {failure}, which failed."
+        similar = Pick(episode=episode, kind="similar", reason=reason, label=False)
+        pick = by_episode.get(episode, similar)
+        by_episode[episode] = pick.but(correct=True, reason=pick.reason if pick.label else reason)
+    return list(by_episode.values())
 
 
 def audit_figures(context: Context) -> dict[str, float]:
@@ -119,9 +165,9 @@ def audit_figures(context: Context) -> dict[str, float]:
     return figures
 
 
-def _rows(context: Context) -> pd.DataFrame:
+def _rows(context: Context, start: int = 0) -> pd.DataFrame:
     table, cycle = context.data.catalogue.table, context.cycle
-    rows = table.iloc[slice(*cycle.rows)]
+    rows = table.iloc[max(start, cycle.rows[0]) : cycle.rows[1]]
     measured = rows.index.isin(measured_rows(table, cycle).index)
     # The incumbent's canary episodes give no rate, but their failures can fill spare places.
     in_canary = rows["canary"] & rows["purpose"].eq("production")
@@ -150,7 +196,7 @@ def _pool(context: Context, rows: pd.DataFrame, notes: dict[str, str]) -> Pool:
         held_out=rows["split"].eq("holdout").to_numpy(bool),
         labelled=np.asarray(rows.index.isin(data.consensus)),
         auditable=measured & whole_attempts(data.catalogue.table)[rows.index].to_numpy(bool),
-        correctable=production.to_numpy(bool) & ~taken_over,
+        correctable=(production & ~rows["unsplit"]).to_numpy(bool) & ~taken_over,
         low_priority=~measured,
         strata=flags.mask(source.isin(MEASURED), KNOWN).tolist(),
     )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
 import pandas as pd
+from pydantic import TypeAdapter
 
 from robot_flywheel.calibration.record import Calibration
 from robot_flywheel.catalogue.catalogue import Catalogue
@@ -26,9 +27,12 @@ from robot_flywheel.state.project import Project
 from robot_flywheel.state.record import PLAN, Cycle, Record, Stage
 from robot_flywheel.state.releases import stored_release
 from robot_flywheel.store.objects import Objects
+from robot_flywheel.triage.select import Pick
 
 HELD = "held-corrections.json"
 """An output of the quality stage."""
+PICKS, PICK_LIST = "picks.json", TypeAdapter(list[Pick])
+"""An output of the triage stage."""
 CALIBRATION = "calibration.json"
 """An output of the calibrate stage."""
 ENCODER_CHECKPOINT = "encoder.npz"
@@ -148,6 +152,20 @@ class ProjectData:
     def _success_by(self, *sources: str) -> dict[str, bool]:
         rows = self.outcomes[self.outcomes["source"].isin(sources)]
         return dict(zip(rows.index.tolist(), rows["success"].tolist(), strict=True))
+
+    def picks(self, up_to: int | None = None) -> list[Pick]:
+        """Of every cycle, or of the first `up_to`, oldest first."""
+        return [pick for cycle in self._record.cycles[:up_to] for pick in self.picks_in(cycle)]
+
+    def picks_in(self, cycle: Cycle) -> list[Pick]:
+        """What its triage chose, less what has been withdrawn since."""
+        triage, catalogue = cycle.stages.get("triage"), self.catalogue
+        stored = self._optional(triage.outputs.get(PICKS)) if triage else None
+        return [
+            pick
+            for pick in PICK_LIST.validate_json(stored or b"[]")
+            if pick.episode in catalogue.table.index and pick.episode not in catalogue.withdrawn
+        ]
 
     def line_runs(self, episodes: Sequence[str]) -> list[Pair]:
         """Each episode as a pair with only one run. One with no result counts as a failure."""

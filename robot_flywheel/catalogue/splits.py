@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import compress
 from typing import TypeAlias, TypeVar
 
 import pandas as pd
@@ -20,6 +21,8 @@ from robot_flywheel.config.settings import SplitSettings
 from robot_flywheel.episodes.episode import Split
 
 GROUPINGS = ("day", "operator")
+SCARCE_CORRECTIONS = 20
+"""With fewer, all of them train. Each is worth much there, and a handful could judge nothing."""
 _LEAST_TRAINING = 1 / 3
 """Of a kind's episodes. With three of them, each split has one."""
 
@@ -55,11 +58,18 @@ def assign_splits(table: pd.DataFrame, settings: SplitSettings) -> pd.DataFrame:
             row.split, row.split_by = "holdout", "trial"
         elif row.purpose[0] == "withdrawn" and not row.split:
             row.split, row.split_by = "training", "block"
+    corrections = list(compress(rows, is_correction(table)))
     _Splitter(
         [row for row in rows if row.purpose[0] not in ("trial", "withdrawn")], settings
-    ).assign()
+    ).assign(must_train=corrections if len(corrections) < SCARCE_CORRECTIONS else ())
     placed = table.assign(split=[r.split for r in rows], split_by=[r.split_by for r in rows])
     return placed if rows else table
+
+
+def is_correction(table: pd.DataFrame) -> pd.Series:
+    """Recorded as one, or production in which a person took over."""
+    taken_over = table["purpose"].eq("production") & table["takeover_frames"].gt(0)
+    return table["purpose"].eq("correction") | taken_over
 
 
 def _rows(table: pd.DataFrame) -> list[_Row]:
@@ -107,7 +117,7 @@ class _Splitter:
         self.counts = Counter((kind, row.split) for row in rows for kind in row.kinds)
         self.least = min(_LEAST_TRAINING, 1 - sum(self.held_out_shares.values()))
 
-    def assign(self) -> None:
+    def assign(self, must_train: Sequence[_Row]) -> None:
         self._reset_untrained_kinds()
         if not (unplaced := [row for row in self.rows if not row.split]):
             return
@@ -125,6 +135,8 @@ class _Splitter:
         for own in purposes:
             self._cut_blocks(own)
         self._fill_gaps(unplaced)
+        held_out = [row for row in must_train if row.split not in ("training", row.was)]
+        self._place(held_out, "training", "block")
         self._rename_cut_groups()
 
     def _place(self, rows: Iterable[_Row], split: Split | None, split_by: str | None) -> None:

@@ -21,20 +21,27 @@ def advance(
     open_next: Annotated[
         bool, typer.Option("--open", help="Open the next cycle, if the last has closed.")
     ] = False,
+    now: Annotated[
+        bool,
+        typer.Option(
+            "--now", help="Stop waiting for labels and corrections, and train on what has come."
+        ),
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Do every stage that can be done now, and say what the cycle waits for."""
+    from robot_flywheel.operations.hurry import after_hurrying
     from robot_flywheel.services.advancing import advance_project
     from robot_flywheel.state.project import Project
 
     before = Project(project).record()
-    current = advance_project(project, open_next, one_shot=True)
+    current = advance_project(project, open_next, one_shot=True, now=now)
     if current.refused:
         after = Project(project).record()
         if (after.data, after.cycles) == (before.data, before.cycles):
             mend = "Nothing was taken from it. Fix or remove it in the inbox, then advance."
             raise InputError("\n".join([*current.refused, mend]))
-    report(current, as_json)
+    report(after_hurrying(current) if now else current, as_json)
 
 
 def report(current: "ProjectStatus", as_json: bool) -> None:
@@ -70,8 +77,6 @@ def _show(current: "ProjectStatus") -> None:
     for one in current.decisions[-5:]:
         what = one.release or ("data" if one.action in ("withdraw", "correct") else "the cycle")
         out.print(f"{one.at:%Y-%m-%d} {one.who}: {one.action} {what}. {one.reason}".rstrip())
-    if current.settings_changed:
-        out.print("flywheel.yaml has changed. This cycle keeps the settings that it opened with.")
     _show_message(current)
 
 
@@ -84,4 +89,6 @@ def _show_message(current: "ProjectStatus") -> None:
         out.print(f"Not read yet: {why}", style="yellow")
     for why in current.unmatched:
         out.print(Text(f"Not counted: {why}", "yellow"))
+    if edited := ", ".join(current.next_cycle_settings):
+        out.print(Text(f"Edited, and applied only from the next cycle: {edited}.", "yellow"))
     out.print(current.message)

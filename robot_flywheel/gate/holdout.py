@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from robot_flywheel.catalogue.project_data import ProjectData
+from robot_flywheel.catalogue.splits import SCARCE_CORRECTIONS, is_correction
 from robot_flywheel.episodes.episode import Episode, Floats, Mask
 from robot_flywheel.evaluation.holdout import (
     ErrorDifferences,
@@ -18,8 +19,11 @@ from robot_flywheel.stage.policies import Replayer
 from robot_flywheel.state.transitions import Result
 from robot_flywheel.training_set.sample_weights import human_frames
 
+_ALL_TRAIN = f"Corrections all train until there are {SCARCE_CORRECTIONS}."
 NO_HOLDOUT = Result(
-    "skipped", "The holdout has no demonstration or correction to compare with.", code="no data"
+    "skipped",
+    f"The holdout has no demonstration or correction to compare with. {_ALL_TRAIN}",
+    code="no data",
 )
 ERROR_AXIS = "RMS error / the action's spread"
 _MOST_FOR_SCALE = 500
@@ -35,6 +39,17 @@ def load_holdout(context: Context) -> tuple[Holdout, Floats] | None:
     # Of whole episodes: late in one, an element's spread may be only the tremor of a hand.
     scale = spread_of(np.concatenate([one.action for one in taught]))
     return Holdout(list(scored), list(scored.values()), scale), mean
+
+
+def without_corrections(context: Context) -> str:
+    """A sentence, if the candidate has learnt from corrections and none is held out."""
+    catalogue = context.data.catalogue
+    trained, held_out = (
+        is_correction(catalogue.view(one).table) for one in ("training", "holdout")
+    )
+    if held_out.any() or not trained.any():
+        return ""
+    return f"No correction is held out, so this says nothing of the failures. {_ALL_TRAIN}"
 
 
 def replayable(holdout: Holdout, replayer: Replayer) -> tuple[Holdout, str]:

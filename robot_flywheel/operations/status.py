@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 from robot_flywheel.inbox.listing import unread
+from robot_flywheel.operations.edits import edits_in
 from robot_flywheel.schema import Frozen
 from robot_flywheel.state.alarms import Alarm
 from robot_flywheel.state.lease import is_live
@@ -53,6 +54,8 @@ class ProjectStatus(Frozen):
     """Those that still stand, oldest first."""
     settings_changed: bool
     """Whether flywheel.yaml differs from the settings that the open cycle keeps."""
+    next_cycle_settings: list[str]
+    """Those edited since the open cycle began that will apply only from the next."""
 
 
 def project_status(
@@ -68,10 +71,13 @@ def project_status(
     report = locate(page_key(cycle)) if cycle and drawn else None
     to_see = f" The report is {report}." if report else ""
 
+    edits = edits_in(project, record)
     if busy and record.lease:
         message = f"Process {record.lease.pid} on {record.lease.host} is working on the project."
     elif step or cycle is None:
         message = f"There is work to do ({step}). Run `flywheel advance`."
+    elif edits.lowered:
+        message = "A budget has been lowered. Run `flywheel advance` to apply it to this cycle."
     elif wait and (stage := waiting_stage(record)):
         asked = f" The request is in {locate(wait.request)}." if wait.request else ""
         asked += f" Deliver to {locate(wait.door)}." if wait.door else ""
@@ -119,6 +125,7 @@ def project_status(
         decisions=record.decisions,
         alarms=[alarm for alarm in record.watch.alarms if _stands(alarm, record)],
         settings_changed=bool(cycle and wait and project.settings_of(cycle) != project.settings),
+        next_cycle_settings=edits.deferred,
         refused=record.refusals,
         unmatched=record.unmatched,
         unfinished=[why for inbox in record.intake.values() for why in inbox.unfinished.values()],

@@ -67,6 +67,8 @@ def leave_artifact(project: Project, record: Record, happened: Happened) -> None
     lines += [f"**Alarm:** {as_markdown(alarm.message)}" for alarm in now.alarms]
     lines += [f"**Not read yet:** {as_markdown(why)}" for why in now.unfinished]
     lines += [f"**Not counted:** {as_markdown(why)}" for why in now.unmatched]
+    if edited := ", ".join(now.next_cycle_settings):
+        lines.append(f"**Applied only from the next cycle:** {as_markdown(edited)}")
     lines += (
         ["**MLflow is behind.** The worker's log says why."] if is_behind(project, record) else []
     )

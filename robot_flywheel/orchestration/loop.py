@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 from typing import cast
 
 from robot_flywheel.inbox.listing import unread
+from robot_flywheel.operations.edits import edits_in, with_lowered
+from robot_flywheel.operations.hurry import can_hurry, hurry
 from robot_flywheel.operations.status import ProjectStatus, project_status
 from robot_flywheel.orchestration.session import FlowSession
 from robot_flywheel.orchestration.watching import watch_and_act
@@ -34,11 +36,21 @@ def do_step(session: FlowSession, step: Step) -> None:
 
 
 def do_due_steps(
-    session: FlowSession, do: Callable[[FlowSession, Step], None] = do_step
+    session: FlowSession, do: Callable[[FlowSession, Step], None] = do_step, now: bool = False
 ) -> ProjectStatus:
+    """With `now`, it does not stop to wait for labels or corrections."""
+    project = session.project
+    if lowered := edits_in(project, session.record).lowered:
+        said = " and ".join(f"triage.{name} is now {value}" for name, value in lowered.items())
+        record = with_lowered(project, session.record, lowered)
+        session.commit(record, "settings", f"In this cycle too, {said}.")
     # Each inbox is read once. A robot that never stops delivering must not hold the cycle up.
-    to_read = unread(session.project, session.record)
-    while step := next_step(session.record, to_read, datetime.now(UTC)):
-        do(session, step)
-        to_read = unread(session.project, session.record, to_read[1:])
-    return project_status(session.project, session.record)
+    to_read = unread(project, session.record)
+    while True:
+        if step := next_step(session.record, to_read, datetime.now(UTC)):
+            do(session, step)
+            to_read = unread(project, session.record, to_read[1:])
+        elif now and can_hurry(session.record):
+            session.tell("decided", hurry(session.lease))
+        else:
+            return project_status(project, session.record)

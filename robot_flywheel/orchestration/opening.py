@@ -19,6 +19,8 @@ def open_with(session: FlowSession, overrides: Overrides) -> None:
     record, summary = new_quarter(session.record, frozen, datetime.now(UTC))
     if record == session.record and overrides != Overrides():
         raise InputError(f"{summary} It keeps its settings: cancel it first to use these.")
+    if (in_file := session.freeze(session.project.settings)) != frozen:
+        record = record.but(overridden=record.overridden | {frozen: in_file})
     session.commit(record, "open", summary)
 
 

@@ -12,6 +12,8 @@ from robot_flywheel import progress
 from robot_flywheel.errors import FlywheelError
 from robot_flywheel.inbox.listing import unread
 from robot_flywheel.operations.consistency import check_settings
+from robot_flywheel.operations.edits import edits_in
+from robot_flywheel.operations.hurry import can_hurry
 from robot_flywheel.operations.status import ProjectStatus, project_status
 from robot_flywheel.services.environment import QUIET, needs_prefect, prepare_prefect, set_defaults
 from robot_flywheel.services.unserved import advance_unserved
@@ -25,15 +27,18 @@ from robot_flywheel.state.steps import next_step
 from robot_flywheel.tracking.sync import can_lag, catch_up, is_behind
 
 
-def advance_project(folder: Path, open_next: bool = False, one_shot: bool = False) -> ProjectStatus:
-    """`open_next` first opens a cycle if none is open.
+def advance_project(
+    folder: Path, open_next: bool = False, one_shot: bool = False, now: bool = False
+) -> ProjectStatus:
+    """`open_next` first opens a cycle if none is open, and `now` waits for no label or correction.
 
     `one_shot` says that this process will not advance again, so MLflow may be loaded in another.
     """
     project = Project(folder)
     record = project.record()
     opening = open_next and record.open_cycle is None
-    work = opening or next_step(record, unread(project, record), datetime.now(UTC))
+    asked = opening or (now and can_hurry(record)) or edits_in(project, record).lowered
+    work = asked or next_step(record, unread(project, record), datetime.now(UTC))
     if not (work or _mlflow_is_due(project, record) or limits_are_stale(project, record)):
         return project_status(project, record, look_in_inboxes=False)
 
@@ -41,11 +46,11 @@ def advance_project(folder: Path, open_next: bool = False, one_shot: bool = Fals
     try:
         if work and not needs_prefect(project):
             with _exiting_on_sigterm():
-                return advance_unserved(project, opening, one_shot)
+                return advance_unserved(project, opening, one_shot, now)
         check_settings(project, record)
         with _exiting_on_sigterm(), hold(folder) as lease:
             if work:
-                return _run_flow(project, opening and lease.record.open_cycle is None)
+                return _run_flow(project, opening and lease.record.open_cycle is None, now)
             publish(lease)
             if page_is_due(project, lease.record):  # a crash came between the commit and the page
                 from robot_flywheel.tasks.report import leave_report
@@ -94,7 +99,7 @@ def _exiting_on_sigterm() -> Iterator[None]:
         signal.signal(signal.SIGTERM, before)
 
 
-def _run_flow(project: Project, opening: bool) -> ProjectStatus:
+def _run_flow(project: Project, opening: bool, now: bool) -> ProjectStatus:
     prepare_prefect(project)
     import httpx
 
@@ -102,7 +107,8 @@ def _run_flow(project: Project, opening: bool) -> ProjectStatus:
     from robot_flywheel.flows.open_cycle import open_cycle
 
     try:
-        return open_cycle(str(project.folder)) if opening else advance(str(project.folder))
+        opened = open_cycle(str(project.folder)) if opening else None
+        return opened if opened and not now else advance(str(project.folder), now=now)
     except httpx.HTTPError as error:
         raise FlywheelError(
             f"The Prefect server stopped answering ({error}). Finished stages are kept: "

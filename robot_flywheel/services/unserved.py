@@ -31,11 +31,13 @@ def mirrored_meanwhile(project: Project) -> Iterator[None]:
             _shared.reset(token)
 
 
-def advance_unserved(project: Project, opening: bool, one_shot: bool) -> ProjectStatus:
+def advance_unserved(
+    project: Project, opening: bool, one_shot: bool, now: bool = False
+) -> ProjectStatus:
     """Raises `Busy` if another process has the lease."""
     shared = _shared.get()
     with nullcontext(shared) if shared else BackgroundMirror(project) as mirror:
-        if shared or (one_shot and (opening or _may_need_mlflow(project))):
+        if shared or (one_shot and (opening or now or _may_need_mlflow(project))):
             mirror.start()
         # After that has started: these take a second to load.
         from robot_flywheel.orchestration.loop import do_due_steps
@@ -47,7 +49,7 @@ def advance_unserved(project: Project, opening: bool, one_shot: bool) -> Project
                 from robot_flywheel.orchestration.opening import open_with
 
                 open_with(session, Overrides())
-            return do_due_steps(session)
+            return do_due_steps(session, now=now)
 
 
 def _may_need_mlflow(project: Project) -> bool:

@@ -61,6 +61,13 @@ class Context:
     def overdue(self) -> bool:
         return bool(self._last and self._last.wait and self.now >= self._last.wait.deadline)
 
+    @property
+    def hurried(self) -> bool:
+        """The owner has stopped waiting for answers to this cycle's batch."""
+        asked = self.cycle.stages.get("triage")
+        hurries = (one.at for one in self.record.decisions if one.action == "hurry")
+        return bool(asked and any(at >= asked.started_at for at in hurries))
+
     def wait(
         self, awaited: Awaited, inbox: str | None, days: float, request: str | None = None
     ) -> Wait:

@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping
 
-from pydantic import TypeAdapter
-
 from robot_flywheel.catalogue.production import (
     Production,
     effort_figures,
@@ -15,15 +13,11 @@ from robot_flywheel.state.record import Cycle, Stage
 from robot_flywheel.stats.rates import Rate
 from robot_flywheel.triage.select import Pick
 
-PICKS = "picks.json"
-PICK_LIST = TypeAdapter(list[Pick])
 _RATE_FIGURES = ("rate", "low", "high", "n")
 
 
 def picks_of(context: Context) -> list[Pick]:
-    """Less those that have been withdrawn since."""
-    picks = PICK_LIST.validate_json(context.output("triage", PICKS) or b"[]")
-    return [pick for pick in picks if pick.episode not in context.data.catalogue.withdrawn]
+    return context.data.picks_in(context.cycle)
 
 
 def production_of(context: Context, cycle: Cycle) -> Production:

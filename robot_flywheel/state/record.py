@@ -64,6 +64,7 @@ Action: TypeAlias = Literal[
     "withdraw",
     "correct",
     "register",
+    "hurry",
 ]
 FLYWHEEL = "flywheel"
 """Who decides when no person does."""
@@ -166,6 +167,9 @@ class Cycle(Frozen):
     )
     candidate: str | None = None
     rows: tuple[int, int] = Field(description="The catalogue's rows that it triages, half-open.")
+    answered: int = Field(
+        0, exclude_if=not_, description="The catalogue's length when it had all its answers."
+    )
     before: Data = Field(description="The data when the last cycle closed.")
     after: Data | None = Field(None, description="The data when this one closed.")
     stages: dict[Stage, StageResult] = {}
@@ -236,6 +240,11 @@ class Record(Frozen):
     decisions: tuple[Decision, ...] = ()
     watch: MonitorState = MonitorState()
     queued: str | None = Field(None, description="The settings of a cycle that is next to open.")
+    overridden: dict[str, str] = Field(
+        {},
+        exclude_if=not_,
+        description="Frozen settings that differ from flywheel.yaml as it was then, to the file's.",
+    )
     unpublished: dict[str, str] | None = Field(
         None, description="Key to digest for files that are decided and not yet published."
     )

@@ -6,6 +6,7 @@ from typing import Final, NamedTuple, Self
 
 from robot_flywheel.calibration.record import Calibration
 from robot_flywheel.catalogue.catalogue import Catalogue
+from robot_flywheel.catalogue.known_outcomes import vouched_for
 from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.labels.ledger import Consensus
 from robot_flywheel.simulators.simulator import Simulator
@@ -23,7 +24,9 @@ class TrainingData(NamedTuple):
     def of(cls, data: ProjectData, simulator: Simulator | None) -> Self:
         """It holds no holdout or trial episode."""
         calibration = data.calibration(simulator.fingerprint) if simulator else None
-        return cls(data.reencoded.view(*_TO_TRAIN_ON), data.consensus, calibration)
+        return cls(
+            data.reencoded.view(*_TO_TRAIN_ON), vouched_for(data) | data.consensus, calibration
+        )
 
     @classmethod
     def before_cycle(cls, context: Context) -> Self:
@@ -38,4 +41,4 @@ class TrainingData(NamedTuple):
         earlier = replace(now, table=now.table[now.table.index.isin(then.catalogue.table.index)])
         last = cycle.number - 1
         calibration = then.calibration(simulator.fingerprint, last) if simulator else None
-        return cls(earlier, then.consensus, calibration)
+        return cls(earlier, vouched_for(then, last) | then.consensus, calibration)

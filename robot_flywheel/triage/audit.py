@@ -91,6 +91,8 @@ class Audit(Frozen):
         """`failed` has the episodes whose outcome people gave. Only the sample's count."""
         judged = [episode for episode in self.flagged if episode in failed]
         failures = [episode for episode in judged if failed[episode]]
+        if not judged and len(self.strata) == 1 and (known := self.strata[0].failed) is not None:
+            return Misses(exact_rate(0, known), exact_rate(0, self.population))
         if len(self.strata) < 2 or not judged:
             count = sum(not self.flagged[episode] for episode in failures)
             return Misses(exact_rate(count, len(failures)), exact_rate(count, len(judged)))

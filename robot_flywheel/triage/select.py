@@ -16,11 +16,11 @@ from robot_flywheel.triage.settings import TriageSettings
 from robot_flywheel.triage.spread import spread
 
 Kind: TypeAlias = Literal[
-    "failure", "suspect", "high score", "low confidence", "representative", "audit"
+    "failure", "suspect", "high score", "low confidence", "representative", "audit", "similar"
 ]
 
 _PLACES_PER_REPRESENTATIVE = 10
-"""One pick in this many is reserved for normal episodes, so that annotators see those too."""
+"""One pick in this many is reserved for normal episodes, so that those are learnt from too."""
 _PLACES_PER_UNCHECKED = 5
 """One in this many is reserved for suspects whose outcome nobody checked."""
 _PLACES_PER_UNNOTICED = 10
@@ -34,7 +34,8 @@ class Pick(Frozen):
     episode: str = Field(description="The episode's id.")
     kind: Kind = Field(description="The rule that picked it.")
     reason: str = Field(description="Why, as a sentence.")
-    correct: bool = Field(default=False, description="Whether an operator should correct it too.")
+    label: bool = Field(default=True, description="Whether a person should label it.")
+    correct: bool = Field(default=False, description="Whether an operator should correct it.")
     inclusion: float | None = Field(
         default=None, description="An audit item's chance of being drawn."
     )
@@ -49,28 +50,39 @@ class Pick(Frozen):
     )
 
 
-def audit_of(pool: Pool, settings: TriageSettings, seed: int) -> list[StratumSample]:
+def audit_of(
+    pool: Pool, settings: TriageSettings, seed: int, most: int | None = None
+) -> list[StratumSample]:
     """It has its own random generator, so only an episode's stratum affects its chance."""
-    rng, budget = np.random.default_rng(seed).spawn(2)[0], settings.label_budget
-    auditable = np.flatnonzero(pool.auditable)
+    rng, auditable = np.random.default_rng(seed).spawn(2)[0], np.flatnonzero(pool.auditable)
     if not settings.failures_first:
-        return draw(auditable, ["all"] * len(pool.ids), budget, rng)
-    places = max(round(budget * settings.audit_share), int(settings.audit_share > 0 and budget > 1))
-    return draw(auditable, pool.strata, places, rng)
+        return draw(auditable, ["all"] * len(pool.ids), settings.label_budget, rng)
+    places = settings.audit_places
+    return draw(auditable, pool.strata, places if most is None else min(places, most), rng)
 
 
 def select(
-    pool: Pool, scores: Scores, settings: TriageSettings, seed: int, load: Load
+    pool: Pool,
+    scores: Scores,
+    settings: TriageSettings,
+    seed: int,
+    load: Load,
+    most_audited: int | None = None,
 ) -> list[Pick]:
-    """Failures, suspects, low confidence, representative others, and then the audit."""
-    rng, samples = np.random.default_rng(seed).spawn(2)[1], audit_of(pool, settings, seed)
+    """Failures, suspects, low confidence, representative others, and then the audit.
+
+    The places that `most_audited` takes from the audit go to representative episodes.
+    """
+    rng = np.random.default_rng(seed).spawn(2)[1]
+    samples = audit_of(pool, settings, seed, most_audited)
     audit = np.array([row for sample in samples for row in sample.rows], int)
 
     rows = np.setdiff1d(np.flatnonzero(pool.rankable), audit)
     places = settings.label_budget - len(audit)
     unsure = pool.signals.confidence < settings.confidence_threshold
     plain = int(np.count_nonzero(~(scores.flagged | unsure | pool.low_priority)[rows]))
-    ranked_places = places - min(places // _PLACES_PER_REPRESENTATIVE, plain)
+    freed = max(min(settings.audit_places, int(pool.auditable.sum())) - len(audit), 0)
+    ranked_places = places - min(freed + (places - freed) // _PLACES_PER_REPRESENTATIVE, plain)
     ranked = _flagged(pool, scores, rows, ranked_places, rng)
     # With no threshold to say that they are ordinary, episodes go by their scores.
     no_threshold = [group for group, limit in scores.thresholds.items() if limit.value is None]
@@ -149,7 +161,9 @@ def _corrections(
     failures = eligible[:0]
     for own in _by_priority(pool, eligible):
         failures = np.concatenate([failures, _failures(pool, own, places - len(failures), rng)])
-    others = _by_score(scores, eligible[~pool.failed[eligible]])
+    # A success is worth correcting only as a near miss, on a line where something does fail.
+    near_miss = scores.flagged & (pool.failed & ~pool.held_out).any()
+    others = _by_score(scores, eligible[(~pool.failed & (near_miss | ~pool.succeeded))[eligible]])
     return {*failures, *others[: places - len(failures)]}
 
 

@@ -8,7 +8,7 @@ from robot_flywheel.schema import Frozen
 class TriageSettings(Frozen):
     label_budget: int = Field(80, ge=1, description="The most episodes to label in a cycle.")
     correction_budget: int = Field(
-        40, ge=0, description="The most of those episodes that an operator is asked to correct."
+        40, ge=0, description="The corrections wanted in a cycle, takeovers included."
     )
     false_alarm_rate: float = Field(
         0.05,
@@ -26,8 +26,13 @@ class TriageSettings(Frozen):
         0.25,
         ge=0,
         le=1,
-        description="The share of the label budget drawn at random, to measure the success rate.",
+        description="The share of the label budget drawn at random, if outcomes are unknown.",
     )
     failures_first: bool = Field(
         True, description="If false, the whole batch is drawn at random, as a baseline for a study."
     )
+
+    @property
+    def audit_places(self) -> int:
+        least = int(self.audit_share > 0 and self.label_budget > 1)
+        return max(round(self.label_budget * self.audit_share), least)

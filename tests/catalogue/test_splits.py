@@ -23,6 +23,7 @@ def rows(
         "operator": operator,
         "canary": canary,
         "conditions": json.dumps(conditions),
+        "takeover_frames": 0,
         "split": None,
         "split_by": None,
     }
@@ -49,7 +50,7 @@ def counts(table):
     ("count", "expected"), [(3, [4, 4, 4]), (10, [32, 4, 4]), (30, [96, 12, 12])]
 )
 def test_whole_days(count, expected):
-    table = deliver(days(range(count), 4, purpose="correction"))
+    table = deliver(days(range(count), 4, purpose="demonstration"))
     assert counts(table) == expected
     assert table.groupby("day")["split"].nunique().max() == 1
     assert set(table["split_by"]) == {"day"}
@@ -214,7 +215,8 @@ def test_training_has_a_third_of_every_kind_however_it_arrives(deliveries):
 
 @given(DELIVERIES)
 def test_a_kind_with_three_episodes_is_in_every_split(delivery):
-    table = deliver([row | {"task": None} for row in delivery])
+    plain = {"task": None, "purpose": "production"}
+    table = deliver([row | plain if row["purpose"] != "trial" else row for row in delivery])
     for _, kind in table[table["purpose"] != "trial"].groupby(["purpose", "conditions"]):
         assert all(counts(kind)) if len(kind) >= 3 else counts(kind) == [len(kind), 0, 0]
 
@@ -224,3 +226,12 @@ def test_a_canarys_large_days_leave_the_next_quarter_its_training_share():
         days(range(20), 20), days([40, 41], 1000, canary=True), days(range(91, 111), 20)
     )
     assert table["split"][-400:].value_counts()["training"] == 320
+
+
+def test_scarce_corrections_all_train_and_later_ones_fill_the_other_splits():
+    taken_over = [row | {"takeover_frames": 3} for row in days(range(7), 1)]
+    first = days(range(12), 10) + taken_over + days(range(12), 1, purpose="correction")
+    assert counts(deliver(first)[120:]) == [19, 0, 0]
+    assert min(counts(deliver(first)[:120])) > 0
+    table = deliver(first, days(range(20, 40), 1, purpose="correction"))
+    assert counts(table[120:139]) == [19, 0, 0] and min(counts(table[139:])) > 0

@@ -5,7 +5,9 @@ from pathlib import Path
 
 from mlflow import MlflowClient
 
+from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.services.advancing import advance_project
+from robot_flywheel.state.project import Project
 from tests.support import edit_settings, fill_in, flywheel, rows_of
 
 
@@ -19,13 +21,13 @@ def test_the_dobot_set_goes_from_init_to_a_verdict(data, tmp_path, prefect_serve
 
     assert "nothing was added" in flywheel("ingest", dataset, cwd=folder).stdout
     shutil.copytree(dataset, folder / "inbox/recordings/again")
-    key = rows_of(f"{asked['request']}-key.csv")
-    failed = {row["episode"] for row in key if row["episode_index"] in ("3", "75")}
-    labels = fill_in(
-        Path(asked["request"], "labels.csv"),
-        tmp_path / "made-up-labels.csv",
-        lambda _, row: {"outcome": "failure" if row["episode"] in failed else "ok"},
-    )
+    table = ProjectData(project := Project(folder), project.record()).catalogue.table
+    failed = table.index[table["episode_index"].isin([3, 75])]
+    audited = [row["episode"] for row in rows_of(Path(asked["request"], "labels.csv"))]
+    assert len(audited) == 5
+    said = dict.fromkeys(audited, "ok") | dict.fromkeys(failed, "failure")
+    labels = tmp_path / "made-up-labels.csv"
+    labels.write_text("\n".join(["episode,outcome", *map(",".join, said.items())]))
     flywheel("ingest", labels, cwd=folder)
     trained = advance_project(folder)
     assert (trained.episodes, trained.waiting_for, trained.production) == (81, "trials", None)

@@ -90,7 +90,8 @@ def test_no_road_leads_from_a_plans_scenes_to_training_or_to_a_batch(demo_at):
     assert ids <= set(catalogue.table.index)
     assert ids.isdisjoint(catalogue.view("training", "validation").table.index)
     asked = {row["episode"] for row in rows_of(f"{status.request}/labels.csv")}
-    assert len(asked) > 100
+    picked = {pick.episode for pick in ProjectData(project, project.record()).picks()}
+    assert len(asked := asked | picked) > 100
     assert asked.isdisjoint(one.id for one in planted[:6])
     corrected = {row["scene"] for row in rows_of(f"{status.request}/corrections.csv")}
     held_out = catalogue.view("holdout").table["scene"]

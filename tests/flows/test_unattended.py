@@ -21,7 +21,7 @@ from robot_flywheel.orchestration import events as sender
 from robot_flywheel.services.advancing import advance_project
 from robot_flywheel.state.lease import Lease, hold
 from robot_flywheel.store.current import read_current
-from tests.support import BIN, UNTRAINED, edit_settings, fill_in, flywheel, refreeze, tie_the_trials
+from tests.support import BIN, UNTRAINED, edit_settings, flywheel, refreeze, tie_the_trials
 
 pytestmark = pytest.mark.usefixtures("without_mlflow")
 
@@ -86,13 +86,9 @@ def test_late_labels_go_on_with_what_came(demo_at):
 
 def test_a_quarter_with_no_failures_says_so(demo_at):
     demo = demo_at("recordings")
-    refreeze(demo.project, triage={"correction_budget": 0}, labels={"experts": []})
     easy = demo.setup.site.but(faults={"ranges": {"pad_friction": (1, 1.1)}})
     demo.setup = demo.setup.but(site=easy)
     demo.site(1).produce()
-    asked = advance_project(demo.folder).request
-    made_up = demo.folder / "inbox/labels/made-up.csv"
-    fill_in(f"{asked}/labels.csv", made_up, lambda *_: {"outcome": "success"})
     current = advance_project(demo.folder)
     assert (current.conclusion, current.candidate) == ("no failures", None)
 

@@ -45,13 +45,18 @@ def test_logged_failures_and_takeovers_are_picked_unless_labelled_or_held_out(tm
     assert (failures[episodes[5].id].frame, failures[episodes[5].id].correct) == (4, False)
     assert failures[episodes[5].id].reason.startswith("An operator took over at frame 4.")
     assert failures[episodes[4].id].reason.startswith("It was logged as a failure.")
-    assert (len(choice.picks), choice.pool_size, choice.metrics["known_failures"]) == (20, 100, 6)
+    ranked = [pick for pick in choice.picks if pick.kind != "similar"]
+    assert (len(ranked), choice.pool_size, choice.metrics["known_failures"]) == (20, 100, 6)
+    assert sum(pick.correct for pick in choice.picks) == 40
     assert choice.metrics["calibration_successes"] == 42
     split = context.data.catalogue.table["split"]
     assert "holdout" not in {split[pick.episode] for pick in choice.picks}
 
 
-def test_held_out_demonstrations_take_only_spare_places(tmp_path):
+def test_doubted_demonstrations_are_all_labelled_and_the_held_out_last(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "robot_flywheel.annotation.label_uses.doubted", lambda _: ["demonstrations"]
+    )
     episodes = [episode(n, origin=Origin(purpose="demonstration")) for n in range(20)]
     context = context_of(tmp_path, episodes)
     split = context.data.catalogue.table["split"]
@@ -121,5 +126,6 @@ def test_demonstrations_and_an_old_canary_leave_the_places_to_this_periods_failu
         for n, origin in enumerate(origins)
     ]
     picks = choose_episodes(context_of(tmp_path, episodes, incumbent="v1"), 80).picks
+    picks = [pick for pick in picks if pick.inclusion or pick.kind != "audit"]
     assert len(picks) == 80
     assert {pick.episode for pick in picks} <= {one.id for one in episodes[:200]}

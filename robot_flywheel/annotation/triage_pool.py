@@ -199,6 +199,7 @@ def _pool(context: Context, rows: pd.DataFrame, notes: dict[str, str]) -> Pool:
         correctable=(production & ~rows["unsplit"]).to_numpy(bool) & ~taken_over,
         low_priority=~measured,
         strata=flags.mask(source.isin(MEASURED), KNOWN).tolist(),
+        tasks=rows["task"].astype("string").fillna("").tolist(),
     )
 
 

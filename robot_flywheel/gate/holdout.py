@@ -7,13 +7,15 @@ import numpy as np
 from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.catalogue.splits import SCARCE_CORRECTIONS, is_correction
 from robot_flywheel.episodes.episode import Episode, Floats, Mask
+from robot_flywheel.episodes.tasks import metric_name
 from robot_flywheel.evaluation.holdout import (
+    ErrorDifference,
     ErrorDifferences,
     Errors,
     Holdout,
     spread_of,
 )
-from robot_flywheel.evaluation.slices import offline_slices
+from robot_flywheel.evaluation.slices import TASK, offline_slices
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.policies import Replayer
 from robot_flywheel.state.transitions import Result
@@ -128,4 +130,17 @@ def errors_result(candidate: str, episodes: int, gaps: ErrorDifferences, against
         details=details,
         metrics={"episodes": episodes},
         ends="rejected" if gaps.worse else None,
-    )
+    ).adding(**_by_task(gaps.parts))
+
+
+def _by_task(parts: Sequence[ErrorDifference]) -> dict[str, Mapping[str, object]]:
+    prefix, metrics, said = f"{TASK}: ", {}, []
+    for gap in parts:
+        if gap.name.startswith(prefix) and None not in (gap.candidate, gap.reference):
+            task, few = gap.name.removeprefix(prefix), ", too few to test" * (gap.p_value is None)
+            metrics[f"task/{metric_name(task)}/candidate_error"] = gap.candidate
+            metrics[f"task/{metric_name(task)}/reference_error"] = gap.reference
+            errors = f"{gap.candidate:.3f} against {gap.reference:.3f}"
+            said.append(f"'{task}' {errors} (n = {gap.episodes}{few})")
+    sentence = f"Its error by task: {'; '.join(said)}." if said else ""
+    return {"metrics": metrics, "details": {"tasks": sentence}}

@@ -18,7 +18,7 @@ _MIN_PER_STRATUM = 2
 
 
 class StratumSample(NamedTuple):
-    """A simple random sample of one stratum."""
+    """A random sample of one stratum, in which each episode had the same chance."""
 
     rows: Ints
     among: Ints
@@ -29,7 +29,11 @@ class StratumSample(NamedTuple):
 
 
 def draw(
-    rows: Ints, strata: Sequence[str], places: int, rng: np.random.Generator
+    rows: Ints,
+    strata: Sequence[str],
+    places: int,
+    rng: np.random.Generator,
+    tasks: Ints | None = None,
 ) -> list[StratumSample]:
     """Up to `places` of `rows`, each of which is in the stratum `strata[row]`.
 
@@ -40,16 +44,28 @@ def draw(
     groups = [rows[names == name] for name in sorted(set(names) - {KNOWN})]
     if places < len(groups):
         groups = [rows[names != KNOWN]]
-    counts = _allocate([len(group) for group in groups], places)
+    counts = allocate([len(group) for group in groups], places)
     if len(known := rows[names == KNOWN]):
         groups, counts = [*groups, known], [*counts, min(places - sum(counts), len(known))]
     return [
-        StratumSample(np.sort(rng.choice(group, count, replace=False)), group)
+        StratumSample(np.sort(_sample(group, count, tasks, rng)), group)
         for group, count in zip(groups, counts, strict=True)
     ]
 
 
-def _allocate(sizes: Sequence[int], places: int) -> list[int]:
+def _sample(rows: Ints, count: int, tasks: Ints | None, rng: np.random.Generator) -> Ints:
+    """Systematic over the tasks, so each gets its share to within one, and no chance differs.
+
+    Drawing more of a rare task would bias the success rate, which weighs the sample evenly.
+    """
+    if tasks is None or not count or len(set(tasks[rows])) == 1:
+        return rng.choice(rows, count, replace=False)
+    shuffled = rng.permutation(rows)
+    places = (rng.integers(len(rows)) + np.arange(count) * len(rows)) // count
+    return shuffled[np.argsort(tasks[shuffled], kind="stable")][places]
+
+
+def allocate(sizes: Sequence[int], places: int) -> list[int]:
     """By the square root of each size, so that a small stratum is measured too."""
     counts = [0] * len(sizes)
     for _ in range(min(places, sum(sizes))):

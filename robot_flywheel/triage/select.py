@@ -8,7 +8,7 @@ from pydantic import Field
 
 from robot_flywheel.episodes.episode import Ints
 from robot_flywheel.schema import Frozen
-from robot_flywheel.triage.audit import StratumSample, draw
+from robot_flywheel.triage.audit import StratumSample, allocate, draw
 from robot_flywheel.triage.explain import Load, how_it_failed, moments, standing_out
 from robot_flywheel.triage.pool import Pool
 from robot_flywheel.triage.score import Scores
@@ -58,7 +58,13 @@ def audit_of(
     if not settings.failures_first:
         return draw(auditable, ["all"] * len(pool.ids), settings.label_budget, rng)
     places = settings.audit_places
-    return draw(auditable, pool.strata, places if most is None else min(places, most), rng)
+    return draw(
+        auditable,
+        pool.strata,
+        places if most is None else min(places, most),
+        rng,
+        pool.task_numbers,
+    )
 
 
 def select(
@@ -88,7 +94,7 @@ def select(
     no_threshold = [group for group, limit in scores.thresholds.items() if limit.value is None]
     doubtful = unsure | (np.isin(pool.groups, no_threshold) & ~(pool.checked & pool.succeeded))
     for own in _by_priority(pool, np.setdiff1d(rows[(doubtful | scores.flagged)[rows]], ranked)):
-        ranked = np.concatenate([ranked, _by_score(scores, own)[: ranked_places - len(ranked)]])
+        ranked = np.concatenate([ranked, _highest(pool, scores, own, ranked_places - len(ranked))])
     others, representatives = np.setdiff1d(rows[~(scores.flagged | unsure)[rows]], ranked), rows[:0]
     for own in _by_priority(pool, others):
         left = places - len(ranked) - len(representatives)
@@ -121,7 +127,7 @@ def shortlist(pool: Pool, scores: Scores, places: int, seed: int, load: Load) ->
     """With no audit: what is flagged, then the highest other scores. The highest is first."""
     rows = np.flatnonzero(pool.rankable)
     flagged = _flagged(pool, scores, rows, places, np.random.default_rng(seed))
-    others = _by_score(scores, rows[~scores.flagged[rows]])[: places - len(flagged)]
+    others = _highest(pool, scores, rows[~scores.flagged[rows]], places - len(flagged))
     chosen = _by_score(scores, np.concatenate([flagged, others]))
     return list(_explained(pool, scores, chosen, load).values())
 
@@ -163,8 +169,8 @@ def _corrections(
         failures = np.concatenate([failures, _failures(pool, own, places - len(failures), rng)])
     # A success is worth correcting only as a near miss, on a line where something does fail.
     near_miss = scores.flagged & (pool.failed & ~pool.held_out).any()
-    others = _by_score(scores, eligible[(~pool.failed & (near_miss | ~pool.succeeded))[eligible]])
-    return {*failures, *others[: places - len(failures)]}
+    others = eligible[(~pool.failed & (near_miss | ~pool.succeeded))[eligible]]
+    return {*failures, *_highest(pool, scores, others, places - len(failures))}
 
 
 def _explained(pool: Pool, scores: Scores, rows: Ints, load: Load) -> dict[int, Pick]:
@@ -193,7 +199,20 @@ def _pick(pool: Pool, row: int, kind: Kind, reason: str) -> Pick:
 
 
 def _spread(pool: Pool, rows: Ints, places: int, rng: np.random.Generator) -> Ints:
-    return rows[spread(pool.signals.features[rows], places, rng)] if places else rows[:0]
+    features, parts = pool.signals.features, _by_task(pool, rows, places)
+    return np.concatenate([rows[:0], *(own[spread(features[own], n, rng)] for own, n in parts)])
+
+
+def _highest(pool: Pool, scores: Scores, rows: Ints, places: int) -> Ints:
+    parts = (_by_score(scores, own)[:n] for own, n in _by_task(pool, rows, places))
+    return _by_score(scores, np.concatenate([rows[:0], *parts]))
+
+
+def _by_task(pool: Pool, rows: Ints, places: int) -> list[tuple[Ints, int]]:
+    """Each task's rows, with its part of the places. Those that get none are left out."""
+    parts = [rows[pool.shares[rows] == share] for share in np.unique(pool.shares[rows])]
+    counts = allocate([len(own) for own in parts], places)
+    return [(own, count) for own, count in zip(parts, counts, strict=True) if count]
 
 
 def _by_score(scores: Scores, rows: Ints) -> Ints:

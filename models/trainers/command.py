@@ -49,7 +49,7 @@ class CommandTrainer(Trainer):
         real, simulated = mix.contents.frames("real"), mix.contents.frames("simulated")
         fitted = {one.episode.id for one in training_set.calibrated}
         calibrated = sum(one.frames for one in mix.contents.parts if one.episode in fitted)
-        written = {one.episode for one in mix.contents.parts if one.world == "real"}
+        written = {one.episode for one in mix.contents.parts}
         return Trained(
             output,
             figures={

@@ -152,7 +152,8 @@ def check_recordings(
             lengths[episode.id] = len(episode)
             # Readings that never change do not tell one day's attempts from the next's.
             times += [episode.origin.started_at] if is_still(episode) else []
-            purposes.add(episode.origin.purpose or origin.purpose)
+            simulated = "demonstration" if episode.origin.world == "simulated" else None
+            purposes.add(episode.origin.purpose or origin.purpose or simulated)
             survey.add(source, episode)
         if not lengths:
             why = "".join(f" {finding.message}" for finding in recording.findings[:3])

@@ -26,12 +26,12 @@ from robot_flywheel.state.steps import current_wait
 from robot_flywheel.store import folders
 
 
-def ingest_recordings(project: Project, record: Record) -> IntakeResult:
+def ingest_recordings(project: Project, record: Record, encode: bool = True) -> IntakeResult:
     scan, before = (
         InboxScan(project, record, folders.RECORDINGS),
         ProjectData(project, record).catalogue,
     )
-    sync = RecordingsSync(scan, before)
+    sync = RecordingsSync(scan, before, encode)
     sync.run()
     after = sync.catalogue
     data = after.counted_in(record.data)

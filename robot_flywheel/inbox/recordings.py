@@ -59,7 +59,8 @@ class _Opened(NamedTuple):
 
 
 class RecordingsSync:
-    def __init__(self, scan: InboxScan, catalogue: Catalogue) -> None:
+    def __init__(self, scan: InboxScan, catalogue: Catalogue, encode: bool = True) -> None:
+        self._encode = encode
         self._reading, self._project, self._record = scan, scan.project, scan.record
         self._store, self._settings = self._project.store, self._project.settings
         self._found = find_recordings(scan.entries)
@@ -132,7 +133,11 @@ class RecordingsSync:
                     opened[root] = one
         if not opened:
             return
-        if not self.viewer and (encoder := frozen_encoder(self._project, self._record)):
+        if (
+            self._encode
+            and not self.viewer
+            and (encoder := frozen_encoder(self._project, self._record))
+        ):
             self.viewer = Viewer(encoder, self._settings.channels, self._store)
         seen_episodes, record = SeenEpisodes(self.catalogue.known()), self._record
         for_new = {key for one in opened.values() if one.grew for key in one.sidecars}

@@ -96,7 +96,12 @@ def export_simulated(project: Project, target: Store, count: int) -> dict[str, A
     release = ProjectData(project, record).release(record.deployment.production)
     scenes = simulator.draw(Scenes.numbered(count, settings.seed, "export"))
     attempts = roll_out(simulator.rollout(release.deployed_in_simulation), scenes, "Simulating")
-    origin = Origin(release=release.manifest.version, conditions={"world": "simulated"})
+    origin = Origin(
+        purpose="production",
+        world="simulated",
+        release=release.manifest.version,
+        conditions={"world": "simulated"},
+    )
     labels = [
         Consensus(
             outcome="success" if one.success else "failure",

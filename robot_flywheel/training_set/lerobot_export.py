@@ -75,7 +75,7 @@ def mix_of(
     real = [
         part for one in training_set.real for part in layers(one.episode, one.weights, shortest)
     ]
-    simulated = _simulated(training_set) if training_set.real_fraction < 1 else []
+    simulated = _simulated(training_set, shortest) if training_set.real_fraction < 1 else []
     counts = copies(real, simulated, training_set.real_fraction, outside.max_frames, seed)
     parts, segments = [], []
     for world, side, numbers in zip(("real", "simulated"), (real, simulated), counts, strict=True):
@@ -87,16 +87,21 @@ def mix_of(
     return Mix(Contents(cameras=training_set.cameras, parts=parts), segments)
 
 
-def _simulated(training_set: TrainingSet) -> list[Segment]:
+def _simulated(training_set: TrainingSet, shortest: int) -> list[Segment]:
     """Weighted so that each simulator has its share."""
     share = training_set.calibrated_share if training_set.calibrated else 0
     shares = ((training_set.simulated, 1 - share), (training_set.calibrated, share))
-    weights = [(part, its / part.frames) for part, its in shares if its and part]
+    weights = [
+        (part, its / sum(float(one.weights.sum()) for one in part))
+        for part, its in shares
+        if its and part
+    ]
     heaviest = max((weight for _, weight in weights), default=1)
     return [
-        Segment(one.episode, 0, len(one.episode), weight / heaviest)
+        segment
         for part, weight in weights
         for one in part
+        for segment in layers(one.episode, one.weights * (weight / heaviest), shortest)
     ]
 
 

@@ -97,6 +97,12 @@ def test_simulated_recordings_take_the_simulated_share_with_their_video(folder, 
     assert list((tmp_path / "out").rglob("*.mp4"))
 
 
+def test_what_a_simulated_policy_did_before_its_takeover_is_not_exported(folder, tmp_path):
+    take(folder, record(tmp_path / "sim", [driven(100, None, 6)]), SIMULATED)
+    parts = mix_in(folder)[0].contents.parts
+    assert [(one.start, one.stop) for one in parts if one.world == "simulated"] == [(6, FRAMES)]
+
+
 def test_they_judge_nothing_until_their_world_is_corrected(folder, tmp_path):
     edit_settings(folder, collect={"splits": {"holdout": 0.3, "validation": 0.2}})
     purposes = ["production", "correction", "demonstration", "trial", "excitation"] * 3

@@ -9,10 +9,11 @@ from typing import NamedTuple
 from matplotlib.image import imsave
 
 from robot_flywheel.episodes.episode import Episode
-from robot_flywheel.episodes.video import clip, read_frames
+from robot_flywheel.episodes.video import read_frames
 from robot_flywheel.errors import InputError
 from robot_flywheel.labels.batch.files import Item, Scene, batch_files
 from robot_flywheel.labels.label import Label, Segment
+from robot_flywheel.labels.mosaic import Mosaic
 from robot_flywheel.sheets.sheet import write_sheet
 from robot_flywheel.stage.context import Context
 from robot_flywheel.store import folders
@@ -104,11 +105,9 @@ def _picture(context: Context, episode: Episode) -> bytes | None:
 
 
 def _clip(context: Context, episode: Episode, has_picture: bool) -> bytes | None:
-    """From the first camera whose video is there. People can still label from the signals."""
-    camera = context.settings.channels.first_camera
-    for key, ref in episode.videos.items():
-        if has_picture and camera and camera.triggered and key == camera.key:
-            continue  # its one picture is all there is to see
-        with suppress(InputError):
-            return clip(context.project.store, ref, len(episode), context.settings.channels.fps)
-    return None
+    """From every camera whose video is there. People can still label from the signals."""
+    channels = context.settings.channels
+    mosaic = Mosaic(context.project.store, episode, list(episode.videos))
+    # A triggered camera's one picture is all there is to see of it.
+    shown = {one.key for one in channels.cameras[:1] if one.triggered and has_picture}
+    return None if shown.issuperset(mosaic.cameras) else mosaic.clip(0, len(episode), channels.fps)

@@ -187,7 +187,7 @@ def _pool(context: Context, rows: pd.DataFrame, notes: dict[str, str]) -> Pool:
     return Pool(
         ids=rows.index.tolist(),
         groups=ran.where(production, rows["purpose"]).tolist(),
-        signals=measure(_with_confidence(context, rows, notes)),
+        signals=measure(_with_confidence(context, rows, notes), context.settings.channels.sighted),
         failed=failed,
         taken_over=taken_over,
         unnoticed=failed & ~taken_over & by_robot.to_numpy(bool, na_value=False),

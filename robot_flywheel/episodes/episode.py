@@ -21,7 +21,7 @@ Pictures: TypeAlias = NDArray[np.uint8]
 """(N, height, width, 3) RGB."""
 
 SIGHT = "observation.sight"
-"""The channel of a frozen, pretrained encoder: 1 if the frame was filmed, and then features."""
+"""The channel of a frozen, pretrained encoder: for each camera, 1 if filmed, then features."""
 
 Purpose: TypeAlias = Literal["production", "demonstration", "correction", "trial", "excitation"]
 Outcome: TypeAlias = Literal["success", "recovered", "failure", "unknown"]
@@ -130,11 +130,6 @@ class Episode:
             confidence=None if self.confidence is None else self.confidence[rows],
             videos={camera: ref.from_frame(start) for camera, ref in self.videos.items()},
         ).with_tasks(tasks)
-
-    @property
-    def is_sighted(self) -> bool:
-        """Whether a frozen encoder saw its pictures."""
-        return SIGHT in self.observations and bool(self.observations[SIGHT][:, 0].all())
 
     @cached_property
     def id(self) -> str:

@@ -1,7 +1,7 @@
 """An episode's pictures, read from the middle of a file without decoding the rest."""
 
 import io
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from fractions import Fraction
 from itertools import chain, islice
@@ -16,7 +16,7 @@ from robot_flywheel.episodes.episode import Episode, Floats, Ints, Pictures, Vid
 from robot_flywheel.episodes.hdf5.folder import is_hdf5
 from robot_flywheel.episodes.logs.bag_folder import is_part
 from robot_flywheel.episodes.stills import BadPicture
-from robot_flywheel.errors import InputError, choices
+from robot_flywheel.errors import InputError
 from robot_flywheel.store.base import Missing, Store
 
 CLIP_SIDE = 640
@@ -29,7 +29,7 @@ _SAME_TIME = 1e-5
 # Named, so that a playlist posing as a video cannot make FFmpeg open other files.
 _CONTAINERS = {"format_whitelist": "mov,matroska,avi"}
 # One thread gives the same bytes on any machine. Frequent key frames make stepping back quick.
-_ENCODING = {"preset": "veryfast", "crf": "26", "g": "15", "bf": "0", "threads": "1"}
+CLIP_ENCODING = {"preset": "veryfast", "crf": "26", "g": "15", "bf": "0", "threads": "1"}
 
 
 def read_frames(
@@ -62,34 +62,6 @@ def first_pictures(
     return pictures, np.array(rows, int)
 
 
-def find_camera(
-    store: Store, episodes: Iterable[Episode], wanted: str | None, where: str
-) -> tuple[str, int, int]:
-    """The key, height and width of the `wanted` camera, or of the only one. `top` will do."""
-    videos: dict[str, list[VideoRef]] = {}
-    for episode in episodes:
-        for key, ref in episode.videos.items():
-            videos.setdefault(key, []).append(ref)
-    if not videos:
-        raise InputError(f"{where} has no video to encode. Leave out --encoder.")
-    keys = [key for key in videos if wanted in (None, key, key.rpartition(".")[2])]
-    if len(keys) != 1:
-        cause = f"no video from {wanted!r}" if not keys else "several cameras"
-        raise InputError(
-            f"{where} has {cause}. Name one with --camera. {choices(wanted or '', videos)}"
-        )
-    *earlier, last = videos[keys[0]]
-    for ref in earlier:
-        with suppress(InputError):
-            return keys[0], *_size(store, ref)
-    return keys[0], *_size(store, last)
-
-
-def _size(store: Store, ref: VideoRef) -> tuple[int, int]:
-    (frame,) = decode_frames(store, ref, 1)
-    return frame.height, frame.width
-
-
 def clip(store: Store, ref: VideoRef, count: int, fps: float, longest: int = CLIP_SIDE) -> bytes:
     """An H.264 mp4 in which the episode's frame t is shown at exactly t / fps seconds."""
     frames = decode_frames(store, ref, count)
@@ -99,7 +71,7 @@ def clip(store: Store, ref: VideoRef, count: int, fps: float, longest: int = CLI
     rate = Fraction(fps).limit_denominator(1001)
     buffer = io.BytesIO()
     with av.open(buffer, "w", format="mp4") as container:
-        stream = container.add_stream("libx264", rate=rate, options=_ENCODING)
+        stream = container.add_stream("libx264", rate=rate, options=CLIP_ENCODING)
         stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
         for number, frame in enumerate(chain([first], frames)):
             picture = frame.reformat(width, height, "yuv420p", dst_color_range=ColorRange.MPEG)

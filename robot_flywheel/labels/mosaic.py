@@ -11,15 +11,13 @@ from PIL import Image, ImageDraw
 
 from robot_flywheel.episodes.episode import Episode, VideoRef
 from robot_flywheel.episodes.sight import short_name
-from robot_flywheel.episodes.video import CLIP_SIDE, is_filmed, read_frames
+from robot_flywheel.episodes.video import CLIP_ENCODING, CLIP_SIDE, is_filmed, read_frames
 from robot_flywheel.episodes.video_encoding import VideoEncoder
 from robot_flywheel.errors import InputError
 from robot_flywheel.store.base import Store
 
 _MOST_IN_A_ROW = 3
 _NAME_HEIGHT = 20
-# One thread gives the same bytes on any machine. Frequent key frames make stepping back quick.
-_ENCODING = {"preset": "veryfast", "crf": "26", "g": "15", "bf": "0", "threads": "1"}
 
 
 class Mosaic:
@@ -55,7 +53,7 @@ class Mosaic:
     def clip(self, first: int, count: int, fps: float) -> bytes:
         """An H.264 mp4 in which frame `first` + t is shown at exactly t / fps seconds."""
         height, width, _ = self._layout()[0].shape
-        video = VideoEncoder(height, width, fps, "yuv420p", _ENCODING)
+        video = VideoEncoder(height, width, fps, "yuv420p", CLIP_ENCODING)
         for picture in self.pictures(first, count):
             video.add(picture)
         return video.finish()

@@ -95,7 +95,7 @@ def plan_batch(context: Context) -> BatchPlan:
     failures = choice.metrics.get("known_failures", 0) + earlier.known_failures
     choice = choice._replace(
         picks=picks + choice.picks,
-        pool_size=choice.pool_size + len(picks),
+        pool_size=choice.pool_size + earlier.pool_size,
         metrics=choice.metrics | {"known_failures": failures},
     )
     asks += [

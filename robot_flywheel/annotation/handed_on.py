@@ -13,6 +13,7 @@ class HandedOn(NamedTuple):
     """Answered ones too, which keep their place in the audit and in training."""
     end: int
     """The catalogue's rows before this one have been triaged."""
+    pool_size: int = 0
     known_failures: float = 0
 
 
@@ -45,5 +46,6 @@ def handed_on(context: Context) -> HandedOn:
                 pick, places = pick.but(label=places > 0), places - 1
             kept.append(pick.but(correct=correct))
         failures = earlier.stages["triage"].metrics.get("known_failures", 0)
-        return HandedOn(kept, earlier.rows[1], failures)
+        triaged = len(ours.intersection(table.index[slice(*earlier.rows)]))
+        return HandedOn(kept, earlier.rows[1], triaged, failures)
     return HandedOn([], cycle.rows[0])

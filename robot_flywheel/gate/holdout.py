@@ -21,7 +21,7 @@ from robot_flywheel.stage.policies import Replayer
 from robot_flywheel.state.transitions import Result
 from robot_flywheel.training_set.sample_weights import human_frames
 
-_ALL_TRAIN = f"Corrections all train until there are {SCARCE_CORRECTIONS}."
+_ALL_TRAIN = f"Corrections all train until {SCARCE_CORRECTIONS} episodes have one."
 NO_HOLDOUT = Result(
     "skipped",
     f"The holdout has no demonstration or correction to compare with. {_ALL_TRAIN}",

@@ -87,14 +87,13 @@ def deliver(
             )
             continue
         checked = check_recordings(path, origin, mapping=mapping, defaults=defaults, others=others)
-        for delivery, channels, ids, lacks_purpose, *_ in checked:
+        for delivery, channels, ids, lacks_purpose, survey, _ in checked:
             project.settings.channels.require(channels, str(delivery.source))
             delivery = _replace_partial_copy(project.store, delivery)
             if known := ids.intersection(data.catalogue.table.index):
                 delivery = _with_note(delivery, _duplicates_note(project, data, delivery, known))
             elif lacks_purpose:
-                purpose = project.settings.collect.purpose
-                delivery = _with_note(delivery, f"It states no purpose, so counts as {purpose}.")
+                delivery = _with_note(delivery, _purpose_note(project, survey))
             if origin.model_fields_set or mapping:
                 owners = set(data.catalogue.table["recording"][list(known)] if known == ids else ())
                 delivery = _correcting(project.store, delivery, owners, origin, mapping)
@@ -204,6 +203,15 @@ def _with_note(delivery: PendingDelivery, note: str) -> PendingDelivery:
 
 def _bytes(content: Path | bytes) -> bytes:
     return content if isinstance(content, bytes) else content.read_bytes()
+
+
+def _purpose_note(project: Project, survey: Survey) -> str:
+    if survey.takeover_frames == survey.frames:
+        return "A person drove throughout, so each episode counts as a correction."
+    purpose = project.settings.collect.purpose
+    corrects = survey.takeovers and purpose == "production"
+    more = f", and its {survey.takeovers:,} takeovers as corrections" if corrects else ""
+    return f"It states no purpose, so counts as {purpose}{more}."
 
 
 def _duplicates_note(

@@ -2,6 +2,7 @@
 
 import io
 import textwrap
+import warnings
 from collections.abc import Sequence
 
 from matplotlib.axes import Axes
@@ -27,7 +28,9 @@ def new_axes(title: str, x_label: str, y_label: str) -> Axes:
 def png(axes: Axes) -> bytes:
     sink, figure = io.BytesIO(), axes.get_figure(root=True)
     assert figure is not None
-    figure.savefig(sink, format="png")
+    with warnings.catch_warnings():  # a task in a script that the font lacks warns for each letter
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure.savefig(sink, format="png")
     return sink.getvalue()
 
 

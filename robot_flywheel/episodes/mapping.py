@@ -25,7 +25,7 @@ class TableMapping(Frozen):
         "s", description="The unit of times that are numbers."
     )
     fps: float | None = Field(
-        None, gt=0, le=10_000, description="Resample to this rate in Hz. A bag needs it."
+        None, gt=0, le=10_000, description="Resample to this rate in Hz. A bag or ALOHA needs it."
     )
     episode: str | None = Field(None, description="An attempt starts when this column changes.")
     marker: str | None = Field(None, description="An attempt starts when this column turns true.")

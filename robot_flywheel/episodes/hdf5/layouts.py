@@ -58,7 +58,7 @@ def usual_channels(observed: Collection[str]) -> dict[str, tuple[str, ...]]:
     others = {
         _CHANNELS.get(one, one).replace("/", "."): (one,) for one in observed if one not in state
     }
-    return ({"state": state} if state else {}) | others
+    return {"state": state, **others} if state else {**others}
 
 
 def demos_in(file: h5py.File, key: str, where: str) -> list[Demo]:

@@ -228,7 +228,7 @@ def _completed(
     free = [
         name
         for name, feature in info.features.items()
-        if feature.is_vector and 2 * counts[name] >= len(demos)
+        if feature.is_vector and len(feature.shape) == 1 and 2 * counts[name] >= len(demos)
         if not any(fnmatchcase(name.casefold(), one.casefold()) for one in claimed)
     ]
     observed = {name for demo in demos for name, one in demo.columns.items() if one.is_observed}

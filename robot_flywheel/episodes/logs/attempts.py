@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from robot_flywheel.episodes.channels import Channel, Channels
-from robot_flywheel.episodes.episode import Episode, Floats, Ints, Origin
+from robot_flywheel.episodes.episode import Episode, Floats, Ints, Origin, VideoRef
 from robot_flywheel.episodes.integrity import Finding, usable_confidence
 from robot_flywheel.episodes.logs.layout import Log, check_values
 from robot_flywheel.errors import InputError
@@ -134,7 +134,7 @@ class Attempts:
         confidence, success = signals.get("confidence"), signals.get("success")
         confidence, found = usable_confidence(confidence, index)
         yield from found
-        videos = {}
+        videos: dict[str, VideoRef] = {}
         for key, camera in log.cameras.items():
             ref, found = camera.refer(key, index, log.seconds[rows][picks], self.channels.fps)
             videos |= {key: ref} if ref else {}

@@ -64,7 +64,7 @@ def read_bag(store: Store, root: str, mapping: TableMapping, others: OtherBags) 
     if not (find_spec("mcap") and find_spec("rosbags")):
         raise InputError(f"{where} is a ROS 2 bag. To read it, install robot-flywheel[mcap].")
     bag = describe(store, root)
-    if not (mapping.observations and mapping.fps):
+    if not (mapping.observations and (fps := mapping.fps)):
         raise InputError(
             f"{where} needs its rate and channels declared, as in --fps 10 --observation "
             "/joint_states.position --action /commands.data. "
@@ -92,7 +92,7 @@ def read_bag(store: Store, root: str, mapping: TableMapping, others: OtherBags) 
     for column in used:
         order = np.argsort(times := clock.times[column], kind="stable")
         series[column] = Series(times[order], np.array(used[column][2])[order], "." in column)
-    log = resample(series, layout, mapping.fps, where)
+    log = resample(series, layout, fps, where)
 
     log.findings.extend([*bag.findings, *decoded.findings])
     for columns, said in (
@@ -102,6 +102,10 @@ def read_bag(store: Store, root: str, mapping: TableMapping, others: OtherBags) 
         for topic in sorted({_topic(column) for column in columns}):
             message = f"{where}: the header stamps of {topic} {said}."
             log.findings.append(Finding(None, topic, "other_clock", message, False))
+    unlisted = decoded.types.keys() - {*_numeric(decoded.types), *filming}
+    for topic in sorted(unlisted):
+        message = f"{topic} in {where} is not read: its metadata lacks it. Run `ros2 bag reindex`."
+        log.findings.append(Finding(None, topic, "unread_feature", message, False))
     for topic in sorted(keys.keys() - seen.keys()):
         message = f"{topic} in {where} is a camera that is not read. {cameras.why_unread(topic)}."
         log.findings.append(Finding(None, topic, "unread_feature", message, False))

@@ -16,7 +16,7 @@ PANEL = "Tables and bags"
 _OPTIONS: dict[str, tuple[Any, str, str]] = {
     "time": (str, "COLUMN", "Times, or ISO 8601 dates. Default: timestamp."),
     "time_unit": (str, "UNIT", "s, ms, us or ns. Default: s."),
-    "fps": (float, "HZ", "Resample to this rate. A bag needs it."),
+    "fps": (float, "HZ", "Resample to this rate. A bag or ALOHA needs it."),
     "episode": (str, "COLUMN", "An attempt starts when this changes. Default: episode."),
     "marker": (str, "COLUMN", "An attempt starts when this turns true."),
     "observation": (list[str], "[NAME=]COLUMNS", "Like 'Speed_*,Tool' or wrench=/ft.wrench."),

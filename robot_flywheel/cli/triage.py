@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @mapping_options
 def triage(
-    recording: Annotated[Path, typer.Argument(help="A LeRobot dataset, a table or a bag.")],
+    recording: Annotated[Path, typer.Argument(help="A LeRobot dataset, a table, a bag or HDF5.")],
     mapping: "TableMapping | None",
     budget: Annotated[int, typer.Option(metavar="N", help="How many episodes to queue.")] = 20,
     false_alarm_rate: Annotated[

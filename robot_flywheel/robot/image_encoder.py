@@ -50,7 +50,7 @@ class CameraPolicy:
 
     def __init__(self, policy: OnnxPolicy, image_encoder: ImageEncoder) -> None:
         self._policy, self.image_encoder = policy, image_encoder
-        self.encoded_cameras = image_encoder.cameras
+        self.encoded_cameras, self.tasks = image_encoder.cameras, policy.tasks
         self._last: dict[str, tuple[Floats, Floats]] = {}
 
     def another(self) -> Self:

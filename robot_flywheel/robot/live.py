@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from robot_flywheel.episodes.channels import Camera, Channel
 from robot_flywheel.episodes.episode import SIGHT, Episode, Floats, Origin
-from robot_flywheel.episodes.policy import TASK
-from robot_flywheel.errors import FlywheelError, InputError
+from robot_flywheel.episodes.policy import TASK, task_key
+from robot_flywheel.errors import FlywheelError, InputError, choices
 from robot_flywheel.robot.cache import Ready
 from robot_flywheel.robot.cameras import Cameras
 from robot_flywheel.robot.clock import Clock
@@ -64,6 +64,14 @@ class LiveEpisode:
         self._policy = release.policy and release.policy.another()
         if self._policy:
             self._policy.reset(np.ones(1, bool))
+            # In a trial, the warning would tell the operator which release is running.
+            if (known := self._policy.tasks) and not code and task_key(origin.task) not in known:
+                told = f"does not know the task {origin.task!r}" if origin.task else "has no task"
+                warn(
+                    f"task {origin.task}",
+                    f"{self._name} {told}, so it must guess. Pass `task` to `episode`. "
+                    + choices(origin.task or "", known),
+                )
         self._observations: list[dict[str, Floats]] = []
         self._steps: list[_Step] = []
         self.videos: dict[str, Video] = {}

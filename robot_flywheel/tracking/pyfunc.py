@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from robot_flywheel import __version__
 from robot_flywheel.episodes.episode import Floats
+from robot_flywheel.episodes.policy import TASK
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.robot.limiter import Limiter
 from robot_flywheel.robot.release import ENCODER, MANIFEST, WEIGHTS, Manifest, Release
@@ -67,9 +68,11 @@ class ReleaseModel:
         """From a dict or a DataFrame, with (T, n) for each channel, to T actions and confidences.
 
         Several rows begin an episode, and a single row continues one. An `episode_index` column
-        overrides that, and for the first row so does the parameter `reset`.
+        overrides that, and for the first row so does the parameter `reset`. A `task` column holds
+        each step's instruction.
         """
         given = {key: self._column(data, key) for key in self._shapes}
+        given |= {TASK: np.ravel(data[TASK]).astype(str)} if TASK in data else {}
         indices = {EPISODE: np.ravel(data[EPISODE])} if EPISODE in data else {}
         lengths = {key: len(values) for key, values in (given | indices).items()}
         if len(set(lengths.values())) > 1:

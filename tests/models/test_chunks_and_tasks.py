@@ -14,9 +14,14 @@ from robot_flywheel.models.policy.batches import BatchMix
 from robot_flywheel.models.policy.dataset import chunk_steps, dataset_of
 from robot_flywheel.models.policy.export import from_checkpoint, to_checkpoint, to_onnx
 from robot_flywheel.models.policy.train import train, untrained
+from robot_flywheel.robot.client import Robot
 from robot_flywheel.robot.runtime import OnnxPolicy
+from robot_flywheel.store.local import LocalStore
+from robot_flywheel.store.project_file import ProjectFile
+from robot_flywheel.tracking.pyfunc import ReleaseModel
 from robot_flywheel.training_set.samples import Sample
 from tests.models.torch_policy import dataset, first_actions, shown
+from tests.robot.bench import deploy, release
 
 LINE = Channels(fps=10, observations={"x": Channel.of(x="m")}, action=Channel.of(y="m"))
 SIGNS = {"Push left": -1, "push right": 1}
@@ -43,6 +48,21 @@ def test_each_task_gets_its_own_answer_to_the_same_readings(network):
     graph = to_onnx(from_checkpoint(to_checkpoint(network), LINE))
     for episode, decision in zip(episodes, replay(OnnxPolicy(graph), episodes), strict=True):
         assert np.abs(decision.action - episode.action).mean() < 0.15
+
+
+def test_a_robot_is_warned_of_a_task_that_the_policy_does_not_know(network, tmp_path, caplog):
+    deploy(LocalStore(tmp_path), release(1, to_onnx(network), LINE))
+    with Robot(tmp_path, "arm", folder=tmp_path / "disk") as robot:
+        for task, warned in (("PUSH left", False), ("push lft", True)):
+            with robot.episode(task=task) as live:
+                live.act({"x": [1]})
+            assert ("does not know the task" in caplog.text) == warned
+
+
+def test_the_mlflow_model_takes_a_task_column(network):
+    model = ReleaseModel(release(1, to_onnx(network), LINE), ProjectFile())
+    for task, sign in SIGNS.items():
+        assert sign * model.predict({"x": [[0.9]] * 2, "task": [task] * 2})["action"][0, 0] > 0.5
 
 
 def test_a_program_that_knows_of_no_task_can_still_run_the_graph(network):

@@ -12,6 +12,8 @@ from tests.robot.bench import STATE, release
 
 
 class Listener:
+    tasks = ()
+
     def __init__(self):
         self.heard = []
 

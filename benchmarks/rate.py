@@ -1,13 +1,17 @@
 """How often the production rate's interval holds the truth, on a line with no end-of-line check.
 
 python -m benchmarks.rate [RUNS] [SEED]
+
+The first figures are those that a level rests on. "Shown" counts the log until it is contradicted.
 """
 
 import sys
 
 import numpy as np
+import pandas as pd
 
 from robot_flywheel.outcomes.estimate import estimate_rate
+from robot_flywheel.outcomes.rate import Checks, success_of
 from robot_flywheel.stats.rates import exact_rate
 from tests.outcomes.audits import simulated_audit
 
@@ -19,9 +23,22 @@ FLAGS = {
 }
 
 
+def shown(unknown, labelled):
+    flags = ["audit" if flag is None else flag for flag in unknown.elements()]
+    said = [
+        one._replace(flag="audit") if one.audited and one.flag is None else one for one in labelled
+    ]
+    attempts = pd.DataFrame(
+        {"flag": pd.Series(flags, dtype=object), "source": "", "success": False}
+    )
+    return success_of(attempts, Checks(dict(enumerate(said)))).rate
+
+
 def main(runs: int = 500, seed: int = 0) -> None:
-    print("| flag | true success | estimate | holds | width | audit alone | holds | width |")
-    print("|---|---|---|---|---|---|---|---|")
+    print(
+        "| flag | true success | estimate | holds | width | audit alone | holds | width |", end=""
+    )
+    print(" shown | holds | width |\n" + "|---" * 11 + "|")
     for name, flag in FLAGS.items():
         for truth in (0.6, 0.85, 0.97):
             rng, found = np.random.default_rng([seed, round(100 * truth)]), []
@@ -30,6 +47,7 @@ def main(runs: int = 500, seed: int = 0) -> None:
                 rates = (
                     estimate_rate(unknown=unknown, labelled=labelled),
                     exact_rate(sum(plain), 20),
+                    shown(unknown, labelled),
                 )
                 found.append([(r.value, r.low <= truth <= r.high, r.high - r.low) for r in rates])
             means = np.mean(found, axis=0)

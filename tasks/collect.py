@@ -5,7 +5,7 @@ from robot_flywheel.collection.retry import training_failed_at, trials_to_correc
 from robot_flywheel.gate.grades import incumbent_grade
 from robot_flywheel.operations.decisions import same_quarter
 from robot_flywheel.stage.context import Context
-from robot_flywheel.stage.figures import headline, production_details
+from robot_flywheel.stage.figures import headline, production_details, rate_sentence
 from robot_flywheel.stage.task import stage_task
 from robot_flywheel.state.transitions import Result
 from robot_flywheel.store import folders
@@ -51,8 +51,7 @@ def _collected(context: Context, new: NewEpisodes) -> Result:
     cycle, table, found = context.cycle.but(rows=new.rows), new.table, survey(context, new.table)
     figures, production = headline(context, cycle)
     summary = f"Collected {len(table):,} episodes ({table['frames'].sum():,} frames)."
-    if rate := production.rate:
-        summary += f" Production success is {rate.value:.1%} ({rate.low:.1%} to {rate.high:.1%})."
+    summary = f"{summary} {rate_sentence(production)}".strip()
     counts = {
         "damaged": (found.damaged, "damaged episodes were set aside."),
         "clipped": (found.clipped, "episodes have actions that the robot had to limit."),
@@ -69,6 +68,7 @@ def _collected(context: Context, new: NewEpisodes) -> Result:
             "splits": f"Split by {' and '.join(sorted(set(table['split_by'])))}: {splits}.",
             "coverage": f"Few episodes cover {', '.join(found.thin[:5])}." if found.thin else "",
             **production_details(production),
+            "production": "",  # the summary has it
         },
         metrics={
             "episodes": len(table),

@@ -264,9 +264,9 @@ def _unseen(
 
 
 def _with_purpose(episode: Episode, default: Purpose) -> Episode:
-    corrects = episode.takeover.all()
+    corrects = bool(episode.takeover.all())
     if episode.origin.world == SIMULATED:  # these are delivered only to be imitated
-        default, corrects = "demonstration", episode.takeover.any() and not corrects
+        default, corrects = "demonstration", bool(episode.takeover.any()) and not corrects
     purpose = episode.origin.purpose or ("correction" if corrects else default)
     if PLANNED_SCENE.fullmatch(episode.origin.scene or ""):
         purpose = "trial"

@@ -8,6 +8,7 @@ import pandas as pd
 
 from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.outcomes.estimate import Flag, Labelled, estimate_rate
+from robot_flywheel.outcomes.rate import Success
 from robot_flywheel.outcomes.success import (
     END_OF_LINE,
     MEASURED,
@@ -29,7 +30,15 @@ class Production(NamedTuple):
     results: int
     """From the end of the line, for attempts that nobody took over."""
     audited: int
-    rate: Rate | None
+    verified: Rate | None
+    """Without the robot's own log, unless the audit sampled it. A level rests on this."""
+    episodes: tuple[str, ...] = ()
+    with_log: Success | None = None
+    """If the log is all that some attempts have."""
+
+    @property
+    def rate(self) -> Rate | None:
+        return self.with_log.rate if self.with_log else self.verified
 
     @property
     def no_result(self) -> int:
@@ -37,6 +46,10 @@ class Production(NamedTuple):
 
     @property
     def source(self) -> str:
+        return self.with_log.source if self.with_log else self.verified_by
+
+    @property
+    def verified_by(self) -> str:
         used = {"end-of-line results": self.results, "the audit": self.audited}
         return " and ".join(name for name, count in used.items() if count) or "takeovers"
 
@@ -112,7 +125,8 @@ def production_success(data: ProjectData, cycle: Cycle, picks: list[Pick]) -> Pr
         # Their takeovers are known already. The others are taken to go as the rated ones did.
         scale = (1 - takeovers / attempts) / (1 - sources[TAKEOVER] / len(rated))
         rate = rate.but(**{k: min(scale * getattr(rate, k), 1) for k in ("value", "low", "high")})
-    return Production(attempts, takeovers, sources[END_OF_LINE], audited, rate)
+    episodes = (*rated.tolist(), *pending.tolist())
+    return Production(attempts, takeovers, sources[END_OF_LINE], audited, rate, episodes)
 
 
 def _flags(table: pd.DataFrame, episodes: Collection[str]) -> list[Flag]:

@@ -48,11 +48,27 @@ def report(current: "ProjectStatus", as_json: bool) -> None:
     answer(as_json, current.model_dump(mode="json"), lambda: _show_message(current))
 
 
-def status(project: ProjectOption = Path(), as_json: JsonFlag = False) -> None:
-    """Show the cycle, and what it waits for."""
+def status(
+    project: ProjectOption = Path(),
+    by: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEYS",
+            help="Show production success instead, by any of task, week, day, robot, release, "
+            "condition or a condition's name. For example: task,week.",
+        ),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show the cycle and what it waits for, or how production is going."""
     from robot_flywheel.operations.status import project_status
     from robot_flywheel.state.project import Project
 
+    if by:
+        from robot_flywheel.cli.success import show_success
+
+        show_success(Project(project), ",".join(by).split(","), as_json)
+        return
     found = project_status(Project(project))
     answer(as_json, found.model_dump(mode="json"), lambda: _show(found))
 
@@ -73,7 +89,10 @@ def _show(current: "ProjectStatus") -> None:
             for warning in line.warnings.values():
                 table.add_row("", Text("warning", "yellow"), Text(warning))
         out.print(table, soft_wrap=False)
-        out.print("`flywheel report` and `flywheel status --json` have the details.", style="dim")
+        out.print(
+            "`flywheel report` has the details, and `flywheel status --by task` the success rate.",
+            style="dim",
+        )
     for one in current.decisions[-5:]:
         what = one.release or ("data" if one.action in ("withdraw", "correct") else "the cycle")
         out.print(f"{one.at:%Y-%m-%d} {one.who}: {one.action} {what}. {one.reason}".rstrip())

@@ -13,7 +13,8 @@ from robot_flywheel.stats.rates import exact_rate
 def incumbent_grade(context: Context, cycle: Cycle, production: Production) -> dict[str, Grade]:
     """From this cycle's production alone, since robots wear.
 
-    An attempt with no result counts as a failure, except as far as the audit speaks for it.
+    An attempt with no result counts as a failure, except as far as the audit speaks for it. The
+    robot's own log earns no level.
     """
     if cycle.incumbent is None or not production.attempts:
         return {}
@@ -22,7 +23,7 @@ def incumbent_grade(context: Context, cycle: Cycle, production: Production) -> d
     if earlier.level == "not deployable":
         return {}
     of_cycle = f"production episodes of cycle {cycle.number}"
-    if production.rate is None:  # it keeps its level, unless the takeovers alone rule that out
+    if production.verified is None:  # it keeps its level, unless the takeovers alone rule that out
         at_best = exact_rate(production.no_result, production.attempts)
         assert at_best
         level = gate.levels.level(at_best.high, None)
@@ -32,14 +33,16 @@ def incumbent_grade(context: Context, cycle: Cycle, production: Production) -> d
         found = Grade(level=level, reason=f"An operator took over in {taken} {of_cycle}.")
     elif production.results:
         runs = data.line_runs(rated_attempts(data, cycle).tolist())
-        found = grade(runs, of_cycle, gate, production.rate.low if production.audited else 0)
+        found = grade(runs, of_cycle, gate, production.verified.low if production.audited else 0)
         if len(runs) < production.attempts:  # the latest, whose takeovers alone are known
-            level = min(found.level, gate.levels.level(production.rate.low, None), key=LEVELS.index)
+            level = min(
+                found.level, gate.levels.level(production.verified.low, None), key=LEVELS.index
+            )
             found = found.but(level=level)
         found = found.but(reason=f"{found.reason} {shortfall(production)}".strip())
     else:
-        low, n = production.rate.low, production.rate.n
-        reason = f"Success is at least {low:.1%}, by {production.source} of {n:,} {of_cycle}."
+        low, n = production.verified.low, production.verified.n
+        reason = f"Success is at least {low:.1%}, by {production.verified_by} of {n:,} {of_cycle}."
         found = Grade(level=gate.levels.level(low, None), reason=reason)
     return {cycle.incumbent: found.but(unproven=earlier.unproven)}
 

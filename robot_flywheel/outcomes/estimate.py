@@ -8,6 +8,7 @@ true outcomes, the error rates and the groups' rates by turns, and the interval 
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,7 +17,8 @@ from scipy.special import expit, logit
 from robot_flywheel.episodes.episode import Floats
 from robot_flywheel.stats.rates import Rate, exact_rate
 
-Flag: TypeAlias = bool | None
+Flag: TypeAlias = bool | str | None
+"""What the robot logged. Where it logged nothing, a name tells apart the samples of audits."""
 
 _CHAINS, _BURN_IN, _KEPT = 100, 40, 40
 _RATE_PRIOR: dict[Flag, tuple[float, float]] = {True: (1, 0.5), False: (0.5, 1), None: (0.5, 0.5)}
@@ -56,7 +58,7 @@ def estimate_rate(
     estimate assumes that they are like the rest, unless the robot reported them as failures.
     """
     audit = [one for one in labelled if one.audited]
-    sampled = Counter({f: n for f, n in unknown.items() if any(one.flag is f for one in audit)})
+    sampled = Counter({f: n for f, n in unknown.items() if any(one.flag == f for one in audit)})
     unmeasured = Counter(unknown) + Counter(unaudited) - sampled
     known, alone = successes + failures + takeovers, successes + failures + sampled.total()
     total = known + sampled.total() + unmeasured.total()
@@ -66,11 +68,11 @@ def estimate_rate(
         worst, best = (exact_rate(successes + more, total) for more in (0, unmeasured.total()))
         assert worst and best
         expected, low, high = float(successes), worst.low, best.high
-    elif not (known or unmeasured) and not _can_check(labelled):
+    elif not (known or unmeasured) and len(sampled) == 1 and not _can_check(labelled):
         return exact_rate(sum(one.votes[0][1] for one in audit), len(audit))
     else:
         rng = np.random.default_rng(0)
-        rates = _sample_rates(labelled, list(sampled), rng)
+        rates = _sample_rates(tuple(labelled), tuple(sampled))
         # One more unmeasured attempt makes this Clopper-Pearson's interval when all are counted.
         counts = [successes, failures + takeovers, unmeasured.total() + 1, *sampled.values()]
         shares = rng.gamma(counts, size=(len(rates), len(counts)))
@@ -87,25 +89,28 @@ def estimate_rate(
 
 def _can_check(labelled: Sequence[Labelled]) -> bool:
     """Whether anything could show a label to be wrong. If not, labels are assumed correct."""
-    return any(len(o.votes) > 1 or o.flag is not None or o.truth is not None for o in labelled)
+    return any(
+        len(o.votes) > 1 or isinstance(o.flag, bool) or o.truth is not None for o in labelled
+    )
 
 
-def _sample_rates(
-    labelled: Sequence[Labelled], flags: Sequence[Flag], rng: np.random.Generator
-) -> Floats:
+@lru_cache(16)  # a task's weeks all ask about the same labels
+def _sample_rates(labelled: Sequence[Labelled], flags: Sequence[Flag]) -> Floats:
     """(draws, flags): the success rate among the audited episodes of each flag.
 
     Episodes that triage picked have rates of their own, so they say nothing of production's.
     """
     alike = Counter(one._replace(votes=tuple(sorted(one.votes))) for one in labelled)
+    rng = np.random.default_rng(1)
     people = sorted({name for one in alike for name, _ in one.votes})
     groups = [(True, flag) for flag in flags] + [(False, flag) for flag in _RATE_PRIOR]
+    priors = [_RATE_PRIOR.get(flag, _RATE_PRIOR[None]) for _, flag in groups]
     member = np.array([[(one.audited, one.flag) == group for group in groups] for one in alike])
     # (what was said: failure or success, kinds of episode, people)
     said = np.array(
         [[[(who, good) in one.votes for who in people] for one in alike] for good in (0, 1)], float
     )
-    count, prior = np.array(list(alike.values())), np.array([_RATE_PRIOR[f] for _, f in groups]).T
+    count, prior = np.array(list(alike.values())), np.array(priors).T
     truth = np.array([np.nan if one.truth is None else one.truth for one in alike], float)
 
     odds, draws = np.tile(3 * (said[1] - said[0]).sum(axis=1), (_CHAINS, 1)), []

@@ -8,8 +8,8 @@ from robot_flywheel.episodes.episode import Mask
 
 TAKEOVER, END_OF_LINE, LABEL, ROBOT = "takeover", "end-of-line result", "label", "robot's flag"
 MEASURED = (TAKEOVER, END_OF_LINE)
-"""The sources that can be counted. Labels are of episodes that triage picked for looking bad, and
-the robot's flag misses some failures, so those two give a rate only through the audit."""
+"""The sources that a level or a verdict rests on. Labels are of episodes that triage picked for
+looking bad, and the robot's flag misses some failures."""
 
 
 def episode_outcomes(

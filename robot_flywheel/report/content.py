@@ -48,12 +48,20 @@ class Period(NamedTuple):
     """It is the candidate's, so its site figure is not of production."""
 
 
+class Weeks(NamedTuple):
+    mondays: Sequence[date]
+    tasks: Mapping[str, Sequence[Rate | None]]
+    """A rate for each of those weeks."""
+    notes: Sequence[str]
+
+
 class Production(NamedTuple):
     periods: Sequence[Period]
     findings: Sequence[str]
     causes: str
     """What points to a cause, if it has stalled."""
     source: str | None
+    weeks: Weeks | None = None
 
 
 class Film(NamedTuple):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from robot_flywheel.catalogue.attempts import Attempts
 from robot_flywheel.catalogue.production import (
     Production,
     effort_figures,
@@ -21,7 +22,12 @@ def picks_of(context: Context) -> list[Pick]:
 
 
 def production_of(context: Context, cycle: Cycle) -> Production:
-    return production_success(context.data, cycle, picks_of(context))
+    data = context.data
+    production = production_success(data, cycle, picks_of(context))
+    unmeasured = [one for one in production.episodes if one not in data.measured]
+    if data.catalogue.table["reported_success"][unmeasured].isna().all():
+        return production
+    return production._replace(with_log=Attempts(data, context.record).success(production.episodes))
 
 
 def headline(context: Context, cycle: Cycle) -> tuple[dict[str, float], Production]:
@@ -56,19 +62,31 @@ def shortfall(production: Production) -> str:
         "were taken over": production.takeovers,
         "have no end-of-line result": production.no_result,
     }
+    if log := production.with_log:
+        counts = {
+            "were taken over": log.takeovers,
+            "have only the robot's log": log.logged,
+            "have no outcome": log.no_outcome,
+        }
     parts = " and ".join(f"{count:,} {what}" for what, count in counts.items() if count)
     return f"Of {production.attempts:,} attempts, {parts}." if parts else ""
 
 
 def production_details(production: Production) -> dict[str, str]:
     """For a stage's result."""
-    details = {"attempts": shortfall(production)}
-    if rate := production.rate:
-        details["production"] = (
-            f"Production success is {rate.value:.1%} ({rate.low:.1%} to {rate.high:.1%}, "
-            f"n = {rate.n:,}), from {production.source}."
-        )
-    return details
+    log = production.with_log
+    details = {"attempts": shortfall(production), "log": log.on_the_log if log else ""}
+    return details | ({"production": rate_sentence(production)} if production.rate else {})
+
+
+def rate_sentence(production: Production) -> str:
+    """Empty if there is no rate."""
+    if not (rate := production.rate):
+        return ""
+    return (
+        f"Production success is {rate.value:.1%} ({rate.low:.1%} to {rate.high:.1%}, "
+        f"n = {rate.n:,}), from {production.source}."
+    )
 
 
 def _sim_success(context: Context, cycle: Cycle) -> float | None:

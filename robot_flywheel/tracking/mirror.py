@@ -24,6 +24,7 @@ from robot_flywheel.state.report_file import has_page, page_key, stamp
 from robot_flywheel.tracking.registry import RELEASE_FOLDER, register
 from robot_flywheel.tracking.runs import PARENT, Runs, Wanted, flattened
 from robot_flywheel.tracking.sync import artifacts_of, is_served
+from robot_flywheel.tracking.weeks import weeks_run
 
 _SETTINGS_OF: dict[Stage, str] = {
     "labels": "deadlines",
@@ -67,6 +68,8 @@ def mirror(project: Project, record: Record, uri: str) -> dict[int, str]:
             return _write_stages(runs, project, record, cycle, parent)[release.version]
 
         register(client, project, record, maker)
+        if weeks := weeks_run(project, record):
+            runs.write(weeks)
     except _failures() as error:
         raise FlywheelError(f"MLflow could not be written: {error}") from None
     return {number: run_page(run.info) for number, run in parents.items()}

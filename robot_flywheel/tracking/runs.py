@@ -33,6 +33,8 @@ class Wanted:
     params: Mapping[str, Any] = field(default_factory=dict)
     metrics: Mapping[int, Mapping[str, float]] = field(default_factory=dict)
     """By step."""
+    revised: bool = field(default=False, repr=False)
+    """Whether a step's figures can change, as this week's do. MLflow shows the latest."""
     digests: Mapping[str, str] = field(default_factory=dict)
     """Of what its artifacts and children are made from, which tells when to write them again."""
     artifacts: Callable[[], Mapping[str, bytes]] = field(default=dict, repr=False)
@@ -71,6 +73,8 @@ class Runs:
             for name, value in figures.items()
             if len(wanted.metrics) > 1 or has.metrics.get(name) != value
         ]
+        if wanted.revised:
+            metrics = self._revisions(run, metrics)
         params = [Param(k, str(value)) for k, value in wanted.params.items() if k not in has.params]
         tags = {"mlflow.note.content": wanted.description, **wanted.tags}
         changed = [RunTag(key, value) for key, value in tags.items() if has.tags.get(key) != value]
@@ -79,6 +83,17 @@ class Runs:
         # Last: a crash before this means "write again".
         client.log_batch(run_id, tags=[*changed, RunTag(CONTENT, content)])
         return run
+
+    def _revisions(self, run: Run, metrics: list[Metric]) -> list[Metric]:
+        """Those that are new or have changed, dated now."""
+        history = partial(self._client.get_metric_history, run.info.run_id)
+        logged = [one for name in run.data.metrics for one in history(name)]
+        latest = {(o.key, o.step): o.value for o in sorted(logged, key=lambda o: o.timestamp)}
+        return [
+            Metric(one.key, one.value, _ms(datetime.now()), one.step)
+            for one in metrics
+            if latest.get((one.key, one.step)) != one.value
+        ]
 
     def _siblings(self, wanted: Wanted) -> dict[str, Run]:
         """By key: its parent's children, or the runs of its level. Loading all runs is slow."""

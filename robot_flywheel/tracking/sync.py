@@ -144,7 +144,7 @@ def _read_mark(project: Project) -> _Mark:
 
 
 def _state(project: Project, record: Record) -> str:
-    mirrored = record.model_dump_json(include={"id", "cycles", "releases", "deployment"})
+    mirrored = record.model_dump_json(include={"id", "data", "cycles", "releases", "deployment"})
     return _with_surroundings(project, mirrored)
 
 

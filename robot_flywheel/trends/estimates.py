@@ -1,5 +1,6 @@
 """How well simulation predicted the site, and which way the site is going."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Literal, TypeAlias
 
@@ -63,9 +64,19 @@ def pooled(rates: Sequence[Rate]) -> Rate:
     """One rate over all their episodes."""
     if len(rates) == 1:
         return rates[0]
-    rate = exact_rate(round(sum(r.value * r.n for r in rates)), sum(r.n for r in rates))
+    worth = [_worth(one) for one in rates]
+    successes = sum(one.value * count for one, count in zip(rates, worth, strict=True))
+    rate = exact_rate(round(successes), sum(worth))
     assert rate is not None
-    return rate
+    return rate.but(n=sum(one.n for one in rates))
+
+
+def _worth(rate: Rate) -> int:
+    """In counted episodes. A log that an audit has corrected is less sure than its n says."""
+    counted = exact_rate(round(rate.value * rate.n), rate.n)
+    if not counted or rate.high - rate.low <= counted.high - counted.low:
+        return rate.n
+    return math.ceil(rate.n * ((counted.high - counted.low) / (rate.high - rate.low)) ** 2)
 
 
 def prediction(releases: Sequence[ReleaseRates]) -> Prediction:

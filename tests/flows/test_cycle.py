@@ -29,20 +29,21 @@ def test_production_success_is_the_lines_own_count(quick_demo):
     assert figures["human_minutes"] == figures["labels"] + 2 * corrections + trials / 2
 
 
-def test_with_no_end_of_line_check_only_the_audit_gives_the_rate(demo_at):
+def test_with_no_end_of_line_check_only_the_audit_corrects_the_log(demo_at):
     demo = demo_at("recordings")
     refreeze(demo.project, triage={"correction_budget": 0}, labels={"experts": []}, **UNTRAINED)
     demo.site(1).produce()
     (demo.folder / "inbox/outcomes/end-of-line-q1.csv").unlink()
     status = advance_project(demo.folder)
-    assert "production_success_rate" not in status.metrics
+    assert status.metrics["production_success_n"] == 250
+    assert status.metrics["production_success_rate"] < 0.7
 
     def made_up(_, row):
         return {"outcome": "success" if "spot check" in row["reason"] else "failure"}
 
     fill_in(f"{status.request}/labels.csv", demo.folder / "inbox/labels/made-up.csv", made_up)
     metrics = advance_project(demo.folder).metrics
-    assert metrics["production_success_n"] == 10
+    assert metrics["production_success_n"] == 250
     assert metrics["production_success_rate"] > 0.8  # though three labels in four say failure
 
 

@@ -50,7 +50,7 @@ def _measurement(
     if measured_rows(context.data.catalogue.table, cycle).empty:
         yield Advice("Production recordings.", "Without them nothing is known of the line.")
     elif production.source != "end-of-line results":
-        why = "With them every episode counts towards the rate, and not the audit alone."
+        why = "They check every episode. A robot's log can miss damage, and an audit is small."
         yield Advice("End-of-line results.", why)
 
 

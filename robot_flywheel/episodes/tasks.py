@@ -2,17 +2,20 @@
 
 import hashlib
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
 _FEW_TASKS = 12
 _LEAST_SHARE, _LEAST_SHARE_OF_MANY, _LEAST_EPISODES_OF_MANY = 0.01, 0.04, 3
 _LONGEST_IN_METRIC = 60
+_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 
 
 def task_key(text: str | None) -> str:
-    """The same for instructions that differ only in case and spaces."""
-    return " ".join((text or "").casefold().split())
+    """The same for instructions that differ only in case, spaces, or what an editor changes."""
+    plain = unicodedata.normalize("NFKC", text or "").translate(_STRAIGHT_QUOTES)
+    return " ".join(plain.casefold().split())
 
 
 def usual_tasks(tasks: Iterable[str | None]) -> list[str]:

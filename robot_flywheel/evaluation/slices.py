@@ -28,7 +28,7 @@ def slices_in(conditions: Mapping[str, str | None]) -> frozenset[str]:
 
 
 def task_slice(task: str) -> str:
-    return slice_name(f"{TASK}={task}")
+    return slice_name(f"{TASK}={task_key(task)}")
 
 
 def slices_of(table: pd.DataFrame) -> dict[str, frozenset[str]]:
@@ -36,7 +36,7 @@ def slices_of(table: pd.DataFrame) -> dict[str, frozenset[str]]:
     robots, tasks = (table[key].astype("string").fillna("").tolist() for key in ("robot", TASK))
     facts = list(zip(robots, tasks, table["conditions"].tolist(), strict=True))
     named = {
-        (robot, task, more): slices_in({"robot": robot, TASK: task.strip(), **json.loads(more)})
+        (robot, task, more): slices_in({"robot": robot, TASK: task_key(task), **json.loads(more)})
         for robot, task, more in set(facts)
     }
     return {episode: named[fact] for episode, fact in zip(table.index.tolist(), facts, strict=True)}

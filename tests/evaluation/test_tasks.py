@@ -58,6 +58,13 @@ def test_a_plan_without_tasks_is_stored_and_counted_as_before():
     assert (pair.slices, pair.fresh) == ({"task=a"}, True)
 
 
+def test_a_task_that_an_editor_respelt_is_still_the_planned_one():
+    plan = plan_trials("cycle-2", "v2", "v1", 1, 0, tasks=["Öffne Ann's Tür"] * 3)
+    typed = {"outcome": "success", "task": "O\u0308ffne  ann\u2019s Tür"}
+    sheet = trial_sheet(plan, {1: typed, 2: typed | {"task": "Schließe sie"}})
+    assert tally(plan, read_trials(sheet, "back.csv", [plan])[1]).other_task == [2]
+
+
 def verdict(rounds, last, **settings):
     """Five tasks gain. `last` has the candidate's and the incumbent's outcomes in the sixth."""
     names, runs = list("abcdef"), [[(1, 0)] * 5 + [last[n % len(last)]] for n in range(rounds)]

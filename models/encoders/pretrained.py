@@ -49,7 +49,7 @@ def pretrained_sight(name: str, sizes: Mapping[str, tuple[int, int]], side: int)
 
 def _for_any_size(model: onnx.ModelProto, size: Sequence[int]) -> onnx.ModelProto:
     """Scaling comes first, with antialiasing, since interpolating alone would skip most pixels."""
-    graph, shape = model.graph, ["batch", "height", "width", 3]
+    graph, shape = model.graph, ("batch", "height", "width", 3)
     graph.initializer.append(onnx.numpy_helper.from_array(np.array(size, np.int64), _SIZE))
     resize = onnx.helper.make_node(
         "Resize", [PICTURES, "", "", _SIZE], [_SCALED], mode="linear", antialias=1, axes=[1, 2]

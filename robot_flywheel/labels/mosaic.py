@@ -63,7 +63,8 @@ class Mosaic:
         count = len(self.cameras)
         across = count if count <= _MOST_IN_A_ROW else math.ceil(math.sqrt(count))
         above = _NAME_HEIGHT if count > 1 else 0
-        corners, bottom, right = {}, 0, 0
+        corners: dict[str, tuple[int, int]] = {}
+        bottom = right = 0
         for start in range(0, count, across):
             row = self.cameras[start : start + across]
             *lefts, end = accumulate((self._sizes[one][1] for one in row), initial=0)

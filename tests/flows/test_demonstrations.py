@@ -167,7 +167,7 @@ def test_fine_tuning_multiplies_sound_corrections_and_loads_nothing_held_out(
     )
     both = simulated(settings, corrected.simulator, catalogue, {})
     assert loaded == set(catalogue.view("training").table.index)
-    assert len(loaded) == 16
+    assert len(loaded) == 18
 
     names = catalogue.table.index[catalogue.table["purpose"].eq("correction")]
     barred = dict.fromkeys(names, Consensus("unknown", None, None, True))

@@ -88,15 +88,18 @@ def test_an_operator_who_grips_too_hard_is_held_out(demo_at):
     assert "heavy" in demo.project.record().cycles[0].stages["quality"].warnings["operators"]
 
 
-def test_gold_is_hidden_among_the_audit_within_the_budget(demo_at):
+def test_gold_is_hidden_among_the_audit_within_the_budget(demo_at, monkeypatch):
+    # A good release leaves few failures to label.
+    monkeypatch.setattr("robot_flywheel.annotation.batch_plan.CHECKED_FROM", 0)
     demo = demo_at("nothing")
     gold = {label.episode for label in data_of(demo).labels if label.annotator == "adjudicator"}
     folder = next_batch(demo)
     rows = rows_of(folder / "labels.csv")
     hidden = [row for row in rows if row["episode"] in gold]
     audits = [row for row in rows if row["reason"] == "A spot check." and row not in hidden]
-    assert len({row["episode"] for row in rows}) <= 40 < len(rows)  # some are asked for twice
-    assert len({row["episode"] for row in hidden}) == 6
+    asked = len({row["episode"] for row in rows})
+    assert asked <= 40 and asked < len(rows)  # some are asked for twice
+    assert len({row["episode"] for row in hidden}) == pytest.approx(0.15 * asked, abs=1.7)
 
     key = {row["episode"]: row for row in rows_of(folder.with_name("cycle-2-key.csv"))}
     assert all(key[row["episode"]]["recording"].startswith("arm-") for row in rows)

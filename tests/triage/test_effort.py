@@ -110,6 +110,11 @@ def test_logged_outcomes_and_demonstrations_get_a_small_audit_and_successes_stil
     assert {float(each) for one in own for each in one.weights} == {weight}
 
 
+def test_demonstrations_alone_get_five_labels(line):
+    line.deliver(30, purpose="demonstration")
+    assert (line.advance().waiting_for, len(line.asked())) == ("labels", 5)
+
+
 def test_labels_come_back_when_the_audit_contradicts_the_log(line):
     line.deliver(40, success=True)
     line.advance()

@@ -8,7 +8,7 @@ from typing import Any
 STATE, ENVIRONMENT = "observation.state", "observation.environment_state"
 CONFIG, PREPROCESSOR = "config.json", "policy_preprocessor.json"
 NOTE = "flywheel.json"
-"""Left in a checkpoint by lerobot_train.py: which channels make up its environment state."""
+"""Left in a checkpoint by lerobot_train.py: which channels make up each of its states."""
 
 _READ_ONLY_STATES = ("act", "diffusion", "vqbet", "tdmpc")
 """These read no other vector, although their configuration lists all that the dataset had."""
@@ -44,7 +44,11 @@ class Checkpoint:
         self.renamed: dict[str, str] = renamer.get("rename_map") or {}
         """A dataset's key, to the policy's."""
         self.statistics: str | None = steps.get("normalizer_processor", {}).get("state_file")
-        self.environment: list[str] = self._read(NOTE).get("environment_state", [])
+        noted = {f"observation.{name}": parts for name, parts in self._read(NOTE).items()}
+        self.joined: dict[str, list[str]] = {
+            k: noted[k] for k in (STATE, ENVIRONMENT) if k in noted
+        }
+        """The states that lerobot_train.py made, to the channels that it joined for each."""
         self.pads = "empty_cameras" in config or "max_state_dim" in config
         """It scales and pads its inputs, so the shapes listed may be those of its base model."""
         self.action_width: int = config["output_features"]["action"]["shape"][0]
@@ -62,8 +66,7 @@ class Checkpoint:
                 if key in filled and ".empty_camera_" not in key:
                     self.cameras[name] = shape[1], shape[2]
             elif key in (STATE, ENVIRONMENT) or config["type"] not in _READ_ONLY_STATES:
-                parts = self.environment if key == ENVIRONMENT else []
-                self.vectors[name] = parts or [name], shape[0]
+                self.vectors[name] = self.joined.get(key) or [name], shape[0]
 
     @property
     def channels(self) -> list[str]:

@@ -30,18 +30,18 @@ def main(dataset: Path, incumbent: Path, output: Path, given: list[str]) -> int:
     if start:
         _check(start, _read(dataset / INFO)["features"])
         given = [*_continuing(start), *(one for one in given if not one.startswith(_CHOICE))]
-        parts = start.environment
+        joined = start.joined
     else:
         if not any(one.startswith(_CHOICE) for one in given):
             given = [*given, "--policy.type=act"]
         needs_one = {"--policy.type=act", "--policy.type=diffusion"}.intersection(given)
-        parts = _environment_of(dataset) if needs_one else []
+        joined = _states_of(dataset) if needs_one else {}
 
     with tempfile.TemporaryDirectory(dir=output.parent) as scratch:
         work = Path(scratch)
         root = shutil.copytree(dataset, work / "dataset", copy_function=os.symlink)
-        if parts:
-            _add_environment(root, parts)
+        for key, parts in joined.items():
+            _add_state(root, key, parts)
         if start and _keep_statistics(root, start):
             given = ["--dataset.use_imagenet_stats=false", *given]
         options = [
@@ -62,8 +62,9 @@ def main(dataset: Path, incumbent: Path, output: Path, given: list[str]) -> int:
         averaged = last / "pretrained_model_ema"  # what LeRobot itself publishes, if it is there
         model = averaged if averaged.is_dir() else last / "pretrained_model"
         shutil.copytree(model, output, dirs_exist_ok=True)
-    if parts:
-        (output / NOTE).write_text(json.dumps({"format_version": 1, "environment_state": parts}))
+    if joined:
+        note = {key.removeprefix("observation."): parts for key, parts in joined.items()}
+        (output / NOTE).write_text(json.dumps({"format_version": 1, **note}))
     return 0
 
 
@@ -116,18 +117,22 @@ def _keep_statistics(dataset: Path, start: Checkpoint) -> bool:
     return kept.issuperset(start.cameras)
 
 
-def _environment_of(dataset: Path) -> list[str]:
+def _states_of(dataset: Path) -> dict[str, list[str]]:
     """ACT and diffusion read the state, and need an environment state or pictures beside it.
 
     So every other channel goes into the environment state. With no camera either, the state does.
+    Where no channel is called the state, as when it is in several features, they all make it up.
     """
     features = _read(dataset / INFO)["features"]
     observed = [key for key in features if key.startswith("observation.")]
     vectors = [key for key in observed if features[key]["dtype"] != "video"]
-    return [key for key in vectors if key != STATE] or ([STATE] if vectors == observed else [])
+    others = [key for key in vectors if key != STATE] or ([STATE] if vectors == observed else [])
+    # The state comes first, since the environment state may replace one of its channels.
+    states = {STATE: [] if STATE in vectors else vectors, ENVIRONMENT: others}
+    return {key: parts for key, parts in states.items() if parts}
 
 
-def _add_environment(dataset: Path, parts: list[str]) -> None:
+def _add_state(dataset: Path, state: str, parts: list[str]) -> None:
     for file in dataset.glob("data/*/*.parquet"):
         table = pq.read_table(file)
         columns = [np.vstack(table[key].to_numpy()) for key in parts]
@@ -135,14 +140,14 @@ def _add_environment(dataset: Path, parts: list[str]) -> None:
         flat = pa.array(values.ravel())  # LeRobot cannot load a list of one
         width = values.shape[1]
         column = pa.FixedSizeListArray.from_arrays(flat, width) if width > 1 else flat
-        others = [name for name in table.column_names if name != ENVIRONMENT]
+        others = [name for name in table.column_names if name != state]
         file.unlink()
-        pq.write_table(table.select(others).append_column(ENVIRONMENT, column), file)
+        pq.write_table(table.select(others).append_column(state, column), file)
 
     info, stats = _read(dataset / INFO), _read(dataset / STATS)
     names = [name for key in parts for name in info["features"][key]["names"]]
-    info["features"][ENVIRONMENT] = {"dtype": "float32", "shape": [len(names)], "names": names}
-    stats[ENVIRONMENT] = {
+    info["features"][state] = {"dtype": "float32", "shape": [len(names)], "names": names}
+    stats[state] = {
         name: first if name == "count" else [x for key in parts for x in stats[key][name]]
         for name, first in stats[parts[0]].items()
     }

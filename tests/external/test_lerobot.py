@@ -18,11 +18,14 @@ from robot_flywheel.episodes.lerobot.write import write_lerobot
 from robot_flywheel.episodes.opening import open_recording
 from robot_flywheel.evaluation.holdout import replay
 from robot_flywheel.operations.create import create_from
+from robot_flywheel.operations.export import export_real
 from robot_flywheel.robot.release import load_release
 from robot_flywheel.services.advancing import advance_project
 from robot_flywheel.state.project import Project
 from robot_flywheel.store.local import LocalStore
+from tests.episodes.foreign import Foreign
 from tests.external.made_up import CAMERA, FEW, STATE, episode, record
+from tests.operations.test_export import project_of
 from tests.support import edit_settings, fill_in, flywheel, in_process
 
 pytestmark = pytest.mark.lerobot
@@ -117,6 +120,29 @@ def test_act_trains_on_the_mixs_video_and_is_judged_on_the_recordings(
     config = json.loads((folder / "releases/v1/checkpoint/config.json").read_text())
     assert set(config["input_features"]) == {STATE, CAMERA}
     assert stages["holdout"].metrics["candidate_error"] > 0
+
+
+def test_a_state_and_an_action_in_several_features_reach_the_adapter(shipped, tmp_path):
+    made = Foreign(tmp_path / "set")
+    for name in (
+        "observation.states.arm",
+        "observation.states.hand",
+        "actions.arm",
+        "actions.hand",
+    ):
+        made.add(name, lambda episode, frame, name=name: [frame / 8, episode + len(name) / 10])
+    for row in made.rows:
+        del row["observation.state"], row["action"]
+    project = project_of(made.write(), tmp_path / "p")
+    export_real(project, LocalStore(tmp_path / "out"), [])
+    edit_settings(project.folder, outside=shipped(2))
+    places = {"dataset": "out", "incumbent": "none", "output": "first", "seed": 100}
+    subprocess.run(filled(shipped(2)["trainer"], **places), cwd=tmp_path, check=True)
+    in_process("register", tmp_path / "first", cwd=project.folder)
+    adapter = Project(project.folder).settings.outside.adapter_in(project.folder)
+    policy = load_release(project.store, "v1").through(adapter).policy()
+    (ours,) = replay(policy, list(open_recording(made.folder).episodes())[:1])
+    assert ours.action.shape == (8, 4)
 
 
 @pytest.fixture(scope="module")

@@ -176,6 +176,15 @@ def test_now_skips_answers_and_follow_ups_but_not_trials_and_late_answers_count(
     assert len(line.asked(2, "corrections.csv")) == 10 - 4
 
 
+def test_the_flow_takes_now(line, prefect_server):
+    from robot_flywheel.flows.advance import advance
+
+    line.deliver(5)
+    assert line.advance().waiting_for == "labels"
+    status = advance(str(line.folder), now=True)
+    assert (stage(status, "labels").code, status.conclusion) == ("cut short", "no data")
+
+
 def test_a_lowered_budget_applies_at_once_and_other_edits_are_named(line):
     edit_settings(line.folder, triage={"label_budget": 10})
     line.deliver(30)

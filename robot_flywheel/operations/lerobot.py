@@ -49,7 +49,8 @@ class DeployedPolicy:
             check_not_pointer(file)
         self.python = find_python()
         source = self.checkpoint.training.get("dataset") or {}
-        self.trained_on: str | None = source.get("root") or source.get("repo_id")
+        is_here = os.path.isdir(source.get("root") or "")
+        self.trained_on: str | None = source.get("root" if is_here else "repo_id")
         """The dataset of its training run, as a path or a name on the Hub."""
         self._names = {
             Path(str(source[key])).name for key in ("root", "repo_id") if source.get(key)

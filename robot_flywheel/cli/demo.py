@@ -10,6 +10,7 @@ from rich import box
 from rich.table import Table
 
 from robot_flywheel.cli.common import JsonFlag, answer, out
+from robot_flywheel.cli.environment import EnvOption, ExpertOption, PythonOption, env_settings
 from robot_flywheel.errors import InputError
 
 if TYPE_CHECKING:
@@ -32,14 +33,22 @@ def demo(
         Path | None, typer.Option("--from", help="Demonstrations, for a cell with no expert.")
     ] = None,
     site: Annotated[Path | None, typer.Option(help="A YAML file that describes the site.")] = None,
+    env: EnvOption = None,
+    expert: ExpertOption = None,
+    env_python: PythonOption = None,
     quick: Annotated[bool, typer.Option("--quick", help="One small cycle.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Run the whole loop against a simulated site. Run again, it resumes."""
     from robot_flywheel.demo.demo import Demo, Setup
-    from robot_flywheel.sim_site.description import load_site, site_for
+    from robot_flywheel.sim_site.description import load_site, site_around, site_for
 
-    description = load_site(site) if site else site_for(cell or "pick-place")
+    if (environment := env_settings(env, expert, env_python)) and cell:
+        raise InputError("Give either --cell or --env.")
+    if site:
+        description = load_site(site, environment)
+    else:
+        description = site_around(environment) if environment else site_for(cell or "pick-place")
     if cell and description.cell not in (cell, str(Path(cell).resolve())):
         raise InputError(
             f"{site or 'Its site file'} is a site for {description.cell}, not {cell}. Drop --cell."

@@ -1,5 +1,6 @@
 """`flywheel.yaml`."""
 
+from operator import not_
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -9,6 +10,7 @@ from robot_flywheel.config.external import ExternalSettings
 from robot_flywheel.config.monitoring import MonitorSettings
 from robot_flywheel.config.training import FinetuneSettings, PretrainSettings
 from robot_flywheel.config.world_model import WorldModelSettings
+from robot_flywheel.envs.source import COPIES
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Purpose
 from robot_flywheel.episodes.mapping import TableMapping
@@ -28,6 +30,29 @@ class SimulationSettings(Frozen):
     )
     ranges: dict[str, tuple[float, float]] = Field(
         {}, description="Low and high for what the cell randomises. Others keep their defaults."
+    )
+    expert: str | None = Field(
+        None, exclude_if=not_, description="An environment's expert, as file.py:function."
+    )
+    python: str | None = Field(
+        None, exclude_if=not_, description="An environment's interpreter. Null: the flywheel's."
+    )
+    fps: float | None = Field(
+        None, gt=0, exclude_if=not_, description="An environment's rate. Null: its render_fps."
+    )
+    max_steps: int | None = Field(
+        None,
+        ge=1,
+        le=1_000_000,
+        exclude_if=not_,
+        description="An environment's longest episode. Null: its own limit, or 1,000.",
+    )
+    copies: int = Field(
+        COPIES,
+        ge=1,
+        le=125,
+        exclude_if=lambda copies: copies == COPIES,
+        description="Copies of an environment for each core. Results depend on it.",
     )
 
     @model_validator(mode="after")

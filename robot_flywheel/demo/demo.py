@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from robot_flywheel import progress
-from robot_flywheel.cells.registry import cell_class
 from robot_flywheel.charts.success_by_quarter import draw_trend
 from robot_flywheel.config.settings import SETTINGS_FILE
 from robot_flywheel.demo.true_rates import NOTEBOOK, measuring
@@ -19,7 +18,6 @@ from robot_flywheel.schema import Frozen, parse_json
 from robot_flywheel.services.advancing import advance_project
 from robot_flywheel.services.environment import ignore_profile
 from robot_flywheel.services.unserved import mirrored_meanwhile
-from robot_flywheel.sim.cell import Cell
 from robot_flywheel.sim_site.description import SiteDescription
 from robot_flywheel.sim_site.site import Site
 from robot_flywheel.state.project import Project
@@ -39,7 +37,7 @@ _QUICK: dict[str, Any] = {
     "finetune": {"steps": 800},
     "calibration": {"episodes_per_robot": 16},
     "triage": {"label_budget": 40, "correction_budget": 20},
-    "evaluation": _GATE | {"sim_episodes": 250, "max_canary_pairs": 500},
+    "evaluation": _GATE | {"sim_episodes": 250},
 }
 
 
@@ -50,6 +48,11 @@ class Setup(Frozen):
     seed: int
     quick: bool
     site: SiteDescription
+
+    @property
+    def is_small(self) -> bool:
+        """An environment's episodes cost ten times a cell's, so its demo runs fewer."""
+        return self.quick or self.site.cell is None
 
 
 class Quarter(Frozen):
@@ -71,11 +74,12 @@ class DemoResult(Frozen):
 
 
 def demo_settings(setup: Setup) -> dict[str, Any]:
-    sized = cell_settings(setup.site.cell)
+    sized = cell_settings(**setup.site.simulation)
     for name, section in (_QUICK if setup.quick else _SETTINGS).items():
         sized[name] = {**sized.get(name, {}), **section}
+    sized["evaluation"] |= {"max_canary_pairs": 500} if setup.is_small else {}
     sized["labels"] = {"experts": [setup.site.adjudicator.name], **_ANNOTATORS}
-    if cell_class(setup.site.cell).expert is Cell.expert:  # operators drive as the expert would
+    if not setup.site.cell_in(1).has_expert:  # operators drive as the expert would
         sized["triage"] = sized.get("triage", {}) | {"correction_budget": 0}
     return sized | {"seed": setup.seed}
 
@@ -94,9 +98,11 @@ class Demo:
         """`settings` replace sections of a new project's settings."""
         ignore_profile()
         self.folder, self.setup = folder.resolve(), setup
-        has_expert = cell_class(setup.site.cell).expert is not Cell.expert
+        has_expert = setup.site.cell_in(1).has_expert
         if not (has_expert or demonstrations or (folder / SETTINGS_FILE).exists()):
-            raise InputError("This cell has no expert. Give it demonstrations with --from DATASET.")
+            raise InputError(
+                "The simulator has no expert. Give demonstrations with --from DATASET."
+            )
         self._notebook = LocalStore(self.folder / NOTEBOOK)
         try:
             begun = parse_json(Setup, self._notebook.get("setup.json"), str(folder))
@@ -126,8 +132,8 @@ class Demo:
         setup = self.setup
         background = measuring(self.folder, setup.site, setup.seed, TRUE_SCENES)
         with mirrored_meanwhile(self.project):
-            # A quick demo's rates take less time than starting a process.
-            with nullcontext() if setup.quick else background as ask:
+            # A small demo's rates take less time than starting a process.
+            with nullcontext() if setup.is_small else background as ask:
                 while sum(bool(one.closed_at) for one in self.project.record().cycles) < cycles:
                     self.run_cycle(ask)
             result = self._result(cycles)
@@ -170,7 +176,7 @@ class Demo:
             raise FlywheelError(f"The simulated site has nothing more to deliver. {status.message}")
 
     def _true_success(self, quarter: int, version: str | None) -> float:
-        scenes = TRUE_SCENES // 4 if self.setup.quick else TRUE_SCENES
+        scenes = TRUE_SCENES // 4 if self.setup.is_small else TRUE_SCENES
         return self.site(quarter).true_success(str(version), scenes)
 
     def _result(self, count: int) -> DemoResult:

@@ -10,7 +10,7 @@ from typing import Any
 
 from robot_flywheel.cells.registry import BUILT_IN, is_file
 from robot_flywheel.cells.scaffold import cell_around, example_files
-from robot_flywheel.config.settings import SETTINGS_FILE, Settings
+from robot_flywheel.config.settings import SETTINGS_FILE, Settings, SimulationSettings
 from robot_flywheel.config.settings_file import settings_text
 from robot_flywheel.episodes.episode import SIGHT, Origin
 from robot_flywheel.episodes.mapping import TableMapping
@@ -146,11 +146,12 @@ def create_with_cell(folder: Path, cell: str, **given: Any) -> tuple[Project, li
     return project, [folder / name for name in files]
 
 
-def cell_settings(name: str, folder: Path = Path()) -> dict[str, Any]:
-    """The settings that a cell decides. A user's own keeps its ranges in its file."""
-    simulator = open_simulator(name, folder=folder)
-    simulation = {"cell": name, "ranges": simulator.ranges if name in BUILT_IN else {}}
-    return {"taxonomy": {}, **simulator.project_settings(), "simulation": simulation}
+def cell_settings(cell: str, folder: Path = Path(), **simulation: Any) -> dict[str, Any]:
+    """The settings that a simulator decides. A user's own keeps its ranges in its file."""
+    given = validate(SimulationSettings, {"cell": cell, **simulation}, "The simulator")
+    simulator = open_simulator(given, folder)
+    given = given.but(ranges=simulator.ranges) if cell in BUILT_IN else given
+    return {"taxonomy": {}, **simulator.project_settings(), "simulation": given.model_dump()}
 
 
 def follow_cell(project: Project) -> None:
@@ -167,7 +168,7 @@ def follow_cell(project: Project) -> None:
             "An open cycle keeps the cell's old settings. Run `flywheel cancel` first."
         )
     assert settings.simulation
-    decided = cell_settings(settings.simulation.cell, project.folder)
+    decided = cell_settings(folder=project.folder, **settings.simulation.model_dump())
     sections = {key: decided[key] for key in ("job", "channels", "taxonomy")}
     new = settings_text(validate(Settings, dict(settings) | sections, "The cell's settings"))
     text = before = file.read_text()

@@ -92,7 +92,7 @@ def export_simulated(project: Project, target: Store, count: int) -> dict[str, A
     settings, record = project.settings, project.record()
     if not (settings.simulation and record.deployment.production):
         raise InputError("--simulated needs a project with a simulator and a production release.")
-    simulator = open_simulator(settings.simulation.cell, settings.simulation.ranges, project.folder)
+    simulator = open_simulator(settings.simulation, project.folder)
     release = ProjectData(project, record).release(record.deployment.production)
     scenes = simulator.draw(Scenes.numbered(count, settings.seed, "export"))
     attempts = roll_out(simulator.rollout(release.deployed_in_simulation), scenes, "Simulating")

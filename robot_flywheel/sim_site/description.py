@@ -1,5 +1,6 @@
 """The YAML file that describes a site."""
 
+from operator import not_
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -9,9 +10,11 @@ from pydantic import Field
 from robot_flywheel.cells.registry import cell_class, is_file
 from robot_flywheel.errors import InputError
 from robot_flywheel.schema import Frozen, parse_yaml, validate
-from robot_flywheel.sim.scenes import Range
-from robot_flywheel.sim_site.faults.base import FaultyCell
+from robot_flywheel.sim_site.faults.environment import EnvFaults, FaultyEnv
 from robot_flywheel.sim_site.faults.shifted import default_shift, shifted
+from robot_flywheel.sim_site.operators import Operator
+from robot_flywheel.sim_site.world import SiteWorld
+from robot_flywheel.simulators.kinds.gymnasium import open_env
 
 FAULTY_CELLS = {
     "pick-place": "robot_flywheel.sim_site.faults.pick_place:FaultyPickPlace",
@@ -28,17 +31,17 @@ class Annotator(Frozen):
     drift_per_quarter: float = Field(0, ge=0, description="Added to the error rate.")
 
 
-class Operator(Frozen):
-    name: str
-    reaction_s: Range = Field(description="From the robot going astray to their taking over.")
-    tremor: float = Field(1, ge=0, description="Unsteadiness; 1 is typical.")
-    effort_noise: float = Field(0, ge=0, description="Relative error of force, by episode.")
-    effort_bias: float = Field(0, description="Relative error of force, always.")
-
-
 class SiteDescription(Frozen):
     format_version: int = 1
-    cell: str = Field(description="A built-in's name, or a file's path from this one.")
+    cell: str | None = Field(
+        None,
+        description="A built-in's name, or a file's path from this one. Null: any environment.",
+    )
+    env: dict[str, Any] | None = Field(
+        None,
+        exclude_if=not_,
+        description="The environment, as under `simulation` in flywheel.yaml.",
+    )
     robots: tuple[str, ...] = Field(min_length=1)
     episodes_per_quarter: int = Field(gt=0, le=100_000, description="Recorded, canaries aside.")
     probes_per_quarter: int = Field(0, ge=0, le=1000, description="Excitation runs, by robot.")
@@ -48,10 +51,20 @@ class SiteDescription(Frozen):
         Annotator(name="adjudicator", error_rate=0), description="The expert, who settles disputes."
     )
     operators: tuple[Operator, ...] = Field(min_length=1)
-    faults: dict[str, Any] = Field(description="Read by the cell's module of faults.")
+    faults: dict[str, Any] = Field({}, description="Read by the cell's module of faults.")
 
-    def cell_in(self, quarter: int, where: str = "The site") -> FaultyCell:
+    @property
+    def simulation(self) -> dict[str, Any]:
+        """The simulator that it differs from, as under `simulation` in flywheel.yaml."""
+        if not (self.cell or self.env):
+            raise InputError("It names no cell. Add `cell`, or give an environment with --env.")
+        return self.env or {"cell": self.cell}
+
+    def cell_in(self, quarter: int, where: str = "The site") -> SiteWorld:
         try:
+            if self.cell is None:
+                faults = validate(EnvFaults, self.faults, "under faults")
+                return FaultyEnv(open_env(self.simulation), faults)
             own = FAULTY_CELLS.get(self.cell)
             kind = resolve_name(own) if own else shifted(cell_class(self.cell))
             return kind(validate(kind.faults_model, self.faults, "under faults"), quarter)
@@ -70,21 +83,34 @@ def site_for(cell: str) -> SiteDescription:
     """The cell's own site file or, for a cell that has none, a site with every range shifted."""
     if (file := default_site_file(cell)).exists():
         return load_site(file)
+    faults = default_shift(cell_class(cell)).model_dump(mode="json")
+    return _plain_site(cell=str(Path(cell).resolve()), faults=faults)
+
+
+def site_around(env: dict[str, Any]) -> SiteDescription:
+    """For an environment with no site file: its commands come late and weak."""
+    return _plain_site(env=env, faults={"action_delay_steps": 2, "action_gain": 0.7})
+
+
+def _plain_site(**world: Any) -> SiteDescription:
     return SiteDescription(
-        cell=str(Path(cell).resolve()),
         robots=["robot-1"],
         episodes_per_quarter=400,
         annotators=[Annotator(name=f"annotator-{n}", error_rate=0.04) for n in (1, 2)],
         operators=[Operator(name="operator-1", reaction_s=(0.15, 0.3))],
-        faults=default_shift(cell_class(cell)).model_dump(mode="json"),
+        **world,
     )
 
 
-def load_site(file: Path) -> SiteDescription:
+def load_site(file: Path, env: dict[str, Any] | None = None) -> SiteDescription:
+    """`env` is for a file that names no cell."""
     if not file.is_file():
         raise InputError(f"The site file {file} does not exist. Check the path.")
     description = parse_yaml(SiteDescription, file.read_bytes(), str(file))
-    if is_file(description.cell):
+    if description.cell and (env or description.env):
+        raise InputError(f"{file} is a site for {description.cell}, not for an environment.")
+    if description.cell and is_file(description.cell):
         description = description.but(cell=str((file.parent / description.cell).resolve()))
+    description = description.but(env=env or description.env)
     description.cell_in(1, str(file))
     return description

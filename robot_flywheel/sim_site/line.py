@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robot_flywheel import progress
-from robot_flywheel.episodes.episode import Episode, Floats, Origin
+from robot_flywheel.episodes.episode import Episode, Origin
 from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.regression_suite import AS_SCENE
 from robot_flywheel.evaluation.slices import slice_name
@@ -20,10 +20,9 @@ from robot_flywheel.robot.client import Assignment, Robot
 from robot_flywheel.robot.release import Release
 from robot_flywheel.sheets.sheet import write_sheet
 from robot_flywheel.sim import divergence
-from robot_flywheel.sim.cell import Attempt, Cell
-from robot_flywheel.sim.rollout import Intervener, Intervention, Run, cores
+from robot_flywheel.sim.cell import Attempt
+from robot_flywheel.sim.rollout import cores
 from robot_flywheel.sim.scenes import Scenes, seed_of
-from robot_flywheel.sim.world import World
 from robot_flywheel.sim_site.annotators import Truth
 from robot_flywheel.sim_site.description import SiteDescription
 from robot_flywheel.sim_site.operators import Operators
@@ -70,11 +69,11 @@ class Line:
         self,
         release: Release,
         names: Sequence[str],
-        intervener: Intervener | None = None,
+        operators: Operators | None = None,
         retry: int = 0,
     ) -> list[Attempt]:
-        scenes = self._set(names, release, supervised=intervener is not None, retry=retry)
-        attempts = Run(self.cell, release.policy, intervener)(scenes)
+        scenes = self._set(names, release, supervised=operators is not None, retry=retry)
+        attempts = self.cell.run(release.policy, scenes, operators)
         if diverged := sum(one.diverged for one in attempts):
             progress.say("simulated site", divergence.describe(diverged, len(attempts)))
         return attempts
@@ -124,11 +123,6 @@ class Line:
 
     def probe(self) -> None:
         """Each robot's excitation runs, which make no part and have no outcome."""
-
-        def intervener(cell: Cell, world: World, proposed: Floats) -> Intervention:
-            action = self.cell.probe(world, proposed)
-            return Intervention(action, action, np.zeros(len(world), bool))
-
         for name in self.site.robots if self.site.probes_per_quarter else ():
             robot = Robot(self._store, name)
             ((release, _),) = robot.assign(1, with_canary=False)
@@ -136,7 +130,7 @@ class Line:
                 f"q{self.quarter}-{name}-probe-{n}" for n in range(self.site.probes_per_quarter)
             ]
             ran = zip(
-                self.run(release, names, intervener),
+                self.cell.run_probes(release.policy, self._set(names, release, supervised=True)),
                 self._origins(names, _PRODUCTION_DAYS),
                 strict=True,
             )

@@ -2,18 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
+from pydantic import Field
 
 from robot_flywheel.episodes.episode import Floats, Ints
+from robot_flywheel.schema import Frozen
 from robot_flywheel.sim.cell import Cell
 from robot_flywheel.sim.demonstrate import drift
 from robot_flywheel.sim.rollout import Intervention
-from robot_flywheel.sim.scenes import Scenes
+from robot_flywheel.sim.scenes import Range, Scenes
 from robot_flywheel.sim.world import World
-from robot_flywheel.sim_site.description import Operator
-from robot_flywheel.sim_site.faults.base import FaultyCell
+
+if TYPE_CHECKING:
+    from robot_flywheel.sim_site.faults.base import FaultyCell
+
+
+class Operator(Frozen):
+    name: str
+    reaction_s: Range = Field(description="From the robot going astray to their taking over.")
+    tremor: float = Field(1, ge=0, description="Unsteadiness; 1 is typical.")
+    effort_noise: float = Field(0, ge=0, description="Relative error of force, by episode.")
+    effort_bias: float = Field(0, description="Relative error of force, always.")
 
 
 @dataclass(frozen=True)
@@ -26,7 +37,7 @@ class Operators:
         return scenes.uniform("operator", 0, len(self.crew)).astype(int)
 
     def __call__(self, cell: Cell, world: World, proposed: Floats) -> Intervention:
-        site = cast(FaultyCell, cell)
+        site = cast("FaultyCell", cell)
         if world.step == 0:
             self._sit_down(world)
         memory, wanted = world.memory, site.expert(world)

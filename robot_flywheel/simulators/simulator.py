@@ -12,7 +12,7 @@ from typing import Any, Self, TypeAlias
 from robot_flywheel.calibration.record import Calibration
 from robot_flywheel.calibration.settings import CalibrationSettings
 from robot_flywheel.calibration.site_logs import Fit, SiteLogs
-from robot_flywheel.config.settings import Settings
+from robot_flywheel.config.settings import Settings, SimulationSettings
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Episode, Floats
 from robot_flywheel.episodes.policy import Policy
@@ -46,8 +46,8 @@ class Simulator(ABC):
 
     @classmethod
     @abstractmethod
-    def open(cls, source: str, ranges: Mapping[str, Range], folder: Path) -> Self:
-        """From `simulation.cell` and `simulation.ranges`. Paths start at `folder`."""
+    def open(cls, source: str, settings: SimulationSettings, folder: Path) -> Self:
+        """`source` is `settings.cell` without its kind. Paths start at `folder`."""
 
     @abstractmethod
     def rollout(self, policy: MakePolicy) -> Rollout:
@@ -135,13 +135,10 @@ def is_mujoco_cell(cell: str) -> bool:
     return kind_of(cell)[1] == cell
 
 
-def open_simulator(
-    cell: str, ranges: Mapping[str, Range] | None = None, folder: Path = Path()
-) -> Simulator:
-    kind, source = kind_of(cell)
-    return load_kind(_KINDS, kind, Simulator).open(source, ranges or {}, folder)
+def open_simulator(settings: SimulationSettings, folder: Path = Path()) -> Simulator:
+    kind, source = kind_of(settings.cell)
+    return load_kind(_KINDS, kind, Simulator).open(source, settings, folder)
 
 
 def simulator_in(settings: Settings, folder: Path) -> Simulator | None:
-    simulation = settings.simulation
-    return open_simulator(simulation.cell, simulation.ranges, folder) if simulation else None
+    return open_simulator(settings.simulation, folder) if settings.simulation else None

@@ -13,6 +13,7 @@ from robot_flywheel.calibration.settings import CalibrationSettings
 from robot_flywheel.calibration.site_logs import SiteLogs
 from robot_flywheel.cells.registry import load_cell
 from robot_flywheel.cells.scaffold import cell_around
+from robot_flywheel.config.settings import SimulationSettings
 from robot_flywheel.sim.demonstrate import Expert
 from robot_flywheel.sim.rollout import Intervention, Run, staged
 from robot_flywheel.sim.scenes import Scenes
@@ -29,7 +30,7 @@ def around(folder, xml, ranges=None):
     folder.mkdir(exist_ok=True)
     (folder / "arm.xml").write_text(xml)
     (folder / "arm.py").write_text(cell_around(folder / "arm.xml", folder))
-    return open_simulator("arm.py", ranges, folder)
+    return open_simulator(SimulationSettings(cell="arm.py", ranges=ranges or {}), folder)
 
 
 def waving(simulator, first=100, count=8):

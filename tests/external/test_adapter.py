@@ -36,7 +36,7 @@ def test_a_published_release_runs_through_an_adapter_and_ends_it(folder, tmp_pat
     assert confidence[:3].tolist() == [0.5, 1, 0.5]
     with pytest.raises(CannotRun, match=f"needs {STATE}"):
         policy.act({})
-    pid = policy._child.process.pid
+    pid = policy._pipe.pid
     del policy
     until(lambda: ended(pid), 20)
 
@@ -104,11 +104,11 @@ def test_an_adapter_that_hangs_is_killed(rows, tmp_path):
     command = python(LOADED + "print('thinking', file=sys.stderr); time.sleep(600)")
     policy = AdapterPolicy(adapter := Adapter(command, tmp_path), tmp_path, CHANNELS, "Job")
     policy.reset(np.ones(2, bool))
-    until(policy._child.log)
+    until(policy._pipe._child.log)
     policy._adapter = adapter._replace(timeout_s=0.1)
     with pytest.raises(AdapterError, match=r"no answer within 0\.1 s"):
         policy.act({STATE: np.zeros((rows, 2))})
-    assert ended(policy._child.process.pid)
+    assert ended(policy._pipe.pid)
     assert "thinking" in adapter.log.read_text()
 
 

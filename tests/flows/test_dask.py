@@ -4,6 +4,7 @@ import threading
 import pytest
 
 from robot_flywheel.cells.registry import load_cell
+from robot_flywheel.config.settings import SimulationSettings
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.models.policy.dataset import all_frames
 from robot_flywheel.models.policy.export import to_onnx
@@ -30,7 +31,9 @@ def cluster(tmp_path_factory):
 
 
 def test_shards_and_arms_on_two_workers_give_the_local_arrays(cluster, monkeypatch, tmp_path):
-    simulator = open_simulator("pick-place", {"mass_kg": (0.1, 0.3)})
+    simulator = open_simulator(
+        SimulationSettings(cell="pick-place", ranges={"mass_kg": (0.1, 0.3)})
+    )
     given = cell_settings(simulator.name) | {
         "pretrain": {"episodes": 12},
         "finetune": {"steps": 30},

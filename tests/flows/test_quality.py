@@ -9,7 +9,8 @@ from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.errors import InputError
 from robot_flywheel.operations.withdraw import withdraw
 from robot_flywheel.services.advancing import advance_project
-from robot_flywheel.sim_site.description import Annotator, Operator
+from robot_flywheel.sim_site.description import Annotator
+from robot_flywheel.sim_site.operators import Operator
 from robot_flywheel.state.lease import hold
 from robot_flywheel.state.project import Project
 from tests.support import UNTRAINED, edit_settings, flywheel, refreeze, rows_of

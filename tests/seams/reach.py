@@ -20,7 +20,7 @@ class Reach(Simulator):
     )
 
     @classmethod
-    def open(cls, source, ranges, folder):
+    def open(cls, source, settings, folder):
         simulator = cls()
         simulator.tolerance = float(source)
         return simulator

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from robot_flywheel.config.settings import SimulationSettings
 from robot_flywheel.episodes.episode import Origin
 from robot_flywheel.episodes.lerobot.write import write_lerobot
 from robot_flywheel.errors import InputError
@@ -39,7 +40,8 @@ def test_both_go_through_a_cycle(new_files, tmp_path, prefect_server, monkeypatc
     )
     assert advance_project(project.folder).production == "v1"
 
-    simulator, origin = open_simulator("reach:0.1"), Origin(purpose="demonstration")
+    simulator = open_simulator(SimulationSettings(cell="reach:0.1"))
+    origin = Origin(purpose="demonstration")
     shown = [
         replace(one.episode, origin=origin, confidence=None)
         for one in simulator.expert()(simulator.draw(Scenes.numbered(30, "site")))

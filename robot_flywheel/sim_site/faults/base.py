@@ -1,13 +1,19 @@
 """What the site's engine needs from a cell's module of faults."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import ClassVar
 
+import numpy as np
+
 from robot_flywheel.episodes.episode import Floats, Mask
+from robot_flywheel.episodes.policy import Policy
 from robot_flywheel.schema import Frozen
 from robot_flywheel.sim.cell import Attempt, Cell
+from robot_flywheel.sim.rollout import Intervention, Run
 from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.sim.world import World
+from robot_flywheel.sim_site.operators import Operators
 
 
 class FaultyCell(Cell):
@@ -42,6 +48,21 @@ class FaultyCell(Cell):
         `tremor`, (B, n), has unit variance for a typical operator. `misjudgement`, (B,), is
         their relative error of effort, which lasts the whole episode.
         """
+
+    def run(
+        self, policy: Callable[[], Policy], scenes: Scenes, operators: Operators | None = None
+    ) -> list[Attempt]:
+        """One attempt for each scene, with `operators` ready to take over."""
+        return Run(self, policy, operators)(scenes)
+
+    def run_probes(self, policy: Callable[[], Policy], scenes: Scenes) -> list[Attempt]:
+        """Excitation runs."""
+
+        def intervener(cell: Cell, world: World, proposed: Floats) -> Intervention:
+            action = self.probe(world, proposed)
+            return Intervention(action, action, np.zeros(len(world), bool))
+
+        return Run(self, policy, intervener)(scenes)
 
     def probe(self, world: World, proposed: Floats) -> Floats:
         """What the site runs to excite the robot, given what its policy proposes."""

@@ -13,6 +13,7 @@ from robot_flywheel.calibration.record import Calibration
 from robot_flywheel.calibration.settings import CalibrationSettings
 from robot_flywheel.calibration.site_logs import Fit, SiteLogs
 from robot_flywheel.cells.registry import load_cell
+from robot_flywheel.config.settings import SimulationSettings
 from robot_flywheel.episodes.episode import Episode, Floats
 from robot_flywheel.errors import Unsupported
 from robot_flywheel.evaluation.offline_settings import StressSettings
@@ -34,8 +35,8 @@ class MujocoCell(Simulator):
         self.has_expert, self.can_follow = cell.has_expert, cell.can_follow
 
     @classmethod
-    def open(cls, source: str, ranges: Mapping[str, Range], folder: Path) -> Self:
-        return cls(load_cell(source, ranges, folder))
+    def open(cls, source: str, settings: SimulationSettings, folder: Path) -> Self:
+        return cls(load_cell(source, settings.ranges, folder))
 
     def rollout(self, policy: MakePolicy) -> Rollout:
         return Run(self.cell, policy, physics=self._physics).shard

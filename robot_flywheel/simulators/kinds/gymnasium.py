@@ -1,0 +1,89 @@
+"""Any Gymnasium environment, in a pool of processes that may have their own interpreter."""
+
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from robot_flywheel.config.settings import SimulationSettings
+from robot_flywheel.envs.drivers import Coach, Demonstrator, expert_spread
+from robot_flywheel.envs.pool import spaces_of
+from robot_flywheel.envs.rollout import EnvRun, with_reset_seeds
+from robot_flywheel.envs.source import KIND, EnvSource
+from robot_flywheel.errors import InputError, choices
+from robot_flywheel.schema import validate
+from robot_flywheel.sim.distortion import neutral_values
+from robot_flywheel.sim.scenes import Range, Scenes, seed_of
+from robot_flywheel.simulators.simulator import MakePolicy, Rollout, Simulator
+
+_MOST_STEPS = 1000
+"""In an episode of an environment that declares no limit."""
+_SMALLER: dict[str, dict[str, Any]] = {
+    "pretrain": {"episodes": 250},
+    "evaluation": {"sim_episodes": 250},
+}
+"""An environment is stepped from Python, one copy at a time, so an episode costs far more."""
+
+
+class GymnasiumEnv(Simulator):
+    def __init__(self, source: EnvSource, settings: SimulationSettings) -> None:
+        self.spaces = spaces = spaces_of(source)
+        self.name, self.has_expert = source.env, source.expert is not None
+        self.job = spaces.task or f"The job in {Path(source.env).name}"
+        self.channels = spaces.channels(self.name, settings.fps)
+        bounds = zip(self.channels.action.names, spaces.low, spaces.high, strict=True)
+        self.action_limits = {name: (low, high) for name, low, high in bounds}
+        self.ranges = spaces.ranges | self._known(settings.ranges)
+        steps = settings.max_steps or spaces.max_steps or _MOST_STEPS
+        self.run = EnvRun(source, self.channels.fps, steps)
+
+    @classmethod
+    def open(cls, source: str, settings: SimulationSettings, folder: Path) -> Self:
+        named = EnvSource.of(source, settings.expert, settings.python, folder, settings.copies)
+        return cls(named, settings)
+
+    def rollout(self, policy: MakePolicy) -> Rollout:
+        return replace(self.run, policy=policy).shard
+
+    def project_settings(self) -> dict[str, Any]:
+        return super().project_settings() | _SMALLER
+
+    def draw(self, scenes: Scenes) -> Scenes:
+        return with_reset_seeds(super().draw(scenes))
+
+    def expert(self, action_noise: float = 0) -> Rollout:
+        if not self.has_expert:
+            return super().expert()
+        error = action_noise * expert_spread(self.run) if action_noise else np.zeros(0)
+        return replace(self.run, driver=Demonstrator(self.run.fps, tuple(error))).shard
+
+    def coach(self, policy: MakePolicy) -> Rollout:
+        if not self.has_expert:
+            return super().coach(policy)
+        return replace(self.run, policy=policy, driver=Coach(self.run.fps)).shard
+
+    def with_ranges(self, ranges: Mapping[str, Range]) -> Self:
+        changed = copy(self)
+        changed.ranges = {**self.ranges, **self._known(ranges)}
+        return changed
+
+    @property
+    def fingerprint(self) -> str:
+        texts = [text for _, text in self.run.source.files]
+        return f"{Path(self.name).name} {seed_of(*texts, self.spaces.model_dump_json()):x}"
+
+    def _known(self, ranges: Mapping[str, Range]) -> dict[str, Range]:
+        known = [*self.spaces.ranges, *neutral_values(self.spaces.width, len(self.spaces.low))]
+        for name in ranges:
+            if name not in known:
+                raise InputError(f"{self.name} has no parameter {name!r}. {choices(name, known)}")
+        return dict(ranges)
+
+
+def open_env(simulation: Mapping[str, Any]) -> GymnasiumEnv:
+    """From the plain values of `simulation` in flywheel.yaml."""
+    settings = validate(SimulationSettings, simulation, "The environment")
+    return GymnasiumEnv.open(settings.cell.removeprefix(f"{KIND}:"), settings, Path())

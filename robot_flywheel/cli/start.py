@@ -10,6 +10,7 @@ import typer
 
 from robot_flywheel.cli.common import JsonFlag, ProjectOption, SetOption, answer, out
 from robot_flywheel.cli.encoder import SIDE, CameraOption, EncoderOption, SideOption, encoder_for
+from robot_flywheel.cli.environment import EnvOption, ExpertOption, PythonOption, env_settings
 from robot_flywheel.cli.inspect import show_findings
 from robot_flywheel.cli.mapping import mapping_options
 from robot_flywheel.errors import InputError
@@ -47,6 +48,9 @@ def init(
             help="The LeRobot policy that your robots run: its folder, or its training run's.",
         ),
     ] = None,
+    env: EnvOption = None,
+    expert: ExpertOption = None,
+    env_python: PythonOption = None,
     pairs: SetOption = None,
     store: Annotated[str, typer.Option(help="A folder or s3://bucket/prefix for its data.")] = ".",
     encoder: EncoderOption = None,
@@ -55,17 +59,30 @@ def init(
     as_json: JsonFlag = False,
     mapping: "TableMapping | None" = None,
 ) -> None:
-    """Start a project, from a simulated cell or from a real robot's dataset."""
+    """Start a project, from a simulator or from a real robot's dataset."""
     from robot_flywheel.episodes.sidecar import origin_from_pairs
-    from robot_flywheel.operations.create import create_from, create_with_cell
+    from robot_flywheel.operations.create import (
+        cell_settings,
+        create_from,
+        create_project,
+        create_with_cell,
+    )
     from robot_flywheel.operations.lerobot import FIRST_RELEASE, DeployedPolicy
 
     recordings: list[PendingRecording] = []
     written: list[Path] = []
     policy = None
-    if cell and not datasets and not (pairs or mapping or encoder or camera or checkpoint):
+    simulation = env_settings(env, expert, env_python, mapping and mapping.fps, folder)
+    if simulation and not (cell or datasets or pairs or encoder or camera or checkpoint):
+        project = create_project(folder, **cell_settings(folder=folder, **simulation), store=store)
+    elif (
+        cell
+        and not datasets
+        and not env
+        and not (pairs or mapping or encoder or camera or checkpoint)
+    ):
         project, written = create_with_cell(folder, cell, store=store)
-    elif datasets and not cell:
+    elif datasets and not (cell or env):
         origin = origin_from_pairs(pairs or [])
         policy = DeployedPolicy(checkpoint) if checkpoint else None
         sight = partial(encoder_for, datasets[0], mapping, encoder, camera, encoder_size)
@@ -75,8 +92,8 @@ def init(
         )
     else:
         raise InputError(
-            "Give either --cell NAME_OR_FILE or --from DATASET. --policy, --set and --encoder go "
-            "with --from."
+            "Give either --cell NAME_OR_FILE, --env ENV or --from DATASET. --policy, --set and "
+            "--encoder go with --from."
         )
     pending, there = [one.delivery for one in recordings], f"--project {shlex.quote(str(folder))}"
 
@@ -88,7 +105,7 @@ def init(
         yours = f"Make {written[0].name} your own" if written else "Look over its flywheel.yaml"
         out.print(f"Started the project in {project.folder}. {yours}, then:")
         own_cell = cell and cell.endswith(".py") and ":" not in cell
-        command = "check --update" if written else "check" if own_cell else "advance"
+        command = "check --update" if written else "check" if own_cell or env else "advance"
         out.print(f"  flywheel {command} {there}")
 
     plain: dict[str, Any] = {"project": str(project.folder), "written": list(map(str, written))}

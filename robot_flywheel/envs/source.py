@@ -33,8 +33,8 @@ class EnvSource(NamedTuple):
             if name.endswith(".py"):
                 raise InputError(f"{name} names no function. Write it as {name}:FUNCTION.")
             if place := file_of(name):
-                if not (file := folder / place).is_file():
-                    raise InputError(f"{file.resolve()} does not exist. Check the path.")
+                if not (file := (folder / place).resolve()).is_file():
+                    raise InputError(f"{file} does not exist. Check the path.")
                 files[place] = file.read_text("utf-8-sig")
         return cls(env, expert, python, folder.resolve(), tuple(files.items()), copies)
 

@@ -32,7 +32,6 @@ def test_the_dobot_set_goes_from_init_to_a_verdict(data, tmp_path, prefect_serve
     trained = advance_project(folder)
     assert (trained.episodes, trained.waiting_for, trained.production) == (81, "trials", None)
     holdout = next(line.metrics for line in trained.stages if line.stage == "holdout")
-    print(holdout)  # docs/results.md quotes it
     assert holdout["episodes"] == 7  # the last eight, less the one labelled a failure
     assert holdout["candidate_error"] < holdout["mean_action_error"]
     assert holdout["candidate_chunk_error"] < holdout["repeat_last_action_chunk_error"]

@@ -16,6 +16,7 @@ from robot_flywheel.envs.source import EnvSource
 from robot_flywheel.envs.spaces import Spaces
 from robot_flywheel.episodes.episode import Episode, Floats, Pictures
 from robot_flywheel.episodes.policy import Policy
+from robot_flywheel.robot.adapter import AdapterPolicy
 from robot_flywheel.sim.cell import Attempt
 from robot_flywheel.sim.distortion import Distortion
 from robot_flywheel.sim.scenes import Scenes
@@ -56,12 +57,15 @@ class EnvRun:
         waiting, live = deque(range(len(scenes))), dict[int, _Episode]()
         seen = np.zeros((rows, spaces.width), np.float32)
         commands, confidence = np.zeros((rows, len(spaces.low)), np.float32), np.ones(rows)
+        # LeRobot's policies batch only rows that began together, which costs a fifth as much.
+        together = isinstance(policy, AdapterPolicy)
         if policy:
             policy.reset(np.ones(rows, bool))
         while waiting or live:
             running = [row in live for row in range(rows)]
             starts: list[Start | None] = [None] * rows
-            for row in [row for row in range(rows) if row not in live][: len(waiting)]:
+            free = [] if together and live else [row for row in range(rows) if row not in live]
+            for row in free[: len(waiting)]:
                 live[row] = _Episode(self, spaces, scenes, waiting.popleft())
                 starts[row] = live[row].start
             step = worker.step(commands, running, starts, advise=self.driver is not None)

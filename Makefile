@@ -5,10 +5,13 @@ VERSION = $(shell $(BIN)/python -c "import sysconfig; print(sysconfig.get_python
 TIMM := $(CURDIR)/.cache/timm
 WITH_TIMM = PYTHONPATH="$(TIMM)/lib/python$(VERSION)/site-packages" LD_LIBRARY_PATH="$(TIMM)/lib"
 
-.PHONY: demo test lint test-camera test-pretrained test-packaging test-s3 test-browser test-studio test-crashes test-slow test-lerobot test-cut docs lock
+.PHONY: demo benchmark test lint test-camera test-pretrained test-packaging test-s3 test-browser test-studio test-crashes test-slow test-lerobot test-cut docs lock
 
 demo: $(INSTALLED)
 	$(BIN)/flywheel demo
+
+benchmark: $(INSTALLED) .cache/metaworld/.installed
+	$(BIN)/python -m benchmarks.rivals .cache/benchmark --python "$(CURDIR)/.cache/metaworld/bin/python"
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
@@ -51,6 +54,12 @@ test-cut: $(INSTALLED) .cache/lerobot/.installed
 
 .cache/seaweedfs/bin/weed:
 	micromamba create --yes --quiet --prefix "$(CURDIR)/.cache/seaweedfs" --channel conda-forge seaweedfs
+
+# Meta-World pins an older MuJoCo than ours.
+.cache/metaworld/.installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet metaworld==3.1.2 gymnasium==1.4.0
+	touch $@
 
 # Label Studio pins hundreds of packages, so it has an environment of its own.
 .cache/label-studio/.installed:

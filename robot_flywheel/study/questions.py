@@ -16,8 +16,8 @@ _REAL_ONLY: Sections = {"finetune": {"real_fraction": 1}, "pretrain": {"episodes
 _UNCHECKED: Sections = {
     "labels": {"experts": [], "overlap_share": 0, "min_agreement": 0, "pause_evidence": 1e9}
 }
-_CHECKING = 1.25
-"""Labels delivered for each one budgeted, with second opinions and the expert's checks."""
+_CHECKING = 0.95
+"""Labels delivered for each one budgeted. Known outcomes need none, and some get two."""
 
 
 def uncalibrated(settings: Settings) -> Sections:

@@ -6,12 +6,11 @@ from multiprocessing import get_context
 from pathlib import Path
 
 from robot_flywheel import __version__, progress
-from robot_flywheel.cells.registry import cell_class, is_file
+from robot_flywheel.cells.registry import is_file
 from robot_flywheel.config.settings import Settings
 from robot_flywheel.demo.demo import Setup, demo_settings
 from robot_flywheel.errors import InputError
 from robot_flywheel.schema import validate
-from robot_flywheel.sim.cell import Cell
 from robot_flywheel.sim_site.description import SiteDescription
 from robot_flywheel.simulators.cluster import has_cluster, on_workers
 from robot_flywheel.state.project import fingerprint
@@ -30,8 +29,8 @@ _RUNS_FOLDER = "courses"
 
 class Study:
     def __init__(self, folder: Path, site: SiteDescription, quick: bool, workers: int) -> None:
-        if cell_class(site.cell).expert is Cell.expert:
-            raise InputError("A study needs a cell with an expert, for its operators to drive as.")
+        if not site.cell_in(1).has_expert:
+            raise InputError("A study needs an expert, for its operators to drive as.")
         self.folder, self.site, self.quick, self.workers = folder.resolve(), site, quick, workers
         in_use = folder.is_file() or (folder.exists() and any(folder.iterdir()))
         if in_use and not (folder / _RUNS_FOLDER).is_dir():
@@ -79,11 +78,17 @@ class Study:
             runs.setdefault(name, []).append(strategy_run)
         return runs
 
+    def project_of(self, strategy: Strategy, seed: int) -> Path:
+        """The folder in which that run was played."""
+        root = self.folder / _RUNS_FOLDER
+        return root / Job(root, self._setup(seed), strategy).key
+
     def _refuse_other_defaults(self) -> None:
         """Saved runs are identified by the settings that they change, so the defaults must not
         vary.
         """
-        cell = Path(self.site.cell).read_text() if is_file(self.site.cell) else ""
+        name = self.site.cell or ""
+        cell = Path(name).read_text() if is_file(name) else ""
         now = fingerprint([self.settings.model_dump_json(), __version__, cell])
         mark = (
             self.folder
@@ -127,7 +132,7 @@ class Study:
         return Setup(seed=seed, quick=self.quick, site=self.site)
 
     def _mirror(self, job: Job, strategy_run: StrategyRun) -> None:
-        params = {"seed": job.setup.seed, "cell": self.site.cell, "quick": self.quick}
+        params = {"seed": job.setup.seed, "cell": self.site.simulation["cell"], "quick": self.quick}
         params |= job.strategy.method.model_dump(mode="json")
         steps = {number: step.model_dump() for number, step in enumerate(strategy_run.steps)}
         self.log.course(job.file, job.strategy.name, params, steps)

@@ -1,6 +1,7 @@
 """A strategy, and its results on one seed."""
 
 from collections.abc import Mapping
+from operator import not_
 from typing import Any, Literal, TypeAlias
 
 from pydantic import Field
@@ -23,6 +24,9 @@ class Method(Frozen):
     supervised_minutes: float = Field(
         0, description="If any, there is no triage: operators watch ordinary work for this long."
     )
+    gated: bool = Field(
+        False, exclude_if=not_, description="If not, every candidate goes to production."
+    )
 
 
 class Strategy(Frozen):
@@ -40,6 +44,7 @@ class Step(Frozen):
     corrections: int = 0
     human_minutes: float = 0
     cpu_s: float = 0
+    conclusion: str | None = Field(None, description="Of the cycle that led to it.")
 
 
 class StrategyRun(Frozen):

@@ -6,7 +6,9 @@ from robot_flywheel.catalogue.production import CORRECTION_MINUTES, TRIAL_MINUTE
 from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.demo.demo import Setup
 from robot_flywheel.demo.ungated import UngatedDemo, skipped
+from robot_flywheel.orchestration.session import task_of
 from robot_flywheel.sim_site.description import SiteDescription
+from robot_flywheel.state.record import STAGES
 from robot_flywheel.study.strategy import Method
 
 NOISY_ERROR_RATE, BIASED_EFFORT = 0.45, 0.4
@@ -16,6 +18,8 @@ class StrategyDemo(UngatedDemo):
     def __init__(self, folder: Path, setup: Setup, method: Method) -> None:
         super().__init__(folder, setup)
         self.method, self.setup = method, setup.but(site=_with_people(setup.site, method))
+        if method.gated:
+            self.stages = {stage: task_of(stage).fn for stage in STAGES}
         if method.supervised_minutes:
             self.stages = self.stages | {"triage": skipped}
         if method.supervised_minutes or not method.checks:
@@ -38,7 +42,8 @@ class StrategyDemo(UngatedDemo):
         table = ProjectData(self.project, record).catalogue.table
         watched = table[table["purpose"].eq("correction") & table["cycle"].eq(number)]
         driven = int(watched["takeover_frames"].gt(0).sum())
-        return len(watched), driven * CORRECTION_MINUTES + (len(watched) - driven) * TRIAL_MINUTES
+        stood_by = len(watched) - driven + cycle.metrics["supervised_trials"]
+        return len(watched), driven * CORRECTION_MINUTES + stood_by * TRIAL_MINUTES
 
 
 def _with_people(site: SiteDescription, method: Method) -> SiteDescription:

@@ -85,13 +85,16 @@ def _step(job: Job, earlier: tuple[Step, ...]) -> Step:
         corrections=last.corrections + corrections,
         human_minutes=last.human_minutes + minutes,
         cpu_s=last.cpu_s + demo.learning_cpu_s,
+        conclusion=demo.project.record().cycles[number - 1].conclusion,
     )
 
 
 def _success(demo: StrategyDemo, after: int, quarter: int) -> float:
     cycle = demo.project.record().cycles[max(after - 1, 0)]
-    release = (after and cycle.conclusion == "promoted" and cycle.candidate) or cycle.incumbent
+    release = (after and cycle.deploys and cycle.candidate) or cycle.incumbent
     scenes = TRUE_SCENES // 4 if demo.setup.quick else TRUE_SCENES
+    if demo.setup.site.cell is None:  # an environment is slow, and its site never changes
+        scenes, quarter = scenes // 2, 1
     return demo.site(quarter).true_success(str(release), scenes)
 
 

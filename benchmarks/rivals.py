@@ -1,0 +1,158 @@
+"""The default against HG-DAgger, IWR and Sirius on Meta-World, through the gate. All simulated.
+
+    python -m benchmarks.rivals FOLDER --python PYTHON_WITH_METAWORLD [--seeds 5]
+
+It resumes. After each seed it writes results.md and results.png in FOLDER, over the seeds so far.
+
+Every method has the same network, first policy, simulated data, operators and gate. The default
+keeps all of its settings. A rival needs no labels, so its operators stand by ordinary work for the
+minutes that the default spent on labels and corrections. Its real share is the best of three after
+one cycle of pick-place, on a seed that is not reported.
+"""
+
+import argparse
+import io
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from robot_flywheel.catalogue.production import TRIAL_MINUTES
+from robot_flywheel.sim.rollout import cores
+from robot_flywheel.sim_site.description import load_site
+from robot_flywheel.state.project import Project
+from robot_flywheel.study.findings import estimate
+from robot_flywheel.study.questions import FRACTIONS, PUBLISHED
+from robot_flywheel.study.run import TUNING_SEED, Study
+from robot_flywheel.study.strategy import Method, Strategy, StrategyRun
+
+TASKS = ("pick-place", "peg-insert-side", "coffee-pull")
+SOUND = "hammer"
+"""At a site with no fault, where the gate should promote nothing."""
+CYCLES, TARGET = 3, 0.9
+DEFAULT = Strategy(name="the default", method=Method(gated=True), cycles=CYCLES)
+COLOURS = {DEFAULT.name: "#0072b2", "HG-DAgger": "#d55e00", "IWR": "#009e73", "Sirius": "#cc79a7"}
+ENVS = Path(__file__).with_name("metaworld_tasks.py").resolve()
+Results = Mapping[str, Mapping[str, Sequence[StrategyRun]]]
+"""By task, method and seed."""
+
+
+def study_of(task: str, given: argparse.Namespace) -> Study:
+    function = f"{ENVS}:{task.replace('-', '_')}"
+    env = {"cell": f"gymnasium:{function}", "expert": f"{function}_expert", "python": given.python}
+    site = load_site(given.sites / f"metaworld-{TASKS[0] if task == SOUND else task}.yaml", env)
+    site = site.but(faults={}) if task == SOUND else site
+    return Study(given.folder / task, site, given.quick, given.workers)
+
+
+def rival(name: str, real_fraction: float, minutes: float, gated: bool) -> Strategy:
+    tuning = {"weighting": PUBLISHED[name], "real_fraction": real_fraction}
+    changes = {"finetune": tuning, "calibration": {"enabled": False}}
+    method = Method(then=changes, supervised_minutes=minutes, gated=gated)
+    if gated:
+        return Strategy(name=name, method=method, cycles=CYCLES)
+    return Strategy(name=f"{name}, {real_fraction:g} real", method=method, cycles=1)
+
+
+def teaching_minutes(study: Study, seed: int) -> int:
+    """What the default spent in a cycle of that seed, without its trials. Rounded up."""
+    study.compare([DEFAULT], [seed])
+    cycles = Project(study.project_of(DEFAULT, seed)).record().cycles
+    spent = [
+        c.metrics["human_minutes"] - TRIAL_MINUTES * c.metrics["supervised_trials"] for c in cycles
+    ]
+    return math.ceil(sum(spent) / len(spent))
+
+
+def tuned_fractions(study: Study, minutes: int) -> dict[str, float]:
+    tried = {(n, one): rival(n, one, minutes, gated=False) for n in PUBLISHED for one in FRACTIONS}
+    runs = study.compare(list(tried.values()), [TUNING_SEED])
+    success = {key: runs[one.name][0].steps[1].success for key, one in tried.items()}
+    return {name: max(FRACTIONS, key=lambda one: success[name, one]) for name in PUBLISHED}
+
+
+def minutes_to_target(run: StrategyRun) -> float:
+    return next((step.human_minutes for step in run.steps if step.success >= TARGET), math.inf)
+
+
+def table(results: Results) -> str:
+    heading = ["task", "method", "seeds", "start", *(f"cycle {n + 1}" for n in range(CYCLES))]
+    heading += ["points behind the default", f"minutes to {TARGET:.0%}", "promotions"]
+    rows = [heading, ["---"] * len(heading)]
+    for task, methods in results.items():
+        for name, runs in methods.items():
+            rates = 100 * np.array([[step.success for step in run.steps] for run in runs])
+            ours = [100 * run.steps[-1].success for run in methods[DEFAULT.name]]
+            gap = estimate(np.subtract(ours[: len(runs)], rates[:, -1]))
+            behind = f"{gap.value:+.1f}"
+            behind += "" if gap.low is None else f" ({gap.low:+.1f} to {gap.high:+.1f})"
+            minutes = median(map(minutes_to_target, runs))
+            promoted = sum(step.conclusion == "promoted" for run in runs for step in run.steps)
+            rows.append(
+                [
+                    *(task, name, str(len(runs))),
+                    *(f"{one:.1f}%" for one in np.median(rates, axis=0)),
+                    "" if name == DEFAULT.name else behind,
+                    f"{minutes:.0f}" if minutes < math.inf else "not reached",
+                    f"{promoted} of {CYCLES * len(runs)}",
+                ]
+            )
+    lines = "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    return f"Simulated. Medians, and the mean gap with its 95% interval.\n\n{lines}"
+
+
+def chart(results: Results) -> bytes:
+    tasks = [task for task in results if task != SOUND]
+    figure = Figure((3.2 * len(tasks) + 0.6, 3.4), layout="constrained")
+    (panels,) = figure.subplots(1, len(tasks), sharey=True, squeeze=False)
+    for axes, task in zip(panels, tasks, strict=True):
+        for name, runs in reversed(list(results[task].items())):
+            rates = 100 * np.array([[step.success for step in run.steps] for run in runs])
+            style = {"color": COLOURS[name], "linewidth": 2.4 if name == DEFAULT.name else 1.2}
+            axes.plot(np.median(rates, axis=0), marker="o", markersize=4, label=name, **style)
+            low, high = rates.min(axis=0), rates.max(axis=0)
+            axes.fill_between(range(CYCLES + 1), low, high, color=COLOURS[name], alpha=0.1, lw=0)
+        axes.set(title=task, xlabel="Cycles", xticks=range(CYCLES + 1))
+        axes.spines[["top", "right"]].set_visible(False)
+    panels[0].set_ylabel("True success, %")
+    panels[0].legend(frameon=False, fontsize=8, reverse=True)
+    figure.suptitle("Meta-World at simulated sites: medians and ranges over seeds", fontsize=11)
+    figure.savefig(sink := io.BytesIO(), format="png", dpi=130)
+    return sink.getvalue()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--python", help="The interpreter that has Meta-World.")
+    parser.add_argument("--sites", type=Path, default=Path("../shared/sites"))
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--tasks", nargs="+", default=[*TASKS, SOUND])
+    parser.add_argument("--rivals", nargs="*", default=list(PUBLISHED), choices=list(PUBLISHED))
+    parser.add_argument("--workers", type=int, default=cores())
+    parser.add_argument("--quick", action="store_true", help="Small cycles, to try it out.")
+    given = parser.parse_args()
+    studies = {task: study_of(task, given) for task in given.tasks}
+    results: dict[str, dict[str, list[StrategyRun]]] = defaultdict(lambda: defaultdict(list))
+    if given.rivals:
+        first = study_of(TASKS[0], given)
+        fractions = tuned_fractions(first, teaching_minutes(first, 0))
+        print(f"The rivals' real shares: {fractions}")
+    for seed in range(given.seeds):
+        for task, study in studies.items():
+            minutes, names = teaching_minutes(study, seed), [] if task == SOUND else given.rivals
+            others = [rival(name, fractions[name], minutes, gated=True) for name in names]
+            for name, (run,) in study.compare([DEFAULT, *others], [seed]).items():
+                results[task][name].append(run)
+        (given.folder / "results.md").write_text(table(results))
+        if results.keys() - {SOUND}:
+            (given.folder / "results.png").write_bytes(chart(results))
+    print(table(results))
+
+
+if __name__ == "__main__":
+    main()

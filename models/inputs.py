@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from robot_flywheel.robot.adapter import AdapterError, CannotRun
+from robot_flywheel.adapters.lerobot_checkpoint import Checkpoint
+from robot_flywheel.robot.adapter import AdapterError, CannotRun, lerobot_adapter
 from robot_flywheel.robot.release import Release
 
 
@@ -15,9 +16,16 @@ class Inputs(NamedTuple):
 
 def inputs_of(release: Release) -> Inputs | None:
     """As its adapter gives them. A broken adapter is left for the checks to report."""
-    if release.manifest.kind == "outside":
-        with suppress(CannotRun, AdapterError), release.adapted(real=True) as policy:
-            return Inputs(policy.inputs, policy.cameras)
+    if release.manifest.kind != "outside" or not (adapter := release.adapter):
+        return None
+    if (
+        adapter.command[-1] == lerobot_adapter().command[-1]
+    ):  # which would spend seconds to say the same
+        with suppress(ValueError):
+            checkpoint = Checkpoint(release.unpack(adapter.checkpoints))
+            return Inputs(tuple(checkpoint.channels), tuple(checkpoint.cameras))
+    with suppress(CannotRun, AdapterError), release.adapted(real=True) as policy:
+        return Inputs(policy.inputs, policy.cameras)
     return None
 
 

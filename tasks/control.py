@@ -11,7 +11,7 @@ from robot_flywheel.gate.control import (
     train_control,
 )
 from robot_flywheel.gate.encoder_control import against_plain_encoder
-from robot_flywheel.gate.holdout import NO_HOLDOUT, errors_result, load_holdout, replayable
+from robot_flywheel.gate.holdout import errors_result, load_holdout, no_holdout, replayable
 from robot_flywheel.models.release import workspace
 from robot_flywheel.models.trainer import TrainingFailed
 from robot_flywheel.stage.context import Context
@@ -47,7 +47,7 @@ def _without_new_data(context: Context) -> Result:
     try:
         repeatable_trainer(context)
         if (loaded := load_holdout(context)) is None:
-            return NO_HOLDOUT
+            return no_holdout(context)
         with replaying(context, candidate=context.candidate) as replayer:
             holdout, _ = replayable(loaded[0], replayer)
         if len(holdout.episodes) < 2:

@@ -1,6 +1,10 @@
 """The third check: the candidate follows people on real episodes that it never saw."""
 
-from robot_flywheel.gate.holdout import NO_HOLDOUT, errors_result, without_corrections
+from robot_flywheel.gate.holdout import (
+    errors_result,
+    no_holdout,
+    without_corrections,
+)
 from robot_flywheel.gate.holdout_check import compare_on_holdout
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.task import stage_task
@@ -19,7 +23,7 @@ def check_on_holdout(context: Context) -> Result:
     if not context.settings.evaluation.holdout.enabled:
         return Result("skipped", "evaluation.holdout.enabled is off.", code="disabled")
     if (found := compare_on_holdout(context)) is None:
-        return NO_HOLDOUT
+        return no_holdout(context)
     report = found.report
     separated = " and ".join(_SEPARATED_BY.get(way, way) for way in report.split_by)
     repeating = report.errors["repeat_last_action"]

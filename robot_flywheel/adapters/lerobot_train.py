@@ -88,8 +88,8 @@ def _continuing(start: Checkpoint) -> list[str]:
     ]
     if "pretrained_backbone_weights" in start.config:  # the checkpoint has them: download nothing
         options.append("--policy.pretrained_backbone_weights=null")
-    if size := start.training.get("batch_size"):
-        options.append(f"--batch_size={size}")
+    kept = {name: start.training.get(name) for name in ("batch_size", "num_workers")}
+    options += [f"--{name}={value}" for name, value in kept.items() if value is not None]
     if start.training.get("dataset", {}).get("image_transforms", {}).get("enable"):
         options.append("--dataset.image_transforms.enable=true")
     return options

@@ -57,9 +57,7 @@ def batch_for(
             scene=episode.origin.scene,
             guess=_guess(context, ask.guess, episode) if ask.guess else None,
             signals=episode,
-            clip=_clip(context, episode, has_picture=episode.id in pictures)
-            if ask.opinions
-            else None,
+            clip=_clip(context, episode, has_picture=episode.id in pictures),
             opinions=ask.opinions,
             picture=pictures.get(episode.id),
             points=points.get(episode.id, ()),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from robot_flywheel.annotation.requests import QualityReport
 from robot_flywheel.annotation.triage_pool import audit_figures
 from robot_flywheel.catalogue.answers import first_unused_row
+from robot_flywheel.catalogue.catalogue import SIMULATED
 from robot_flywheel.catalogue.known_outcomes import doubted, vouched_for
 from robot_flywheel.catalogue.project_data import HELD, HeldCorrections
 from robot_flywheel.catalogue.splits import is_correction
@@ -54,7 +55,7 @@ def nothing_to_learn(context: Context) -> bool:
         cycle.incumbent
         and outcomes == {"success"}
         and not cycle.stages["triage"].metrics.get("known_failures")
-        and not (is_correction(new) | new["purpose"].eq("demonstration")).any()
+        and not (is_correction(new) | new["purpose"].isin(("demonstration", SIMULATED))).any()
     )
 
 

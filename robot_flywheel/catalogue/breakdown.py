@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import Field
 
 from robot_flywheel.catalogue.attempts import Attempts
+from robot_flywheel.catalogue.kinds import stamped_days
 from robot_flywheel.catalogue.production import measured_rows
 from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.errors import InputError, choices
@@ -22,8 +23,6 @@ from robot_flywheel.store import folders
 from robot_flywheel.store.base import Store
 
 KEYS = ("task", "week", "day", "robot", "release", "condition")
-_STAMP = r"_(\d{8})_\d{6}(?!\d)"
-"""LeRobot ends a new dataset's name with the date and time."""
 
 
 class Group(Frozen):
@@ -125,11 +124,8 @@ class _Facts:
     def _days(self) -> pd.Series:
         recordings = self._table["recording"].astype("string")
         days = pd.to_datetime(self._table["day"])
-        stamps = recordings.str.extract(_STAMP, expand=False)
         days = self._filled(
-            days,
-            pd.to_datetime(stamps, format="%Y%m%d", errors="coerce"),
-            "the date in their dataset's name is used",
+            days, stamped_days(self._table), "the date in their dataset's name is used"
         )
         if days.isna().any():
             days = self._filled(

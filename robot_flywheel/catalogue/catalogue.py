@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cached_property
 from typing import Any, Final, Literal, NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from robot_flywheel.catalogue.splits import assign_splits
+from robot_flywheel.catalogue.splits import assign_splits, maybe_seen
 from robot_flywheel.config.settings import SplitSettings
 from robot_flywheel.episodes.episode import Episode, Origin, Purpose, Split, VideoRef
 from robot_flywheel.episodes.identity import KnownEpisode, content_id
@@ -123,6 +124,7 @@ class Catalogue:
         purpose: Purpose,
         splits: SplitSettings,
         afresh: bool = False,
+        registered_on: date | None = None,
     ) -> "Catalogue":
         """A catalogue that also has the episodes that this one lacks, each given its split.
 
@@ -148,9 +150,10 @@ class Catalogue:
         given.loc[no_trial, ["split", "split_by"]] = None
         table = _to_pandas(pa.concat_tables(map(_to_arrow, (old.drop(given.index[again]), given))))
         table = table.loc[old.index.append(given.index[~again])]
-        real, placed = table["world"].ne(SIMULATED), ["split", "split_by"]
-        table.loc[real, placed] = assign_splits(table[real], splits)[placed]
-        table.loc[~real, placed] = "training", "block"
+        real, seen = table["world"].ne(SIMULATED), maybe_seen(table, registered_on)
+        judges, placed = real & ~seen, ["split", "split_by"]
+        table.loc[judges, placed] = assign_splits(table[judges], splits)[placed]
+        table.loc[~real | (seen & table["split"].isna()), placed] = "training", "block"
         return replace(self, table=table)
 
     def withdraw(self, ids: Collection[str]) -> "Catalogue":

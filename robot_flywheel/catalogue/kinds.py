@@ -45,6 +45,12 @@ def facts_of(table: pd.DataFrame) -> list[Facts]:
     return [found[row] for row in rows]
 
 
+def stamped_days(table: pd.DataFrame) -> pd.Series:
+    """For each row, the date with which LeRobot ended its dataset's name, if there is one."""
+    stamps = table["recording"].astype("string").str.extract(r"_(\d{8})_\d{6}(?!\d)", expand=False)
+    return pd.to_datetime(stamps, format="%Y%m%d", errors="coerce")
+
+
 def _stated(task: str, conditions: str) -> frozenset[Fact]:
     pairs = [("task", task), *json.loads(conditions).items()]
     return frozenset((slice_name(name), slice_name(value)) for name, value in pairs if value)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from robot_flywheel.catalogue.answers import corrections_in
 from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.outcomes.estimate import Flag, Labelled, estimate_rate
 from robot_flywheel.outcomes.rate import Success
@@ -158,10 +159,10 @@ def rate_figures(name: str, rate: Rate | None) -> dict[str, float]:
     return {f"{name}_{part}": value for part, value in parts.items()}
 
 
-def effort_figures(table: pd.DataFrame, cycle: Cycle, now: Data) -> dict[str, float]:
+def effort_figures(data: ProjectData, cycle: Cycle, now: Data) -> dict[str, float]:
     """Everything that people delivered since the last cycle closed."""
     labels = max(now.judgements - cycle.before.judgements, 0)  # some may have been deleted
-    corrections = int(table["purpose"].iloc[cycle.before.episodes :].eq("correction").sum())
+    corrections = len(corrections_in(data, cycle.before.episodes))
     trials = sum(stage.metrics.get("trials_run", 0) for stage in cycle.stages.values())
     minutes = labels * LABEL_MINUTES + corrections * CORRECTION_MINUTES + trials * TRIAL_MINUTES
     return {

@@ -10,13 +10,14 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import date
 from functools import cache
 from itertools import compress
 from typing import TypeAlias, TypeVar
 
 import pandas as pd
 
-from robot_flywheel.catalogue.kinds import Fact, Facts, facts_of
+from robot_flywheel.catalogue.kinds import Fact, Facts, facts_of, stamped_days
 from robot_flywheel.config.settings import SplitSettings
 from robot_flywheel.episodes.episode import Split
 
@@ -70,6 +71,17 @@ def is_correction(table: pd.DataFrame) -> pd.Series:
     """Recorded as one, or production in which a person took over."""
     taken_over = table["purpose"].eq("production") & table["takeover_frames"].gt(0)
     return table["purpose"].eq("correction") | taken_over
+
+
+def maybe_seen(table: pd.DataFrame, registered_on: date | None) -> pd.Series:
+    """The demonstrations that are not known to be later than a registered checkpoint.
+
+    Nothing lists what trained it, and on what it has memorised it would beat a better policy.
+    """
+    if registered_on is None:
+        return pd.Series(False, table.index)
+    days = pd.to_datetime(table["day"]).fillna(stamped_days(table))
+    return table["purpose"].eq("demonstration") & ~days.gt(pd.Timestamp(registered_on))
 
 
 def _rows(table: pd.DataFrame) -> list[_Row]:

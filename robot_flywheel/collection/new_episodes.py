@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from robot_flywheel.catalogue.answers import first_unused_row
+from robot_flywheel.catalogue.catalogue import SIMULATED
 from robot_flywheel.catalogue.production import measured_rows
 from robot_flywheel.charts.plot import Plot, Series
 from robot_flywheel.episodes.coverage import Coverage, coverage
@@ -58,7 +59,8 @@ def new_episodes(context: Context) -> NewEpisodes:
     later = table.iloc[slice(*rows)]
     # Corrections that the last cycle trained with were its answers.
     unused = later.index.isin(table.index[first_unused_row(context.record) :])
-    taught = later["purpose"].eq("demonstration") | (later["purpose"].eq("correction") & unused)
+    taught = later["purpose"].isin(("demonstration", SIMULATED))
+    taught |= later["purpose"].eq("correction") & unused
     new = later[taught | later.index.isin(measured_rows(table, cycle.but(rows=rows)).index)]
     others = later["purpose"].eq("production") & ~later["canary"] & ~later.index.isin(new.index)
     return NewEpisodes(rows, new, int(others.sum()))

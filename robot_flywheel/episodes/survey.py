@@ -48,6 +48,14 @@ class Survey:
         self.takeover_frames += int(episode.takeover.sum())
         self.has_confidence |= episode.confidence is not None
 
+    def __add__(self, other: "Survey") -> "Survey":
+        counts = vars(self).keys() - {"sizes", "has_confidence"}
+        return Survey(
+            sizes=other.sizes | self.sizes,
+            has_confidence=self.has_confidence or other.has_confidence,
+            **{name: getattr(self, name) + getattr(other, name) for name in counts},
+        )
+
     def describe(self) -> list[str]:
         """Lines for a person."""
         lines = ["Cameras" if self.cameras else "Cameras: none"]

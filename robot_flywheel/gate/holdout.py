@@ -1,11 +1,12 @@
 """The held-out episodes on which policies' actions are compared with people's."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from robot_flywheel.catalogue.project_data import ProjectData
-from robot_flywheel.catalogue.splits import SCARCE_CORRECTIONS, is_correction
+from robot_flywheel.catalogue.splits import SCARCE_CORRECTIONS, is_correction, maybe_seen
 from robot_flywheel.episodes.episode import Episode, Floats, Mask
 from robot_flywheel.episodes.tasks import metric_name
 from robot_flywheel.evaluation.holdout import (
@@ -22,11 +23,6 @@ from robot_flywheel.state.transitions import Result
 from robot_flywheel.training_set.sample_weights import human_frames
 
 _ALL_TRAIN = f"Corrections all train until {SCARCE_CORRECTIONS} episodes have one."
-NO_HOLDOUT = Result(
-    "skipped",
-    f"The holdout has no demonstration or correction to compare with. {_ALL_TRAIN}",
-    code="no data",
-)
 ERROR_AXIS = "RMS error / the action's spread"
 _MOST_FOR_SCALE = 500
 
@@ -34,13 +30,22 @@ _MOST_FOR_SCALE = 500
 def load_holdout(context: Context) -> tuple[Holdout, Floats] | None:
     """With the mean action. That and the scale come from the training split."""
     data, fps = context.data, context.settings.channels.fps
-    if not (scored := human_frames(data.catalogue.view("holdout"), data.consensus, fps)):
+    view = data.catalogue.view("holdout")
+    unseen = replace(view, table=view.table[~maybe_seen(view.table, context.record.registered_on)])
+    if not (scored := human_frames(unseen, data.consensus, fps)):
         return None
     taught = driven_in_training(context) or scored
     mean = np.concatenate([one.action[frames] for one, frames in taught.items()]).mean(axis=0)
     # Of whole episodes: late in one, an element's spread may be only the tremor of a hand.
     scale = spread_of(np.concatenate([one.action for one in taught]))
     return Holdout(list(scored), list(scored.values()), scale), mean
+
+
+def no_holdout(context: Context) -> Result:
+    lacking = "The holdout has no demonstration or correction to compare with."
+    if maybe_seen(context.data.catalogue.table, context.record.registered_on).any():
+        lacking += " Demonstrations that may have trained the registered checkpoint cannot judge."
+    return Result("skipped", f"{lacking} {_ALL_TRAIN}", code="no data")
 
 
 def without_corrections(context: Context) -> str:

@@ -35,7 +35,7 @@ def send(context: Context, plan: TrialPlan, summary: str) -> Result:
         "waiting",
         summary,
         code="needs trials",
-        action="Send results as they come: the test may stop early.",
+        action="Run `flywheel trial`, or send results as they come: the test may stop early.",
         details={"power": plan.power},
         outputs={f"{plan.name}{PLAN}": plan.model_dump_json().encode()},
         files=key_file(plan)

@@ -150,6 +150,7 @@ class RecordingsSync:
             purpose=self._settings.collect.purpose,
             splits=self._settings.collect.splits,
             afresh=True,
+            registered_on=record.registered_on,
         )
 
     def _open(self, root: str, again: bool) -> _Opened | None:

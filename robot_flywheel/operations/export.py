@@ -1,6 +1,7 @@
 """A selection of episodes, with their labels, as a LeRobot v3.0 dataset."""
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -21,6 +22,7 @@ from robot_flywheel.simulators.rollouts import roll_out
 from robot_flywheel.simulators.simulator import open_simulator
 from robot_flywheel.state.project import Project
 from robot_flywheel.store.base import Store
+from robot_flywheel.store.url import open_store
 
 LABELS_FILE = "labels.json"
 _FACTS = (
@@ -76,15 +78,38 @@ def _listed(text: str, known: Sequence[str]) -> list[str]:
 def export_real(project: Project, target: Store, conditions: Sequence[str]) -> dict[str, Any]:
     data = ProjectData(project, project.record())
     ids = selected(data, conditions)
-    split = data.catalogue.table["split"]
+    table = data.catalogue.table
     barred = {one for one, label in data.consensus.items() if label.exclude}
-    facts = [
-        _described(one, data.review.consensus.get(one))
-        | {"split": split[one], "exclude": one in barred}
-        for one in ids
-    ]
-    episodes = Streamed(partial(data.catalogue.stream, ids))
-    return _write(project, target, episodes, int(data.catalogue.table["frames"][ids].sum()), facts)
+
+    def write(store: Store, own: list[str]) -> dict[str, Any]:
+        facts = [
+            _described(one, data.review.consensus.get(one))
+            | {"split": table["split"][one], "exclude": one in barred}
+            for one in own
+        ]
+        episodes = Streamed(partial(data.catalogue.stream, own))
+        return _write(project, store, episodes, int(table["frames"][own].sum()), facts)
+
+    most, *others = _by_cameras(table["videos"][ids])
+    done = write(target, most) | {"others": []}
+    for number, own in enumerate(others, 1):
+        other = write(open_store(target.locate(f"other-cameras-{number}")), own)
+        cameras = " and ".join(other["cameras"]) or "no camera"
+        done["warnings"] += [
+            f"{len(own):,} more episodes have video from {cameras}. "
+            f"LeRobot needs the same cameras throughout, so they are in {other['dataset']}.",
+            *other.pop("warnings"),
+        ]
+        done["others"].append(other)
+    return done
+
+
+def _by_cameras(videos: pd.Series) -> list[list[str]]:
+    """The episodes of each set of cameras, the largest group first."""
+    groups = defaultdict(list)
+    for episode, refs in zip(videos.index, videos, strict=True):
+        groups[frozenset(json.loads(refs))].append(episode)
+    return [groups[one] for one in sorted(groups, key=lambda one: (-len(groups[one]), -len(one)))]
 
 
 def export_simulated(project: Project, target: Store, count: int) -> dict[str, Any]:

@@ -84,7 +84,9 @@ class DeployedPolicy:
         """Sections of flywheel.yaml. Fine-tuning takes a fifth of the steps that trained it."""
         trained = self.checkpoint.training.get("steps") or 5 * _MOST_STEPS
         steps = min(max(trained // 5, _FEWEST_STEPS), trained, _MOST_STEPS)
-        return {"outside": self._outside(), "finetune": {"steps": steps}}
+        # lerobot-rollout runs one checkpoint, so a canary would wait for episodes that never come.
+        gate = {"max_canary_pairs": 0}
+        return {"outside": self._outside(), "finetune": {"steps": steps}, "evaluation": gate}
 
     def tried(self, channels: Channels, job: str) -> str:
         """Load it, which takes a step. Returns what was found, as a sentence."""

@@ -3,6 +3,8 @@
 docs/policy.md states the protocol, and `adapters/serve.py` is its other end.
 """
 
+import os
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -10,6 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from robot_flywheel import adapters
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Mask
 from robot_flywheel.episodes.policy import TASK, Decision
@@ -42,6 +45,12 @@ class Adapter(NamedTuple):
     @property
     def log(self) -> Path:
         return self.folder.absolute() / ".flywheel" / "logs" / "adapter.log"
+
+
+def lerobot_adapter(python: str | None = None) -> Adapter:
+    """For any LeRobot checkpoint. Like `init`, it looks at LEROBOT_PYTHON, then at this Python."""
+    python = os.path.expanduser(python or os.environ.get("LEROBOT_PYTHON") or sys.executable)
+    return Adapter((python, *(f"{adapters.FOLDER}/{one}.py" for one in ("serve", "lerobot_act"))))
 
 
 class AdapterPolicy:
@@ -78,6 +87,11 @@ class AdapterPolicy:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @property
+    def is_open(self) -> bool:
+        """False once it has been closed, or has failed."""
+        return self._pipe.is_open
 
     def close(self) -> None:
         self._pipe.close()

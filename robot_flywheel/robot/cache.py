@@ -13,6 +13,7 @@ import numpy as np
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.robot import disk
+from robot_flywheel.robot.adapter import Adapter, AdapterPolicy
 from robot_flywheel.robot.image_encoder import CameraPolicy
 from robot_flywheel.robot.periodic import log
 from robot_flywheel.robot.release import CHECKPOINT, MANIFEST, Manifest, Release, load_release
@@ -27,11 +28,16 @@ RELEASES_KEPT = 4
 
 
 class Ready(NamedTuple):
-    """Either a policy or a checkpoint's folder."""
+    """A checkpoint's folder has a policy too if the robot has an adapter."""
 
     manifest: Manifest
-    policy: OnnxPolicy | CameraPolicy | None
+    policy: OnnxPolicy | CameraPolicy | AdapterPolicy | None
     checkpoint: Path | None
+
+    @property
+    def can_run(self) -> bool:
+        """If not, its adapter has failed, and it is loaded again."""
+        return not isinstance(self.policy, AdapterPolicy) or self.policy.is_open
 
 
 class _Offered(Frozen):
@@ -42,8 +48,11 @@ class _Offered(Frozen):
 class Cache:
     """`channels` are what the robot's program offers: by default, its first release's."""
 
-    def __init__(self, store: Store, folder: Path, channels: Channels | None) -> None:
+    def __init__(
+        self, store: Store, folder: Path, channels: Channels | None, adapter: Adapter | None
+    ) -> None:
         self._store, self._folder, self._channels = store, folder / "cache", channels
+        self._adapter = adapter
         self._pin = folder / "channels.json"
         self._ready: dict[tuple[str, str], Ready] = {}
         self._installing = threading.Lock()  # never held while the store is asked
@@ -74,7 +83,7 @@ class Cache:
 
     def kept(self, version: str, digest: str | None) -> Ready:
         """Without the store, or `Missing`. With no digest, the copy that was loaded last."""
-        if digest and (ready := self._ready.get((version, digest))):
+        if digest and (ready := self._ready.get((version, digest))) and ready.can_run:
             return ready
         for place in self._places():
             whole = (place / folders.RELEASES / version / MANIFEST).exists()
@@ -102,16 +111,28 @@ class Cache:
         manifest = release.manifest
         key = manifest.version, manifest.digest
         with self._installing:
-            if key not in self._ready:
+            if key not in self._ready or not self._ready[key].can_run:
                 self._require_channels(manifest)
-                folder = self._place(*key) / folders.RELEASES / manifest.version / CHECKPOINT
                 outside = manifest.kind == "outside"
-                self._ready[key] = Ready(manifest, None, folder) if outside else _tried(release)
+                self._ready[key] = self._external(manifest) if outside else _tried(release)
                 if self._channels is None:
                     self._offer(manifest.channels)
                 with suppress(OSError):
                     os.utime(self._place(*key))
             return self._ready[key]
+
+    def _external(self, manifest: Manifest) -> Ready:
+        place = self._place(manifest.version, manifest.digest)
+        folder, policy = place / folders.RELEASES / manifest.version / CHECKPOINT, None
+        if self._adapter:
+            policy = AdapterPolicy(self._adapter, folder, manifest.channels, manifest.job)
+        return Ready(manifest, policy, folder)
+
+    def close(self) -> None:
+        """End the adapters, which may hold a GPU's memory."""
+        for ready in list(self._ready.values()):
+            if isinstance(ready.policy, AdapterPolicy):
+                ready.policy.close()
 
     def _require_channels(self, manifest: Manifest) -> None:
         offered = self._channels or manifest.channels

@@ -1,6 +1,6 @@
 """Recording every camera that one episode is handed, whether or not its policy looks at it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,12 @@ from robot_flywheel.robot.video_recorder import Video, VideoRecorder
 
 
 class Cameras:
-    def __init__(self, channels: Channels, warn: WarnOnce) -> None:
+    def __init__(self, channels: Channels, warn: WarnOnce, taken: Sequence[str] = ()) -> None:
+        """`taken` are the cameras of an external policy, which its channels do not declare."""
         self._fps, self._warn = channels.fps, warn
         self._cameras = [camera.key for camera in channels.cameras]
         self._declared = {*channels.observations, *self._cameras}
+        self._cameras += taken
         self._reels: dict[str, VideoRecorder] = {}
 
     def __contains__(self, key: str) -> bool:

@@ -14,6 +14,7 @@ from robot_flywheel.episodes.episode import Episode, Origin
 from robot_flywheel.episodes.lerobot.write import write_lerobot
 from robot_flywheel.episodes.tasks import task_key
 from robot_flywheel.errors import FlywheelError, InputError
+from robot_flywheel.robot.adapter import Adapter
 from robot_flywheel.robot.cache import Ready
 from robot_flywheel.robot.disk import default_folder
 from robot_flywheel.robot.home import Home
@@ -44,6 +45,7 @@ class Robot:
 
     `folder`, on the robot's own disk, holds its releases and up to `spool_mb` of undelivered
     episodes. A release is refused unless it fits `channels`, which default to the first one's.
+    With an `adapter`, `act` runs external checkpoints too, each in a process of its own.
 
     `assign`, `release` and `deliver` are for running many episodes at once, as a simulated site
     does. They ask the store directly, and use no folder and no thread.
@@ -58,6 +60,7 @@ class Robot:
         folder: str | Path | None = None,
         channels: Channels | None = None,
         spool_mb: float = 2000,
+        adapter: Adapter | None = None,
     ) -> None:
         self.name = check_robot_name(name)
         if not spool_mb > 0:
@@ -66,7 +69,7 @@ class Robot:
         self.folder = Path(folder or default_folder(self.store, name)).expanduser().absolute()
         self.lost = 0
         """Episodes that could not be kept, because the disk or the spool was full."""
-        self._channels, self._spool_mb = channels, spool_mb
+        self._channels, self._spool_mb, self._adapter = channels, spool_mb, adapter
         self._coin = np.random.default_rng(seed)
         self._releases: dict[str, Release] = {}
         self._running: RobotSession | None = None
@@ -160,7 +163,7 @@ class Robot:
             self.close()
             home = Home(self.store, self.folder, self._warn, place)
             self._running = RobotSession(
-                self.store, self.name, home, self._channels, self._spool_mb
+                self.store, self.name, home, self._channels, self._spool_mb, self._adapter
             )
             atexit.register(self.close)
         return self._running

@@ -12,6 +12,7 @@ from robot_flywheel.episodes.channels import Camera, Channel
 from robot_flywheel.episodes.episode import SIGHT, Episode, Floats, Origin
 from robot_flywheel.episodes.policy import TASK, task_key
 from robot_flywheel.errors import FlywheelError, InputError, choices
+from robot_flywheel.robot.adapter import AdapterPolicy
 from robot_flywheel.robot.cache import Ready
 from robot_flywheel.robot.cameras import Cameras
 from robot_flywheel.robot.clock import Clock
@@ -59,13 +60,20 @@ class LiveEpisode:
         """The steps so far in which the policy's action had to be brought within the limits."""
         self._channels, self._warn = release.manifest.channels, warn
         self._limiter = Limiter(self._channels.action.names, limits)
-        self._clock, self._cameras = Clock(self._channels.fps, warn), Cameras(self._channels, warn)
-        self._name = code or origin.release
-        self._policy = release.policy and release.policy.another()
+        self._name, self._job = code or origin.release, release.manifest.job
+        policy, known = release.policy, []
+        self._taken: tuple[str, ...] = ()
+        if isinstance(policy, AdapterPolicy):
+            self._taken = policy.cameras
+        elif policy:
+            policy, known = policy.another(), policy.tasks
+        self._policy, self._held = policy, _Arrays()
+        self._clock = Clock(self._channels.fps, warn)
+        self._cameras = Cameras(self._channels, warn, self._taken)
         if self._policy:
             self._policy.reset(np.ones(1, bool))
             # In a trial, the warning would tell the operator which release is running.
-            if (known := self._policy.tasks) and not code and task_key(origin.task) not in known:
+            if known and not code and task_key(origin.task or self._job) not in known:
                 told = f"does not know the task {origin.task!r}" if origin.task else "has no task"
                 warn(
                     f"task {origin.task}",
@@ -80,9 +88,12 @@ class LiveEpisode:
 
     @property
     def task(self) -> str:
-        """The instruction that the policy is given, or "". In a trial it is the plan's."""
+        """The instruction that the policy is given and the recording has: by default, the job.
+
+        In a trial it is the plan's.
+        """
         self.task_was_read = True
-        return self.origin.task or ""
+        return self.origin.task or self._job
 
     def act(
         self,
@@ -102,12 +113,14 @@ class LiveEpisode:
         """
         if self._policy is None:
             raise InputError(
-                f"{self._name} is an external trainer's checkpoint, which `act` cannot run. Run "
-                "the folder `episode.checkpoint` yourself, and call `episode.record` at each step."
+                f"{self._name} is an external trainer's checkpoint, which `act` cannot run. Give "
+                "Robot an `adapter`, or run the folder `episode.checkpoint` yourself, and call "
+                "`episode.record` at each step."
             )
         observations = self._cameras.by_key(observations)
         given, time = self._given(observations), self._stamp(timestamp)
-        decision = self._policy.act(_batch(given) | {TASK: np.array([self.task])})
+        seen = _batch(given | self._pictures_for_adapter(observations))
+        decision = self._policy.act(seen | {TASK: np.array([self.task])})
         action, confidence = decision.action[0], float(decision.confidence[0])
         if takeover is not None:
             action = _vector(takeover, self._channels.action, "takeover")
@@ -199,6 +212,22 @@ class LiveEpisode:
         if picture is None or (camera.triggered and self._steps):
             return {}
         return {camera.key: _frame(picture, camera)}
+
+    def _pictures_for_adapter(self, observations: Mapping[str, ArrayLike]) -> _Arrays:
+        for key in self._taken:
+            if observations.get(key) is not None:
+                frame = np.array(observations[key])
+                if frame.dtype != np.uint8 or frame.shape[2:] != (3,):
+                    raise InputError(
+                        f"{key} is {frame.dtype} of shape {frame.shape}. Pass the camera's raw "
+                        "frame, as (height, width, 3) RGB uint8."
+                    )
+                self._held[key] = frame
+            elif key not in self._held:
+                raise InputError(
+                    f"{key} is missing from the episode's first step. Pass the camera's frame."
+                )
+        return self._held
 
     def _add(
         self,

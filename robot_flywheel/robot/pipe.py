@@ -51,6 +51,10 @@ class Pipe:
     def pid(self) -> int:
         return self._child.process.pid
 
+    @property
+    def is_open(self) -> bool:
+        return self._stop.alive
+
     def close(self) -> None:
         self._stop()
 

@@ -9,6 +9,7 @@ from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.robot import disk
 from robot_flywheel.robot.active_releases import ActiveReleases, ReleasePoller
+from robot_flywheel.robot.adapter import Adapter
 from robot_flywheel.robot.cache import Cache, Ready
 from robot_flywheel.robot.home import Home
 from robot_flywheel.robot.periodic import PeriodicWorker, log, why
@@ -34,7 +35,13 @@ def no_production(store: Store) -> InputError:
 
 class RobotSession:
     def __init__(
-        self, store: Store, name: str, home: Home, channels: Channels | None, spool_mb: float
+        self,
+        store: Store,
+        name: str,
+        home: Home,
+        channels: Channels | None,
+        spool_mb: float,
+        adapter: Adapter | None,
     ) -> None:
         self._store, self._name, self.home, folder = store, name, home, home.place
         self._stranded = home.others()
@@ -46,7 +53,7 @@ class RobotSession:
                 "Pass Robot a `folder` on its own disk."
             ) from None
         disk.sweep(folder)
-        self._cache = Cache(store, folder, channels)
+        self._cache = Cache(store, folder, channels, adapter)
         self._named: dict[str, Ready] = {}
         self._follower = ReleasePoller(store, self._cache, home)
         self._flushes_asked, self._flushes_done = int(len(self.spool) > 0), 0
@@ -85,7 +92,7 @@ class RobotSession:
     def named(self, version: str) -> Ready:
         """The store's release of that name or, if the store does not give it, the robot's copy."""
         known = self._named.get(version)
-        if known is None or (known.checkpoint and not known.checkpoint.exists()):
+        if not (known and known.can_run) or (known.checkpoint and not known.checkpoint.exists()):
             self._named[version] = self._fetch(version)
         return self._named[version]
 
@@ -111,6 +118,7 @@ class RobotSession:
         finally:
             for chore in (self._courier, self._refresh, self.listener.chore):
                 chore.stop(min(PATIENCE_S, deadline - time.monotonic()))
+            self._cache.close()
 
     def _deliver(self) -> None:
         asked = self._flushes_asked

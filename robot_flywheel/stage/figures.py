@@ -33,7 +33,7 @@ def production_of(context: Context, cycle: Cycle) -> Production:
 def headline(context: Context, cycle: Cycle) -> tuple[dict[str, float], Production]:
     """The figures as they stand, and the production behind them. Both are of the incumbent."""
     production = production_of(context, cycle)
-    effort = effort_figures(context.data.catalogue.table, cycle, context.record.data)
+    effort = effort_figures(context.data, cycle, context.record.data)
     figures = production_figures(context, cycle, production).items()
     return effort | {name: one for name, one in figures if one is not None}, production
 

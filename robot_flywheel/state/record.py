@@ -4,7 +4,7 @@ Reports and waiting stages hold digests of `Cycle` and `Data`. A field that is a
 left out while it is empty, so that those digests stay true.
 """
 
-from datetime import datetime
+from datetime import date, datetime
 from operator import not_
 from typing import Literal, Self, TypeAlias, get_args
 
@@ -268,6 +268,12 @@ class Record(Frozen):
         """The decision that put the production release where it is."""
         changes = ("promote", "register", "rollback", "restore")
         return next((one for one in reversed(self.decisions) if one.action in changes), None)
+
+    @property
+    def registered_on(self) -> date | None:
+        """The last day on which a checkpoint from elsewhere was registered."""
+        days = (one.at.date() for one in self.decisions if one.action == "register")
+        return max(days, default=None)
 
     @property
     def rolled_back(self) -> dict[str, Decision]:

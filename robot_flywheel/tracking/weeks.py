@@ -1,12 +1,12 @@
 """Success by task and week, as one run."""
 
-import re
 from collections import defaultdict
 from datetime import date, timedelta
 
 from robot_flywheel.catalogue.breakdown import success_by
 from robot_flywheel.catalogue.production import rate_figures
 from robot_flywheel.charts.success_by_week import MOST_TASKS, draw_weeks
+from robot_flywheel.episodes.tasks import metric_name
 from robot_flywheel.state.project import Project, fingerprint
 from robot_flywheel.state.record import Record
 from robot_flywheel.tracking.runs import Wanted
@@ -26,7 +26,7 @@ def weeks_run(project: Project, record: Record) -> Wanted | None:
     for task in list(rates)[:MOST_TASKS]:
         for week, rate in rates[task].items():
             step = (date.fromisoformat(week) - first).days // 7
-            metrics[step] |= rate_figures(f"{_metric_name(task)}/success", rate)
+            metrics[step] |= rate_figures(f"{metric_name(task)}/success", rate)
     began, table = record.cycles[0].opened_at, found.model_dump_json(indent=1).encode()
     said = f"Production success, from {found.total.source}. Step 0 is the week of {first}."
     return Wanted(
@@ -46,9 +46,3 @@ def weeks_run(project: Project, record: Record) -> Wanted | None:
             "success-by-week.json": table,
         },
     )
-
-
-def _metric_name(task: str) -> str:
-    """MLflow allows few characters. The digest keeps apart tasks that differ only in others."""
-    plain = re.sub(r"[^\w -]+", " ", task)[:80].strip()
-    return plain if plain == task else f"{plain} {fingerprint([task])[:4]}".strip()

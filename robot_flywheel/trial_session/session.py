@@ -97,6 +97,13 @@ class _Session:
             code: ReleaseRef(version=version, digest=record.release(version).digest)
             for code, version in plan.arms.items()
         }
+        # One path for both policies, so that starting either tells the operator nothing.
+        self._link, data = project.scratch / "on-trial", ProjectData(project, record)
+        self._checkpoints = {
+            code: data.release(version).unpack(project.scratch / "checkpoints")
+            for code, version in plan.arms.items()
+            if by_hand and record.release(version).kind == "outside"
+        }
         self._stopping = StoppingRule(project, record, plan)
         self.sheet = SessionSheet(project, record, plan)
         self._last: int | None = None
@@ -115,6 +122,9 @@ class _Session:
                     self._correct()
         except (Stop, KeyboardInterrupt):
             return self._ended
+        finally:
+            if self._checkpoints:
+                self._link.unlink(missing_ok=True)
 
     def _step(self) -> None:
         sheet, draft = self.sheet, self.sheet.draft
@@ -174,6 +184,10 @@ class _Session:
             raise Stop
         if self._by_hand or robot is None:
             console.print(f"Select {code}, and run it{' with that task' if scene.task else ''}.")
+            if folder := self._checkpoints.get(code):
+                self._link.unlink(missing_ok=True)
+                self._link.symlink_to(folder)
+                console.print(f"Until the next trial, its checkpoint is {self._link}")
             return Draft(trial=number, started=True)
         draft = Draft(trial=number, robot=robot, token=uuid.uuid4().hex)
         self.sheet.save(draft)

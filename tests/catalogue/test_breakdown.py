@@ -160,5 +160,5 @@ def test_mlflow_follows_a_week_as_it_fills(line, tmp_path):
     mirror(line.project, line.record, uri)
     client = MlflowClient(uri, uri)
     (run,) = client.search_runs(["1"], "tags.level = 'weeks'")
-    assert (run.data.metrics["Pour/success_rate"], run.data.metrics["Pour/success_n"]) == (0.75, 20)
+    assert (run.data.metrics["pour/success_rate"], run.data.metrics["pour/success_n"]) == (0.75, 20)
     assert "success-by-week.png" in [one.path for one in client.list_artifacts(run.info.run_id)]

@@ -2,7 +2,6 @@ from pathlib import Path
 
 import pytest
 
-from robot_flywheel.episodes.episode import Origin
 from robot_flywheel.operations.create import create_from
 from robot_flywheel.operations.register import register
 from robot_flywheel.services.advancing import advance_project
@@ -10,7 +9,7 @@ from robot_flywheel.state.lease import hold
 from robot_flywheel.state.project import Project
 from robot_flywheel.state.steps import current_stage
 from tests.external.linear import save
-from tests.external.made_up import ADAPTER, FEW, TRAINER, TRUE, episode, record
+from tests.external.made_up import ADAPTER, FEW, TRAINER, TRUE, UNSEEN, episode, record
 from tests.support import copy_project, edit_settings, fill_in
 
 
@@ -22,7 +21,7 @@ def labelled(tmp_path_factory, prefect_server):
 
     root = tmp_path_factory.mktemp("outside")
     folder, shown = root / "made-up", [episode(number) for number in range(30)]
-    create_from(folder, record(root / "shown", shown), Origin())
+    create_from(folder, record(root / "shown", shown), UNSEEN)
     ran = [episode(100 + number, purpose="production", release="v1") for number in range(10)]
     record(folder / "inbox/recordings/line", ran)
     outside = {"trainer": TRAINER, "adapter": ADAPTER, "cameras": []}

@@ -3,7 +3,7 @@
 import io
 import sys
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 import av
@@ -33,6 +33,8 @@ TRUE = np.array([[1.0, 0.5], [0.0, -1.0]])
 """From state to action. The first action is also the brightness of the picture."""
 
 FEW = {"label_budget": 6, "correction_budget": 0}
+UNSEEN = Origin(day=date.today() + timedelta(2))
+"""For demonstrations that are to judge a registered checkpoint, so must be later than it."""
 LINEAR = str(Path(__file__).with_name("linear.py"))
 TRAINER = [sys.executable, LINEAR, "{dataset}", "{incumbent}", "{output}"]
 ADAPTER = [sys.executable, "{adapters}/serve.py", LINEAR]

@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -93,6 +94,16 @@ def test_triage_replays_the_confidence_that_production_did_not_log(folder):
     found = list(_with_confidence(context, _rows(context), {}))
     lowest = [one.confidence.min() for one in found if one.origin.purpose == "production"]
     assert lowest == pytest.approx([1 / FRAMES] * 10)
+
+
+def test_demonstrations_that_may_have_trained_a_registered_checkpoint_do_not_judge(folder):
+    run(folder, "finetune", train_candidate)
+    project = Project(folder)
+    (registered,) = (now := project.record()).decisions
+    later = now.but(decisions=[registered.but(at=registered.at + timedelta(5))])
+    assert check_on_holdout.fn(context_of(folder)).metrics["episodes"] == 6
+    result = check_on_holdout.fn(Context(project, later, "holdout", None))
+    assert result.status == "skipped" and "may have trained" in result.summary
 
 
 def test_a_policy_that_takes_pictures_gets_the_recorded_ones_or_is_not_run(folder):

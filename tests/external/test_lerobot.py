@@ -3,18 +3,15 @@
 import json
 import os
 import subprocess
-from itertools import islice
 from pathlib import Path
 
 import pytest
 import yaml
-from mlflow import MlflowClient
 
 from robot_flywheel import adapters
 from robot_flywheel.adapters.lerobot_checkpoint import Checkpoint
 from robot_flywheel.config.external import filled
 from robot_flywheel.episodes.episode import Origin
-from robot_flywheel.episodes.lerobot.write import write_lerobot
 from robot_flywheel.episodes.opening import open_recording
 from robot_flywheel.evaluation.holdout import replay
 from robot_flywheel.operations.create import create_from
@@ -26,7 +23,7 @@ from robot_flywheel.store.local import LocalStore
 from tests.episodes.foreign import Foreign
 from tests.external.made_up import CAMERA, FEW, STATE, episode, record
 from tests.operations.test_export import project_of
-from tests.support import edit_settings, fill_in, flywheel, in_process
+from tests.support import edit_settings, fill_in, in_process
 
 pytestmark = pytest.mark.lerobot
 
@@ -69,44 +66,6 @@ def label(folder):
     assert stages["finetune"].status == "done", stages["finetune"].summary
     print(*(f"{line.stage}, {line.status}: {line.summary}" for line in waiting.stages), sep="\n")
     return waiting, stages
-
-
-def test_act_goes_through_a_whole_cycle_on_the_dobot_set(shipped, data, tmp_path, prefect_server):
-    folder, dataset = tmp_path / "dobot", data / "lerobot/dobot-cr5-v2.1"
-    flywheel("init", folder, "--from", dataset)
-    edit_settings(folder, outside=shipped(300), triage=FEW)
-    project = Project(folder)
-
-    early = list(islice(open_recording(dataset).episodes(), 10))
-    write_lerobot(LocalStore(tmp_path), "early", project.settings.channels, early, "Job")
-    places = {"dataset": "early", "incumbent": "none", "output": "first", "seed": 100}
-    subprocess.run(filled(shipped(20)["trainer"], **places), cwd=tmp_path, check=True)
-    assert "The adapter loads it" in flywheel("register", tmp_path / "first", cwd=folder).stdout
-
-    waiting, stages = label(folder)
-    assert (waiting.waiting_for, waiting.production, waiting.candidate) == ("trials", "v1", "v2")
-    assert stages["simulation"].status == "skipped"
-    errors = stages["holdout"].metrics
-    assert errors["candidate_error"] < errors["incumbent_error"]
-
-    arms = json.loads((folder / "releases/trials/cycle-1/arms.json").read_text())["arms"]
-    fill_in(
-        Path(waiting.request, "trials.csv"),
-        folder / "inbox/outcomes/made-up.csv",
-        lambda number, row: {
-            "outcome": "yes" if arms[row["policy"]] == "v2" or number % 3 else "no"
-        },
-    )
-    closed = advance_project(folder)
-    assert (closed.conclusion, closed.production) == ("promoted", "v2")
-    client = MlflowClient(*[f"sqlite:///{folder}/.flywheel/mlflow.db"] * 2)
-    checkpoint = client.get_model_version_by_alias("dobot", "production").tags["checkpoint"]
-    trained = json.loads(Path(checkpoint, "train_config.json").read_text())
-    assert project.record().release("v1").digest[:16] in trained["policy"]["pretrained_path"]
-
-    release = load_release(project.store, "v2").through(project.settings.outside.adapter_in(folder))
-    ours, _ = replay(release.policy(), early[:2])
-    assert 0 < ours.confidence.min() < ours.confidence[0] == 1
 
 
 def test_act_trains_on_the_mixs_video_and_is_judged_on_the_recordings(

@@ -10,7 +10,6 @@ from html import escape
 import pytest
 from mlflow.utils.validation import _validate_metric_name
 
-from robot_flywheel.episodes.episode import Origin
 from robot_flywheel.episodes.lerobot.write import write_lerobot
 from robot_flywheel.operations.create import create_from
 from robot_flywheel.operations.register import register
@@ -21,7 +20,7 @@ from robot_flywheel.state.project import Project
 from robot_flywheel.store.local import LocalStore
 from robot_flywheel.trial_session.session import run_session
 from tests.external.linear import save
-from tests.external.made_up import ADAPTER, CHANNELS, TRAINER, TRUE, episode
+from tests.external.made_up import ADAPTER, CHANNELS, TRAINER, TRUE, UNSEEN, episode
 from tests.support import copy_project, deciding_stage, edit_settings, fill_in, rows_of, vetoes
 
 TASKS = PICK, WIPE, OPEN = "Pick up the cube", "=Wipe <b>it</b>, for $5", "引き出しを開ける"
@@ -38,7 +37,7 @@ def on_trial(tmp_path_factory):
     root = tmp_path_factory.mktemp("tasks")
     folder = root / "project"
     shown = [episode(n, task=TASKS[n % 3]) for n in range(60)]
-    create_from(folder, deliver(root / "shown", shown), Origin())
+    create_from(folder, deliver(root / "shown", shown), UNSEEN)
     ran = [
         replace(
             episode(100 + n, purpose="production", release="v1", robot="arm", task=MIX[n % 6]),

@@ -15,10 +15,12 @@ from robot_flywheel.errors import InputError
 from robot_flywheel.inbox.deliver import deliver
 from robot_flywheel.inbox.intake import ingest_recordings
 from robot_flywheel.operations.create import create_from
+from robot_flywheel.stage.context import Context
 from robot_flywheel.state.lease import hold
 from robot_flywheel.state.project import Project
 from robot_flywheel.state.transitions import opened
 from robot_flywheel.store.local import LocalStore
+from robot_flywheel.tasks.collect import collect_episodes
 from robot_flywheel.training_set.correction_weights import (
     MOST_RAISED,
     share_of_corrections,
@@ -111,13 +113,29 @@ def test_they_judge_nothing_until_their_world_is_corrected(folder, tmp_path):
     catalogue, now = data.catalogue, Project(folder).record()
     assert len(catalogue.view("training", "validation", "holdout").table) == 8
     assert measured_rows(catalogue.table, now.cycles[0].but(rows=(0, 99))).empty
-    assert effort_figures(catalogue.table, now.cycles[0], now.data)["human_minutes"] == 0
+    assert effort_figures(data, now.cycles[0], now.data)["human_minutes"] == 0
     ids = [one.id for one in made]
     back = catalogue.withdraw(ids).restore(ids).view("simulated").episodes(ids)
     assert [one.origin.purpose for one in back] == purposes
     real = take(folder, tmp_path / "sim", Origin(world="real")).catalogue
     assert real.table["purpose"][ids].tolist() == purposes
     assert real.view("simulated").table.empty
+
+
+def test_they_alone_are_enough_for_a_cycle_to_collect(folder, tmp_path):
+    take(folder, record(tmp_path / "sim", [episode(100)]), SIMULATED)
+    project = Project(folder)
+    now = project.record()
+    later = now.with_cycle(now.cycles[0].but(rows=(8, 8)))
+    result = collect_episodes.fn(Context(project, later, "collect", datetime.now(UTC)))
+    assert (result.status, result.metrics["episodes"]) == ("done", 1)
+
+
+def test_a_takeover_in_production_costs_a_corrections_minutes(folder, tmp_path):
+    ran = [driven(100, "production", 6), episode(101, purpose="production")]
+    data, now = take(folder, record(tmp_path / "line", ran), Origin()), Project(folder).record()
+    figures = effort_figures(data, now.cycles[0], now.data)
+    assert (figures["corrected_episodes"], figures["human_minutes"]) == (1, 2)
 
 
 def test_a_world_that_is_neither_is_refused():

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import av
 import numpy as np
@@ -60,14 +61,18 @@ def test_simulated_episodes_carry_the_projects_taxonomy(quick_demo, tmp_path):
         assert list(dict.fromkeys(phases)) == list(labels["taxonomy"]["phases"])
 
 
-def test_video_goes_along_when_every_episode_has_it(data, tmp_path):
+def test_video_goes_along_and_episodes_without_it_are_set_apart(data, tmp_path):
     project = project_of(data / "lerobot/dobot-cr5-v2.1", tmp_path / "p")
     assert project.settings.job == "put the banana on the plate"
     catalogue, camera = ProjectData(project, project.record()).catalogue, "observation.images.top"
     filmed, unfilmed = catalogue.table.index[[1, 9]]
 
     both = export_real(project, LocalStore(tmp_path / "both"), [f"episode={filmed},{unfilmed}"])
-    assert (both["cameras"], len(both["warnings"])) == ([], 1)
+    (other,) = both["others"]
+    assert (both["cameras"], other["cameras"], len(both["warnings"])) == ([camera], [], 1)
+    for dataset, episode in ((both["dataset"], filmed), (other["dataset"], unfilmed)):
+        (copy,) = read_recording(LocalStore(Path(dataset)), "").episodes()
+        assert np.array_equal(copy.action, catalogue.episodes([episode])[0].action)
     target = LocalStore(tmp_path / "one")
     assert export_real(project, target, [f"episode={filmed}"])["cameras"] == [camera]
     (copy,), (original,) = read_recording(target, "").episodes(), catalogue.episodes([filmed])

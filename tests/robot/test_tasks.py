@@ -35,8 +35,8 @@ def test_a_robots_policy_is_told_the_task_and_the_episode_records_it():
         ready = Ready(release(1).manifest, policy, None)
         live = LiveEpisode(ready, Origin(task=task), {}, WarnOnce())
         live.act({STATE: [0]})
-        assert (live.task, live.end().origin.task) == (task or "", task)
-    assert policy.heard == [["Öffne die Tür"], [""]]
+        assert (live.task, live.end().origin.task) == (task or ready.manifest.job, task)
+    assert policy.heard == [["Öffne die Tür"], [ready.manifest.job]]
 
 
 def test_replay_gives_each_frame_its_own_task():

@@ -30,22 +30,15 @@ class Shot(NamedTuple):
 def copy_footage(
     source: Store, target: Store, episodes: Iterable[Episode], fps: float
 ) -> tuple[dict[str, Footage], list[str]]:
-    """The cameras that were copied, and why any was not.
-
-    LeRobot cannot load a dataset in which a camera lacks an episode, so such a camera is left out.
-    """
+    """The cameras that were copied, and why any was not. Every episode has the same cameras."""
     cameras: dict[str, list[Shot]] = {}
-    count = 0
     for episode in episodes:
-        count += 1
         for camera, ref in episode.videos.items():
             cameras.setdefault(camera, []).append(Shot(ref, len(episode)))
     copied, left_out, advice = {}, [], "Export one kind at a time, with --where."
     for camera, shots in sorted(cameras.items()):
         footage: list[Footage] = []
         try:
-            if lacking := count - len(shots):
-                raise InputError(f"{lacking} of the {count} episodes have no video from it.")
             for data, one in own_videos(source, camera, shots, fps, advice, one_codec=True):
                 target.put(video_key(camera, len(footage)), data)
                 footage.append(one)

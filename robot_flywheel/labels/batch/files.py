@@ -1,6 +1,7 @@
 """The files that ask people for labels and corrections."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from robot_flywheel.episodes.channels import Channels
@@ -55,6 +56,9 @@ def batch_files(
     if corrections:
         files[CORRECTIONS_SHEET] = _sheet(_CORRECTION_COLUMNS, corrections)
         readme += FOR_OPERATORS
+    if clips := {item.clip_file: item.clip for item in to_correct if item.clip_file and item.clip}:
+        shown = [replace(item, picture=None) for item in to_correct]
+        files |= clips | {"corrections.html": page(f"{name}, to correct", shown, channels)}
     return files | {"README.md": readme.encode()}
 
 

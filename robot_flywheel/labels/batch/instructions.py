@@ -64,7 +64,8 @@ serve `frames` as described for `clips`.
 FOR_OPERATORS = """
 ## For the site's operators: correct the scenes in `corrections.csv`
 
-That sheet names the site's recordings, so leave it out when this folder goes to anyone else.
+That sheet names the site's recordings, so leave it out when this folder goes to anyone else, and
+`corrections.html` too. That page shows the scenes, if they were filmed.
 
 Set up each scene again and let the robot run. Take over as soon as it starts to go wrong, and
 finish the job. Put the recording in `inbox/recordings/` with its purpose set to `correction`,

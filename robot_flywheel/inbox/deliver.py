@@ -94,6 +94,13 @@ def deliver(
                 delivery = _with_note(delivery, _duplicates_note(project, data, delivery, known))
             elif lacks_purpose:
                 delivery = _with_note(delivery, _purpose_note(project, survey))
+            wanted = project.settings.outside.cameras or ()
+            if absent := [camera for camera in wanted if camera not in survey.sizes]:
+                delivery = _with_note(
+                    delivery,
+                    f"It has no video from {' or '.join(absent)}, which outside.cameras lists, so "
+                    "it cannot be trained on.",
+                )
             if origin.model_fields_set or mapping:
                 owners = set(data.catalogue.table["recording"][list(known)] if known == ids else ())
                 delivery = _correcting(project.store, delivery, owners, origin, mapping)

@@ -86,8 +86,11 @@ def project_status(
             f"{' '.join([one_line(stage), *stage.warnings.values()])}{asked}{to_see}"
         )
     else:
+        running, since = record.deployment.production, ""
+        if running != (cycle.candidate if cycle.deploys else cycle.incumbent or running):
+            since = f" Since then, production has changed to {running or 'nothing'}."
         message = (
-            f"Cycle {cycle.number} is closed: {cycle.conclusion}. {cycle.reason}{to_see} "
+            f"Cycle {cycle.number} is closed: {cycle.conclusion}. {cycle.reason}{since}{to_see} "
             "`flywheel advance --open` starts the next."
         )
     return ProjectStatus(

@@ -9,11 +9,13 @@ import numpy as np
 import pytest
 
 from robot_flywheel.adapters.lerobot_checkpoint import Checkpoint, model_folder
+from robot_flywheel.episodes.lerobot.write import write_lerobot
 from robot_flywheel.episodes.opening import open_recording
 from robot_flywheel.errors import InputError
 from robot_flywheel.operations.lerobot import find_python
 from robot_flywheel.state.project import Project
-from tests.external.made_up import CAMERA, STATE, episode, record
+from robot_flywheel.store.local import LocalStore
+from tests.external.made_up import CAMERA, CHANNELS, STATE, episode, record
 from tests.support import in_process
 
 ANSWERS = f"""#!/bin/sh
@@ -113,6 +115,15 @@ def test_a_checkpoint_that_does_not_fit_starts_nothing(datasets, tmp_path, optio
     given = ("--from", datasets / "teleop", "--policy", checkpoint(tmp_path / "bad", **options))
     assert message in in_process("init", tmp_path / "p", *given, status=2).stderr
     assert not (tmp_path / "p").exists()
+
+
+def test_ingest_names_a_camera_that_the_policy_takes_and_a_recording_lacks(datasets, tmp_path):
+    given = ("--from", datasets / "teleop", "--policy", checkpoint(tmp_path / "model"))
+    in_process("init", tmp_path / "p", *given)
+    write_lerobot(LocalStore(tmp_path / "blind"), "", CHANNELS, [episode(7)], "Job")
+    for dataset, lacks in ((tmp_path / "blind", True), (datasets / "monday", False)):
+        said = in_process("ingest", dataset, cwd=tmp_path / "p").stdout
+        assert (f"no video from {CAMERA}" in said) == lacks
 
 
 def test_a_late_failure_leaves_the_folder_as_it_was(datasets, tmp_path, python):

@@ -28,7 +28,7 @@ def test_the_dobot_set_goes_from_init_to_a_verdict(data, tmp_path, prefect_serve
     said = dict.fromkeys(audited, "ok") | dict.fromkeys(failed, "failure")
     labels = tmp_path / "made-up-labels.csv"
     labels.write_text("\n".join(["episode,outcome", *map(",".join, said.items())]))
-    flywheel("ingest", labels, cwd=folder)
+    flywheel("ingest", labels, "--as", "labels", cwd=folder)
     trained = advance_project(folder)
     assert (trained.episodes, trained.waiting_for, trained.production) == (81, "trials", None)
     holdout = next(line.metrics for line in trained.stages if line.stage == "holdout")

@@ -27,9 +27,9 @@ from robot_flywheel.tasks.collect import collect_episodes
 from robot_flywheel.tasks.finetune import train_candidate
 from robot_flywheel.tasks.promote import promote_or_keep
 from robot_flywheel.tasks.triage import pick_batch
+from robot_flywheel.training_set.build import build_training_set
 from robot_flywheel.training_set.cameras import CameraCoverage
 from robot_flywheel.training_set.data import TrainingData
-from robot_flywheel.training_set.sample_weights import weighted_episodes
 from robot_flywheel.training_set.shortfall import DataMissing
 from tests.external.linear import save
 from tests.external.made_up import CAMERA, CHANNELS, TRUE, episode, mix_in, run
@@ -142,8 +142,8 @@ def test_an_external_trainer_gets_the_built_in_trainers_weights(folder, weightin
     for one in mix.segments:
         frames = found.setdefault(one.episode.id, np.zeros(len(one.episode)))
         frames[one.start : one.stop] += one.weight
-    built_in = weighted_episodes(given.catalogue.view("training"), given.labels, context.settings)
-    expected = {one.id: pytest.approx(weights) for one, weights in built_in if weights.any()}
+    built_in = build_training_set(context.settings, 1, given, None, None).real
+    expected = {one.id: pytest.approx(weights) for one, weights, _ in built_in}
     assert found == expected
     assert shown[0].id not in found and shown[1].id in found
     if weighting == "sirius":

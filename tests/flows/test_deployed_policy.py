@@ -51,7 +51,7 @@ def test_a_policy_that_is_sound_only_when_told_it_is_simulated_is_stopped(judged
 def test_a_firm_grip_learnt_at_the_site_may_crush_in_a_simulator_that_is_unlike_it(judged):
     context = judged(lambda network: None, False, wall_strength=(0.5, 0.52))
     simulation, stress = check_in_simulation.fn(context), check_under_stress.fn(context)
-    assert simulation.metrics["sim_success_rate"] < 0.5
+    assert simulation.metrics["sim_success_rate"] < context.settings.evaluation.min_sim_success
     for result in (simulation, stress):
         assert (result.status, result.metrics["fall_owed_to_site"]) == ("done", 1)
 

@@ -1,5 +1,7 @@
 """What stages say: one line at the terminal, and the rest for programs and the report."""
 
+from pathlib import Path
+
 from mlflow import MlflowClient
 
 from robot_flywheel.operations.status import project_status
@@ -8,7 +10,7 @@ from robot_flywheel.state.project import Project
 from robot_flywheel.state.record import STAGES
 from robot_flywheel.state.transitions import Result
 from robot_flywheel.tracking.sync import local_uri
-from tests.support import in_process
+from tests.support import in_process, rows_of
 
 
 def test_every_stage_gives_a_code_and_one_short_line(quick_demo):
@@ -34,8 +36,9 @@ def test_details_are_in_the_json_and_in_mlflow_but_not_at_the_terminal(quick_dem
 
 def test_the_status_says_how_much_is_missing(quick_demo):
     status = project_status(Project(quick_demo.copies["labels"]), look_in_inboxes=False)
-    assert (status.stages[-1].code, status.stages[-1].missing) == ("needs labels", 40)
-    assert status.message.startswith("Cycle 1 is waiting for 40 more labels, until ")
+    asked = len({row["episode"] for row in rows_of(Path(status.request, "labels.csv"))})
+    assert (status.stages[-1].code, status.stages[-1].missing) == ("needs labels", asked)
+    assert status.message.startswith(f"Cycle 1 is waiting for {asked} more labels, until ")
 
 
 def test_a_part_keeps_its_warnings_and_its_line_becomes_a_detail():

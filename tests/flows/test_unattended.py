@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import subprocess
 from datetime import UTC, datetime, timedelta
 
@@ -155,7 +156,7 @@ def test_a_stage_run_by_hand_out_of_turn_does_nothing(demo_at):
     before = demo.project.record().cycles
     finetune(str(demo.folder))
     assert demo.project.record().cycles == before
-    assert "waiting for 40 more labels" in latest_artifact()
+    assert re.search(r"waiting for \d+ more labels", latest_artifact())
     assert "Nothing was due" in latest_artifact()
 
 

@@ -50,7 +50,8 @@ def test_strategies_start_from_one_policy_and_pay_for_their_own_people(studied):
     folder, courses = studied
     (first, triaged), (same, watched) = courses["triaged"].steps, courses["watched"].steps
     assert first == same
-    assert triaged.human_minutes >= 40 + 2 * triaged.corrections > 40
+    # With no calibration, nothing would use a label: the line gives every outcome.
+    assert triaged.human_minutes == 2 * triaged.corrections == 40
     assert watched.corrections >= 20
     assert watched.human_minutes == pytest.approx(40, abs=2)
     record = Project(folder / "courses" / job(folder, WATCHED).key).record()

@@ -91,7 +91,7 @@ def export_real(project: Project, target: Store, conditions: Sequence[str]) -> d
         return _write(project, store, episodes, int(table["frames"][own].sum()), facts)
 
     most, *others = _by_cameras(table["videos"][ids])
-    done = write(target, most) | {"others": []}
+    done: dict[str, Any] = write(target, most) | {"others": []}
     for number, own in enumerate(others, 1):
         other = write(open_store(target.locate(f"other-cameras-{number}")), own)
         cameras = " and ".join(other["cameras"]) or "no camera"

@@ -66,6 +66,8 @@ def record(root, tasks, corrections=False):
     for task in tasks:
         path = np.linspace(*rng.uniform(-1, 1, (2, 2)), FRAMES + 1, dtype=np.float32)
         for state, action in pairwise(path):
+            if root.startswith("rollouts/"):  # as wild as a barely trained policy's
+                action = rng.choice(np.float32([-1, 1]), 2)
             shades = (np.full((SIDE, SIDE, 3), 128 + 100 * x, np.uint8) for x in state)
             frame = {"observation.state": state, "action": action, "task": task, **flag}
             dataset.add_frame(frame | dict(zip(cameras, shades, strict=True)))

@@ -148,6 +148,7 @@ def test_the_page_leads_from_rollouts_to_a_release_on_the_robot(kind, tmp_path, 
     assert len(re.findall(r"2026-12-(?:07|14).*66\.7%", printed)) == 3
     project = Project(folder)
     stages = project.record().cycles[0].stages
+    assert project.record().open_cycle, printed
     assert stages["finetune"].metrics["correction_frames"] == 3 * 8
     assert stages["finetune"].metrics["demonstration_frames"] == 9 * 8
     assert "may have trained" in stages["holdout"].summary

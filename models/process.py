@@ -10,6 +10,7 @@ from typing import NamedTuple
 from robot_flywheel.config.external import filled
 from robot_flywheel.errors import FlywheelError
 from robot_flywheel.redact import redacted
+from robot_flywheel.robot.adapter_pool import end_idle_adapters
 from robot_flywheel.robot.child_process import ChildProcess
 from robot_flywheel.state.lease import LeaseLost
 from robot_flywheel.state.project import Project
@@ -36,6 +37,7 @@ def run_trainer(project: Project, record: Record, **values: object) -> TrainerRu
     settings, began = project.settings.outside, time.monotonic()
     command = filled(settings.trainer, **values)
     heading = f"$ {shlex.join(map(redacted, command))}\n"
+    end_idle_adapters()  # the trainer may need all of a GPU's memory
     try:
         child = ChildProcess(command, project.folder)
     except OSError as error:

@@ -10,7 +10,13 @@ from rich import box
 from rich.table import Table
 
 from robot_flywheel.cli.common import JsonFlag, answer, out
-from robot_flywheel.cli.environment import EnvOption, ExpertOption, PythonOption, env_settings
+from robot_flywheel.cli.environment import (
+    EnvOption,
+    ExpertOption,
+    FpsOption,
+    PythonOption,
+    env_settings,
+)
 from robot_flywheel.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,12 +36,17 @@ def demo(
         typer.Option(help="pick-place, pick-place-vision, peg-insert, so101, or a file."),
     ] = None,
     dataset: Annotated[
-        Path | None, typer.Option("--from", help="Demonstrations, for a cell with no expert.")
+        Path | None, typer.Option("--from", help="Demonstrations, in place of an expert.")
+    ] = None,
+    checkpoint: Annotated[
+        Path | None,
+        typer.Option("--policy", metavar="CHECKPOINT", help="A LeRobot policy to start from."),
     ] = None,
     site: Annotated[Path | None, typer.Option(help="A YAML file that describes the site.")] = None,
     env: EnvOption = None,
     expert: ExpertOption = None,
     env_python: PythonOption = None,
+    fps: FpsOption = None,
     quick: Annotated[bool, typer.Option("--quick", help="One small cycle.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -43,8 +54,10 @@ def demo(
     from robot_flywheel.demo.demo import Demo, Setup
     from robot_flywheel.sim_site.description import load_site, site_around, site_for
 
-    if (environment := env_settings(env, expert, env_python)) and cell:
+    if (environment := env_settings(env, expert, env_python, fps)) and cell:
         raise InputError("Give either --cell or --env.")
+    if fps and not environment:
+        raise InputError("--fps goes with --env.")
     if site:
         description = load_site(site, environment)
     else:
@@ -53,7 +66,8 @@ def demo(
         raise InputError(
             f"{site or 'Its site file'} is a site for {description.cell}, not {cell}. Drop --cell."
         )
-    setup = Setup(seed=seed, quick=quick, site=description)
+    policy = checkpoint and checkpoint.expanduser().resolve()
+    setup = Setup(seed=seed, quick=quick, site=description, policy=policy)
     result = Demo(folder, setup, dataset).run(cycles or (1 if quick else 4))
     answer(as_json, result.model_dump(mode="json"), lambda: _show(result))
 

@@ -24,6 +24,9 @@ ExpertOption = Annotated[
 PythonOption = Annotated[
     str | None, _option("PYTHON", "The interpreter that has its packages.", "--env-python")
 ]
+FpsOption = Annotated[
+    float | None, _option("HZ", "Its control rate, if it has no render_fps.", "--fps")
+]
 
 
 def env_settings(

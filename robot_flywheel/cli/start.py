@@ -61,20 +61,26 @@ def init(
 ) -> None:
     """Start a project, from a simulator or from a real robot's dataset."""
     from robot_flywheel.episodes.sidecar import origin_from_pairs
-    from robot_flywheel.operations.create import (
-        cell_settings,
-        create_from,
-        create_project,
-        create_with_cell,
-    )
+    from robot_flywheel.operations.create import create_from, create_with_cell
     from robot_flywheel.operations.lerobot import FIRST_RELEASE, DeployedPolicy
 
     recordings: list[PendingRecording] = []
     written: list[Path] = []
     policy = None
-    simulation = env_settings(env, expert, env_python, mapping and mapping.fps, folder)
-    if simulation and not (cell or datasets or pairs or encoder or camera or checkpoint):
-        project = create_project(folder, **cell_settings(folder=folder, **simulation), store=store)
+    simulation = env_settings(env, expert, env_python, mapping.fps if mapping else None, folder)
+    if simulation and not (cell or encoder or camera or (pairs and not datasets)):
+        policy = DeployedPolicy(checkpoint) if checkpoint else None
+        origin, columns = origin_from_pairs(pairs or []), mapping if datasets else None
+        project, recordings = create_from(
+            folder,
+            datasets or [],
+            origin,
+            columns,
+            None,
+            policy,
+            simulation=simulation,
+            store=store,
+        )
     elif (
         cell
         and not datasets
@@ -92,8 +98,8 @@ def init(
         )
     else:
         raise InputError(
-            "Give either --cell NAME_OR_FILE, --env ENV or --from DATASET. --policy, --set and "
-            "--encoder go with --from."
+            "Give either --cell NAME_OR_FILE, or --env ENV, --from DATASET or both. --policy goes "
+            "with --env or --from, --set with --from, and --encoder with --from alone."
         )
     pending, there = [one.delivery for one in recordings], f"--project {shlex.quote(str(folder))}"
 
@@ -140,7 +146,7 @@ def _show_found(
     )
     out.print(f"  It takes {', '.join([*checkpoint.channels, *checkpoint.cameras])}.")
     out.print(f"  Each cycle fine-tunes it for {steps:,} steps, with {policy.python}.")
-    if all(one.assumed and not one.assumed.purpose for one in recordings):
+    if recordings and all(one.assumed and not one.assumed.purpose for one in recordings):
         known = f" ({policy.trained_on})" if policy.trained_on else ""
         out.print(f"So that fine-tuning does not forget them, add its demonstrations{known}:")
         out.print(f"  flywheel ingest DATASET --set purpose=demonstration {there}")

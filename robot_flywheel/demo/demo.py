@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from operator import not_
 from pathlib import Path
 from typing import Any
+
+from pydantic import Field
 
 from robot_flywheel import progress
 from robot_flywheel.charts.success_by_quarter import draw_trend
@@ -12,14 +15,17 @@ from robot_flywheel.demo.true_rates import NOTEBOOK, measuring
 from robot_flywheel.episodes.episode import Origin
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.inbox.deliver import deliver
-from robot_flywheel.operations.create import cell_settings, create_project
+from robot_flywheel.operations.create import cell_settings, create_from, create_project, merged
+from robot_flywheel.operations.lerobot import DeployedPolicy
 from robot_flywheel.operations.status import ProjectStatus
+from robot_flywheel.robot.adapter_pool import reusing_adapters
 from robot_flywheel.schema import Frozen, parse_json
 from robot_flywheel.services.advancing import advance_project
 from robot_flywheel.services.environment import ignore_profile
 from robot_flywheel.services.unserved import mirrored_meanwhile
 from robot_flywheel.sim_site.description import SiteDescription
 from robot_flywheel.sim_site.site import Site
+from robot_flywheel.stage.figures import metrics_of
 from robot_flywheel.state.project import Project
 from robot_flywheel.state.record import Cycle
 from robot_flywheel.store import folders
@@ -28,6 +34,7 @@ from robot_flywheel.store.local import LocalStore
 from robot_flywheel.tracking.sync import tracking_uri
 
 TRUE_SCENES = 2000
+_SHOWN = Origin(purpose="demonstration")
 _GATE = {"canary_share": 0.5, "ask_if_inconclusive": False}
 _SETTINGS: dict[str, Any] = {"evaluation": _GATE}
 _ANNOTATORS = {"sound_error": 0.15, "faulty_error": 0.45}
@@ -48,11 +55,12 @@ class Setup(Frozen):
     seed: int
     quick: bool
     site: SiteDescription
+    policy: Path | None = Field(None, exclude_if=not_, description="A LeRobot checkpoint, as v1.")
 
     @property
     def is_small(self) -> bool:
-        """An environment's episodes cost ten times a cell's, so its demo runs fewer."""
-        return self.quick or self.site.cell is None
+        """An environment's episodes, or an adapter's, cost ten times as much, so it runs fewer."""
+        return self.quick or self.site.cell is None or self.policy is not None
 
 
 class Quarter(Frozen):
@@ -67,28 +75,30 @@ class Quarter(Frozen):
 class DemoResult(Frozen):
     simulated: bool = True
     project: str
-    sim_success: float
+    sim_success: float | None
+    """The first release's."""
     releases: list[Quarter]
     chart: str
     tracking_uri: str
 
 
 def demo_settings(setup: Setup) -> dict[str, Any]:
-    sized = cell_settings(**setup.site.simulation)
-    for name, section in (_QUICK if setup.quick else _SETTINGS).items():
-        sized[name] = {**sized.get(name, {}), **section}
-    sized["evaluation"] |= {"max_canary_pairs": 500} if setup.is_small else {}
+    sized = merged(cell_settings(**setup.site.simulation), _QUICK if setup.quick else _SETTINGS)
+    if setup.policy:  # it decides how long it is fine-tuned
+        sized.pop("finetune", None)
+    sized = merged(sized, {"evaluation": {"max_canary_pairs": 500} if setup.is_small else {}})
     sized["labels"] = {"experts": [setup.site.adjudicator.name], **_ANNOTATORS}
     if not setup.site.cell_in(1).has_expert:  # operators drive as the expert would
         sized["triage"] = sized.get("triage", {}) | {"correction_budget": 0}
     return sized | {"seed": setup.seed}
 
 
-def _releases(cycles: Sequence[Cycle]) -> list[str | None]:
-    """The one in production in each quarter, and in the one after the last."""
+def _releases(cycles: Sequence[Cycle]) -> list[tuple[int, str, Cycle | None]]:
+    """The one in production in each quarter that had any, and in the one after the last."""
     last = cycles[-1]
-    after = last.candidate if last.deploys else last.incumbent
-    return [*(cycle.incumbent for cycle in cycles), after]
+    after = last.number + 1, last.candidate if last.deploys else last.incumbent, None
+    ran = [*((cycle.number, cycle.incumbent, cycle) for cycle in cycles), after]
+    return [(number, version, cycle) for number, version, cycle in ran if version]
 
 
 class Demo:
@@ -98,40 +108,54 @@ class Demo:
         """`settings` replace sections of a new project's settings."""
         ignore_profile()
         self.folder, self.setup = folder.resolve(), setup
-        has_expert = setup.site.cell_in(1).has_expert
-        if not (has_expert or demonstrations or (folder / SETTINGS_FILE).exists()):
-            raise InputError(
-                "The simulator has no expert. Give demonstrations with --from DATASET."
-            )
+        self.true_scenes = TRUE_SCENES // 4 if setup.is_small else TRUE_SCENES
         self._notebook = LocalStore(self.folder / NOTEBOOK)
         try:
-            begun = parse_json(Setup, self._notebook.get("setup.json"), str(folder))
+            stored, tag = self._notebook.read("setup.json")
         except Missing:
             if folder.is_file() or (folder.exists() and any(folder.iterdir())):
                 raise InputError(f"{folder} is in use. Give the demo a new folder.") from None
-            self._notebook.put("setup.json", setup.model_dump_json().encode())
-        else:
-            if differ := [name for name, value in setup if value != getattr(begun, name)]:
-                raise InputError(
-                    f"{folder} holds a demo that was started with another {' and '.join(differ)}. "
-                    "Repeat its options to resume it, or give this one a new folder."
-                )
+            stored, tag = b"", None
         if not (folder / SETTINGS_FILE).exists():
-            create_project(folder, **demo_settings(setup) | settings)
+            self.project = self._create(demonstrations, tag, settings)
+            return
+        begun = parse_json(Setup, stored, str(folder))
+        if differ := [name for name, value in setup if value != getattr(begun, name)]:
+            raise InputError(
+                f"{folder} holds a demo that was started with another {' and '.join(differ)}. "
+                "Repeat its options to resume it, or give this one a new folder."
+            )
         self.project = Project(folder)
         if demonstrations:
-            deliver(self.project, [demonstrations], Origin(purpose="demonstration"), None, None)
+            deliver(self.project, [demonstrations], _SHOWN, None, None)
+
+    def _create(self, shown: Path | None, tag: str | None, settings: dict[str, Any]) -> Project:
+        """`tag` is of the setup of a demo that never began, which this one replaces."""
+        setup = self.setup
+        if not (shown or setup.policy or setup.site.cell_in(1).has_expert):
+            raise InputError(
+                "The simulator has no expert. Give demonstrations with --from DATASET, or a "
+                "LeRobot checkpoint with --policy."
+            )
+        policy = DeployedPolicy(setup.policy) if setup.policy else None
+        self._notebook.swap("setup.json", setup.model_dump_json().encode(), tag)
+        given = demo_settings(setup) | settings
+        if not (shown or policy):
+            return create_project(self.folder, **given)
+        return create_from(self.folder, shown or [], _SHOWN, policy=policy, **given)[0]
 
     def site(self, quarter: int) -> Site:
         description = self.setup.site
         if self.setup.quick:
             description = description.but(episodes_per_quarter=250)
-        return Site(description, quarter, self.setup.seed, self.project.store, self._notebook)
+        adapter = self.project.settings.outside.adapter_in(self.folder)
+        stores = self.project.store, self._notebook
+        return Site(description, quarter, self.setup.seed, *stores, adapter)
 
     def run(self, cycles: int) -> DemoResult:
         setup = self.setup
         background = measuring(self.folder, setup.site, setup.seed, TRUE_SCENES)
-        with mirrored_meanwhile(self.project):
+        with mirrored_meanwhile(self.project), reusing_adapters():
             # A small demo's rates take less time than starting a process.
             with nullcontext() if setup.is_small else background as ask:
                 while sum(bool(one.closed_at) for one in self.project.record().cycles) < cycles:
@@ -175,22 +199,18 @@ class Demo:
         if before == [self.project.store.list(door) for door in folders.INBOXES]:
             raise FlywheelError(f"The simulated site has nothing more to deliver. {status.message}")
 
-    def _true_success(self, quarter: int, version: str | None) -> float:
-        scenes = TRUE_SCENES // 4 if self.setup.is_small else TRUE_SCENES
-        return self.site(quarter).true_success(str(version), scenes)
-
     def _result(self, count: int) -> DemoResult:
         record = self.project.record()
         cycles = record.cycles[:count]
-        if cycles[0].incumbent is None:
+        if not (ran := _releases(cycles)):
             raise FlywheelError(f"No policy reached the site. {cycles[0].reason}")
-        ran, quarters = _releases(cycles), []
+        quarters = []
         with progress.bar("Measuring the simulated site's true rates", len(ran)) as advance:
-            for number, (version, cycle) in enumerate(zip(ran, [*cycles, None], strict=True), 1):
+            for number, version, cycle in ran:
                 quarter = Quarter(
                     quarter=number,
                     version=version,
-                    true_success=self._true_success(number, version),
+                    true_success=self.site(number).true_success(version, self.true_scenes),
                     figures=cycle.metrics if cycle else {},
                     conclusion=cycle and cycle.conclusion,
                 )
@@ -200,9 +220,10 @@ class Demo:
         chart.write_bytes(
             draw_trend(cycles, {one.quarter: (one.version, one.true_success) for one in quarters})
         )
+        first = cycles[0].metrics if cycles[0].incumbent else metrics_of(cycles[0], "simulation")
         return DemoResult(
             project=str(self.folder),
-            sim_success=cycles[0].metrics["sim_success_rate"],
+            sim_success=first.get("sim_success_rate"),
             releases=quarters,
             chart=str(chart),
             tracking_uri=tracking_uri(self.project),

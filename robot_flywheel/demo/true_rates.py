@@ -46,12 +46,12 @@ def _serve(folder: str, site: str, seed: str, scenes: str) -> None:
     if sys.platform == "linux":  # where a nice process still keeps a core for its whole turn
         with suppress(OSError):
             os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
-    description, store = SiteDescription.model_validate_json(site), Project(Path(folder)).store
-    notebook = LocalStore(Path(folder) / NOTEBOOK)
+    description, project = SiteDescription.model_validate_json(site), Project(Path(folder))
+    stores = project.store, LocalStore(Path(folder) / NOTEBOOK)
+    adapter = project.settings.outside.adapter_in(project.folder)
     for quarter, version in map(str.split, sys.stdin):
-        Site(description, int(quarter), int(seed), store, notebook).true_success(
-            version, int(scenes)
-        )
+        there = Site(description, int(quarter), int(seed), *stores, adapter)
+        there.true_success(version, int(scenes))
 
 
 if __name__ == "__main__":

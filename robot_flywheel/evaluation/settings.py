@@ -95,7 +95,11 @@ class RegressionSettings(Frozen):
 class EvaluationSettings(Frozen):
     sim_episodes: int = Field(500, ge=1, le=1_000_000, description="Scenes scored in simulation.")
     min_sim_success: float = Field(
-        0.9, ge=0, le=1, description="The least success in simulation that any release must have."
+        0.9,
+        ge=0,
+        le=1,
+        description="The least success in simulation. It binds a candidate if the incumbent "
+        "reaches it or, with no incumbent, if the simulator has an expert.",
     )
     stress: StressSettings = Field(StressSettings(), description="Hard scenes, changed physics.")
     holdout: HoldoutSettings = Field(

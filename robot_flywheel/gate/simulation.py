@@ -59,7 +59,9 @@ def score_candidate(context: Context) -> tuple[Scored, str | None]:
         context.required_simulator(),
         _scored(context, simulator_for(context), DEPLOYED),
     )
-    if scored.simulator.is_calibrated and scored.too_low and not scored.fell:
+    rate = scored.scores[context.candidate].success.value
+    low = rate < context.settings.evaluation.min_sim_success
+    if scored.simulator.is_calibrated and low and not scored.fell:
         # The site may be harder than any policy can manage, and the least was set for the cell.
         scored = _scored(context, nominal, DEPLOYED)
     adapted = adaptation(context, scored.simulator) if scored.failed else None
@@ -69,7 +71,9 @@ def score_candidate(context: Context) -> tuple[Scored, str | None]:
 def _scored(context: Context, simulator: Simulator, mode: Mode) -> Scored:
     candidate, incumbent = context.candidate, context.cycle.incumbent
     releases = {
-        one: for_simulation(context.data.release(one)) for one in (candidate, incumbent) if one
+        one: for_simulation(context.data.release(one), simulator.pictures)
+        for one in (candidate, incumbent)
+        if one
     }
     scores = {
         version: score_in_simulation(simulator, partial(mode, release), context.settings)
@@ -79,7 +83,10 @@ def _scored(context: Context, simulator: Simulator, mode: Mode) -> Scored:
     if incumbent:
         drop = drop_between(ours.succeeded, scores[incumbent].succeeded, gate.stress.clean_margin)
     fell = bool(drop and drop.p_value < gate.stress.alpha)
-    return Scored(simulator, scores, drop, ours.success.value < gate.min_sim_success, fell)
+    # A minimum that nothing has been seen to reach would reject every candidate, however good.
+    least = gate.min_sim_success
+    within_reach = scores[incumbent].success.value >= least if incumbent else simulator.has_expert
+    return Scored(simulator, scores, drop, within_reach and ours.success.value < least, fell)
 
 
 def _plot(report: SimulationReport) -> Plot:

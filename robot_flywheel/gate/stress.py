@@ -76,10 +76,10 @@ def stress_candidate(context: Context) -> Stressed:
 def _of_releases(
     context: Context, simulator: Simulator, mode: Mode, suites: Mapping[str, Suite]
 ) -> Success:
-    drivers = {
-        version: partial(_rollout, partial(mode, for_simulation(context.data.release(version))))
-        for version in filter(None, (context.candidate, context.cycle.incumbent))
-    }
+    drivers = {}
+    for version in filter(None, (context.candidate, context.cycle.incumbent)):
+        release = for_simulation(context.data.release(version), simulator.pictures)
+        drivers[version] = partial(_rollout, partial(mode, release))
     return run_suites(simulator, context.settings.evaluation.stress, drivers, suites)
 
 

@@ -20,7 +20,7 @@ def check_settings(project: Project, record: Record) -> None:
         from robot_flywheel.simulators.simulator import is_mujoco_cell, open_simulator
 
         try:
-            cell = open_simulator(settings.simulation, project.folder)
+            cell = open_simulator(settings.simulation, project.folder).named_as(settings.channels)
         except InputError as error:
             raise InputError(f"{file}, under simulation: {error}") from None
         if problems := settings.channels.differences(cell.channels, "the project", live=True):

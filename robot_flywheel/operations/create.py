@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from robot_flywheel.cells.registry import BUILT_IN, is_file
 from robot_flywheel.cells.scaffold import cell_around, example_files
 from robot_flywheel.config.settings import SETTINGS_FILE, Settings, SimulationSettings
 from robot_flywheel.config.settings_file import settings_text
+from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import SIGHT, Origin
 from robot_flywheel.episodes.mapping import TableMapping
 from robot_flywheel.errors import InputError
@@ -61,19 +62,26 @@ def create_from(
     policy: DeployedPolicy | None = None,
     **given: Any,
 ) -> tuple[Project, list[PendingRecording]]:
-    """A project with no simulator, whose channels are the datasets', or those that `policy` takes.
+    """A project that starts with the datasets, and with `policy` in production.
 
+    Its channels are those of the simulator in `given`, or else the datasets' that `policy` takes.
     `make_sight` gives it a camera and a frozen encoder. It is slow, so it comes after the checks.
     """
     folder, paths = _free(folder), [datasets] if isinstance(datasets, Path) else datasets
     assume = policy.origin_of if policy else lambda *_: Origin(purpose="demonstration")
     checked = [one for path in paths for one in check_recordings(path, origin, assume, mapping)]
-    if not checked[0].channels.action.names:
+    if checked and not checked[0].channels.action.names:
         raise InputError(
             f"{paths[0]} has no commands for a policy to learn. Name their columns with --action. "
             "`flywheel inspect` and `flywheel triage` need none."
         )
-    channels = policy.channels_in(checked) if policy else checked[0].channels
+    taken = policy.channels_in(checked) if policy and checked else None
+    if "simulation" in given:
+        decided = cell_settings(folder=folder, **given["simulation"])
+        channels = _simulated_channels(decided["simulation"], folder, checked, policy)
+    else:
+        decided = {"job": f"The job shown in {paths[0].resolve().name}"}
+        channels = taken or checked[0].channels
     for one in checked:
         channels.require(one.channels, str(one.delivery.source))
     if sight := make_sight and make_sight():
@@ -81,13 +89,13 @@ def create_from(
             sight.added_to(channels).require(channels, str(paths[0]))
         channels = sight.added_to(channels)
     # An external policy is prompted with the job, so it must be the text that it was trained on.
-    task, *others = {task for one in checked for task in one.survey.tasks}
-    job = task if task and not others else f"The job shown in {paths[0].resolve().name}"
+    tasks = {task for one in checked for task in one.survey.tasks}
+    job = (tasks.pop() if len(tasks) == 1 else None) or decided["job"]
     loaded = policy.tried(channels, job) if policy else ""
-    given |= policy.settings() if policy else {}
-
+    given = merged(decided, policy.settings() if policy else {}, given)
     absent = _absent(folder, given.get("store", "."))
-    project = create_project(folder, job=job, channels=channels, recordings=mapping or {}, **given)
+    found: dict[str, Any] = {"job": job, "channels": channels, "recordings": mapping or {}}
+    project = create_project(folder, **given | found)
     try:
         if sight:
             project.objects.put(sight.encoder)
@@ -100,6 +108,43 @@ def create_from(
     except BaseException:
         _remove(absent)
         raise
+
+
+def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Sections of settings. Within a section, the keys of a later layer win."""
+    sections: dict[str, Any] = {}
+    for name, section in (item for layer in layers for item in layer.items()):
+        both = isinstance(section, dict) and isinstance(sections.get(name), dict)
+        sections[name] = sections[name] | section if both else section
+    return sections
+
+
+def _simulated_channels(
+    simulation: dict[str, Any],
+    folder: Path,
+    recordings: Sequence[PendingRecording],
+    policy: DeployedPolicy | None,
+) -> Channels:
+    """The simulator's, with the recordings' names if it has none. Refuses what does not fit."""
+    simulator = open_simulator(SimulationSettings(**simulation), folder)
+    widths = {key: len(one.names) for key, one in simulator.channels.named.items()}
+    for one in recordings:
+        theirs = {key: len(channel.names) for key, channel in one.channels.named.items()}
+        if not widths.items() <= theirs.items():
+            raise InputError(
+                f"{one.delivery.source} has {_sizes(theirs)}, and {simulator.name} has "
+                f"{_sizes(widths)}. Make the simulator observe and take what the robot does."
+            )
+    pictures = None if recordings else simulator.pictures  # a robot's cameras need no simulator
+    if policy and (found := policy.checkpoint.mismatches(widths, pictures)):
+        raise InputError(
+            f"The checkpoint {policy.folder} does not fit {simulator.name}: {'; '.join(found)}."
+        )
+    return (simulator.named_as(recordings[0].channels) if recordings else simulator).channels
+
+
+def _sizes(widths: Mapping[str, int]) -> str:
+    return ", ".join(f"{width} numbers in {key}" for key, width in widths.items())
 
 
 def _absent(folder: Path, url: str) -> list[Path]:

@@ -3,8 +3,10 @@
 docs/policy.md states the protocol, and `adapters/serve.py` is its other end.
 """
 
+import json
 import os
 import sys
+import weakref
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -17,6 +19,7 @@ from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Mask
 from robot_flywheel.episodes.policy import TASK, Decision
 from robot_flywheel.errors import FlywheelError, Unsupported
+from robot_flywheel.robot.adapter_pool import Loaded, give_back, take
 from robot_flywheel.robot.pipe import Pipe
 
 PROTOCOL = 1
@@ -54,24 +57,29 @@ def lerobot_adapter(python: str | None = None) -> Adapter:
 
 
 class AdapterPolicy:
-    """Its process ends with `close`, when the policy is dropped, or when this process dies."""
+    """Its process ends with `close`, when the policy is dropped, or when this process dies.
+
+    Within `reusing_adapters` it waits for its next use instead.
+    """
 
     def __init__(
         self, adapter: Adapter, checkpoint: Path, channels: Channels, job: str, real: bool = True
     ) -> None:
         self._width, self._rows, self._job = len(channels.action.names), 0, job
-        command, folder, timeout_s = adapter
-        self._pipe = Pipe("The adapter", command, folder, timeout_s, adapter.log, AdapterError)
-        hello, _ = self._pipe.ask(
-            {
-                "call": "load",
-                "protocol": PROTOCOL,
-                "checkpoint": str(checkpoint),
-                "channels": channels.model_dump(mode="json"),
-                "job": job,
-                "real": real,
-            }
-        )
+        request = {
+            "call": "load",
+            "protocol": PROTOCOL,
+            "checkpoint": str(checkpoint),
+            "channels": channels.model_dump(mode="json"),
+            "job": job,
+            "real": real,
+        }
+        if not (loaded := take(key := (adapter, json.dumps(request)))):
+            command, folder, timeout_s = adapter
+            pipe = Pipe("The adapter", command, folder, timeout_s, adapter.log, AdapterError)
+            loaded = Loaded(key, pipe, pipe.ask(request)[0])
+        _, self._pipe, hello = loaded
+        self._leave = weakref.finalize(self, give_back, loaded)
         if hello.get("protocol") != PROTOCOL:
             self._pipe.fail(
                 f"speaks protocol {hello.get('protocol')}, and the flywheel {PROTOCOL}."
@@ -91,14 +99,14 @@ class AdapterPolicy:
     @property
     def is_open(self) -> bool:
         """False once it has been closed, or has failed."""
-        return self._pipe.is_open
+        return self._leave.alive and self._pipe.is_open
 
     def close(self) -> None:
-        self._pipe.close()
+        self._leave()
 
     def reset(self, mask: Mask) -> None:
         self._rows = len(mask)
-        self._pipe.ask({"call": "reset"}, {"mask": np.asarray(mask, bool)})
+        self._ask({"call": "reset"}, {"mask": np.asarray(mask, bool)})
 
     def act(self, observations: Mapping[str, NDArray[Any]]) -> Decision:
         if lacking := [key for key in (*self.inputs, *self.cameras) if key not in observations]:
@@ -115,10 +123,15 @@ class AdapterPolicy:
         if self._takes_task:
             tasks = observations.get(TASK, [""] * self._rows)
             header[TASK] = [str(one) or self._job for one in tasks]
-        _, given = self._pipe.ask(header, arrays, wanted)
+        _, given = self._ask(header, arrays, wanted)
         if ((given["confidence"] < 0) | (given["confidence"] > 1)).any():
             self._pipe.fail("gave a confidence outside 0 to 1.")
         return Decision(given["action"], given["confidence"])
+
+    def _ask(self, *call: Any) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        if not self._leave.alive:  # its process may be another policy's by now
+            raise AdapterError("The adapter has ended.")
+        return self._pipe.ask(*call)
 
     def _names(self, hello: dict[str, Any], key: str) -> tuple[str, ...]:
         names = hello.get(key)

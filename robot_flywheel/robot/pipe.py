@@ -46,6 +46,7 @@ class Pipe:
         assert self._child.process.stdin and self._child.process.stdout
         self._in, self._out = self._child.process.stdin, self._child.process.stdout
         os.set_blocking(self._in.fileno(), False)
+        self._in_call = False
 
     @property
     def pid(self) -> int:
@@ -54,6 +55,11 @@ class Pipe:
     @property
     def is_open(self) -> bool:
         return self._stop.alive
+
+    @property
+    def is_ready(self) -> bool:
+        """It runs, and no call was cut short."""
+        return self._stop.alive and not self._in_call and self._child.process.poll() is None
 
     def close(self) -> None:
         self._stop()
@@ -67,7 +73,7 @@ class Pipe:
         """`wanted` has the type and shape of each array of the answer."""
         if not self._stop.alive:
             raise self._error(f"{self._name} has ended.")
-        self._deadline = time.monotonic() + self._timeout_s
+        self._deadline, self._in_call = time.monotonic() + self._timeout_s, True
         listed = [
             {"name": name, "dtype": array.dtype.name, "shape": array.shape}
             for name, array in arrays.items()
@@ -80,7 +86,9 @@ class Pipe:
         due = [{"name": name, "dtype": one[0], "shape": one[1]} for name, one in wanted.items()]
         if (found := answer.get("arrays", [])) != due:
             self.fail(f"gave the arrays {str(found)[:400]}, where {due} were due.")
-        return answer, {name: self._array(*one) for name, one in wanted.items()}
+        given = {name: self._array(*one) for name, one in wanted.items()}
+        self._in_call = False
+        return answer, given
 
     def fail(self, what: str) -> NoReturn:
         """End it. `what` follows its name."""

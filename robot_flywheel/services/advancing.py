@@ -15,6 +15,7 @@ from robot_flywheel.operations.consistency import check_settings
 from robot_flywheel.operations.edits import edits_in
 from robot_flywheel.operations.hurry import can_hurry
 from robot_flywheel.operations.status import ProjectStatus, project_status
+from robot_flywheel.robot.adapter_pool import reusing_adapters
 from robot_flywheel.services.environment import QUIET, needs_prefect, prepare_prefect, set_defaults
 from robot_flywheel.services.unserved import advance_unserved
 from robot_flywheel.state.action_limits import limits_are_stale
@@ -45,10 +46,10 @@ def advance_project(
     set_defaults(QUIET)
     try:
         if work and not needs_prefect(project):
-            with _exiting_on_sigterm():
+            with _exiting_on_sigterm(), reusing_adapters():
                 return advance_unserved(project, opening, one_shot, now)
         check_settings(project, record)
-        with _exiting_on_sigterm(), hold(folder) as lease:
+        with _exiting_on_sigterm(), reusing_adapters(), hold(folder) as lease:
             if work:
                 return _run_flow(project, opening and lease.record.open_cycle is None, now)
             publish(lease)

@@ -14,11 +14,10 @@ import numpy as np
 from robot_flywheel import progress
 from robot_flywheel.episodes.episode import Episode, Origin
 from robot_flywheel.errors import InputError
-from robot_flywheel.evaluation.regression_suite import AS_SCENE
 from robot_flywheel.evaluation.slices import slice_name
+from robot_flywheel.robot.adapter import Adapter
 from robot_flywheel.robot.client import Assignment, Robot
 from robot_flywheel.robot.release import Release
-from robot_flywheel.sheets.sheet import write_sheet
 from robot_flywheel.sim import divergence
 from robot_flywheel.sim.cell import Attempt
 from robot_flywheel.sim.rollout import cores
@@ -26,7 +25,7 @@ from robot_flywheel.sim.scenes import Scenes, seed_of
 from robot_flywheel.sim_site.annotators import Truth
 from robot_flywheel.sim_site.description import SiteDescription
 from robot_flywheel.sim_site.operators import Operators
-from robot_flywheel.store import folders
+from robot_flywheel.sim_site.request import cells_of, deliver_results
 from robot_flywheel.store.base import Store
 
 _FIRST_MORNING = datetime(2027, 1, 4, 6, tzinfo=UTC)
@@ -39,10 +38,10 @@ _SHELF = 2000
 """How many objects an operator looks through for one of a kind."""
 
 
-def marks(attempt: Attempt, incidents: Sequence[str]) -> dict[str, str]:
+def marks(attempt: Attempt, incidents: Sequence[str]) -> dict[str, object]:
     """A sheet's cells."""
     ticks = {kind: "x" * getattr(attempt, kind) for kind in incidents}
-    return {"outcome": "success" if attempt.success else "failure", **ticks}
+    return {**cells_of(attempt.success), **ticks}
 
 
 class _Shift(NamedTuple):
@@ -59,11 +58,17 @@ class Line:
     """The production line in one quarter. `notebook` is the site's own, and is never delivered."""
 
     def __init__(
-        self, site: SiteDescription, quarter: int, seed: int, store: Store, notebook: Store
+        self,
+        site: SiteDescription,
+        quarter: int,
+        seed: int,
+        store: Store,
+        notebook: Store,
+        adapter: Adapter | None = None,
     ) -> None:
         self.site, self.quarter, self.seed = site, quarter, seed
         self.cell = site.cell_in(quarter)
-        self._store, self._notebook = store, notebook
+        self._store, self._notebook, self._adapter = store, notebook, adapter
 
     def run(
         self,
@@ -73,7 +78,7 @@ class Line:
         retry: int = 0,
     ) -> list[Attempt]:
         scenes = self._set(names, release, supervised=operators is not None, retry=retry)
-        attempts = self.cell.run(release.policy, scenes, operators)
+        attempts = self.cell.run(release.through(self._adapter).policy, scenes, operators)
         if diverged := sum(one.diverged for one in attempts):
             progress.say("simulated site", divergence.describe(diverged, len(attempts)))
         return attempts
@@ -117,8 +122,7 @@ class Line:
                 results.append({"robot": robot.name, "episode": name, **seen})
             robot.deliver(recorded, assigned[0].release.manifest)
         if self.site.end_of_line_check:
-            sheet = write_sheet(("robot", "episode", "outcome", *_SEEN_AT_THE_END), results)
-            self._store.put(f"{folders.OUTCOMES}/end-of-line-{shift}.csv", sheet)
+            deliver_results(self._store, shift, results)
         self._notebook.put(f"shifts/{shift}.json", json.dumps(truths).encode())
 
     def probe(self) -> None:
@@ -129,8 +133,9 @@ class Line:
             names = [
                 f"q{self.quarter}-{name}-probe-{n}" for n in range(self.site.probes_per_quarter)
             ]
+            policy = release.through(self._adapter).policy
             ran = zip(
-                self.cell.run_probes(release.policy, self._set(names, release, supervised=True)),
+                self.cell.run_probes(policy, self._set(names, release, supervised=True)),
                 self._origins(names, _PRODUCTION_DAYS),
                 strict=True,
             )
@@ -182,8 +187,8 @@ class Line:
 
     def staged(self, scene: str, setup: str) -> str:
         """The scene that an operator sets up for a row of a trial sheet."""
-        if not setup or setup.startswith(AS_SCENE):
-            return setup.removeprefix(AS_SCENE) or scene
+        if not setup:
+            return scene
         names = [f"{scene}/{number}" for number in range(_SHELF)]
         drawn = self._drawn(names)
         kinds = zip(self.cell.conditions(drawn), self.cell.products(drawn), strict=True)

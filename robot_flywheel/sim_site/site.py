@@ -4,28 +4,24 @@ Each piece of work is named and seeded, so doing it again after a crash delivers
 """
 
 import json
-from collections import Counter
-from posixpath import basename
+from collections import Counter, defaultdict
 
 import numpy as np
 
 from robot_flywheel.errors import InputError
-from robot_flywheel.evaluation.plans import TRIAL_SHEET, read_key
-from robot_flywheel.labels.batch.files import CORRECTIONS_SHEET, LABELS_SHEET
 from robot_flywheel.labels.corrections import ATTEMPTS
 from robot_flywheel.labels.keypoints import WANTED_COLUMN
 from robot_flywheel.outcomes.incidents import INCIDENTS
+from robot_flywheel.robot.adapter import Adapter
 from robot_flywheel.robot.release import load_release
-from robot_flywheel.sheets.sheet import read_sheet, write_sheet
 from robot_flywheel.sim.rollout import SHARD_SIZE
 from robot_flywheel.sim.scenes import seed_of
 from robot_flywheel.sim_site.annotators import Truth, annotate
 from robot_flywheel.sim_site.description import SiteDescription
 from robot_flywheel.sim_site.line import Line, marks
-from robot_flywheel.store import folders
+from robot_flywheel.sim_site.request import Request
 from robot_flywheel.store.base import Missing, Store
 
-TRIALS_PER_SITTING = 100
 CANARY_EPISODES_PER_DAY = 1000
 
 
@@ -33,9 +29,15 @@ class Site:
     """The site in one quarter."""
 
     def __init__(
-        self, description: SiteDescription, quarter: int, seed: int, store: Store, notebook: Store
+        self,
+        description: SiteDescription,
+        quarter: int,
+        seed: int,
+        store: Store,
+        notebook: Store,
+        adapter: Adapter | None = None,
     ) -> None:
-        self._line = Line(description, quarter, seed, store, notebook)
+        self._line = Line(description, quarter, seed, store, notebook, adapter)
         self._store, self._notebook = store, notebook
 
     def produce(self) -> None:
@@ -47,24 +49,14 @@ class Site:
 
     def answer_batch(self, folder: str) -> None:
         """Label a batch, and correct the scenes that it lists."""
-        line = self._line
-        try:
-            asked = self._store.get(f"{folder}/{CORRECTIONS_SHEET}")
-        except Missing:
-            pass
-        else:
-            listed = read_sheet(asked, folder, ["scene"]).rows
-            line.correct([row.text("scene") for row in listed], ATTEMPTS)
-        try:
-            to_label = self._store.get(f"{folder}/{LABELS_SHEET}")
-        except Missing:  # it asks for corrections alone
-            return
+        line, request = self._line, Request(self._store, folder)
+        if scenes := request.to_correct:
+            line.correct(scenes, ATTEMPTS)
         truths = {
             episode: Truth(*truth)
             for entry in self._notebook.list("shifts")
             for episode, truth in json.loads(self._notebook.get(entry.key)).items()
         }
-        sheet = read_sheet(to_label, folder, ["episode"])
         crew, modes, rows = list(line.site.annotators), list(line.cell.failure_modes), []
         if folder.endswith(("-gold", "-adjudication")):
             crew = [line.site.adjudicator]
@@ -72,25 +64,24 @@ class Site:
         camera = line.cell.channels.first_camera
         size = (camera.width, camera.height) if camera else (0, 0)
         asked_before: Counter[str] = Counter()
-        for row in sheet.rows:
-            episode = row.text("episode")
-            if episode not in truths:
+        for row in request.label_rows:
+            episode = row["episode"]
+            if episode not in truths and folder.endswith("-phases"):
                 raise InputError(
-                    f"Simulated annotators can judge only their site's episodes, and {folder} asks "
+                    f"Simulated annotators can mark only their site's episodes, and {folder} asks "
                     f"about {episode}. Give the cell `segments`, so that no phase needs marking."
                 )
             first = seed_of(line.seed, folder, episode) + asked_before[episode]
             asked_before[episode] += 1
-            wanted = row.text(WANTED_COLUMN).split("; ")
+            wanted = row.get(WANTED_COLUMN, "").split("; ")
             for annotator in crew if everyone else [crew[first % len(crew)]]:
                 rng = np.random.default_rng(seed_of(line.seed, folder, episode, annotator.name))
-                answers = annotate(
-                    truths[episode], annotator, modes, line.quarter, rng, wanted, size
-                )
-                rows.append({column: row.text(column) for column in sheet.columns} | answers)
-        self._store.put(
-            f"{folders.LABELS}/{basename(folder)}.csv", write_sheet(sheet.columns, rows)
-        )
+                # They cannot tell how a demonstration went, so its own log stands.
+                answers: dict[str, object] = {"annotator": annotator.name, "outcome": "unknown"}
+                if truth := truths.get(episode):
+                    answers = annotate(truth, annotator, modes, line.quarter, rng, wanted, size)
+                rows.append(row | answers)
+        request.deliver_labels(rows)
 
     def supervise(self, minutes: float, driven: float, watched: float) -> None:
         """An operator stands by ordinary work that nobody has picked, until the time is up.
@@ -108,26 +99,17 @@ class Site:
 
     def run_trials(self, folder: str) -> None:
         """The next sitting of a trial plan, returned as a part-filled sheet."""
-        returned = f"{folders.OUTCOMES}/trials-{basename(folder)}"
-        sitting = len(self._store.list(returned))
-        sheet = read_sheet(self._store.get(f"{folder}/{TRIAL_SHEET}"), folder, ["scene", "policy"])
-        rows = [
-            {column: row.text(column) for column in sheet.columns}
-            for row in sheet.rows[sitting * TRIALS_PER_SITTING :][:TRIALS_PER_SITTING]
-        ]
-        key = read_key(self._store, basename(folder))
-        by_policy = [[row for row in rows if row["policy"] == code] for code in key]
-        jobs = [
-            (
-                load_release(self._store, version),
-                [self._line.staged(row["scene"], row.get("setup", "")) for row in mine],
-            )
-            for version, mine in zip(key.values(), by_policy, strict=True)
-        ]
-        for mine, (_, scenes), ran in zip(by_policy, jobs, self._line.run_each(jobs), strict=True):
-            for row, attempt, product in zip(mine, ran, self._line.products(scenes), strict=True):
-                row |= marks(attempt, INCIDENTS) | {"product": product}
-        self._store.put(f"{returned}/sitting-{sitting + 1}.csv", write_sheet(sheet.columns, rows))
+        line, request = self._line, Request(self._store, folder)
+        trials, answers = request.trials, {}
+        scenes = [line.staged(one.scene, one.setup) for one in trials]
+        rows = defaultdict(list)
+        for row, one in enumerate(trials):
+            rows[one.release].append(row)
+        jobs = [(load_release(self._store, one), [scenes[at] for at in rows[one]]) for one in rows]
+        for its, (_, names), ran in zip(rows.values(), jobs, line.run_each(jobs), strict=True):
+            for row, attempt, product in zip(its, ran, line.products(names), strict=True):
+                answers[row] = marks(attempt, INCIDENTS) | {"product": product}
+        request.report(answers[row] for row in range(len(trials)))
 
     def run_canary(self) -> None:
         """One more day of production, shared as `current.json` says."""

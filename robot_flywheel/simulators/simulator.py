@@ -38,6 +38,8 @@ class Simulator(ABC):
     failure_modes: Mapping[str, str] = {}
     ranges: Mapping[str, Range] = {}
     """The parameters that it randomises."""
+    pictures: Mapping[str, tuple[int, int]] = {}
+    """The height and width of each camera whose pictures any policy is given."""
     is_calibrated = False
     """In a calibrated simulator, a policy is told that it is at the site."""
     has_expert = False
@@ -56,6 +58,10 @@ class Simulator(ABC):
     def project_settings(self) -> dict[str, Any]:
         """The sections of flywheel.yaml that a new project takes from it."""
         return {"job": self.job, "channels": self.channels}
+
+    def named_as(self, channels: Channels) -> Self:
+        """One that has no names for its elements takes these, wherever the sizes agree."""
+        return self
 
     def draw(self, scenes: Scenes) -> Scenes:
         """Gives each scene a value for each parameter."""
@@ -141,4 +147,6 @@ def open_simulator(settings: SimulationSettings, folder: Path = Path()) -> Simul
 
 
 def simulator_in(settings: Settings, folder: Path) -> Simulator | None:
-    return open_simulator(settings.simulation, folder) if settings.simulation else None
+    if settings.simulation is None:
+        return None
+    return open_simulator(settings.simulation, folder).named_as(settings.channels)

@@ -90,9 +90,11 @@ def rate_sentence(production: Production) -> str:
 
 
 def _sim_success(context: Context, cycle: Cycle) -> float | None:
-    """As measured when the incumbent was made."""
-    if cycle.incumbent is None or (made_in := context.record.made_in(cycle.incumbent)) is None:
+    """As measured when the incumbent was made or, if it was registered, beside the candidate."""
+    if cycle.incumbent is None:
         return None
+    if (made_in := context.record.made_in(cycle.incumbent)) is None:
+        return metrics_of(cycle, "simulation").get("incumbent_sim_success_rate")
     stage = made_in.stages["simulation" if made_in.candidate == cycle.incumbent else "pretrain"]
     return stage.metrics.get("sim_success_rate")
 

@@ -1,6 +1,6 @@
 """Running releases of either kind, where an external one may lack its adapter or its pictures."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
@@ -24,8 +24,8 @@ _AT_ONCE, _FILMED_AT_ONCE = 64, 8
 """Episodes in one batch for an adapter."""
 
 
-def for_simulation(release: Release) -> Release:
-    """The same release, or `CannotRun`."""
+def for_simulation(release: Release, drawn: Collection[str] = ()) -> Release:
+    """The same release, or `CannotRun`. `drawn` are the cameras that the simulator has."""
     version = release.manifest.version
     if release.manifest.kind == "outside":
         if release.adapter and has_cluster():
@@ -33,8 +33,7 @@ def for_simulation(release: Release) -> Release:
                 f"{version} runs through its adapter, which Dask's workers lack. Unset {SCHEDULER}."
             )
         with _adapted(release, real=True) as policy:
-            if policy.cameras:
-                cameras = " and ".join(policy.cameras)
+            if cameras := " and ".join(one for one in policy.cameras if one not in drawn):
                 raise CannotRun(f"{version} takes {cameras}, which the simulator does not draw.")
     return release
 

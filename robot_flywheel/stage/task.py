@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Generic, ParamSpec, TypeVar
 
 from robot_flywheel.errors import Unsupported
+from robot_flywheel.robot.adapter_pool import reusing_adapters
 from robot_flywheel.sim import divergence
 from robot_flywheel.stage.context import Context
 from robot_flywheel.state.transitions import Result
@@ -52,7 +53,7 @@ def _guarded(stage: Callable[[Context], Result]) -> Callable[[Context], Result]:
 
     @wraps(stage)
     def counted(context: Context) -> Result:
-        with divergence.tallied() as episodes:
+        with divergence.tallied() as episodes, reusing_adapters():
             try:
                 result = stage(context)
             except Unsupported as reason:

@@ -1,4 +1,5 @@
 import sys
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -6,9 +7,11 @@ import pytest
 from robot_flywheel.config.external import ExternalSettings, filled
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.robot.adapter import Adapter, AdapterError, AdapterPolicy, CannotRun
+from robot_flywheel.robot.adapter_pool import reusing_adapters
 from robot_flywheel.robot.release import load_release
 from robot_flywheel.schema import validate
 from robot_flywheel.store.local import LocalStore
+from tests.external.linear import save
 from tests.external.made_up import ADAPTER, CHANNELS, STATE, TRUE, ended, python
 from tests.support import until
 
@@ -39,6 +42,26 @@ def test_a_published_release_runs_through_an_adapter_and_ends_it(folder, tmp_pat
     pid = policy._pipe.pid
     del policy
     until(lambda: ended(pid), 20)
+
+
+def test_an_idle_adapter_is_used_again_only_as_it_was_loaded_and_while_it_is_sound(tmp_path):
+    adapter, checkpoint = Adapter(filled(ADAPTER), tmp_path), save(tmp_path / "linear", TRUE)
+
+    def started(real=True):
+        return AdapterPolicy(adapter, checkpoint, CHANNELS, "Job", real)
+
+    with reusing_adapters():
+        with started() as first:
+            pid = first._pipe.pid
+        with started(real=False) as other, started() as second:
+            assert second._pipe.pid == pid != other._pipe.pid
+            with pytest.raises(AdapterError, match="has ended"):
+                first.reset(np.ones(1, bool))
+            cut = patch.object(second._pipe, "_header", side_effect=KeyboardInterrupt)
+            with cut, pytest.raises(KeyboardInterrupt):
+                second.reset(np.ones(1, bool))
+        assert ended(pid) and not ended(other._pipe.pid)
+    assert ended(other._pipe.pid)
 
 
 ECHO = """

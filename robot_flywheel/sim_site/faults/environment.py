@@ -1,6 +1,6 @@
 """A simulated site for any Gymnasium environment, made by distorting its actions and sensors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -55,7 +55,7 @@ class FaultyEnv:
         self._env, self._faults = env.with_ranges(faults.ranges), faults
         self.channels, self.has_expert = env.channels, env.has_expert
         width, actions = env.spaces.width, len(env.spaces.low)
-        keyed = [faults.observation_bias, faults.observation_noise]
+        keyed: list[Iterable[int]] = [faults.observation_bias, faults.observation_noise]
         keyed += [each for one in faults.regions for each in (one.where, one.observation_bias)]
         if unknown := [at for each in keyed for at in each if not 0 <= at < width]:
             raise InputError(
@@ -77,9 +77,8 @@ class FaultyEnv:
         self, policy: Callable[[], Policy], scenes: Scenes, operators: Operators | None = None
     ) -> list[Attempt]:
         driver = partial(self._operator, operators, self._spread()) if operators else None
-        run = replace(
-            self._env.run, policy=policy, driver=driver, local_bias=self._local_bias, films=True
-        )
+        regional = self._local_bias if self._faults.regions else None
+        run = replace(self._env.run, policy=policy, driver=driver, local_bias=regional, films=True)
         with ThreadPoolExecutor(cores()) as pool:
             return [one for shard in pool.map(run.shard, shards(scenes)) for one in shard]
 

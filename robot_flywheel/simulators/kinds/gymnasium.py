@@ -13,6 +13,7 @@ from robot_flywheel.envs.drivers import Coach, Demonstrator, expert_spread
 from robot_flywheel.envs.pool import spaces_of
 from robot_flywheel.envs.rollout import EnvRun, with_reset_seeds
 from robot_flywheel.envs.source import KIND, EnvSource
+from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.errors import InputError, choices
 from robot_flywheel.schema import validate
 from robot_flywheel.sim.distortion import neutral_values
@@ -36,6 +37,7 @@ class GymnasiumEnv(Simulator):
         self.channels = spaces.channels(self.name, settings.fps)
         bounds = zip(self.channels.action.names, spaces.low, spaces.high, strict=True)
         self.action_limits = {name: (low, high) for name, low, high in bounds}
+        self.pictures = {box.key: (box.shape[0], box.shape[1]) for box in spaces.cameras}
         self.ranges = spaces.ranges | self._known(settings.ranges)
         steps = settings.max_steps or spaces.max_steps or _MOST_STEPS
         self.run = EnvRun(source, self.channels.fps, steps)
@@ -50,6 +52,18 @@ class GymnasiumEnv(Simulator):
 
     def project_settings(self) -> dict[str, Any]:
         return super().project_settings() | _SMALLER
+
+    def named_as(self, channels: Channels) -> Self:
+        named, own = copy(self), self.channels.named
+        own |= {
+            key: one
+            for key, one in channels.named.items()
+            if key in own and len(one.names) == len(own[key].names)
+        }
+        named.channels = self.channels.but(action=own.pop("action"), observations=own)
+        limits = zip(named.channels.action.names, self.action_limits.values(), strict=True)
+        named.action_limits = dict(limits)
+        return named
 
     def draw(self, scenes: Scenes) -> Scenes:
         return with_reset_seeds(super().draw(scenes))

@@ -38,7 +38,7 @@ def train_first_release(
     if encoder:
         entry = entry.but(encoder_checkpoint=digest_of(encoder[ENCODER_CHECKPOINT]))
     score = score_in_simulation(simulator, release.deployed_in_simulation, settings)
-    auroc, failures = confidence_auroc(simulator, release.deployed_in_simulation, settings)
+    auroc, failures = confidence_auroc(simulator, release.deployed_in_simulation, settings, score)
     metrics = {
         **rate_figures("sim_success", score.success),
         **score.figures,

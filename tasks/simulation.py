@@ -1,15 +1,14 @@
 """The first check: the candidate, run as a robot would run it, does the job in simulation."""
 
+from collections.abc import Mapping
+
 from robot_flywheel.gate.simulation import score_candidate
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.task import stage_task
 from robot_flywheel.state.message import Code
 from robot_flywheel.state.transitions import Result
 
-_INCIDENTS = (
-    "Collisions in {collision_rate:.1%} of scenes, near misses in {near_miss_rate:.1%} and damage "
-    "in {damage_rate:.1%}."
-)
+_INCIDENTS = {"collision": "collisions", "near_miss": "near misses", "damage": "damage"}
 
 
 @stage_task
@@ -30,8 +29,17 @@ def check_in_simulation(context: Context) -> Result:
         "failed" if failed else "done",
         f"{summary}." + " It passes, since it has adapted to the site." * bool(adapted),
         code="adapted" if adapted else code,
-        details={"adaptation": adapted or "", "incidents": _INCIDENTS.format(**ours.figures)},
+        details={"adaptation": adapted or "", "incidents": _incidents(ours.figures)},
         metrics=scored.metrics(candidate, incumbent) | {"fall_owed_to_site": int(bool(adapted))},
         outputs=scored.outputs(),
         ends="rejected" if failed else None,
     )
+
+
+def _incidents(figures: Mapping[str, float]) -> str:
+    rates = {words: figures.get(f"{name}_rate") for name, words in _INCIDENTS.items()}
+    seen = [f"{words} in {rate:.1%}" for words, rate in rates.items() if rate is not None]
+    lacking = [words for words, rate in rates.items() if rate is None]
+    measured = f"{', '.join(seen).capitalize()} of scenes. " * bool(seen)
+    unknown = f"The simulator has no signal for {' or '.join(lacking)}." * bool(lacking)
+    return (measured + unknown).strip()

@@ -2,19 +2,47 @@
 
 from __future__ import annotations
 
+import faulthandler
+import functools
 import importlib.util
+import inspect
 import os
 import sys
+import traceback
 import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import gymnasium
 import numpy as np
-from gymnasium import spaces
+
+_INSTALL = f"Install it for {sys.executable}, or name another interpreter with --env-python"
+try:
+    import gymnasium
+    from gymnasium import spaces
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(f"{error}. {_INSTALL}") from None
 
 SUCCESS = ("success", "is_success")
 INCIDENTS = ("damage", "collision", "near_miss")
+_NOT_THEIRS = (os.path.dirname(__file__), *gymnasium.__path__, *np.__path__, "<")
+
+
+class Refused(Exception):
+    """The message says it all."""
+
+
+def _told(call: Callable[..., dict[str, Any]]) -> Callable[..., dict[str, Any]]:
+    """An error becomes one line, with its place in the user's code."""
+
+    @functools.wraps(call)
+    def answer(self: Environments, request: dict[str, Any], arrays: Any) -> dict[str, Any]:
+        try:
+            return call(self, request, arrays)
+        except Exception as error:  # noqa: BLE001 - whatever the user's own code raises
+            traceback.print_exc()
+            return {"error": " ".join(_described(error, self.files).split())}
+
+    return answer
 
 
 class Slot(gymnasium.Wrapper):
@@ -23,19 +51,26 @@ class Slot(gymnasium.Wrapper):
     def __init__(self, env: gymnasium.Env) -> None:
         super().__init__(env)
         self.start: tuple[int, dict[str, float] | None] | None = None
-        self.running, self.ended, self.seen, self.info = False, False, None, {}
+        self.running, self.ended, self.seen = False, False, None
+        self.info: dict[str, Any] = {}
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        self.seen, _ = self.env.reset(seed=seed, options=options)
-        self.ended, self.info = False, {}
+        given = self.env.reset(seed=seed, options=options)
+        if not (isinstance(given, tuple) and len(given) == 2):
+            raise Refused(f"{_place(self.unwrapped.reset)}: reset must return (observation, info)")
+        self.seen, self.ended, self.info = given[0], False, {}
         return self.seen, {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self.start:
             self.reset(seed=self.start[0], options=self.start[1])
         elif self.running:
-            self.seen, _, terminated, truncated, self.info = self.env.step(action)
-            self.ended = terminated or truncated
+            given = self.env.step(action)
+            if not (isinstance(given, tuple) and len(given) == 5 and isinstance(given[4], dict)):
+                due = "(observation, reward, terminated, truncated, info)"
+                raise Refused(f"{_place(self.unwrapped.step)}: step must return {due}")
+            self.seen, _, terminated, truncated, self.info = given
+            self.ended = bool(terminated or truncated)
         return self.seen, 0.0, False, False, {}
 
     def status(self) -> list[bool]:
@@ -45,87 +80,138 @@ class Slot(gymnasium.Wrapper):
 
 class Environments:
     def __init__(self, request: dict[str, Any]) -> None:
-        sys.path.insert(0, os.getcwd())
-        self._files, self._modules = request["files"], {}
-        name, function = request["env"], request["env"].rpartition(":")[2]
-        is_function = ":" in name and function.isidentifier()
-        self._make = self._function(name) if is_function else lambda: _registered(name)
-        self._expert = self._function(request["expert"]) if request["expert"] else None
-        self._copies, self._first = request["copies"], self._slot()
+        self._request, self.files = request, request["files"]
+        self._modules: dict[str, types.ModuleType] = {}
+        self._slots: list[Slot] = []
+        self._signals: set[str] = set()
         self._vector: Any = None
+        faulthandler.enable()  # a crash in native code then leaves its place in the log
 
-    def describe(self, request: dict[str, Any], arrays: dict[str, Any]) -> dict[str, Any]:
-        env, actions = self._first, self._first.action_space
-        if not isinstance(actions, spaces.Box):
-            raise TypeError(f"Its actions are {actions}. Wrap it so that they are a Box")
+    @_told
+    def start(self, request: dict[str, Any], arrays: dict[str, Any]) -> dict[str, Any]:
+        """Makes one copy, and describes it."""
+        name, expert = self._request["env"], self._request["expert"]
+        place, _, last = name.rpartition(":")
+        if place and last.isidentifier():
+            self._make = self._function(name)
+        else:
+            if place:  # it registers the id
+                self._module(place)
+            self._make = functools.partial(_registered, last)
+        self._expert = self._function(expert) if expert else None
+        env = self._add()
+        actions, self._boxes = env.action_space, list(_boxes(env.observation_space))
+        if not (isinstance(actions, spaces.Box) and actions.dtype.kind == "f"):
+            raise Refused(f"Its actions are {actions}. Wrap it so that they are a Box of floats")
         env.reset(seed=0)
+        self._require_shapes(env, "reset")
         env.running = True
         env.step(np.clip(np.zeros(actions.shape), actions.low, actions.high).astype(actions.dtype))
-        observations = [
-            {"path": path, "shape": box.shape, "is_image": _is_image(box)}
-            for path, box in _boxes(env.observation_space)
-        ]
-        return {
-            "observations": observations,
+        self._require_shapes(env, "step")
+        self._signals.update(env.info)
+        described = {
+            "observations": [
+                {"path": path, "shape": box.shape, "is_image": _is_image(box)}
+                for path, box in self._boxes
+            ],
             "low": actions.low.ravel().tolist(),
             "high": actions.high.ravel().tolist(),
-            "fps": env.metadata.get("render_fps"),
+            "fps": float(env.metadata.get("render_fps") or 0) or None,
             "max_steps": env.spec and env.spec.max_episode_steps,
-            "ranges": {k: list(map(float, v)) for k, v in env.metadata.get("ranges", {}).items()},
+            "ranges": _ranges(env.metadata.get("ranges", {})),
             "task": env.metadata.get("task"),
-            "signals": [key for key in (*SUCCESS, *INCIDENTS) if key in env.info],
+            **self.signals(request, arrays),
         }
+        own = {"reset": env.unwrapped.reset, "step": env.unwrapped.step, "expert": self._expert}
+        return {"spaces": described, "places": {key: _place(one) for key, one in own.items()}}
 
+    @_told
+    def copy(self, request: dict[str, Any], arrays: dict[str, Any]) -> dict[str, Any]:
+        self._add().reset(seed=0)
+        return {}
+
+    def signals(self, request: dict[str, Any], arrays: dict[str, Any]) -> dict[str, Any]:
+        return {"signals": [key for key in (*SUCCESS, *INCIDENTS) if key in self._signals]}
+
+    @_told
     def step(self, request: dict[str, Any], arrays: dict[str, Any]) -> dict[str, Any]:
         """Each copy starts a scene, takes its action or rests."""
+        slots = self._slots
         if self._vector is None:
-            first = [lambda: self._first]
-            self._vector = gymnasium.vector.SyncVectorEnv(first + [self._slot] * (self._copies - 1))
+            while len(slots) < self._request["copies"]:
+                self._add()
+            makers = [lambda slot=slot: slot for slot in slots]
+            self._vector = gymnasium.vector.SyncVectorEnv(makers, copy=False)
             self._vector.reset(seed=0)
-        slots, space = self._vector.envs, self._vector.action_space
         for slot, start, running in zip(slots, request["start"], request["running"]):  # noqa: B905
             slot.start, slot.running = start, running
-        seen = self._vector.step(arrays["action"].reshape(space.shape).astype(space.dtype))[0]
+        space = self._vector.action_space
+        # A gain can take a command past its bounds, where a real actuator saturates.
+        actions = arrays["action"].reshape(space.shape).clip(space.low, space.high)
+        seen = self._vector.step(actions.astype(space.dtype))[0]
         vectors, answer = [np.zeros((len(slots), 0))], {}
-        for path, box in _boxes(self._first.observation_space):
-            values = seen
-            for key in path:
-                values = values[key]
+        for path, box in self._boxes:
             if _is_image(box):
-                answer["/".join(["image", *path])] = values
+                answer["/".join(["image", *path])] = _part(seen, path)
             else:
-                vectors.append(values.reshape(len(slots), -1))
-        answer |= {"vector": np.hstack(vectors), "status": np.array([s.status() for s in slots])}
+                vectors.append(_part(seen, path).reshape(len(slots), -1))
+        self._signals.update(*(slot.info for slot in slots))
+        answer.update(vector=np.hstack(vectors), status=np.array([one.status() for one in slots]))
         if request["advise"]:
-            answer["advice"] = np.array([self._advice(slot) for slot in slots])
+            sound = np.isfinite(answer["vector"]).all(axis=1)
+            answer["advice"] = np.array(list(map(self._advice, slots, sound)))
         return answer
 
-    def _advice(self, slot: Slot) -> np.ndarray:
-        shape = slot.action_space.shape
-        if not (self._expert and (slot.start or slot.running)):
+    def _advice(self, slot: Slot, sound: bool) -> np.ndarray:
+        shape = slot.action_space.shape or ()
+        if not (self._expert and sound and (slot.start or slot.running)):
             return np.zeros(shape).ravel()
         action = np.asarray(self._expert(slot.seen), float)
         if action.shape != shape:
-            raise ValueError(f"The expert gave an action of shape {action.shape}, not {shape}")
+            raise Refused(
+                f"{_place(self._expert)}: the expert's action has the shape {action.shape}. "
+                f"Make it {shape}"
+            )
         return action.ravel()
 
-    def _slot(self) -> Slot:
+    def _add(self) -> Slot:
         if not isinstance(env := self._make(), gymnasium.Env):
-            raise TypeError(f"Its function returned {type(env).__name__}, not a gymnasium.Env")
-        return Slot(env)
+            raise Refused(f"{_place(self._make)}: it returns {env!r}, not a gymnasium.Env")
+        self._slots.append(Slot(env))
+        return self._slots[-1]
+
+    def _require_shapes(self, slot: Slot, method: str) -> None:
+        for path, box in self._boxes:
+            try:
+                found = f"the shape {np.shape(_part(slot.seen, path))}"
+            except (LookupError, TypeError):
+                found = "nothing"
+            if found != f"the shape {box.shape}":
+                raise Refused(
+                    f"{_place(getattr(slot.unwrapped, method))}: {method} gives {found} for "
+                    f"{'.'.join(path) or 'the observation'}, and its space has {box.shape}"
+                )
 
     def _function(self, name: str) -> Callable[..., Any]:
-        """A file's text comes with the request, since a cluster's worker may lack the file."""
         place, _, function = name.rpartition(":")
-        if place in self._files and place not in self._modules:
-            module = self._modules[place] = types.ModuleType(f"flywheel_env_{len(self._modules)}")
-            module.__file__, sys.modules[module.__name__] = os.path.abspath(place), module
-            sys.path.insert(0, os.path.dirname(module.__file__))
-            exec(compile(self._files[place], module.__file__, "exec"), vars(module))
-        module = self._modules.get(place) or importlib.import_module(place)
-        if not callable(found := getattr(module, function, None)):
-            raise NameError(f"{place} has no function {function}")
+        if not callable(found := getattr(self._module(place), function, None)):
+            raise Refused(f"{place} has no function {function}")
         return found
+
+    def _module(self, place: str) -> types.ModuleType:
+        """A file's text comes with the request, since a cluster's worker may lack the file."""
+        if place in self.files and place not in self._modules:
+            module = self._modules[place] = types.ModuleType(f"flywheel_env_{len(self._modules)}")
+            module.__file__, sys.modules[module.__name__] = place, module
+            root, packages = os.path.dirname(place), ""
+            sys.path.append(root)
+            while os.path.isfile(os.path.join(root, "__init__.py")) and os.path.basename(root):
+                root, package = os.path.split(root)
+                packages = f"{package}.{packages}"
+            module.__package__ = packages.rstrip(".")
+            sys.path.insert(0, root)
+            exec(compile(self.files[place], place, "exec"), vars(module))
+        return self._modules.get(place) or importlib.import_module(place)
 
 
 def _registered(name: str) -> gymnasium.Env:
@@ -133,7 +219,49 @@ def _registered(name: str) -> gymnasium.Env:
     package = name.partition("/")[0]
     if "/" in name and package.isidentifier() and importlib.util.find_spec(package):
         importlib.import_module(package)
-    return gymnasium.make(name)
+    try:
+        return gymnasium.make(name)
+    except gymnasium.error.UnregisteredEnv as error:
+        raise Refused(
+            f"{str(error).strip()} If a package registers it, install that for {sys.executable} "
+            "and write PACKAGE:ID"
+        ) from None
+
+
+def _described(error: Exception, files: dict[str, str]) -> str:
+    if isinstance(error, Refused):
+        return str(error)
+    frames = [(one.filename, one.lineno) for one in traceback.extract_tb(error.__traceback__)]
+    said = str(error)
+    if isinstance(error, SyntaxError) and error.filename:
+        frames, said = [*frames, (error.filename, error.lineno)], error.msg
+    elif isinstance(error, ModuleNotFoundError):
+        said += f". {_INSTALL}"
+    standard = os.path.dirname(os.__file__)
+    theirs = [one for one in frames if one[0] in files] or [
+        (file, line)
+        for file, line in frames
+        if not file.startswith(_NOT_THEIRS) and ("-packages" in file or standard not in file)
+    ]
+    place = "{}, line {}: ".format(*theirs[-1]) if theirs else ""
+    return f"{place}{type(error).__name__}" + f": {said}" * bool(said)
+
+
+def _place(function: Any) -> str:
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    if code is None:
+        return getattr(function, "__name__", type(function).__name__)
+    return f"{code.co_filename}, line {code.co_firstlineno}"
+
+
+def _ranges(declared: Any) -> dict[str, list[float]]:
+    try:
+        ranges = {name: [float(low), float(high)] for name, (low, high) in declared.items()}
+        if all(-np.inf < low <= high < np.inf for low, high in ranges.values()):
+            return ranges
+    except (AttributeError, TypeError, ValueError):
+        pass
+    raise Refused(f'Write metadata["ranges"] as {{name: (low, high)}}, not {declared!r}')
 
 
 def _boxes(space: spaces.Space, path: tuple[str, ...] = ()) -> Iterator[tuple[Any, spaces.Box]]:
@@ -143,7 +271,13 @@ def _boxes(space: spaces.Space, path: tuple[str, ...] = ()) -> Iterator[tuple[An
         for key, part in space.spaces.items():
             yield from _boxes(part, (*path, key))
     else:
-        raise TypeError(f"It observes {space}. Wrap it so that it observes a Box or a Dict of them")
+        raise Refused(f"It observes {space}. Wrap it so that it observes a Box or a Dict of them")
+
+
+def _part(observation: Any, path: tuple[str, ...]) -> Any:
+    for key in path:
+        observation = observation[key]
+    return observation
 
 
 def _is_image(box: spaces.Box) -> bool:

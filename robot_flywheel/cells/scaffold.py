@@ -36,7 +36,11 @@ def cell_around(mjcf: Path, folder: Path) -> str:
     joints = {joint.name: unit for joint, unit in zip(every, units, strict=True) if unit}
     joints.pop("", None)
     if not joints or not model.nu:
-        raise InputError(f"{mjcf} needs a named hinge or slide joint, and an actuator. Add them.")
+        led = " A mocap body is no actuator: for its Gymnasium environment, use --env."
+        raise InputError(
+            f"{mjcf} needs a named hinge or slide joint, and an actuator. Add them."
+            + led * bool(model.nmocap)
+        )
 
     actuators, limits = {}, {}
     for actuator in map(model.actuator, range(model.nu)):

@@ -8,8 +8,16 @@ from rich.table import Table
 from rich.text import Text
 
 from robot_flywheel.cli.common import JsonFlag, ProjectOption, answer, out
+from robot_flywheel.cli.environment import (
+    EnvOption,
+    ExpertOption,
+    FpsOption,
+    PythonOption,
+    env_settings,
+)
+from robot_flywheel.errors import InputError
 
-_STYLES = {"passed": "green", "warning": "yellow", "failed": "red"}
+_STYLES = {"passed": "green", "skipped": "dim", "warning": "yellow", "failed": "red"}
 
 
 def check(
@@ -20,13 +28,21 @@ def check(
         bool,
         typer.Option("--update", help="First copy its job, channels and words to flywheel.yaml."),
     ] = False,
+    env: EnvOption = None,
+    expert: ExpertOption = None,
+    env_python: PythonOption = None,
+    fps: FpsOption = None,
     project: ProjectOption = Path(),
     as_json: JsonFlag = False,
 ) -> None:
-    """Test a cell, and say what to change. Exits with 2 if a check fails."""
+    """Test a cell or an environment, and say what to change. Exits with 2 if a check fails."""
     from robot_flywheel.services.checking import check_alone, check_project
 
-    findings = check_alone(cell) if cell else check_project(project, update)
+    simulation = env_settings(env, expert, env_python, fps)
+    if (simulation and (cell or update)) or (fps is not None and not env):
+        raise InputError("--env goes with no cell and no --update, and --fps goes with --env.")
+    simulation = {"cell": cell} if cell else simulation
+    findings = check_alone(**simulation) if simulation else check_project(project, update)
     passed = all(one.status != "failed" for one in findings)
 
     def show() -> None:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from robot_flywheel.envs.source import KIND, file_of, in_full, program
 from robot_flywheel.errors import InputError
 
 _PANEL = "A Gymnasium environment"
@@ -43,16 +44,9 @@ def env_settings(
         return None
 
     def placed(name: str) -> str:
-        place, _, function = name.rpartition(":")
-        here = Path(f"{place}.py")  # a module that only this folder would find
-        if not (place.endswith(".py") or (function.isidentifier() and here.is_file())):
-            return name
-        file = (Path(place).expanduser() if place.endswith(".py") else here).resolve()
-        if not file.is_file():
-            raise InputError(f"{file} does not exist. Check the path.")
-        return f"{os.path.relpath(file, folder.resolve()) if folder else file}:{function}"
+        name = in_full(name, Path())
+        return os.path.relpath(name, folder.resolve()) if folder and file_of(name) else name
 
-    # Not resolved: a virtual environment's python is a link, and would lose its packages.
-    python = str(Path(python).expanduser().absolute()) if python and os.sep in python else python
+    python = python and program(python, Path())
     given = {"expert": expert and placed(expert), "python": python, "fps": fps}
-    return {"cell": f"gymnasium:{placed(env)}", **{key: one for key, one in given.items() if one}}
+    return {"cell": f"{KIND}:{placed(env)}", **{key: one for key, one in given.items() if one}}

@@ -1,6 +1,6 @@
 """An environment's expert at the controls: demonstrating, or coaching a policy."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from robot_flywheel.envs.rollout import Drive, EnvRun
 from robot_flywheel.episodes.episode import Floats
+from robot_flywheel.sim.cell import Attempt
 from robot_flywheel.sim.scenes import Scenes
 
 _SAMPLE = 16
@@ -51,6 +52,10 @@ class Coach:
 
 @lru_cache(8)
 def expert_spread(run: EnvRun) -> Floats:
-    """(n,) the standard deviation of each of the expert's actions, within an episode."""
-    attempts = replace(run, driver=Demonstrator()).shard(Scenes.numbered(_SAMPLE, "spread"))
+    expert = replace(run, driver=Demonstrator(), films=False)
+    return spread_of(expert.shard(Scenes.numbered(_SAMPLE, "spread")))
+
+
+def spread_of(attempts: Sequence[Attempt]) -> Floats:
+    """(n,) the standard deviation of each action, within an episode."""
     return np.mean([np.nan_to_num(one.episode.action).std(axis=0) for one in attempts], axis=0)

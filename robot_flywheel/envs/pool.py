@@ -1,11 +1,10 @@
 """A fixed pool of environments: one process for each core, with a few copies in each."""
 
+import shutil
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
-from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -40,18 +39,36 @@ class Step(NamedTuple):
 
 
 class Worker:
-    def __init__(self, source: EnvSource) -> None:
+    def __init__(self, source: EnvSource, patience_s: float = _TIMEOUT_S) -> None:
+        """`patience_s` is for its start."""
+        for file, text in source.files:
+            if text is None:
+                raise EnvError(f"{file} does not exist, or cannot be read. Check the path.")
+        if not shutil.which(source.interpreter):
+            raise EnvError(
+                f"There is no interpreter {source.interpreter}. Correct --env-python, or "
+                "simulation.python."
+            )
         scripts = [str(adapters.FOLDER / name) for name in ("serve.py", "gymnasium_env.py")]
-        name, command = f"The environment {source.env}", [source.interpreter, *scripts]
-        folder = source.folder if source.folder.is_dir() else Path()
-        logs = folder / ".flywheel" / "logs"
-        log = logs / "environment.log" if logs.parent.is_dir() else None
-        self.pipe = Pipe(name, command, folder, _TIMEOUT_S, log, EnvError)
+        name, command = f"The environment {source.name}", [source.interpreter, *scripts]
+        log = source.state and source.state / "logs" / "environment.log"
+        self.pipe = Pipe(name, command, source.folder, patience_s, log, EnvError)
         self.copies = source.copies
         wanted = {"env": source.env, "expert": source.expert, "copies": source.copies}
         self.pipe.ask({"call": "load", "files": dict(source.files), **wanted})
-        described, _ = self.pipe.ask({"call": "describe"})
-        self.spaces = validate(Spaces, {key: described[key] for key in Spaces.model_fields}, name)
+        described, _ = self.pipe.ask({"call": "start"})
+        self.pipe.timeout_s = _TIMEOUT_S
+        self.spaces = validate(Spaces, described["spaces"], name)
+        self.places: dict[str, str] = described["places"]
+        """The file and line of its `reset`, `step` and `expert`."""
+
+    def add_copy(self) -> None:
+        """The first step makes any that are lacking."""
+        self.pipe.ask({"call": "copy"})
+
+    def signals(self) -> list[str]:
+        """The keys that the flywheel reads, of those that any step's `info` has had."""
+        return list(self.pipe.ask({"call": "signals"})[0]["signals"])
 
     def step(
         self, action: Floats, running: Sequence[bool], start: Sequence[Start | None], advise: bool
@@ -73,7 +90,7 @@ _lock, _turns = threading.Lock(), threading.Semaphore(cores())
 
 
 @contextmanager
-def leased(source: EnvSource) -> Iterator[Worker]:
+def leased(source: EnvSource, patience_s: float = _TIMEOUT_S) -> Iterator[Worker]:
     """Idle workers of another environment are ended, so memory holds only one pool."""
     with _turns:
         with _lock:
@@ -81,7 +98,7 @@ def leased(source: EnvSource) -> Iterator[Worker]:
             worker = _idle[source].pop() if _idle[source] else None
         for other in others:
             other.pipe.close()
-        worker = worker or Worker(source)
+        worker = worker or Worker(source, patience_s)
         try:
             yield worker
         except BaseException:  # an answer may be half read
@@ -89,9 +106,3 @@ def leased(source: EnvSource) -> Iterator[Worker]:
             raise
         with _lock:
             _idle[source].append(worker)
-
-
-@lru_cache(8)
-def spaces_of(source: EnvSource) -> Spaces:
-    with leased(source) as worker:
-        return worker.spaces

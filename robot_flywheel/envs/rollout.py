@@ -5,13 +5,14 @@ depends only on the shard, so the arrays are the same with any number of workers
 """
 
 from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from robot_flywheel.envs.pool import Start, Step, Worker, leased
+from robot_flywheel.envs.description import require_unchanged
+from robot_flywheel.envs.pool import Start, Worker, leased
 from robot_flywheel.envs.source import EnvSource
 from robot_flywheel.envs.spaces import Spaces
 from robot_flywheel.episodes.episode import Episode, Floats, Pictures
@@ -38,6 +39,7 @@ def with_reset_seeds(scenes: Scenes) -> Scenes:
 @dataclass(frozen=True)
 class EnvRun:
     source: EnvSource
+    spaces: Spaces = field(compare=False)
     fps: float
     max_steps: int
     policy: Callable[[], Policy] | None = None
@@ -45,18 +47,20 @@ class EnvRun:
     local_bias: Callable[[Floats], Floats] | None = None
     """More observation bias for an episode, from its first true observation."""
     films: bool = False
-    """Whether episodes keep their pictures. A policy is shown them in any case."""
+    """Whether episodes keep their pictures, as clips. A policy is shown them in any case."""
 
     def shard(self, scenes: Scenes) -> list[Attempt]:
-        policy = self.policy() if self.policy else None
         with leased(self.source) as worker:
-            return self._run(worker, policy, with_reset_seeds(scenes))
+            require_unchanged(self.source, self.spaces, worker.spaces)
+            return self.on(worker, scenes)
 
-    def _run(self, worker: Worker, policy: Policy | None, scenes: Scenes) -> list[Attempt]:
+    def on(self, worker: Worker, scenes: Scenes) -> list[Attempt]:
+        policy, scenes = self.policy() if self.policy else None, with_reset_seeds(scenes)
         spaces, rows, attempts = worker.spaces, worker.copies, dict[int, Attempt]()
         waiting, live = deque(range(len(scenes))), dict[int, _Episode]()
         seen = np.zeros((rows, spaces.width), np.float32)
-        commands, confidence = np.zeros((rows, len(spaces.low)), np.float32), np.ones(rows)
+        commands = np.zeros((rows, len(spaces.low)), np.float32)
+        confidence: Floats = np.ones(rows)
         # LeRobot's policies batch only rows that began together, which costs a fifth as much.
         together = isinstance(policy, AdapterPolicy)
         if policy:
@@ -69,9 +73,10 @@ class EnvRun:
                 live[row] = _Episode(self, spaces, scenes, waiting.popleft())
                 starts[row] = live[row].start
             step = worker.step(commands, running, starts, advise=self.driver is not None)
+            statuses, sound = step.status.tolist(), _finite(step.vector)
             for row, episode in list(live.items()):
-                if episode.has_ended(step, row):
-                    attempts[episode.number] = live.pop(row).attempt()
+                if episode.has_ended(statuses[row]):
+                    attempts[episode.number] = live.pop(row).attempt(diverged=not sound[row])
                 else:
                     seen[row] = episode.observe(step.vector[row])
             proposed: Floats = np.zeros_like(commands)
@@ -79,11 +84,19 @@ class EnvRun:
                 if any(starts):
                     policy.reset(np.array([start is not None for start in starts]))
                 channels: dict[str, Any] = {key: seen[:, at] for key, at in spaces.columns.items()}
-                proposed, confidence, _ = policy.act(channels | step.pictures)
-            for row, episode in list(live.items()):
-                commands[row] = episode.act(step, row, seen[row], proposed[row], confidence[row])
-                if episode.diverged:
-                    attempts[episode.number], commands[row] = live.pop(row).attempt(), 0
+                channels |= step.pictures
+                proposed, confidence, _ = policy.act(channels)
+            # A robot clips what it sends and records. Rows are views, so each is a new array.
+            kept, allowed = seen.copy(), _clipped(proposed, spaces)
+            advice = allowed if step.advice is None else _clipped(step.advice, spaces)
+            for row, episode in live.items():
+                commands[row] = episode.act(kept[row], allowed[row], advice[row], confidence[row])
+                episode.film(step.pictures, row)
+            sound = _finite(np.hstack([seen, proposed, commands]))
+            for row in [row for row in live if not sound[row]]:
+                attempts[live[row].number] = live[row].attempt(diverged=True)
+                commands[row], seen[row] = 0, 0
+                del live[row]
         return [attempts[number] for number in range(len(scenes))]
 
 
@@ -93,50 +106,63 @@ class _Episode:
         values = {name: float(each[0]) for name, each in scene.values.items()}
         options = {name: values[name] for name in spaces.ranges if name in values}
         self.start: Start = int(values[RESET_SEED]), options or None
-        self._run, self._spaces, self.number, self.diverged = run, spaces, number, False
+        self._run, self._spaces, self.number = run, spaces, number
         sensors, hands = np.random.default_rng(int(scene.seeds[0])).spawn(2)
         self._distortion = Distortion(values, spaces.width, len(spaces.low), sensors)
         self._drive = run.driver(scene, hands) if run.driver else None
         self._steps: list[tuple[Floats, Floats, bool, float]] = []
-        self._pictures: dict[str, list[Pictures]] = {}
-        self._ever = np.zeros(5, bool)
+        self._film = None
+        if run.films and spaces.cameras:
+            from robot_flywheel.envs.film import Film  # PyAV is slow to load
 
-    def has_ended(self, step: Step, row: int) -> bool:
-        self._ever |= step.status[row]
-        return bool(self._ever[0] or self._ever[1] or len(self._steps) >= self._run.max_steps)
+            self._film = Film(spaces, run.fps)
+        self._ever = [False] * 5
+
+    def has_ended(self, status: list[bool]) -> bool:
+        if any(status):
+            self._ever = [ever or now for ever, now in zip(self._ever, status, strict=True)]
+        return self._ever[0] or self._ever[1] or len(self._steps) >= self._run.max_steps
 
     def observe(self, truth: Floats) -> Floats:
         if self._run.local_bias and not self._steps:
             self._distortion.bias += self._run.local_bias(truth)
         return self._distortion.observed(truth)
 
-    def act(
-        self, step: Step, row: int, seen: Floats, proposed: Floats, confidence: float
-    ) -> Floats:
-        """The action that reaches the environment. A robot clips what it sends and records."""
-        low, high = self._spaces.bounds
-        sent = recorded = np.minimum(np.maximum(proposed, low), high)
-        takeover = False
-        if self._drive and step.advice is not None:
-            *actions, takeover = self._drive(step.advice[row].clip(low, high), sent)
-            sent, recorded = (np.minimum(np.maximum(one, low), high) for one in actions)
-        self.diverged = not np.isfinite(proposed.sum() + sent.sum() + recorded.sum() + seen.sum())
-        self._steps.append((seen.copy(), recorded, takeover, confidence))
-        for key, pictures in step.pictures.items() if self._run.films else ():
-            self._pictures.setdefault(key, []).append(pictures[row].copy())
+    def act(self, seen: Floats, proposed: Floats, advice: Floats, confidence: float) -> Floats:
+        """The action that reaches the environment."""
+        sent, recorded, takeover = proposed, proposed, False
+        if self._drive:
+            sent, recorded, takeover = self._drive(advice, proposed)
+            if sent is not advice and sent is not proposed:
+                sent = _clipped(sent, self._spaces)
+        self._steps.append((seen, recorded, takeover, confidence))
         return self._distortion.executed(sent)
 
-    def attempt(self) -> Attempt:
+    def film(self, pictures: Mapping[str, Pictures], row: int) -> None:
+        if self._film:
+            self._film.add({key: frames[row] for key, frames in pictures.items()})
+
+    def attempt(self, diverged: bool) -> Attempt:
         seen, actions, takeover, confidence = map(np.array, zip(*self._steps, strict=True))
         episode = Episode(
             index=self.number,
             timestamps=np.arange(len(seen), dtype=np.float32) / np.float32(self._run.fps),
             observations={key: seen[:, at] for key, at in self._spaces.columns.items()},
-            action=actions.astype(np.float32),
+            action=_clipped(actions, self._spaces).astype(np.float32),
             takeover=takeover,
             confidence=confidence.astype(np.float32) if self._run.policy else None,
-            pictures={key: np.array(frames) for key, frames in self._pictures.items()},
+            pictures={**self._film.clips()} if self._film else {},
         )
-        success, _, damage, collision, near_miss = self._ever.tolist()
+        success, _, damage, collision, near_miss = self._ever
         near_miss &= not collision
-        return Attempt(episode, success, damage, collision, near_miss, {}, self.diverged)
+        diverged |= not np.isfinite(actions).all()
+        return Attempt(episode, success, damage, collision, near_miss, {}, diverged)
+
+
+def _finite(rows: Floats) -> list[bool]:
+    return list(np.asarray(np.isfinite(rows).all(axis=1)).tolist())
+
+
+def _clipped(actions: Floats, spaces: Spaces) -> Floats:
+    low, high = spaces.bounds
+    return np.minimum(np.maximum(actions, low), high)

@@ -4,6 +4,7 @@ import math
 from functools import cached_property
 
 import numpy as np
+from pydantic import ConfigDict, Field
 
 from robot_flywheel.episodes.channels import Channel, Channels
 from robot_flywheel.episodes.episode import Floats
@@ -25,17 +26,19 @@ class Box(Frozen):
         """As LeRobot names it, so that its datasets and policies fit."""
         if not self.is_image:
             own = self.path not in ((), ("agent_pos",), ("observation",))
-            return ".".join(["observation", *self.path]) if own else _STATE
+            return _key("observation", *self.path) if own else _STATE
         if self.path in ((), ("pixels",)):
             return "observation.image"
-        return ".".join(["observation.images", *self.path[self.path[0] == "pixels" :]])
+        return _key("observation.images", *self.path[self.path[0] == "pixels" :])
 
 
 class Spaces(Frozen):
+    model_config = ConfigDict(allow_inf_nan=True, ser_json_inf_nan="constants")
+
     observations: tuple[Box, ...]
     low: tuple[float, ...]
     high: tuple[float, ...]
-    fps: float | None
+    fps: float | None = Field(gt=0, lt=math.inf)
     max_steps: int | None
     ranges: dict[str, Range]
     task: str | None
@@ -79,6 +82,11 @@ class Spaces(Frozen):
         }
         action = _numbered("action", len(self.low))
         return Channels(fps=fps, observations=observations, action=action)
+
+
+def _key(*parts: str) -> str:
+    """LeRobot makes folders of keys."""
+    return ".".join(parts).replace("/", ".")
 
 
 def _numbered(name: str, count: int) -> Channel:

@@ -6,13 +6,16 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from operator import not_
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import AwareDatetime, ConfigDict, Field
 
 from robot_flywheel.schema import Frozen
+
+if TYPE_CHECKING:
+    from robot_flywheel.episodes.clip import Clip
 
 Floats: TypeAlias = NDArray[np.floating]
 Ints: TypeAlias = NDArray[np.integer]
@@ -91,7 +94,7 @@ class Episode:
     """The robot's own signal. It can miss damage, so it never gives a success rate."""
     origin: Origin = field(default_factory=Origin)
     videos: dict[str, VideoRef] = field(default_factory=dict)
-    pictures: dict[str, Pictures] = field(default_factory=dict)
+    pictures: "dict[str, Pictures | Clip]" = field(default_factory=dict)
     """Camera to frames that are not in a video yet. If they are fewer than T, the last is held."""
     scene_values: dict[str, float] = field(default_factory=dict)
     """In simulation, the truth about what the cell names as its `context`. Never stored."""

@@ -17,16 +17,15 @@ def check_settings(project: Project, record: Record) -> None:
     settings, file = project.settings, project.folder / SETTINGS_FILE
     _check_experimental(project, record)
     if settings.simulation:  # MuJoCo is slow to load
-        from robot_flywheel.simulators.simulator import is_mujoco_cell, open_simulator
+        from robot_flywheel.simulators.simulator import open_simulator
 
         try:
             cell = open_simulator(settings.simulation, project.folder).named_as(settings.channels)
         except InputError as error:
             raise InputError(f"{file}, under simulation: {error}") from None
         if problems := settings.channels.differences(cell.channels, "the project", live=True):
-            advice = UPDATE if is_mujoco_cell(settings.simulation.cell) else "Edit `channels`."
             raise InputError(
-                f"The cell {cell.name} does not match {file}: {'; '.join(problems)}. {advice}"
+                f"The cell {cell.name} does not match {file}: {'; '.join(problems)}. {UPDATE}"
             )
     if settings.finetune.trainer:  # now, and not after weeks of labelling
         check_kind(TRAINERS, settings.finetune.trainer, "trainer")

@@ -214,7 +214,7 @@ def follow_cell(project: Project) -> None:
         )
     assert settings.simulation
     decided = cell_settings(folder=project.folder, **settings.simulation.model_dump())
-    sections = {key: decided[key] for key in ("job", "channels", "taxonomy")}
+    sections = {key: decided[key] for key in ("job", "channels", "taxonomy") if decided[key]}
     new = settings_text(validate(Settings, dict(settings) | sections, "The cell's settings"))
     text = before = file.read_text()
     for key in sections:

@@ -1,6 +1,7 @@
 """A user's program, with a log of what it prints."""
 
 import os
+import re
 import signal
 import subprocess
 import threading
@@ -65,6 +66,10 @@ class ChildProcess(ProcessGroup):
 
     def last_words(self) -> str:
         """A sentence for an error message, or nothing."""
+        _, crashed, stack = self.log().rpartition("Fatal Python error")
+        if crashed and (frames := re.findall(r'File "([^<].*)", line (\d+)', stack)):
+            own = [one for one in frames if "-packages" not in one[0]]
+            return " It was at {}, line {}.".format(*(own or frames)[0])
         lines = [line.strip() for line in self.log().splitlines() if line.strip()]
         return f" It last printed: {lines[-1][-400:].rstrip('.')}." if lines else ""
 

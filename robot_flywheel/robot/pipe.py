@@ -35,7 +35,7 @@ class Pipe:
         error: type[FlywheelError],
     ) -> None:
         """`name`, such as "The adapter", begins the message of each `error`."""
-        self._name, self._timeout_s, self._log, self._error = name, timeout_s, log, error
+        self._name, self.timeout_s, self._log, self._error = name, timeout_s, log, error
         try:
             self._child = ChildProcess(command, folder, talks=True)
         except OSError as cause:
@@ -73,7 +73,7 @@ class Pipe:
         """`wanted` has the type and shape of each array of the answer."""
         if not self._stop.alive:
             raise self._error(f"{self._name} has ended.")
-        self._deadline, self._in_call = time.monotonic() + self._timeout_s, True
+        self._deadline, self._in_call = time.monotonic() + self.timeout_s, True
         listed = [
             {"name": name, "dtype": array.dtype.name, "shape": array.shape}
             for name, array in arrays.items()
@@ -142,14 +142,14 @@ class Pipe:
                 self._died()
 
     def _await(self, pipe: int, event: int) -> None:
-        with selectors.DefaultSelector() as selector:
+        with selectors.PollSelector() as selector:  # one system call, where epoll takes four
             selector.register(pipe, event)
             while not selector.select(min(1, self._deadline - time.monotonic())):
                 if self._child.process.poll() is not None:  # its own children hold the pipe open
                     self._died()
                 if time.monotonic() > self._deadline:
                     self.close()
-                    waited = f"gave no answer within {self._timeout_s:g} s, and was killed."
+                    waited = f"gave no answer within {self.timeout_s:g} s, and was killed."
                     self.fail(waited + self._child.last_words())
 
     def _died(self) -> NoReturn:

@@ -1,57 +1,57 @@
-"""`flywheel check`: a cell by itself, and against the project that uses it."""
+"""`flywheel check`: a simulator by itself, and against the project that uses it."""
 
-from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from robot_flywheel.catalogue.project_data import ProjectData
-from robot_flywheel.cells.conformance import Finding, check_cell
-from robot_flywheel.cells.registry import load_cell
+from robot_flywheel.cells.checks.common import Demonstrated, Finding
+from robot_flywheel.config.settings import SimulationSettings
 from robot_flywheel.errors import InputError
 from robot_flywheel.inbox.intake import ingest_recordings
 from robot_flywheel.inbox.listing import unread
 from robot_flywheel.operations.consistency import UPDATE, check_settings
 from robot_flywheel.operations.create import follow_cell
-from robot_flywheel.sim.cell import Attempt, Cell
+from robot_flywheel.schema import validate
+from robot_flywheel.sim.cell import Attempt
 from robot_flywheel.sim.follow import DemonstrationFollower
 from robot_flywheel.sim.rollout import Run
 from robot_flywheel.sim.scenes import Scenes
-from robot_flywheel.simulators.kinds.mujoco_cell import MujocoCell
-from robot_flywheel.simulators.simulator import is_mujoco_cell
+from robot_flywheel.simulators.simulator import Simulator, open_simulator
 from robot_flywheel.state.project import Project
 from robot_flywheel.store import folders
 from robot_flywheel.training_set.demonstrations import as_sources, demonstrations, uses_expert
 
 
-def check_alone(name: str) -> list[Finding]:
-    return list(check_cell(load_cell(name), Path(name).resolve()))
+def check_alone(cell: str, **simulation: Any) -> list[Finding]:
+    """The arguments are as under `simulation` in flywheel.yaml."""
+    settings = validate(SimulationSettings, {"cell": cell, **simulation}, "The simulator")
+    return open_simulator(settings).check(None, None)
 
 
 def check_project(folder: Path, update: bool = False) -> list[Finding]:
     project = Project(folder)
     if (simulation := project.settings.simulation) is None:
         raise InputError("This project has no simulator, so it has no cell to check.")
-    if not is_mujoco_cell(simulation.cell):
-        raise InputError(f"`check` tests MuJoCo cells, and {simulation.cell} is another kind.")
     if update:
         follow_cell(project)
         project = Project(folder)
-    cell = load_cell(simulation.cell, simulation.ranges, project.folder)
-    file = (project.folder / simulation.cell).resolve()
-    findings = list(check_cell(cell, file, _demonstrated(project, cell)))
+    simulator = open_simulator(simulation, project.folder)
+    findings = simulator.check(project.settings, _demonstrated(project, simulator))
     try:
         check_settings(project, project.record())
     except InputError as error:
         return [*findings, Finding("project", "failed", str(error))]
-    if unknown := set(cell.failure_modes) - set(project.settings.taxonomy.failure_modes):
+    if unknown := set(simulator.failure_modes) - set(project.settings.taxonomy.failure_modes):
         advice = f"Annotators cannot choose {', '.join(sorted(unknown))}. {UPDATE}"
         return [*findings, Finding("project", "warning", advice)]
-    return [*findings, Finding("project", "passed", "flywheel.yaml fits the cell.")]
+    return [*findings, Finding("project", "passed", "flywheel.yaml fits the simulator.")]
 
 
-def _demonstrated(project: Project, cell: Cell) -> Callable[[Scenes], list[Attempt]] | None:
+def _demonstrated(project: Project, simulator: Simulator) -> Demonstrated | None:
     """Runs the project's demonstrations in some scenes, if they are what it learns from."""
-    if uses_expert(MujocoCell(cell), project.settings) or not cell.can_follow:
+    if uses_expert(simulator, project.settings) or not simulator.can_follow:
         return None
+    cell = simulator.follower()
     if cell.channels != project.settings.channels:  # the check of the project says so
         return None
     record = project.record()

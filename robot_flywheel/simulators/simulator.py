@@ -12,6 +12,7 @@ from typing import Any, Self, TypeAlias
 from robot_flywheel.calibration.record import Calibration
 from robot_flywheel.calibration.settings import CalibrationSettings
 from robot_flywheel.calibration.site_logs import Fit, SiteLogs
+from robot_flywheel.cells.checks.common import Demonstrated, Finding
 from robot_flywheel.config.settings import Settings, SimulationSettings
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Episode, Floats
@@ -27,6 +28,7 @@ MakePolicy: TypeAlias = Callable[[], Policy]
 Rollout: TypeAlias = Callable[[Scenes], list[Attempt]]
 """Runs one batch of scenes. Several run at once, on threads or on Dask's workers."""
 
+INCIDENTS = ("damage", "collision", "near_miss")
 _KINDS, _DEFAULT_KIND = "robot_flywheel.simulators.kinds", "mujoco_cell"
 
 
@@ -40,6 +42,8 @@ class Simulator(ABC):
     """The parameters that it randomises."""
     pictures: Mapping[str, tuple[int, int]] = {}
     """The height and width of each camera whose pictures any policy is given."""
+    incidents: tuple[str, ...] = INCIDENTS
+    """Those that it has a signal for."""
     is_calibrated = False
     """In a calibrated simulator, a policy is told that it is at the site."""
     has_expert = False
@@ -62,6 +66,10 @@ class Simulator(ABC):
     def named_as(self, channels: Channels) -> Self:
         """One that has no names for its elements takes these, wherever the sizes agree."""
         return self
+
+    def check(self, settings: Settings | None, demonstrated: Demonstrated | None) -> list[Finding]:
+        """For `flywheel check`, with the settings of its project if it has one."""
+        return [Finding("simulator", "skipped", f"{self.name} opens, and has no `check`.")]
 
     def draw(self, scenes: Scenes) -> Scenes:
         """Gives each scene a value for each parameter."""
@@ -111,7 +119,11 @@ class Simulator(ABC):
     def draw_given(self, scenes: Scenes, values: Mapping[str, Floats]) -> Scenes:
         return self.draw(scenes.with_values(values))
 
-    # A camera, for training an encoder.
+    # Cameras, for a trainer that reads video and for training an encoder.
+
+    def filming(self) -> Self:
+        """The same, but its episodes keep their `pictures`."""
+        return self
 
     def renderer(self) -> Cell:
         """With `has_camera`: its `sight` renders labelled pictures."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from robot_flywheel.envs.source import KIND, file_of, in_full
 from robot_flywheel.errors import InputError
 from robot_flywheel.schema import parse_json
 from robot_flywheel.state.project import Project, fingerprint
@@ -75,8 +76,10 @@ def _inputs(project: Project) -> str:
     """What the limits follow from, without loading the cell."""
     settings, source = project.settings, b""
     cell = settings.simulation.cell if settings.simulation else ""
-    with suppress(OSError):  # a built-in cell is no file
-        source = (project.folder / Path(cell).expanduser()).read_bytes()
+    env = cell.removeprefix(f"{KIND}:")
+    with suppress(OSError, InputError):  # a built-in cell is no file
+        file = file_of(in_full(env, project.folder)) if env != cell else cell
+        source = (project.folder / Path(file or "").expanduser()).read_bytes()
     return fingerprint([cell, source, settings.channels.action, settings.evaluation.shadow.limits])
 
 

@@ -10,9 +10,9 @@ from robot_flywheel.store.current import CURRENT, Current, read_current
 
 def publish(lease: Lease) -> None:
     project, record = lease.project, lease.record
-    if limits_are_stale(project, record):
-        publish_limits(project, record)
     if record.unpublished is None:
+        if limits_are_stale(project, record):
+            publish_limits(project, record)
         return
     for entry in record.releases:  # a checkpoint is streamed, and before its manifest
         manifest = f"{folders.RELEASES}/{entry.version}/{MANIFEST}"
@@ -23,7 +23,7 @@ def publish(lease: Lease) -> None:
     # Last, so that it never names a release that is not there. The revision keeps a process
     # that stalled here from undoing a later decision.
     published, tag = read_current(project.store)
-    if published.revision < record.deployments:
+    if deploys := published.revision < record.deployments:
         named = {record.deployment.production, record.deployment.canary}
         running = [one for one in record.releases if one.version in named]
         current = Current(
@@ -33,5 +33,7 @@ def publish(lease: Lease) -> None:
             **dict(record.deployment),
         )
         project.store.swap(CURRENT, current.model_dump_json(indent=2).encode(), tag)
-        publish_limits(project, record)  # a cell's range can change where no setting does
+    # After it, since a simulator can be slow to open. Its range can change where no setting does.
+    if deploys or limits_are_stale(project, record):
+        publish_limits(project, record)
     lease.commit(record.but(unpublished=None))

@@ -1,6 +1,7 @@
 """The training set: one function builds it, and every trainer gets the same frames and weights."""
 
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
@@ -41,7 +42,11 @@ class TrainingSet:
     calibrated_share: float
     """Of the rest."""
     recorded: Samples = field(default_factory=Samples)
-    """Those of `simulated` that the user delivered. Only they can have video."""
+    """Those of `simulated` that the user delivered."""
+    filmed: "Callable[[], TrainingSet] | None" = None
+    """Builds it again with video of the simulator's episodes, if that has cameras."""
+    drawn: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    """The height and width of each of those cameras."""
     cameras: tuple[str, ...] = ()
     """Those of which every episode has video, once a trainer has asked for any."""
     notes: tuple[str, ...] = ()
@@ -55,7 +60,9 @@ class TrainingSet:
         return self.simulating_only(Samples())
 
     def simulating_only(self, recorded: Samples) -> Self:
-        return replace(self.without_calibrated(), simulated=recorded, recorded=recorded)
+        return replace(
+            self.without_calibrated(), simulated=recorded, recorded=recorded, filmed=None
+        )
 
     def parts(self) -> dict[str, Samples]:
         return {REAL: self.real, SIMULATED: self.simulated, CALIBRATED: self.calibrated}
@@ -106,6 +113,9 @@ def build_training_set(
         real_fraction=settings.finetune.real_fraction,
         calibrated_share=share if twin else 0,
     )
+    if simulator and simulator.pictures:
+        filmed = partial(build_training_set, settings, cycle, data, simulator.filming(), start)
+        built = replace(built, filmed=filmed, drawn=simulator.pictures)
     if settings.world_model.imagine and built.real:
         from robot_flywheel.experimental.world_model_uses import with_imagined
 

@@ -3,19 +3,22 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import pandas as pd
 
 from robot_flywheel.config.settings import Settings
 from robot_flywheel.episodes.episode import Episode
-from robot_flywheel.episodes.video import is_filmed
+from robot_flywheel.episodes.video import is_filmed, read_frames
 from robot_flywheel.errors import choices
 from robot_flywheel.state.project import Project
 from robot_flywheel.store import folders
 from robot_flywheel.store.base import Store
 from robot_flywheel.training_set.build import TrainingSet, real_samples
 from robot_flywheel.training_set.sample_weights import training_episodes
+from robot_flywheel.training_set.samples import Samples
 from robot_flywheel.training_set.shortfall import DataMissing, unnarrowed
 
 
@@ -128,9 +131,11 @@ def with_video(
         )
         recorded = real_samples(rest, "training", settings)
     delivered = training_set.recorded
-    if settings.simulation:
+    shown = [one.episode for one in deciding if one.episode.id not in lacking]
+    unlike = _unlike(training_set.drawn, cameras, project.store, shown)
+    if settings.simulation and unlike:
         which = f" of {settings.simulation.cell}" * bool(delivered)
-        notes.append(f"Simulated episodes{which} have no video, so they are left out.")
+        notes.append(f"Simulated episodes{which} have {unlike}, so they are left out.")
     filmed = delivered.where(
         lambda one: all(is_filmed(project.store, one.episode, key) for key in cameras)
     )
@@ -139,9 +144,35 @@ def with_video(
             f"{unfilmed:,} of {len(delivered):,} recorded simulated episodes lack video from "
             f"{' or '.join(cameras)}, so they are left out."
         )
-    return replace(
-        training_set.simulating_only(filmed), real=recorded, cameras=cameras, notes=tuple(notes)
-    )
+    if unlike or not training_set.filmed:
+        training_set = training_set.simulating_only(filmed)
+    else:
+        again = training_set.filmed()
+        own = again.simulated.where(lambda one: one.reason != "recorded")
+        simulated = Samples(partial(chain, own, filmed))
+        training_set = replace(
+            training_set, simulated=simulated, calibrated=again.calibrated, recorded=filmed
+        )
+    return replace(training_set, real=recorded, cameras=cameras, notes=tuple(notes))
+
+
+def _unlike(
+    drawn: Mapping[str, tuple[int, int]],
+    cameras: Sequence[str],
+    store: Store,
+    episodes: Sequence[Episode],
+) -> str:
+    """What the simulator's episodes have, if not video like that of these."""
+    if not drawn:
+        return "no video"
+    for camera in cameras:
+        if camera not in drawn:
+            return f"no video from {camera}"
+        for episode in episodes[:1]:
+            (picture,) = read_frames(store, episode.videos[camera], 1)
+            if picture.shape[:2] != drawn[camera]:
+                return f"{camera} of the size {drawn[camera]}, not {picture.shape[:2]}"
+    return ""
 
 
 def _cameras_passed_over(

@@ -3,12 +3,13 @@
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from itertools import repeat
+from itertools import chain, groupby, repeat
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from robot_flywheel.config.external import ExternalSettings
 from robot_flywheel.config.settings import Settings
+from robot_flywheel.episodes.clip import Clip
 from robot_flywheel.episodes.episode import Episode
 from robot_flywheel.episodes.lerobot.footage import Shot, joined, own_videos
 from robot_flywheel.episodes.lerobot.videos import Footage, video_key
@@ -114,9 +115,19 @@ def _film(
     fps: float,
 ) -> Footage:
     """A segment is written once, and its copies are links."""
-    shots = [Shot(one.episode.videos[camera].from_frame(one.start), one.frames) for one in segments]
     advice = "Leave it out of outside.cameras, or choose one kind's episodes with finetune.data."
-    videos = own_videos(source, camera, shots, fps, advice, one_codec=False, episodes=sum(counts))
+    videos = chain.from_iterable(
+        own_videos(
+            source if is_stored else Clip.store(),
+            camera,
+            [_shot(one, camera) for one in run],
+            fps,
+            advice,
+            one_codec=False,
+            episodes=sum(counts),
+        )
+        for is_stored, run in groupby(segments, lambda one: camera in one.episode.videos)
+    )
     footage: list[Footage] = []
     for (data, described), count in zip(videos, counts, strict=True):
         target.put(key := video_key(camera, index := len(footage)), data)
@@ -124,6 +135,13 @@ def _film(
             _link(target.root / key, target.root / video_key(camera, other))
         footage += [described] * count
     return joined(footage)
+
+
+def _shot(segment: Segment, camera: str) -> Shot:
+    """A simulator's video is a clip, which the store does not have."""
+    clip = segment.episode.pictures.get(camera)
+    ref = clip.ref if isinstance(clip, Clip) else segment.episode.videos[camera]
+    return Shot(ref.from_frame(segment.start), segment.frames)
 
 
 def _link(file: Path, other: Path) -> None:

@@ -25,7 +25,7 @@ class Segment(NamedTuple):
 
     def cut(self) -> Episode:
         part = self.episode.part(self.start, self.stop)
-        return replace(part, confidence=None, reported_success=None)
+        return replace(part, confidence=None, reported_success=None, pictures={})
 
 
 def layers(episode: Episode, weights: Floats, shortest: int = 0) -> list[Segment]:

@@ -1,6 +1,7 @@
 import sys
 import threading
 
+import numpy as np
 import pytest
 
 from robot_flywheel.cells.registry import load_cell
@@ -21,6 +22,7 @@ from robot_flywheel.training_set.build import TrainingSet
 from robot_flywheel.training_set.samples import Sample, Samples
 from robot_flywheel.training_set.sim_data import expert_coaching
 from tests.dask_cluster import running_cluster
+from tests.envs.support import edited, opened
 from tests.support import free_port
 
 
@@ -70,6 +72,24 @@ def test_shards_and_arms_on_two_workers_give_the_local_arrays(cluster, monkeypat
     assert sum(cluster.finished().values()) - before == 9
     imported = cluster.client.run(lambda: {"prefect", "mlflow", "boto3"} & set(sys.modules))
     assert not any(imported.values())
+
+
+def test_an_environment_gives_the_local_arrays_on_workers_that_lack_its_file(
+    cluster, monkeypatch, tmp_path
+):
+    simulator = opened("filmed", file := edited(tmp_path)).filming()
+    scenes = simulator.draw(Scenes.numbered(9, "test"))
+
+    def work():
+        attempts = roll_out(simulator.expert(0.4), scenes, "Simulating")
+        videos = [list(clip) for one in attempts for clip in one.episode.pictures.values()]
+        return [(one.episode.id, *one[1:]) for one in attempts], np.concatenate(videos).tobytes()
+
+    local, before = work(), sum(cluster.finished().values())
+    file.unlink()
+    monkeypatch.setenv(SCHEDULER, cluster.address)
+    assert work() == local
+    assert sum(cluster.finished().values()) > before
 
 
 def test_a_worker_with_other_versions_is_refused(cluster, monkeypatch):

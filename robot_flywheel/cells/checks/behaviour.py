@@ -1,15 +1,20 @@
 """Whether a cell behaves as it must when it is run."""
 
 import copy
-from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 
-from robot_flywheel.cells.checks.common import BLANK, COUNT, CheckFailed, CheckWarning, require
+from robot_flywheel.cells.checks.common import (
+    BLANK,
+    COUNT,
+    CheckFailed,
+    CheckWarning,
+    Demonstrated,
+    require,
+)
 from robot_flywheel.episodes.episode import Floats
-from robot_flywheel.sim.cell import Attempt, Cell, Shown
+from robot_flywheel.sim.cell import Cell, Shown
 from robot_flywheel.sim.demonstrate import Expert, drift
 from robot_flywheel.sim.divergence import ADVICE
 from robot_flywheel.sim.rollout import Intervention, Run
@@ -19,8 +24,6 @@ from robot_flywheel.sim.world import World
 
 _LEAST_EXPERT_SUCCESS = 0.9
 _LEAST_YIELD = 0.25
-
-Demonstrated: TypeAlias = Callable[[Scenes], list[Attempt]]
 
 
 def determinism(cell: Cell) -> str:

@@ -8,9 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from robot_flywheel.config.settings import SimulationSettings
+from robot_flywheel.cells.checks.common import Demonstrated, Finding
+from robot_flywheel.config.settings import SETTINGS_FILE, Settings, SimulationSettings
+from robot_flywheel.envs.description import spaces_of
 from robot_flywheel.envs.drivers import Coach, Demonstrator, expert_spread
-from robot_flywheel.envs.pool import spaces_of
 from robot_flywheel.envs.rollout import EnvRun, with_reset_seeds
 from robot_flywheel.envs.source import KIND, EnvSource
 from robot_flywheel.episodes.channels import Channels
@@ -18,7 +19,8 @@ from robot_flywheel.errors import InputError, choices
 from robot_flywheel.schema import validate
 from robot_flywheel.sim.distortion import neutral_values
 from robot_flywheel.sim.scenes import Range, Scenes, seed_of
-from robot_flywheel.simulators.simulator import MakePolicy, Rollout, Simulator
+from robot_flywheel.simulators.scoring import WIDER
+from robot_flywheel.simulators.simulator import INCIDENTS, MakePolicy, Rollout, Simulator
 
 _MOST_STEPS = 1000
 """In an episode of an environment that declares no limit."""
@@ -32,20 +34,23 @@ _SMALLER: dict[str, dict[str, Any]] = {
 class GymnasiumEnv(Simulator):
     def __init__(self, source: EnvSource, settings: SimulationSettings) -> None:
         self.spaces = spaces = spaces_of(source)
-        self.name, self.has_expert = source.env, source.expert is not None
-        self.job = spaces.task or f"The job in {Path(source.env).name}"
+        self.name, self.has_expert = source.name, source.expert is not None
+        self.job = spaces.task or f"The job in {self.name}"
+        self.incidents = tuple(one for one in INCIDENTS if one in spaces.signals)
         self.channels = spaces.channels(self.name, settings.fps)
         bounds = zip(self.channels.action.names, spaces.low, spaces.high, strict=True)
         self.action_limits = {name: (low, high) for name, low, high in bounds}
         self.pictures = {box.key: (box.shape[0], box.shape[1]) for box in spaces.cameras}
         self.ranges = spaces.ranges | self._known(settings.ranges)
         steps = settings.max_steps or spaces.max_steps or _MOST_STEPS
-        self.run = EnvRun(source, self.channels.fps, steps)
+        self._settings = settings
+        self.run = EnvRun(source, spaces, self.channels.fps, steps)
 
     @classmethod
     def open(cls, source: str, settings: SimulationSettings, folder: Path) -> Self:
-        named = EnvSource.of(source, settings.expert, settings.python, folder, settings.copies)
-        return cls(named, settings)
+        state = folder.absolute() / ".flywheel" if (folder / SETTINGS_FILE).is_file() else None
+        expert, python, copies = settings.expert, settings.python, settings.copies
+        return cls(EnvSource.of(source, expert, python, folder, copies, state), settings)
 
     def rollout(self, policy: MakePolicy) -> Rollout:
         return replace(self.run, policy=policy).shard
@@ -64,6 +69,29 @@ class GymnasiumEnv(Simulator):
         limits = zip(named.channels.action.names, self.action_limits.values(), strict=True)
         named.action_limits = dict(limits)
         return named
+
+    def check(self, settings: Settings | None, demonstrated: Demonstrated | None) -> list[Finding]:
+        from robot_flywheel.cells.checks.environment import Needs, check_environment
+
+        def current() -> tuple[EnvRun, Mapping[str, Range]]:
+            opened = GymnasiumEnv(self.run.source, self._settings)
+            return opened.run, opened.ranges
+
+        chosen = settings or validate(Settings, {"name": "new", **self.project_settings()}, "It")
+        needs = Needs(
+            success=chosen.evaluation.min_sim_success,
+            action_noise=chosen.pretrain.wander,
+            episodes=chosen.pretrain.episodes,
+            widening=max(WIDER, chosen.evaluation.stress.beyond),
+            reads_video=bool(chosen.outside.trainer),
+            has_limit=bool(self._settings.max_steps),
+        )
+        return check_environment(self.run.source, current, needs)
+
+    def filming(self) -> Self:
+        changed = copy(self)
+        changed.run = replace(self.run, films=True)
+        return changed
 
     def draw(self, scenes: Scenes) -> Scenes:
         return with_reset_seeds(super().draw(scenes))
@@ -86,8 +114,7 @@ class GymnasiumEnv(Simulator):
 
     @property
     def fingerprint(self) -> str:
-        texts = [text for _, text in self.run.source.files]
-        return f"{Path(self.name).name} {seed_of(*texts, self.spaces.model_dump_json()):x}"
+        return f"{self.name} {seed_of(self.run.source.text, self.spaces.model_dump_json()):x}"
 
     def _known(self, ranges: Mapping[str, Range]) -> dict[str, Range]:
         known = [*self.spaces.ranges, *neutral_values(self.spaces.width, len(self.spaces.low))]

@@ -1,5 +1,6 @@
 """A MuJoCo cell, built in or from the user's own file, run in batches."""
 
+import inspect
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
@@ -12,8 +13,9 @@ from robot_flywheel.calibration.calibrated_cell import calibrated_cell
 from robot_flywheel.calibration.record import Calibration
 from robot_flywheel.calibration.settings import CalibrationSettings
 from robot_flywheel.calibration.site_logs import Fit, SiteLogs
+from robot_flywheel.cells.checks.common import Demonstrated, Finding
 from robot_flywheel.cells.registry import load_cell
-from robot_flywheel.config.settings import SimulationSettings
+from robot_flywheel.config.settings import Settings, SimulationSettings
 from robot_flywheel.episodes.episode import Episode, Floats
 from robot_flywheel.errors import Unsupported
 from robot_flywheel.evaluation.offline_settings import StressSettings
@@ -44,6 +46,11 @@ class MujocoCell(Simulator):
     def project_settings(self) -> dict[str, Any]:
         taxonomy = {"failure_modes": self.failure_modes, **self.cell.segment_names}
         return {**self.cell.project_settings, **super().project_settings(), "taxonomy": taxonomy}
+
+    def check(self, settings: Settings | None, demonstrated: Demonstrated | None) -> list[Finding]:
+        from robot_flywheel.cells.conformance import check_cell
+
+        return check_cell(self.cell, Path(inspect.getfile(type(self.cell))), demonstrated)
 
     def draw(self, scenes: Scenes) -> Scenes:
         return self.cell.draw(scenes)

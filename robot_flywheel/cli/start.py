@@ -130,16 +130,23 @@ def init(
 def _show_found(
     policy: "DeployedPolicy", recordings: Sequence["PendingRecording"], steps: int, there: str
 ) -> None:
+    from robot_flywheel.episodes.survey import Survey
     from robot_flywheel.operations.lerobot import FIRST_RELEASE
 
+    kinds: dict[str, list[PendingRecording]] = {}
     for one in recordings:
-        _show_deliveries([one.delivery])
-        out.print("\n".join(f"  {line}" for line in one.survey.describe()))
-        if one.assumed:
-            taken = "demonstrations" if one.assumed.purpose else "the policy's rollouts"
-            other = "production" if one.assumed.purpose else "demonstration"
-            again = f"flywheel ingest {shlex.quote(str(one.delivery.source))} --set purpose={other}"
-            out.print(f"  Taken as {taken}. If that is wrong: {again} {there}")
+        guess = one.assumed and (
+            "demonstrations" if one.assumed.purpose else "the policy's rollouts"
+        )
+        kinds.setdefault(f"Taken as {guess}" if guess else "With their own purpose", []).append(one)
+    for kind, own in kinds.items():
+        out.print(kind, style="bold")
+        _show_deliveries([one.delivery for one in own])
+        survey = sum((one.survey for one in own), Survey())
+        out.print("\n".join(f"  {line}" for line in survey.describe()))
+    if any(one.assumed for one in recordings):
+        out.print("If a dataset is taken wrongly, give it production or demonstration:")
+        out.print(f"  flywheel ingest DATASET --set purpose=PURPOSE {there}")
     checkpoint = policy.checkpoint
     out.print(
         f"{FIRST_RELEASE} is in production: {checkpoint.config['type']}, from {policy.folder}"

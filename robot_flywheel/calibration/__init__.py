@@ -4,7 +4,8 @@
 |---|---|---|
 | a model's parameters, such as gains and friction | joint positions | `fit_parameters` |
 | a cell's ranges, which differ from scene to scene | all observations | `fit_ranges` |
+| delay, gain, bias and noise around any simulator | all observations | `distortion` |
 
-`fit_cell` is the `calibrate` stage, and does both. `fit_mjcf` is `flywheel calibrate`, which has no
-cell, so it does the first. Each adopts a fit only if it predicts validation data better.
+`fit_cell` is a cell's `calibrate` stage, and does the first two. `fit_mjcf`, which has no cell, is
+`flywheel calibrate`, and does the first. A fit must predict validation data better.
 """

@@ -96,8 +96,8 @@ def draw_models(models: Mapping[str, FittedModel], scenes: Scenes) -> dict[str, 
 
 
 def with_models(cell: Cell, models: Mapping[str, FittedModel]) -> Cell:
-    twin = _twin_of(_WithModels, type(cell))(cell.ranges)
-    twin.models = models
+    twin = _twin_of(_WithModels, type(cell))({n: cell.ranges[n] for n in cell.default_ranges})
+    twin.ranges, twin.models = cell.ranges, models
     return twin
 
 

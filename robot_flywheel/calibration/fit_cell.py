@@ -1,24 +1,34 @@
 """The `calibrate` stage: fitting a cell to the site's episodes, and checking the fit on others."""
 
 from collections import Counter
+from collections.abc import Mapping
+from copy import copy
+from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from robot_flywheel.calibration.cell_replay import Replays
 from robot_flywheel.calibration.failures import reproduce
 from robot_flywheel.calibration.fit_joints import fit_joints
 from robot_flywheel.calibration.fit_parameters import BETTER
-from robot_flywheel.calibration.fit_ranges import FittedRanges, fit_ranges, prediction_error
-from robot_flywheel.calibration.gaps import GapReport, not_randomised
+from robot_flywheel.calibration.fit_ranges import (
+    FittedRanges,
+    fit_ranges,
+    fleet_of,
+    prediction_error,
+)
+from robot_flywheel.calibration.gaps import GapReport, gaps_between, not_randomised
 from robot_flywheel.calibration.record import Calibration, FittedModel, JointResidual
 from robot_flywheel.calibration.scene_reader import SceneReader
 from robot_flywheel.calibration.settings import CalibrationSettings
 from robot_flywheel.calibration.site_logs import Fit, SiteLogs
 from robot_flywheel.errors import Unsupported
-from robot_flywheel.sim.cell import Cell
+from robot_flywheel.sim.cell import LATENCY, Cell
 from robot_flywheel.sim.scenes import Range, Scenes
 
-_KEPT_FAILURES = 400
+_KEPT_FAILURES, _SAMPLE = 400, 100
+Value = TypeVar("Value")
 
 
 # The matrices are small: more threads double the CPU time, and make results depend on the cores.
@@ -33,22 +43,24 @@ def fit_cell(
     drawn = cell.draw(Scenes.numbered(1)).values
     if vectors := [name for name, values in drawn.items() if values.ndim > 1]:
         raise Unsupported(f"To be replayed, {vectors[0]} must be one number for each scene.")
-    reader = SceneReader(cell)
+    reader = SceneReader(_with_latency(cell))
     joints = list(fit_joints(cell, logs.fleet, settings.episodes_per_robot))
-    if not (reader.shown or reader.hidden or joints):
-        raise Unsupported(f"{cell.name} randomises nothing, so has nothing to measure.")
     known = earlier or Calibration(cell=cell.shape, robots={}, shown=(), ranges={}, usual={})
     ranges, robots, models = known.ranges, known.robots, known.models
     found = fit_ranges(reader, logs.fleet, logs.failures, earlier, settings, seed)
 
+    found = _without_usual_latency(found, reader.cell, known)
     validation = Replays(reader, logs.validation)
 
     def error(ranges: dict[str, Range], models: dict[str, FittedModel]) -> float:
         return prediction_error(validation.with_models(models), ranges, found.effects)
 
     errors = {"before": error(ranges, models), "fitted": error(found.ranges, models)}
-    nothing_hidden = set(found.effects.values()) <= {"noise", "none"}
-    if adopted := errors["fitted"] < errors["before"] or nothing_hidden:
+    nothing_hidden = all(
+        effect in ("noise", "none") or (name == LATENCY and name not in fleet_of(found.robots))
+        for name, effect in found.effects.items()
+    )
+    if adopted := errors["fitted"] < errors["before"] or (nothing_hidden and bool(found.ranges)):
         ranges, robots = ranges | found.ranges, robots | found.robots
     model_adopted = False
     if joints:
@@ -87,6 +99,29 @@ def fit_cell(
         model_adopted=model_adopted,
     )
     return Fit(calibration, report)
+
+
+def _with_latency(cell: Cell) -> Cell:
+    """Any cell can be delayed, whether or not it has a range for that."""
+    if LATENCY in cell.ranges:
+        return cell
+    delayed, own = copy(cell), cell.draw(Scenes.numbered(_SAMPLE)).values.get(LATENCY, np.zeros(1))
+    delayed.ranges = {**cell.ranges, LATENCY: (own.min(), own.max())}
+    return delayed
+
+
+def _without_usual_latency(found: FittedRanges, cell: Cell, known: Calibration) -> FittedRanges:
+    """A latency that the cell holds fixed is left out, unless the logs rule it out."""
+    (low, high), fleet = cell.ranges[LATENCY], fleet_of(found.robots)
+    gaps = {gap.name: gap for gap in gaps_between(cell.ranges, fleet)}
+    if low < high or gaps[LATENCY].covered is False or LATENCY in known.ranges:
+        return found
+
+    def rest(by_name: Mapping[str, Value]) -> dict[str, Value]:
+        return {name: one for name, one in by_name.items() if name != LATENCY}
+
+    robots = {robot: rest(mine) for robot, mine in found.robots.items()}
+    return found._replace(robots=robots, ranges=rest(found.ranges))
 
 
 def _residual(

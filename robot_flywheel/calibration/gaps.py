@@ -8,7 +8,8 @@ from pydantic import Field
 from robot_flywheel.calibration.record import End, Estimate, Measured
 from robot_flywheel.schema import Frozen
 from robot_flywheel.sim.cell import LATENCY, Cell
-from robot_flywheel.sim.rollout import staged
+from robot_flywheel.sim.distortion import GAIN, kind_of, neutral
+from robot_flywheel.sim.rollout import SHARD_SIZE, staged
 from robot_flywheel.sim.scenes import Range, Scenes
 
 GAPS = "gaps.json"
@@ -43,8 +44,8 @@ class Gap(Frozen):
             cost = f"{100 * self.cost:.0f} points ({low:.0f} to {high:.0f})"
         return (
             self.name,
-            "{:.3g} to {:.3g}".format(*self.trained),
-            " to ".join(map(_told, ends)) if known else unknown,
+            " to ".join(dict.fromkeys(f"{end:.3g}" for end in self.trained)),
+            " to ".join(dict.fromkeys(map(_told, ends))) if known else unknown,
             {True: "yes", False: "no", None: "unknown"}[self.covered],
             cost,
         )
@@ -65,9 +66,22 @@ class GapReport(Frozen):
         {}, description="By robot: the fit of its joints and actuators, as in elbow.friction."
     )
     model_adopted: bool = False
+    unmeasured: tuple[str, ...] | None = Field(
+        None, description="Distortions that the logs cannot determine. Null for a MuJoCo cell."
+    )
+    scenes: int = Field(SHARD_SIZE, description="In which each gap was priced.")
+
+    def priced_as(self, gap: Gap) -> str:
+        """Gaps with the same answer share one cost."""
+        if self.unmeasured is None:
+            return gap.name
+        sent = kind_of(gap.name) in (LATENCY, GAIN)
+        return "distorted actions" if sent else "distorted observations"
 
     def notes(self) -> list[str]:
         """Sentences on what the table leaves out."""
+        if self.unmeasured is not None:
+            return self._distortion_notes(self.unmeasured)
         notes = [f"Not randomised at all: {', '.join(self.not_randomised) or 'nothing'}."]
         if counts := [f"{made} of {n} {mode}" for mode, (made, n) in self.reproduced.items()]:
             notes.append(f"Of the labelled failures, the simulator reproduces {', '.join(counts)}.")
@@ -85,6 +99,15 @@ class GapReport(Frozen):
                 notes.append(f"On {robot}, {', '.join(changed)}.")
         return notes
 
+    def _distortion_notes(self, unknown: tuple[str, ...]) -> list[str]:
+        notes = ["Action delay and gain, and observation bias and noise, are listed only if found."]
+        if unknown:
+            notes.append(f"The logs cannot determine {', '.join(unknown)}.")
+        kinds = [self.priced_as(gap) for gap in self.gaps if gap.cost is not None]
+        if len(set(kinds)) < len(kinds):
+            notes.append("The rows for actions share one cost, and those for observations another.")
+        return notes
+
 
 COLUMNS = ("parameter", "trained on", "measured (90% intervals)", "covered", "costs")
 
@@ -92,16 +115,14 @@ COLUMNS = ("parameter", "trained on", "measured (90% intervals)", "covered", "co
 def _told(end: End) -> str:
     if not end.determined:
         return "unknown"
-    low, high = end.interval
-    return (
-        f"{end.value:.3g}"
-        + (f" ({low:.3g}, {high:.3g})" if low < high else "")
-        + " or beyond" * end.or_beyond
-    )
+    low, high = (f"{one:.3g}" for one in end.interval)
+    return f"{end.value:.3g}" + f" ({low}, {high})" * (low != high) + " or beyond" * end.or_beyond
 
 
 def gaps_between(trained: Mapping[str, Range], fleet: Mapping[str, Measured]) -> Iterator[Gap]:
-    for name, span in trained.items():
+    """A simulator that has no range for a distortion was trained without it."""
+    added = {name: (neutral(name),) * 2 for name in fleet if name not in trained}
+    for name, span in {**trained, **added}.items():
         low, high = np.rint(span).tolist() if name == LATENCY else span
         measured, slack, covered = fleet.get(name), _SLACK * (high - low), None
         if measured:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from robot_flywheel.episodes.episode import Episode, Floats
-from robot_flywheel.sim.cell import Cell
+from robot_flywheel.sim.cell import LATENCY, Cell
 from robot_flywheel.sim.rollout import staged
 from robot_flywheel.sim.scenes import Scenes, widened
 
@@ -26,7 +26,7 @@ class SceneReader:
 
     def __init__(self, cell: Cell) -> None:
         self.cell, blank = cell, Scenes.numbered(_SCENES, "reader")
-        wider = type(cell)({name: widened(span, 0.25) for name, span in cell.ranges.items()})
+        wider = type(cell)({name: widened(cell.ranges[name], 0.25) for name in cell.default_ranges})
         scenes, narrow = wider.draw(blank), cell.draw(blank)
         # What the cell derives from its ranges follows them, and is not read.
         self._names = [
@@ -43,6 +43,8 @@ class SceneReader:
         self.shown = [name for name in explained if explained[name] >= _SHOWN]
         self.glimpsed = [name for name in explained if _GLIMPSED <= explained[name] < _SHOWN]
         self.hidden = [n for n in explained if explained[n] < _GLIMPSED and n in cell.ranges]
+        if LATENCY in cell.ranges and LATENCY not in self._names:
+            self.hidden.append(LATENCY)  # it is searched in whole steps, so it needs no width
         # A camera's offset moves where its object must have been. Other hidden values, which are
         # searched far beyond these scenes, would only add their coefficients' noise.
         few = scenes.take(slice(_FEW))

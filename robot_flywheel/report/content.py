@@ -138,8 +138,6 @@ class Quality(NamedTuple):
 class Simulator(NamedTuple):
     note: str
     report: GapReport | None = None
-    scenes: int = 0
-    """In which each gap was priced."""
 
 
 class Payoff(NamedTuple):

@@ -1,21 +1,22 @@
 """What each gap between the simulator and the site costs, and how that is told."""
 
-from collections.abc import Iterable
-
 import numpy as np
 from scipy.stats import norm
 
-from robot_flywheel.calibration.gaps import COLUMNS, Gap, GapReport
+from robot_flywheel.calibration.fit_ranges import fleet_of
+from robot_flywheel.calibration.gaps import COLUMNS, Gap, GapReport, gaps_between
 from robot_flywheel.calibration.ranges import around
 from robot_flywheel.charts.plot import Plot, Series
 from robot_flywheel.robot.adapter import CannotRun
 from robot_flywheel.sim.cell import LATENCY
 from robot_flywheel.sim.rollout import SHARD_SIZE
-from robot_flywheel.sim.scenes import Scenes
+from robot_flywheel.sim.scenes import Range, Scenes
 from robot_flywheel.simulators.rollouts import Job, successes
 from robot_flywheel.simulators.simulator import Simulator
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.policies import for_simulation
+
+_FEW_SCENES = 24
 
 
 def trained_in(context: Context, simulator: Simulator) -> Simulator:
@@ -33,26 +34,41 @@ def trained_in(context: Context, simulator: Simulator) -> Simulator:
     return simulator.calibrated(calibration, then.but(aimed_share=0))
 
 
-def with_costs(context: Context, trained: Simulator, gaps: Iterable[Gap]) -> list[Gap]:
-    """The incumbent runs the same scenes as it was trained, and with one range as measured."""
-    gaps, moved = list(gaps), {}
+def with_gaps(context: Context, trained: Simulator, report: GapReport) -> GapReport:
+    """The incumbent runs the same scenes as it was trained, and with one range as measured.
+
+    Distortions may be many, in a slow simulator. So they move in two groups, in fewer scenes.
+    """
+    fleet, wrapped = fleet_of(report.robots), report.unmeasured is not None
+    gaps = list(gaps_between(trained.ranges, fleet))
+    report = report.but(release=context.cycle.incumbent, gaps=gaps)
+    moved: dict[str, dict[str, Range]] = {}
     for gap in gaps:
         if gap.measured and gap.covered is False:
             span = around(gap.measured.over(gap.trained), 1, whole=gap.name == LATENCY)
-            moved[gap.name] = trained.with_ranges({gap.name: span})
+            moved.setdefault(report.priced_as(gap), {})[gap.name] = span
     if not (moved and context.cycle.incumbent):
-        return gaps
+        return report
     try:
         release = for_simulation(context.data.release(context.cycle.incumbent))
     except CannotRun:
-        return gaps
-    scenes = Scenes.numbered(SHARD_SIZE, context.seed("gaps"))
-    policy = release.deployed_in_simulation
-    jobs = [Job(one.rollout(policy), one.draw(scenes)) for one in (trained, *moved.values())]
+        return report
+    count = _FEW_SCENES if wrapped else SHARD_SIZE
+    scenes, policy = Scenes.numbered(count, context.seed("gaps")), release.deployed_in_simulation
+    simulators = [
+        trained,
+        *map(trained.distorted if wrapped else trained.with_ranges, moved.values()),
+    ]
+    jobs = [Job(one.rollout(policy), one.draw(scenes)) for one in simulators]
     usual, *others = successes(jobs, "Pricing the gaps")
-    lost = {name: usual.astype(int) - good for name, good in zip(moved, others, strict=True)}
+    lost = {
+        name: usual.astype(int) - good
+        for names, good in zip(moved.values(), others, strict=True)
+        for name in names
+    }
     priced = [_priced(gap, lost[gap.name]) if gap.name in lost else gap for gap in gaps]
-    return sorted(priced, key=lambda gap: (gap.covered is not False, -(gap.cost or 0)))
+    priced.sort(key=lambda gap: (gap.covered is not False, -(gap.cost or 0)))
+    return report.but(gaps=priced, scenes=count)
 
 
 def _priced(gap: Gap, lost: np.ndarray) -> Gap:
@@ -64,12 +80,10 @@ def _priced(gap: Gap, lost: np.ndarray) -> Gap:
 
 def gap_details(report: GapReport) -> dict[str, str]:
     """For the stage's result."""
+    costs = {report.priced_as(gap): gap.cost or 0 for gap in report.gaps if gap.covered is False}
     uncovered = [
-        f"{gap.name} (it costs {100 * gap.cost:.0f} points)"
-        if gap.cost and gap.cost >= 0.02
-        else gap.name
-        for gap in report.gaps
-        if gap.covered is False
+        f"{name} (it costs {100 * cost:.0f} points)" if cost >= 0.02 else name
+        for name, cost in costs.items()
     ]
     return {
         "uncovered": f"Training did not cover {', '.join(uncovered)}." if uncovered else "",
@@ -81,7 +95,9 @@ def gap_outputs(report: GapReport) -> dict[str, bytes]:
     rows = [COLUMNS, ["---"] * len(COLUMNS), *(gap.cells() for gap in report.gaps)]
     table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
     outputs = {"gaps.md": f"{table}\n{' '.join(report.notes())}\n".encode()}
-    if costs := {gap.name: 100 * gap.cost for gap in report.gaps if gap.cost is not None}:
+    if costs := {
+        report.priced_as(one): 100 * one.cost for one in report.gaps if one.cost is not None
+    }:
         bars = Series(name="cost", x=list(costs), y=list(costs.values()))
         title = f"What each gap costs {report.release}, in simulation"
         outputs |= Plot(title=title, y_label="Points of success", series=[bars]).as_output("gaps")

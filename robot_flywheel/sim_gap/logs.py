@@ -1,12 +1,14 @@
 """Choosing the site's episodes that calibration learns from and is judged on."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
 from robot_flywheel.calibration.cell_replay import LoggedEpisode
 from robot_flywheel.calibration.site_logs import SiteLogs
+from robot_flywheel.episodes.episode import Episode
 from robot_flywheel.errors import Unsupported
 from robot_flywheel.evaluation.slices import slices_in
 from robot_flywheel.sim.scenes import seed_of
@@ -15,7 +17,7 @@ from robot_flywheel.stage.context import Context
 _LEAST, _MOST_READ, _VALIDATED = 8, 200, 24
 """Episodes: that a robot needs, whose first frames are read, and that judge a fit."""
 _SHORTEST = 8
-_NEW_FAILURES = 40
+_NEW_FAILURES, _DRIVEN = 40, 60
 _UNNAMED = "the robot"
 
 
@@ -25,22 +27,33 @@ def site_logs(context: Context) -> SiteLogs:
     if not (fleet and checks):
         lack = "A fit needs a validation episode" if fleet else f"No robot has {_LEAST} episodes"
         raise Unsupported(f"{lack} from this cycle. The simulator stays as it was.")
-    return SiteLogs(
-        fleet, checks, _failures(context) if context.settings.calibration.aimed_share else []
-    )
+    failures = _failures(context) if context.settings.calibration.aimed_share else []
+    return SiteLogs(fleet, checks, failures, _driven(context, fleet))
+
+
+def _usable(context: Context, split: str) -> pd.DataFrame:
+    data = context.data
+    rows = data.catalogue.view(split).table  # type: ignore[arg-type]
+    excluded = [name for name, label in data.consensus.items() if label.exclude]
+    rows = rows[~rows["unsplit"] & ~rows.index.isin(excluded) & (rows["frames"] >= _SHORTEST)]
+    robots = context.settings.finetune.data.robots
+    return rows[rows["robot"].isin(robots)] if robots else rows
 
 
 def _fair(context: Context, split: str) -> pd.DataFrame:
     """The cycle's episodes that nobody chose for how they look: excitation first, then by lot."""
-    data = context.data
-    rows = data.catalogue.view(split).table  # type: ignore[arg-type]
-    rows = rows[rows.index.isin(data.catalogue.table.index[context.cycle.rows[0] :])]
-    excluded = [name for name, label in data.consensus.items() if label.exclude]
-    rows = rows[rows["purpose"].ne("correction") & ~rows["unsplit"] & ~rows.index.isin(excluded)]
-    rows, robots = rows[rows["frames"] >= _SHORTEST], context.settings.finetune.data.robots
-    rows = rows[rows["robot"].isin(robots)] if robots else rows
+    rows, new = _usable(context, split), context.data.catalogue.table.index[context.cycle.rows[0] :]
+    rows = rows[rows.index.isin(new) & rows["purpose"].ne("correction")]
     lots = [seed_of(context.seed("witnesses"), name) for name in rows.index]
     return rows.iloc[np.lexsort((lots, rows["purpose"].ne("excitation")))]
+
+
+def _driven(context: Context, robots: Iterable[str]) -> dict[str, list[Episode]]:
+    """From any cycle, since a good policy gets few corrections."""
+    rows = _usable(context, "training")
+    rows = rows[rows["takeover_frames"].gt(0) | rows["purpose"].eq("demonstration")]
+    owners, read = rows["robot"].fillna(_UNNAMED), context.data.reencoded.episodes
+    return {robot: list(read(rows.index[owners == robot][-_DRIVEN:])) for robot in robots}
 
 
 def _fleet(context: Context) -> dict[str, list[LoggedEpisode]]:

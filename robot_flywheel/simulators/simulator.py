@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
+from robot_flywheel.calibration.ranges import around
 from robot_flywheel.calibration.record import Calibration
 from robot_flywheel.calibration.settings import CalibrationSettings
 from robot_flywheel.calibration.site_logs import Fit, SiteLogs
@@ -20,7 +21,7 @@ from robot_flywheel.episodes.policy import Policy
 from robot_flywheel.errors import Unsupported
 from robot_flywheel.evaluation.offline_settings import StressSettings
 from robot_flywheel.plugins import kinds_in, load_kind
-from robot_flywheel.sim.cell import Attempt, Cell
+from robot_flywheel.sim.cell import LATENCY, Attempt, Cell
 from robot_flywheel.sim.scenes import Range, Scenes
 
 MakePolicy: TypeAlias = Callable[[], Policy]
@@ -57,7 +58,10 @@ class Simulator(ABC):
 
     @abstractmethod
     def rollout(self, policy: MakePolicy) -> Rollout:
-        """One attempt for each scene, in order. A scene's seed fixes everything random in it."""
+        """One attempt for each scene, in order. A scene's seed fixes everything random in it.
+
+        Scenes begin in order, the lowest row first. An action that is NaN may end an attempt.
+        """
 
     def project_settings(self) -> dict[str, Any]:
         """The sections of flywheel.yaml that a new project takes from it."""
@@ -110,11 +114,23 @@ class Simulator(ABC):
     def calibrate(
         self, logs: SiteLogs, earlier: Calibration | None, settings: CalibrationSettings, seed: int
     ) -> Fit:
-        raise Unsupported(f"{self.name} cannot be calibrated.")
+        """By default: action delay and gain, and observation bias and noise."""
+        from robot_flywheel.simulators.distorted import fit_distortions  # it imports this module
 
-    def calibrated(self, calibration: Calibration, settings: CalibrationSettings) -> Self:
+        return fit_distortions(self, logs, earlier, settings.episodes_per_robot, seed)
+
+    def calibrated(self, calibration: Calibration, settings: CalibrationSettings) -> "Simulator":
         """As `calibrate` measured the site, with `is_calibrated` set."""
-        raise Unsupported(f"{self.name} cannot be calibrated.")
+        spans = calibration.ranges.items()
+        twin = self.distorted({name: around(span, 1, name == LATENCY) for name, span in spans})
+        twin.is_calibrated = True
+        return twin
+
+    def distorted(self, ranges: Mapping[str, Range]) -> "Simulator":
+        """A copy with these ranges of the values in sim/distortion.py."""
+        from robot_flywheel.simulators.distorted import Distorted
+
+        return Distorted(self, ranges)
 
     def draw_given(self, scenes: Scenes, values: Mapping[str, Floats]) -> Scenes:
         return self.draw(scenes.with_values(values))

@@ -7,11 +7,13 @@ import pytest
 from robot_flywheel.calibration.calibrated_cell import calibrated_cell, shares
 from robot_flywheel.calibration.cell_replay import LoggedEpisode, Replays
 from robot_flywheel.calibration.failures import reproduce
+from robot_flywheel.calibration.fit_cell import fit_cell
 from robot_flywheel.calibration.fit_ranges import fit_ranges, prediction_error
-from robot_flywheel.calibration.gaps import not_randomised
+from robot_flywheel.calibration.gaps import gaps_between, not_randomised
 from robot_flywheel.calibration.record import Calibration, Failure
 from robot_flywheel.calibration.scene_reader import SceneReader
 from robot_flywheel.calibration.settings import CalibrationSettings
+from robot_flywheel.calibration.site_logs import SiteLogs
 from robot_flywheel.cells.peg_insert.cell import PegInsert
 from robot_flywheel.cells.pick_place.cell import PickPlace
 from robot_flywheel.cells.pick_place.expert import Handling, steer
@@ -172,6 +174,20 @@ def test_what_is_never_randomised_is_named():
     never = not_randomised(PickPlace({"pad_friction": (0.9, 0.9)}))
     assert {"pad_friction", "contact friction", "armature"} <= set(never)
     assert "masses" not in never
+
+
+class NeverLate(PickPlace):
+    default_ranges = {n: span for n, span in PickPlace.default_ranges.items() if "latency" not in n}
+
+
+@pytest.mark.parametrize("cell", [PickPlace({"latency_steps": (0, 0)}), NeverLate()])
+def test_a_constant_delay_is_found_in_a_cell_that_does_not_randomise_it(cell):
+    late = logged({"latency_steps": (2, 2), "sensor_noise_m": (0, 0)}, 10, gripping(15))
+    calibration, report = fit_cell(cell, SiteLogs({"a": late[:8]}, late[8:], []), None, SETTINGS, 0)
+    gaps = {gap.name: gap for gap in gaps_between(cell.ranges, report.robots["a"])}
+    assert gaps["latency_steps"].cells()[1:4] == ("0", "2", "no")
+    scenes = calibrated_cell(cell, calibration, SETTINGS).draw(Scenes.numbered(20))
+    assert set(np.rint(scenes["latency_steps"])) == {2}
 
 
 def test_values_that_mimic_one_another_narrow_no_range():

@@ -58,7 +58,8 @@ def test_both_go_through_a_cycle(new_files, tmp_path, prefect_server, monkeypatc
     assert stages["simulation"].metrics["sim_success_rate"] == 1
     assert stages["holdout"].metrics["candidate_error"] < 1e-5
     assert stages["stress"].metrics["beyond_success_rate"] == 1
-    lacking = ("perceive", "calibrate", "control")
+    assert (stages["calibrate"].status, stages["calibrate"].metrics["adopted"]) == ("done", 0)
+    lacking = ("perceive", "control")
     assert {stages[name].status for name in lacking} == {"skipped"}
 
 

@@ -9,7 +9,6 @@ from robot_flywheel.report.content import Quality, Simulator
 from robot_flywheel.report.figures import counted
 from robot_flywheel.report.past import stored
 from robot_flywheel.report.site import share_of
-from robot_flywheel.sim.rollout import SHARD_SIZE
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.figures import rate_in
 from robot_flywheel.state.message import findings
@@ -60,4 +59,4 @@ def simulator(context: Context, trends: TrendsReport) -> Simulator:
         why = f" {stage.summary}" if stage and stage.round else ""
         return Simulator(f"This cycle has not measured the simulator against the site.{why}")
     # The page's table shows what the stage's details say.
-    return Simulator(context.cycle.stages["calibrate"].summary + predicts, report, SHARD_SIZE)
+    return Simulator(context.cycle.stages["calibrate"].summary + predicts, report)

@@ -108,8 +108,13 @@ class GymnasiumEnv(Simulator):
         return replace(self.run, policy=policy, driver=Coach(self.run.fps)).shard
 
     def with_ranges(self, ranges: Mapping[str, Range]) -> Self:
+        self._known({name: span for name, span in ranges.items() if name not in self.ranges})
+        return self.distorted(ranges)
+
+    def distorted(self, ranges: Mapping[str, Range]) -> Self:
+        """They are applied in the rollout, where the expert still sees the true state."""
         changed = copy(self)
-        changed.ranges = {**self.ranges, **self._known(ranges)}
+        changed.ranges = {**self.ranges, **ranges}
         return changed
 
     @property

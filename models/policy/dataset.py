@@ -11,7 +11,7 @@ from torch.utils.data import Dataset
 from robot_flywheel.config.settings import Settings
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Episode, Floats, Ints
-from robot_flywheel.episodes.policy import task_key
+from robot_flywheel.episodes.tasks import task_key
 from robot_flywheel.training_set.samples import Sample
 
 HISTORY = 3

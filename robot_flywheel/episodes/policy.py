@@ -12,11 +12,6 @@ A caller that knows of no task may leave it out, and a policy that takes none ig
 """
 
 
-def task_key(task: str | None) -> str:
-    """Instructions that differ only in letter case or spacing are one task."""
-    return " ".join((task or "").casefold().split())
-
-
 class Decision(NamedTuple):
     action: Floats
     """(B, n) in the action channel's units."""

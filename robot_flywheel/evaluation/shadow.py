@@ -120,16 +120,16 @@ def limits_for(
     names: Sequence[str],
     settings: ShadowSettings,
     declared: Mapping[str, tuple[float, float]],
-    recorded: Sequence[Episode],
+    recorded: Sequence[Floats],
 ) -> dict[str, Limit]:
-    """The settings' limits as they stand, else the cell's or the recordings', with slack.
+    """The settings' limits as they stand, else the cell's or those of `recorded`, with slack.
 
     A network overshoots the ends of a range by a little, which a controller clips.
     """
     check_limit_names(settings, names)
     limits = {}
     for column, name in enumerate(names):
-        seen = [episode.action[:, column] for episode in recorded]
+        seen = [actions[:, column] for actions in recorded if np.isfinite(actions).all()]
         every = np.concatenate(seen)
         low, high = declared.get(name) or (float(every.min()), float(every.max()))
         # An action that never moved has no range to take a share of.

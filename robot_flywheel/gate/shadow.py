@@ -35,9 +35,10 @@ def _replayed(context: Context, replayer: Replayer, episodes: list[Episode]) -> 
     # Corrections count: they teach the candidate to go where production never went.
     seen = [*episodes, *driven_in_training(context)]
     declared = context.simulator.action_limits if context.simulator else {}
-    limits = limits_for(shadow.names, rules, declared, seen)
     ours = actions_of("candidate")
     theirs = actions_of("incumbent") if incumbent else [episode.action for episode in episodes]
+    # So does the incumbent's replay: a policy that plans chunks jumps where it is not obeyed.
+    limits = limits_for(shadow.names, rules, declared, [*(one.action for one in seen), *theirs])
     own, old = shadow.violations(ours, limits), shadow.violations(theirs, limits)
     scale = spread_of(np.concatenate([episode.action for episode in seen]))
     slices = labelled_slices(context.data, episodes)

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from robot_flywheel.episodes.channels import Camera, Channel
 from robot_flywheel.episodes.episode import SIGHT, Episode, Floats, Origin
-from robot_flywheel.episodes.policy import TASK, task_key
+from robot_flywheel.episodes.policy import TASK
+from robot_flywheel.episodes.tasks import task_key
 from robot_flywheel.errors import FlywheelError, InputError, choices
 from robot_flywheel.robot.adapter import AdapterPolicy
 from robot_flywheel.robot.cache import Ready

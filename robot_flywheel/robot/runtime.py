@@ -9,7 +9,8 @@ import numpy as np
 import onnxruntime
 
 from robot_flywheel.episodes.episode import Floats, Ints, Mask
-from robot_flywheel.episodes.policy import TASK, Decision, task_key
+from robot_flywheel.episodes.policy import TASK, Decision
+from robot_flywheel.episodes.tasks import task_key
 
 STATE_INPUTS = ("memory", "fresh", "real")
 """The graph's first inputs. One for each observation channel follows, under its own name."""

@@ -1,10 +1,14 @@
+from unittest.mock import MagicMock
+
 import numpy as np
 import pytest
 
 from robot_flywheel.episodes.episode import Episode
+from robot_flywheel.episodes.policy import Decision
 from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.offline_settings import ShadowSettings
 from robot_flywheel.evaluation.shadow import Replayed, ShadowReport, limits_for, objections
+from robot_flywheel.gate import shadow as gate
 from robot_flywheel.stats.drops import drop_between
 
 NAMES, SETTINGS = ("x", "grip"), ShadowSettings()
@@ -13,7 +17,7 @@ EPISODES = [
     Episode(n, np.arange(101), {"n": np.full((101, 1), n)}, RAMP, np.zeros(101, bool))
     for n in range(20)
 ]
-SHADOW, LIMITS = Replayed(EPISODES, NAMES), limits_for(NAMES, SETTINGS, {}, EPISODES)
+SHADOW, LIMITS = Replayed(EPISODES, NAMES), limits_for(NAMES, SETTINGS, {}, [RAMP])
 
 
 def with_frame(value, episodes):
@@ -38,7 +42,7 @@ def against(ours, theirs, settings=SETTINGS):
 
 def test_limits_come_from_the_settings_then_the_cell_then_the_recordings():
     settings = ShadowSettings(limits={"x": {"high": 0.9}})
-    x, grip = limits_for(NAMES, settings, {"x": (-2, 2)}, EPISODES).values()
+    x, grip = limits_for(NAMES, settings, {"x": (-2, 2)}, [RAMP]).values()
     assert (x.low, x.high, grip.low, grip.high) == (-3, 0.9, 1.5, 4.5)
     assert grip.step == pytest.approx(0.52)
     assert x.sources == {"low": "cell", "high": "settings", "step": "recordings"}
@@ -46,7 +50,7 @@ def test_limits_come_from_the_settings_then_the_cell_then_the_recordings():
 
 def test_a_misspelt_limit_is_refused():
     with pytest.raises(InputError, match="Did you mean 'grip'"):
-        limits_for(NAMES, ShadowSettings(limits={"gripp": {"high": 1}}), {}, EPISODES)
+        limits_for(NAMES, ShadowSettings(limits={"gripp": {"high": 1}}), {}, [RAMP])
 
 
 @pytest.mark.parametrize(
@@ -80,3 +84,19 @@ def test_disagreement_points_to_the_element_the_slice_and_the_episode():
     assert found.by_action == pytest.approx({"x": 0, "grip": 0.1})
     assert found.by_slice == pytest.approx({"late": np.sqrt(2) / 2})
     assert next(iter(found.most)) == EPISODES[19].id
+
+
+def test_a_candidate_may_jump_in_replay_as_far_as_the_incumbent_does(monkeypatch):
+    class Replayer:
+        def replay(self, name, episodes):
+            jump = {"incumbent": 3, "candidate": self.jump}[name] * (np.arange(len(RAMP)) % 2)
+            return [Decision(RAMP + jump[:, None], None)] * len(episodes)
+
+    monkeypatch.setattr(gate, "driven_in_training", lambda _: {})
+    monkeypatch.setattr(gate, "labelled_slices", lambda *_: {})
+    context = MagicMock(simulator=None)
+    context.settings.evaluation.shadow, context.settings.channels.action.names = SETTINGS, NAMES
+    context.cycle.incumbent = "v1"
+    for jump, passes in ((3, True), (9, False)):
+        Replayer.jump = jump
+        assert (not objections(gate._replayed(context, Replayer(), EPISODES), SETTINGS)) == passes

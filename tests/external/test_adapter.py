@@ -128,7 +128,7 @@ def test_an_adapter_that_hangs_is_killed(rows, tmp_path):
     policy = AdapterPolicy(adapter := Adapter(command, tmp_path), tmp_path, CHANNELS, "Job")
     policy.reset(np.ones(2, bool))
     until(policy._pipe._child.log)
-    policy._pipe._timeout_s = 0.1
+    policy._pipe.timeout_s = 0.1
     with pytest.raises(AdapterError, match=r"no answer within 0\.1 s"):
         policy.act({STATE: np.zeros((rows, 2))})
     assert ended(policy._pipe.pid)

@@ -50,7 +50,7 @@ def with_gaps(context: Context, trained: Simulator, report: GapReport) -> GapRep
     if not (moved and context.cycle.incumbent):
         return report
     try:
-        release = for_simulation(context.data.release(context.cycle.incumbent))
+        release = for_simulation(context.data.release(context.cycle.incumbent), trained.pictures)
     except CannotRun:
         return report
     count = _FEW_SCENES if wrapped else SHARD_SIZE

@@ -95,19 +95,29 @@ class ScriptedSite:
         """Each request of the open cycle, or of a new one, until it closes or needs its owner."""
         ignore_profile()
         project = self._project
-        status = advance_project(project.folder, open_next=True)
+        status, answered = advance_project(project.folder, open_next=True), set[str]()
         while (wait := current_wait(project.record())) and wait.awaited != "approval":
             if status.busy or status.refused:
                 raise FlywheelError(" ".join(status.refused) or status.message)
+            if (
+                wait.request in answered
+            ):  # a correction failed, and would fail in the same way again
+                answered.remove(wait.request)
+                status = advance_project(project.folder, now=True)
+                continue
             before = [project.store.list(door) for door in folders.INBOXES]
             yield Request(project.store, wait.request)
             if before == [project.store.list(door) for door in folders.INBOXES]:
                 raise FlywheelError(f"The site delivered nothing. {status.message}")
+            if wait.request and wait.request.startswith(folders.BATCHES):
+                answered.add(wait.request)
             status = advance_project(project.folder)
         progress.say("site", status.message)
 
     def produce(self, episodes: int) -> None:
         """New scenes under production or a canary, delivered with their end-of-line results."""
+        if not episodes:  # there may be no release yet
+            return
         shift = f"{self._robot.name}-{len(self.outcomes)}"
         scenes = [f"{shift}-{number}" for number in range(episodes)]
         coin = Robot(self._project.store, self._robot.name, seed_of(shift))
@@ -156,10 +166,10 @@ class ScriptedSite:
                 started_at=began,
             )
             episodes.append(replace(controls.episode(), origin=origin, reported_success=succeeded))
-        if episodes:
-            outcomes = {one.id: bool(one.reported_success) for one in episodes}
+        if new := [one for one in episodes if one.id not in self.outcomes]:
+            outcomes = {one.id: bool(one.reported_success) for one in new}
             noted = json.dumps({"format_version": 1, "outcomes": outcomes})
             self._notebook.put(f"{uuid.uuid4().hex}.json", noted.encode())
             self.outcomes |= outcomes
-            self._robot.deliver(episodes, release.manifest)
+            self._robot.deliver(new, release.manifest)
         return episodes

@@ -15,8 +15,8 @@ from robot_flywheel.store.base import Missing, Store
 
 TRIALS_PER_SITTING = 100
 
-Answer: TypeAlias = bool | Mapping[str, object]
-"""Whether it succeeded, or the cells of a sheet's row."""
+Answer: TypeAlias = bool | Mapping[str, object] | None
+"""Whether it succeeded, if that is known, or the cells of a sheet's row."""
 
 
 class Trial(NamedTuple):
@@ -105,7 +105,7 @@ def deliver_results(store: Store, shift: str, rows: Sequence[Mapping[str, object
 def cells_of(answer: Answer) -> Mapping[str, object]:
     if isinstance(answer, Mapping):
         return answer
-    return {"outcome": "success" if answer else "failure"}
+    return {"outcome": "unknown" if answer is None else "success" if answer else "failure"}
 
 
 def _filled(rows: Sequence[dict[str, str]], answers: Iterable[Answer], what: str) -> list[dict]:

@@ -13,10 +13,14 @@ from robot_flywheel.demo.scripted_site import ScriptedSite
 from robot_flywheel.episodes.channels import Channel
 from robot_flywheel.episodes.lerobot.write import write_lerobot
 from robot_flywheel.errors import FlywheelError, InputError
+from robot_flywheel.labels.read import read_delivery
+from robot_flywheel.labels.taxonomy import Taxonomy
 from robot_flywheel.operations.consistency import check_settings
 from robot_flywheel.robot.adapter_pool import reusing_adapters
+from robot_flywheel.sheets.sheet import write_sheet
 from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.sim_site.description import site_around, site_for
+from robot_flywheel.sim_site.request import Request
 from robot_flywheel.simulators.kinds.gymnasium import open_env
 from robot_flywheel.state.action_limits import action_limits
 from robot_flywheel.state.project import Project
@@ -36,12 +40,19 @@ case "$1" in
   *) exec {sys.executable} {linear.__file__} "$2" "$3" "$4";;
 esac
 """
+GIVES_UP = """
+make, steer = bare, expert
+expert = lambda seen: steer(seen) * (seen[2] < 0.45)
+"""
+"""So that some corrections fail."""
+OFF = {"enabled": False}
 SMALL = {
     "pretrain": {"episodes": 10},
-    "calibration": {"enabled": False},
+    "calibration": OFF,
     "triage": {"label_budget": 6, "correction_budget": 10},
-    "evaluation": {"sim_episodes": 40, "holdout": {"enabled": False}},
+    "evaluation": {"sim_episodes": 40, "holdout": OFF, "shadow": OFF},
 }
+"""A linear policy cannot follow the expert to its limits and stay within them."""
 
 
 @pytest.fixture(autouse=True)
@@ -80,28 +91,49 @@ def test_the_manuals_site_plays_a_cycle_and_improves_a_policy_below_the_minimum(
     page = (ROOT / "docs/simulator.md").read_text().partition("## Script your own site")[2]
     script = re.search(r"```python\n(.*?)```", page, re.S)[1]
     assert len([line for line in script.splitlines() if line]) <= 15
-    Path("my_env.py").write_text(POINT.read_text() + "make = bare\n")
+    Path("my_env.py").write_text(POINT.read_text() + GIVES_UP)
     monkeypatch.syspath_prepend(Path.cwd())
-    named = "--env", "my_env.py:make", "--expert", "my_env.py:expert"
+    named = "--env", "my_env.py:make", "--expert", "my_env.py:steer"
     in_process("init", "my-line", *named, "--policy", checkpoint())
-    edit_settings(
-        Path("my-line"), **SMALL | {"evaluation": {"min_sim_success": 1} | SMALL["evaluation"]}
-    )
+    edit_settings(Path("my-line"), **SMALL)
     exec(script, {})
     before, after = map(float, capsys.readouterr().out.split()[-2:])
-    (cycle,) = Project("my-line").record().cycles
-    assert cycle.conclusion == "promoted" and after > before + 0.3
+    record = Project("my-line").record()
+    (cycle,) = record.cycles
+    assert cycle.conclusion == "promoted", cycle.reason
+    assert after > before + 0.3
     assert cycle.metrics["production_success_n"] == 100
     assert cycle.metrics["sim_success_rate"] < 0.9
+    assert "hurry" in [one.action for one in record.decisions]
     assert len(ScriptedSite("my-line", None).outcomes) == 110
 
 
-def test_a_script_that_leaves_something_out_is_told():
+def test_a_script_is_told_what_it_leaves_out():
     in_process("init", "line", "--env", f"{POINT}:bare", "--policy", checkpoint())
+    site = ScriptedSite("line", lambda policy, *_: policy({"state": [0] * 4}))
     with pytest.raises(FlywheelError, match=r"delivered nothing.*waiting for"):
-        list(ScriptedSite("line", None).cycle())
+        list(site.cycle())
     with pytest.raises(InputError, match=f"Give {STATE} at every step, as 4 numbers"):
-        ScriptedSite("line", lambda policy, *_: policy({"state": [0] * 4})).produce(1)
+        site.produce(1)
+
+
+def test_a_request_takes_labels_as_bools_or_cells(tmp_path):
+    store, items = LocalStore(tmp_path), [f"ep-{number}" for number in (1, 1, 2, 3)]
+    rows = [{"episode": one} for one in items]
+    store.put("batch/labels.csv", write_sheet(["episode", "annotator", "outcome"], rows))
+    request = Request(store, "batch")
+    assert (request.to_label, request.to_correct, request.trials) == (items, [], [])
+    with pytest.raises(InputError, match="has 4 labels, and 1 were answered"):
+        request.label([True])
+    request.label([True, False, None, {"outcome": "failure", "onset": 3}])
+    sheet, env = store.get("inbox/labels/batch.csv"), open_env(ENV)
+    labels = read_delivery(sheet, "batch.csv", Taxonomy(), dict.fromkeys(items, 9), env.channels)
+    assert [(one.annotator, one.outcome, one.onset) for one in labels] == [
+        ("script-1", "success", None),
+        ("script-2", "failure", None),
+        ("script-1", "unknown", None),
+        ("script-1", "failure", 3),
+    ]
 
 
 def test_an_environments_site_runs_a_checkpoint_in_one_adapter_for_many_shards():

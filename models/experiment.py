@@ -39,7 +39,7 @@ class Experiment:
         self.settings, self.project_id = settings.but(finetune=tuning), record.id
         self._trainer = open_trainer(project, record, self.settings, self.cycle)
         self._simulator, stored = (
-            simulator_in(settings, project.folder),
+            simulator_in(settings, project.folder, project.settings),
             ProjectData(project, record),
         )
         production = record.deployment.production

@@ -10,7 +10,7 @@ from robot_flywheel.config.external import ExternalSettings
 from robot_flywheel.config.monitoring import MonitorSettings
 from robot_flywheel.config.training import FinetuneSettings, PretrainSettings
 from robot_flywheel.config.world_model import WorldModelSettings
-from robot_flywheel.envs.source import COPIES
+from robot_flywheel.envs.source import COPIES, KIND
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Purpose
 from robot_flywheel.episodes.mapping import TableMapping
@@ -61,6 +61,11 @@ class SimulationSettings(Frozen):
             if low > high:
                 raise ValueError(f"the range of {name} runs from {low} down to {high}. Swap them")
         return self
+
+    @property
+    def programs(self) -> tuple[str, ...]:
+        """The keys that are always read from flywheel.yaml: no command comes from the store."""
+        return ("cell", "expert", "python") if self.cell.startswith(f"{KIND}:") else ()
 
 
 class SplitSettings(Frozen):

@@ -35,17 +35,18 @@ from robot_flywheel.tracking.sync import tracking_uri
 
 TRUE_SCENES = 2000
 _SHOWN = Origin(purpose="demonstration")
-_GATE = {"canary_share": 0.5, "ask_if_inconclusive": False}
-_SETTINGS: dict[str, Any] = {"evaluation": _GATE}
+_SETTINGS: dict[str, Any] = {"evaluation": {"canary_share": 0.5, "ask_if_inconclusive": False}}
 _ANNOTATORS = {"sound_error": 0.15, "faulty_error": 0.45}
 """A check covers the failure mode too, which even this site's careful annotators misname."""
-_QUICK: dict[str, Any] = {
+_QUICK: dict[str, dict[str, int]] = {
     "pretrain": {"episodes": 500, "steps": 2000},
     "finetune": {"steps": 800},
     "calibration": {"episodes_per_robot": 16},
     "triage": {"label_budget": 40, "correction_budget": 20},
-    "evaluation": _GATE | {"sim_episodes": 250},
+    "evaluation": {"sim_episodes": 250},
 }
+"""The most that a quick demo does. A simulator's own settings may be smaller."""
+_QUICK_PRODUCTION = 250
 
 
 class Setup(Frozen):
@@ -83,7 +84,10 @@ class DemoResult(Frozen):
 
 
 def demo_settings(setup: Setup) -> dict[str, Any]:
-    sized = merged(cell_settings(**setup.site.simulation), _QUICK if setup.quick else _SETTINGS)
+    sized = merged(cell_settings(**setup.site.simulation), _SETTINGS)
+    for name, limits in _QUICK.items() if setup.quick else ():
+        own = sized.get(name, {})
+        sized[name] = own | {key: min(most, own.get(key, most)) for key, most in limits.items()}
     if setup.policy:  # it decides how long it is fine-tuned
         sized.pop("finetune", None)
     sized = merged(sized, {"evaluation": {"max_canary_pairs": 500} if setup.is_small else {}})
@@ -146,8 +150,8 @@ class Demo:
 
     def site(self, quarter: int) -> Site:
         description = self.setup.site
-        if self.setup.quick:
-            description = description.but(episodes_per_quarter=250)
+        if self.setup.quick and description.episodes_per_quarter > _QUICK_PRODUCTION:
+            description = description.but(episodes_per_quarter=_QUICK_PRODUCTION)
         adapter = self.project.settings.outside.adapter_in(self.folder)
         stores = self.project.store, self._notebook
         return Site(description, quarter, self.setup.seed, *stores, adapter)

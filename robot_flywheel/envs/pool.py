@@ -98,7 +98,8 @@ def leased(source: EnvSource, patience_s: float = _TIMEOUT_S) -> Iterator[Worker
             worker = _idle[source].pop() if _idle[source] else None
         for other in others:
             other.pipe.close()
-        worker = worker or Worker(source, patience_s)
+        if not (worker and worker.pipe.is_ready):  # one may be killed while it is idle
+            worker = Worker(source, patience_s)
         try:
             yield worker
         except BaseException:  # an answer may be half read

@@ -35,7 +35,8 @@ def edits_in(project: Project, record: Record) -> Edits:
     asking = "labels" not in cycle.stages or cycle.stages["labels"].wait
     keys = {f"triage.{name}": name for name in _BUDGETS if asking}
     lowered = {keys[key]: new[key] for key in edited if key in keys and new[key] < own[key]}
-    live = tuple(f"{key}." for key in _NOT_FROZEN)
+    programs = frozen.simulation.programs if frozen.simulation else ()
+    live = tuple(f"{key}." for key in (*_NOT_FROZEN, *(f"simulation.{one}" for one in programs)))
     deferred = [k for k in edited if keys.get(k) not in lowered and not f"{k}.".startswith(live)]
     return Edits(lowered, deferred)
 

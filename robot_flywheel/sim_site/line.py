@@ -38,12 +38,6 @@ _SHELF = 2000
 """How many objects an operator looks through for one of a kind."""
 
 
-def marks(attempt: Attempt, incidents: Sequence[str]) -> dict[str, object]:
-    """A sheet's cells."""
-    ticks = {kind: "x" * getattr(attempt, kind) for kind in incidents}
-    return {**cells_of(attempt.success), **ticks}
-
-
 class _Shift(NamedTuple):
     """One robot's part of a shift."""
 
@@ -76,21 +70,30 @@ class Line:
         names: Sequence[str],
         operators: Operators | None = None,
         retry: int = 0,
+        films: bool = True,
     ) -> list[Attempt]:
         scenes = self._set(names, release, supervised=operators is not None, retry=retry)
-        attempts = self.cell.run(release.through(self._adapter).policy, scenes, operators)
+        attempts = self.cell.run(release.through(self._adapter).policy, scenes, operators, films)
         if diverged := sum(one.diverged for one in attempts):
             progress.say("simulated site", divergence.describe(diverged, len(attempts)))
         return attempts
 
-    def run_each(self, jobs: Iterable[tuple[Release, Sequence[str]]]) -> Iterator[list[Attempt]]:
+    def run_each(
+        self, jobs: Iterable[tuple[Release, Sequence[str]]], films: bool = True
+    ) -> Iterator[list[Attempt]]:
         """`run` for each release and its scenes. They overlap, since few scenes fill few cores."""
         with ThreadPoolExecutor(cores()) as pool:
-            yield from pool.map(lambda job: self.run(*job), jobs)
+            yield from pool.map(lambda job: self.run(*job, films=films), jobs)
+
+    def marks(self, attempt: Attempt, incidents: Sequence[str]) -> dict[str, object]:
+        """A sheet's cells. A blank means no incident, so a kind with no signal is left out."""
+        ticks = {kind: "x" * getattr(attempt, kind) for kind in incidents}
+        known = {kind: tick for kind, tick in ticks.items() if tick or kind in self.cell.incidents}
+        return {**cells_of(attempt.success), **known}
 
     def true_success(self, release: Release, scenes: int) -> float:
         names = [f"truth-q{self.quarter}-{number}" for number in range(scenes)]
-        return sum(attempt.success for attempt in self.run(release, names)) / scenes
+        return sum(attempt.success for attempt in self.run(release, names, films=False)) / scenes
 
     def produce(self, shift: str, episodes: int, canary_day: int | None = None) -> None:
         """Production by every robot, with the end-of-line results if the site has that check."""
@@ -118,7 +121,7 @@ class Line:
                     self._recorded(attempt, Origin(robot=robot.name, **origin, **facts))
                 )
                 truths[recorded[-1].id] = self._truth(attempt)._replace(keypoints=points[name])
-                seen = marks(attempt, _SEEN_AT_THE_END)
+                seen = self.marks(attempt, _SEEN_AT_THE_END)
                 results.append({"robot": robot.name, "episode": name, **seen})
             robot.deliver(recorded, assigned[0].release.manifest)
         if self.site.end_of_line_check:
@@ -182,7 +185,7 @@ class Line:
     def taken_over(self, scenes: Sequence[str]) -> list[bool]:
         """Whether an operator would take over in each. Nothing is delivered."""
         ((release, _),) = Robot(self._store, self.site.robots[0]).assign(1, with_canary=False)
-        ran = self.run(release, scenes, Operators(self.site.operators))
+        ran = self.run(release, scenes, Operators(self.site.operators), films=False)
         return [bool(one.episode.takeover.any()) for one in ran]
 
     def staged(self, scene: str, setup: str) -> str:

@@ -9,6 +9,7 @@ from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.plans import TRIAL_SHEET, read_key
 from robot_flywheel.evaluation.regression_suite import AS_SCENE
 from robot_flywheel.labels.batch.files import CORRECTIONS_SHEET, LABELS_SHEET
+from robot_flywheel.outcomes.incidents import INCIDENTS
 from robot_flywheel.sheets.sheet import read_sheet, write_sheet
 from robot_flywheel.store import folders
 from robot_flywheel.store.base import Missing, Store
@@ -70,8 +71,9 @@ class Request:
         _put(self._store, f"{folders.LABELS}/{self.name}.csv", rows)
 
     def report(self, answers: Iterable[Answer]) -> None:
-        """One for each of `trials`."""
-        rows = _filled(self._sitting, answers, "trials")
+        """One for each of `trials`. An incident that no answer names is not recorded."""
+        asked = [{k: v for k, v in row.items() if k not in INCIDENTS} for row in self._sitting]
+        rows = _filled(asked, answers, "trials")
         _put(self._store, f"{self._returned}/sitting-{self._sittings + 1}.csv", rows)
 
     @property

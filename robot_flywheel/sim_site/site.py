@@ -18,7 +18,7 @@ from robot_flywheel.sim.rollout import SHARD_SIZE
 from robot_flywheel.sim.scenes import seed_of
 from robot_flywheel.sim_site.annotators import Truth, annotate
 from robot_flywheel.sim_site.description import SiteDescription
-from robot_flywheel.sim_site.line import Line, marks
+from robot_flywheel.sim_site.line import Line
 from robot_flywheel.sim_site.request import Request
 from robot_flywheel.store.base import Missing, Store
 
@@ -106,9 +106,10 @@ class Site:
         for row, one in enumerate(trials):
             rows[one.release].append(row)
         jobs = [(load_release(self._store, one), [scenes[at] for at in rows[one]]) for one in rows]
-        for its, (_, names), ran in zip(rows.values(), jobs, line.run_each(jobs), strict=True):
+        each = line.run_each(jobs, films=False)
+        for its, (_, names), ran in zip(rows.values(), jobs, each, strict=True):
             for row, attempt, product in zip(its, ran, line.products(names), strict=True):
-                answers[row] = marks(attempt, INCIDENTS) | {"product": product}
+                answers[row] = line.marks(attempt, INCIDENTS) | {"product": product}
         request.report(answers[row] for row in range(len(trials)))
 
     def run_canary(self) -> None:

@@ -21,12 +21,19 @@ class SiteWorld(Protocol):
     def failure_modes(self) -> Mapping[str, str]: ...
 
     @property
+    def incidents(self) -> tuple[str, ...]: ...
+
+    @property
     def has_expert(self) -> bool: ...
 
     def draw(self, scenes: Scenes) -> Scenes: ...
 
     def run(
-        self, policy: Callable[[], Policy], scenes: Scenes, operators: Operators | None = None
+        self,
+        policy: Callable[[], Policy],
+        scenes: Scenes,
+        operators: Operators | None = None,
+        films: bool = True,
     ) -> list[Attempt]: ...
 
     def run_probes(self, policy: Callable[[], Policy], scenes: Scenes) -> list[Attempt]: ...

@@ -174,7 +174,13 @@ def open_simulator(settings: SimulationSettings, folder: Path = Path()) -> Simul
     return load_kind(_KINDS, kind, Simulator).open(source, settings, folder)
 
 
-def simulator_in(settings: Settings, folder: Path) -> Simulator | None:
-    if settings.simulation is None:
+def simulator_in(settings: Settings, folder: Path, now: Settings | None = None) -> Simulator | None:
+    """`now` is flywheel.yaml, if `settings` are a cycle's."""
+    simulation = settings.simulation
+    if now and simulation and simulation.programs:
+        if now.simulation is None:
+            return None
+        simulation = simulation.but(**{k: getattr(now.simulation, k) for k in simulation.programs})
+    if simulation is None:
         return None
-    return open_simulator(settings.simulation, folder).named_as(settings.channels)
+    return open_simulator(simulation, folder).named_as(settings.channels)

@@ -41,7 +41,7 @@ class Context:
 
     @cached_property
     def simulator(self) -> Simulator | None:
-        return simulator_in(self.settings, self.project.folder)
+        return simulator_in(self.settings, self.project.folder, self.project.settings)
 
     def required_simulator(self) -> Simulator:
         if self.simulator is None:

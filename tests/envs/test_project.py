@@ -2,12 +2,13 @@
 
 import json
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
 
 from robot_flywheel.catalogue.project_data import ProjectData
-from robot_flywheel.demo.demo import Demo, Setup
+from robot_flywheel.demo.demo import Demo, Setup, demo_settings
 from robot_flywheel.envs import description, pool
 from robot_flywheel.episodes.episode import Origin
 from robot_flywheel.episodes.lerobot.write import write_lerobot
@@ -17,10 +18,13 @@ from robot_flywheel.inbox.intake import ingest_recordings
 from robot_flywheel.models.trainer import open_trainer
 from robot_flywheel.operations.consistency import check_settings
 from robot_flywheel.operations.create import cell_settings, create_project
+from robot_flywheel.operations.edits import edits_in
 from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.sim_site.description import site_around
 from robot_flywheel.simulators.simulator import simulator_in
+from robot_flywheel.stage.context import Context
 from robot_flywheel.state.action_limits import limits_are_stale
+from robot_flywheel.state.record import Cycle
 from robot_flywheel.store.local import LocalStore
 from robot_flywheel.store.project_file import PROJECT_FILE
 from robot_flywheel.training_set.build import build_training_set
@@ -128,3 +132,22 @@ def test_an_external_trainer_gets_simulated_video_of_the_real_size(tmp_path, sid
         *_, last = read_frames(LocalStore(dataset), one.videos[TOP], len(one))
         column, row = ((one.observations["observation.state"][-1] + 1) * 16).astype(int)
         assert (last[row, column, 0] > 150) == (world == "simulated")
+
+
+def test_an_open_cycle_runs_the_programs_that_the_file_names_now(tmp_path):
+    project = create_project(tmp_path / "project", **cell_settings(**named()))
+    old = named(file=tmp_path / "gone.py", python="gone", max_steps=3)
+    stored = project.settings.but(simulation=old).model_dump_json().encode()
+    now = datetime.now(UTC)
+    record, facts = project.record(), {"opened_at": now, "incumbent": None, "rows": (0, 0)}
+    cycle = Cycle(number=1, settings=project.objects.put(stored), before=record.data, **facts)
+    record = record.but(cycles=[cycle])
+    (attempt,) = Context(project, record, "pretrain", now).simulator.expert()(Scenes.numbered(1))
+    assert len(attempt.episode) == 3
+    assert edits_in(project, record).deferred == ["simulation.max_steps"]
+
+
+def test_a_quick_demo_is_no_larger_than_a_full_one():
+    site = site_around(named())
+    quick, full = (demo_settings(Setup(seed=0, quick=one, site=site)) for one in (True, False))
+    assert quick["pretrain"]["episodes"] <= full["pretrain"]["episodes"]

@@ -1,5 +1,7 @@
 import gc
+import os
 import pickle
+import signal
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +9,7 @@ import pytest
 
 from robot_flywheel.config.settings import Settings
 from robot_flywheel.envs.drivers import Demonstrator
+from robot_flywheel.envs.pool import leased
 from robot_flywheel.episodes.clip import Clip
 from robot_flywheel.episodes.policy import Decision
 from robot_flywheel.sim.rollout import SHARD_SIZE
@@ -116,3 +119,11 @@ def test_nothing_is_measured_that_it_lacks(function, rollouts_run, monkeypatch):
     assert _incidents(score.figures | {"damage_rate": 0.25}) == (
         "Damage in 25.0% of scenes. The simulator has no signal for collisions or near misses."
     )
+
+
+def test_a_worker_that_died_while_idle_is_replaced():
+    simulator = opened()
+    with leased(simulator.run.source) as worker:
+        os.kill(worker.pipe.pid, signal.SIGKILL)
+        os.waitpid(worker.pipe.pid, 0)
+    assert simulator.expert()(Scenes.numbered(1))[0].success

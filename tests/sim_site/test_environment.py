@@ -1,16 +1,23 @@
 """An environment's faults and operators, against what the manual says of them."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from robot_flywheel.episodes.policy import Decision
 from robot_flywheel.errors import InputError
+from robot_flywheel.outcomes.incidents import INCIDENTS
+from robot_flywheel.sheets.sheet import read_sheet, write_sheet
 from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.sim_site.description import site_around
+from robot_flywheel.sim_site.line import Line
 from robot_flywheel.sim_site.operators import Operator, Operators
+from robot_flywheel.sim_site.request import Request
+from robot_flywheel.store.local import LocalStore
 from tests.envs.point import expert
+from tests.envs.support import edited, named
 
 POINT = Path(__file__).parents[1] / "envs/point.py"
 ENV = {"cell": f"gymnasium:{POINT}:bare", "expert": f"{POINT}:expert"}
@@ -96,3 +103,28 @@ def test_a_tremor_is_a_twentieth_of_the_range_and_drifts_slowly():
 def test_a_fault_that_does_not_fit_is_refused(faults, message):
     with pytest.raises(InputError, match=message):
         run(faults)
+
+
+def line_and_release(env):
+    release = SimpleNamespace(manifest=SimpleNamespace(version="v1"))
+    release.through = lambda _: SimpleNamespace(policy=lambda: Scripted(lambda _: [1, 1]))
+    return Line(site_around(env), 1, 0, None, None), release
+
+
+def test_a_trial_sheet_has_only_the_incidents_that_the_environment_signals(tmp_path):
+    file = edited(tmp_path, '{"success": success}', '{"success": success, "damage": False}')
+    line, release = line_and_release(named(file=file))
+    (attempt,), store = line.run(release, ["a"]), LocalStore(tmp_path)
+    asked = write_sheet(["scene", "policy", "outcome", *INCIDENTS], [{"scene": "a", "policy": "A"}])
+    store.put("plan/trials.csv", asked)
+    Request(store, "plan").report([line.marks(attempt, INCIDENTS)])
+    sheet = read_sheet(store.get("inbox/outcomes/trials-plan/sitting-1.csv"), "sheet", ())
+    assert sheet.columns == ("scene", "policy", "outcome", "damage")
+    assert line.marks(attempt._replace(collision=True), INCIDENTS)["collision"] == "x"
+
+
+def test_an_episode_that_is_only_scored_is_not_filmed(monkeypatch):
+    line, release = line_and_release(named("filmed"))
+    assert line.run(release, ["a"])[0].episode.pictures
+    monkeypatch.setattr("robot_flywheel.envs.film.Film", None)
+    assert 0 <= line.true_success(release, 1) <= 1

@@ -8,6 +8,7 @@ import numpy as np
 
 from robot_flywheel.episodes.episode import Floats, Mask
 from robot_flywheel.episodes.policy import Policy
+from robot_flywheel.outcomes.incidents import INCIDENTS
 from robot_flywheel.schema import Frozen
 from robot_flywheel.sim.cell import Attempt, Cell
 from robot_flywheel.sim.rollout import Intervention, Run
@@ -21,6 +22,8 @@ class FaultyCell(Cell):
 
     faults_model: ClassVar[type[Frozen]]
     """The `faults` section of a site file."""
+    incidents: tuple[str, ...] = INCIDENTS
+    """Those that it has a signal for."""
 
     @abstractmethod
     def __init__(self, faults: Frozen, quarter: int) -> None: ...
@@ -50,9 +53,16 @@ class FaultyCell(Cell):
         """
 
     def run(
-        self, policy: Callable[[], Policy], scenes: Scenes, operators: Operators | None = None
+        self,
+        policy: Callable[[], Policy],
+        scenes: Scenes,
+        operators: Operators | None = None,
+        films: bool = True,
     ) -> list[Attempt]:
-        """One attempt for each scene, with `operators` ready to take over."""
+        """One attempt for each scene, with `operators` ready to take over.
+
+        Without `films`, nobody will look at their pictures.
+        """
         return Run(self, policy, operators)(scenes)
 
     def run_probes(self, policy: Callable[[], Policy], scenes: Scenes) -> list[Attempt]:

@@ -53,7 +53,7 @@ class FaultyEnv:
 
     def __init__(self, env: GymnasiumEnv, faults: EnvFaults) -> None:
         self._env, self._faults = env.with_ranges(faults.ranges), faults
-        self.channels, self.has_expert = env.channels, env.has_expert
+        self.channels, self.has_expert, self.incidents = env.channels, env.has_expert, env.incidents
         width, actions = env.spaces.width, len(env.spaces.low)
         keyed: list[Iterable[int]] = [faults.observation_bias, faults.observation_noise]
         keyed += [each for one in faults.regions for each in (one.where, one.observation_bias)]
@@ -74,11 +74,15 @@ class FaultyEnv:
         return with_reset_seeds(scenes.with_values(values).drawn(self._env.ranges))
 
     def run(
-        self, policy: Callable[[], Policy], scenes: Scenes, operators: Operators | None = None
+        self,
+        policy: Callable[[], Policy],
+        scenes: Scenes,
+        operators: Operators | None = None,
+        films: bool = True,
     ) -> list[Attempt]:
         driver = partial(self._operator, operators, self._spread()) if operators else None
         regional = self._local_bias if self._faults.regions else None
-        run = replace(self._env.run, policy=policy, driver=driver, local_bias=regional, films=True)
+        run = replace(self._env.run, policy=policy, driver=driver, local_bias=regional, films=films)
         with ThreadPoolExecutor(cores()) as pool:
             return [one for shard in pool.map(run.shard, shards(scenes)) for one in shard]
 

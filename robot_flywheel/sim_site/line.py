@@ -83,7 +83,7 @@ class Line:
     ) -> Iterator[list[Attempt]]:
         """`run` for each release and its scenes. They overlap, since few scenes fill few cores."""
         with ThreadPoolExecutor(cores()) as pool:
-            yield from pool.map(lambda job: self.run(*job, films=films), jobs)
+            yield from pool.map(lambda job: self.run(job[0], job[1], films=films), jobs)
 
     def marks(self, attempt: Attempt, incidents: Sequence[str]) -> dict[str, object]:
         """A sheet's cells. A blank means no incident, so a kind with no signal is left out."""

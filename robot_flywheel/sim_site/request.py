@@ -5,7 +5,7 @@ from functools import cached_property
 from posixpath import basename
 from typing import NamedTuple, TypeAlias
 
-from robot_flywheel.errors import InputError
+from robot_flywheel.errors import InputError, choices
 from robot_flywheel.evaluation.plans import TRIAL_SHEET, read_key
 from robot_flywheel.evaluation.regression_suite import AS_SCENE
 from robot_flywheel.labels.batch.files import CORRECTIONS_SHEET, LABELS_SHEET
@@ -56,7 +56,10 @@ class Request:
             scene, setup = row["scene"], row.get("setup", "")
             if setup.startswith(AS_SCENE):
                 scene, setup = setup.removeprefix(AS_SCENE), ""
-            trials.append(Trial(scene, key[row["policy"]], setup))
+            if (code := row["policy"]) not in key:
+                sheet = f"{self._folder}/{TRIAL_SHEET}"
+                raise InputError(f"{sheet} has a row for the policy {code!r}. {choices(code, key)}")
+            trials.append(Trial(scene, key[code], setup))
         return trials
 
     def label(self, answers: Iterable[Answer]) -> None:

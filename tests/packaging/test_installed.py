@@ -74,7 +74,7 @@ print(site.mjcf if site.model.nu and site.faults.ranges else "")
 def test_the_guide_takes_a_new_cell_to_a_promoted_release(python):
     if python.source != "wheel":
         pytest.skip("once is enough")
-    guide = (ROOT / "docs/simulator.md").read_text()
+    guide = (ROOT / "docs/simulator.md").read_text().partition("## Start a cell")[2]
     commands = "".join(re.findall(r"^```sh\n(.*?)^```", guide, re.MULTILINE | re.DOTALL))
     path = f"{python.site / 'bin'}{os.pathsep}{os.environ['PATH']}"
     env = os.environ | {"PYTHONPATH": str(python.site), "PATH": path}

@@ -136,6 +136,13 @@ def test_a_request_takes_labels_as_bools_or_cells(tmp_path):
     ]
 
 
+def test_a_request_refuses_a_trial_of_a_policy_that_its_plan_lacks(tmp_path, monkeypatch):
+    monkeypatch.setattr("robot_flywheel.sim_site.request.read_key", lambda *_: {"A": "v1"})
+    (store := LocalStore(tmp_path)).put("plan/trials.csv", b"scene,policy\n1,A\n2,C\n")
+    with pytest.raises(InputError, match=r"plan/trials\.csv has a row for the policy 'C'"):
+        list(Request(store, "plan").trials)
+
+
 def test_an_environments_site_runs_a_checkpoint_in_one_adapter_for_many_shards():
     site = site_around(ENV).but(faults={})
     demo = Demo(Path("demo"), Setup(seed=0, quick=False, site=site, policy=checkpoint(5 * TIMID)))

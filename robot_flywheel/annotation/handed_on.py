@@ -1,5 +1,6 @@
 """The request that a cancelled cycle hands on, so that cancelling costs people nothing."""
 
+import math
 from typing import NamedTuple
 
 from robot_flywheel.annotation.progress import corrections_so_far, scene_name
@@ -35,8 +36,13 @@ def handed_on(context: Context) -> HandedOn:
         scenes = [table["scene"][pick.episode] for pick in picks if pick.correct]
         owed = corrections_so_far(context, scenes, earlier.rows[1]).to_do
         answered, kept = {label.episode for label in data.labels}, []
-        places = context.settings.triage.label_budget
-        places -= sum(pick.label and pick.episode in answered for pick in picks)
+        triaged = len(ours.intersection(table.index[slice(*earlier.rows)]))
+        newer = len(ours.intersection(table.index[earlier.rows[1] : cycle.rows[1]]))
+        budget = context.settings.triage.label_budget
+        # Episodes that came since have up to half of the budget, or none of them would be seen.
+        for_newer = min(math.ceil(budget * newer / max(triaged + newer, 1)), newer, budget // 2)
+        spent = sum(pick.label and pick.episode in answered for pick in picks)
+        places = budget - max(spent, for_newer)
         # The audit first, since the success rate rests on it.
         for pick in sorted(picks, key=lambda pick: pick.kind != "audit"):
             scene = scene_name(table["scene"][pick.episode])
@@ -46,6 +52,5 @@ def handed_on(context: Context) -> HandedOn:
                 pick, places = pick.but(label=places > 0), places - 1
             kept.append(pick.but(correct=correct))
         failures = earlier.stages["triage"].metrics.get("known_failures", 0)
-        triaged = len(ours.intersection(table.index[slice(*earlier.rows)]))
         return HandedOn(kept, earlier.rows[1], triaged, failures)
     return HandedOn([], cycle.rows[0])

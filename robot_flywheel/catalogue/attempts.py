@@ -8,6 +8,7 @@ import pandas as pd
 
 from robot_flywheel.catalogue.production import measured_rows
 from robot_flywheel.catalogue.project_data import ProjectData
+from robot_flywheel.episodes.tasks import task_key
 from robot_flywheel.outcomes.estimate import Labelled
 from robot_flywheel.outcomes.rate import Checks, Success, success_of
 from robot_flywheel.outcomes.success import END_OF_LINE, among, whole_attempts
@@ -35,7 +36,7 @@ class Attempts:
         rows = table[production & whole & ~blind]
         said = rows["reported_success"].astype(object)
         self.table = rows.join(data.outcomes).assign(
-            task=rows["task"].astype("string").fillna(""),
+            task=_spelt_alike(rows["task"].astype("string").fillna("")),
             flag=said.where(said.notna(), self._audits(rows.index)),
         )
 
@@ -91,3 +92,10 @@ class Attempts:
             if fair or name in votes:
                 labelled[name] = Labelled(tuple(votes.get(name, ())), flag, fair, truth.get(name))
         return labelled
+
+
+def _spelt_alike(tasks: pd.Series) -> pd.Series:
+    """Each in its commonest spelling, so that a task is one here as it is in triage and trials."""
+    counts, usual = tasks.value_counts(), {"": ""}
+    spelt = {text: usual.setdefault(task_key(text), text) for text in counts.index}
+    return tasks.map(spelt).astype("string")

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from robot_flywheel.catalogue.answers import corrections_in
@@ -115,7 +116,7 @@ def production_success(data: ProjectData, cycle: Cycle, picks: list[Pick]) -> Pr
         successes=successes,
         failures=sources[END_OF_LINE] - successes,
         takeovers=sources[TAKEOVER],
-        unknown=Counter(_flags(table, unknown[~late])),
+        unknown=Counter(_strata(data, cycle, unknown[~late])),
         unaudited=Counter(_flags(table, unknown[late])),
         labelled=labelled,
     )
@@ -135,6 +136,14 @@ def _flags(table: pd.DataFrame, episodes: Collection[str]) -> list[Flag]:
     return [None if one is pd.NA else bool(one) for one in said]
 
 
+def _strata(data: ProjectData, cycle: Cycle, episodes: pd.Index) -> list[Flag]:
+    """The log's flags. Without one, the audit that could draw it, since each has its own rate."""
+    table, ends = data.catalogue.table, data.earlier_audits(cycle)
+    audits = np.searchsorted(ends, table.index.get_indexer(episodes), "right")
+    flags = zip(_flags(table, episodes), audits, strict=True)
+    return [f"audit {audit}" if flag is None and ends else flag for flag, audit in flags]
+
+
 def _labelled(data: ProjectData, cycle: Cycle, audit: Collection[str]) -> Iterator[Labelled]:
     """Only this cycle's labels, since annotators drift. A paused annotator's are included."""
     table, votes, truth = data.catalogue.table, defaultdict(list), dict[str, bool]()
@@ -148,7 +157,9 @@ def _labelled(data: ProjectData, cycle: Cycle, audit: Collection[str]) -> Iterat
     truth |= data.end_of_line.success
     by_policy = table.index[table["takeover_frames"].eq(0)]
     episodes = by_policy[by_policy.isin(votes.keys() | (truth.keys() & audit))]
-    for episode, flag in zip(episodes, _flags(table, episodes), strict=True):
+    strata = dict(zip(episodes, _strata(data, cycle, episodes), strict=True))
+    for episode, logged in zip(episodes, _flags(table, episodes), strict=True):
+        flag = strata[episode] if episode in audit else logged
         yield Labelled(tuple(votes[episode]), flag, episode in audit, truth.get(episode))
 
 

@@ -167,6 +167,12 @@ class ProjectData:
             if pick.episode in catalogue.table.index and pick.episode not in catalogue.withdrawn
         ]
 
+    def earlier_audits(self, cycle: Cycle) -> list[int]:
+        """Within its rows, those at which the audits of cancelled cycles ended."""
+        start, stop = cycle.rows
+        within = (one for one in self._record.cycles if start < one.rows[1] < stop)
+        return [one.rows[1] for one in within if one.number < cycle.number and self.picks_in(one)]
+
     def line_runs(self, episodes: Sequence[str]) -> list[Pair]:
         """Each episode as a pair with only one run. One with no result counts as a failure."""
         slices, marked = slices_of(self.catalogue.table.loc[list(episodes)]), self.end_of_line

@@ -1,6 +1,5 @@
 """Success week by week, with a panel for each task."""
 
-import io
 import math
 import textwrap
 from collections.abc import Mapping
@@ -9,7 +8,7 @@ from datetime import date, timedelta
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from robot_flywheel.charts.draw import COLOURS
+from robot_flywheel.charts.draw import COLOURS, png
 from robot_flywheel.stats.rates import Rate
 
 MOST_TASKS = 12
@@ -53,6 +52,4 @@ def draw_weeks(tasks: Mapping[str, Mapping[str, Rate]], source: str) -> bytes:
     part = f", in the busiest {len(shown)} of {len(tasks)} tasks" * (len(tasks) > len(shown))
     figure.suptitle(f"Success by week{part}", x=0.01, ha="left", fontweight="bold")
     figure.supxlabel(f"With 95% intervals, from {source}.", x=0.01, ha="left", fontsize=9)
-    sink = io.BytesIO()
-    figure.savefig(sink, format="png")
-    return sink.getvalue()
+    return png(panels[0])

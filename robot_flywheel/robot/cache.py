@@ -3,6 +3,7 @@
 import os
 import shutil
 import threading
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -25,6 +26,8 @@ from robot_flywheel.store.local import LocalStore
 
 RELEASES_KEPT = 4
 """The latest to be loaded, besides those that `current.json` names."""
+_ADAPTERS_KEPT = 2
+"""While another starts. Each holds a model in memory, and there may be only one GPU."""
 
 
 class Ready(NamedTuple):
@@ -55,6 +58,7 @@ class Cache:
         self._adapter = adapter
         self._pin = folder / "channels.json"
         self._ready: dict[tuple[str, str], Ready] = {}
+        self._asked_at: dict[tuple[str, str | None], float] = {}
         self._installing = threading.Lock()  # never held while the store is asked
         if channels is None:
             with suppress(FileNotFoundError, InputError):
@@ -83,6 +87,7 @@ class Cache:
 
     def kept(self, version: str, digest: str | None) -> Ready:
         """Without the store, or `Missing`. With no digest, the copy that was loaded last."""
+        self._asked_at[version, digest] = time.monotonic()
         if digest and (ready := self._ready.get((version, digest))) and ready.can_run:
             return ready
         for place in self._places():
@@ -125,6 +130,11 @@ class Cache:
         place = self._place(manifest.version, manifest.digest)
         folder, policy = place / folders.RELEASES / manifest.version / CHECKPOINT, None
         if self._adapter:
+            # Production is asked for at every poll. One that is dropped ends once nothing uses it.
+            running = [key for key, one in self._ready.items() if one.checkpoint]
+            running.sort(key=lambda key: -self._asked_at.get(key, 0))
+            for key in running[_ADAPTERS_KEPT:]:
+                del self._ready[key]
             policy = AdapterPolicy(self._adapter, folder, manifest.channels, manifest.job)
         return Ready(manifest, policy, folder)
 

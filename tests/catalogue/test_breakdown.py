@@ -126,6 +126,12 @@ def test_with_no_log_an_audit_speaks_only_for_its_own_group(line):
     assert (groups["right", "v1"].rate, groups["right", "v1"].no_outcome) == (None, 20)
 
 
+def test_a_task_is_one_row_however_it_is_spelt(line):
+    line.ingest("a.csv", logged(range(2), [0]), task="pour  the tea")
+    line.ingest("b.csv", logged(range(2, 5)), task="Pour the tea")
+    assert {key: one.attempts for key, one in by(line, "task")[0].items()} == {("Pour the tea",): 5}
+
+
 def test_a_running_canary_stays_blind(line):
     line.put("recordings/a.csv", logged(range(20)))
     line.collect()

@@ -1,5 +1,7 @@
 """`Robot` runs an external checkpoint through its adapter."""
 
+import weakref
+
 import numpy as np
 import pytest
 
@@ -9,6 +11,7 @@ from robot_flywheel.errors import InputError
 from robot_flywheel.operations.create import create_from
 from robot_flywheel.operations.register import register
 from robot_flywheel.robot.adapter import Adapter, AdapterError
+from robot_flywheel.robot.cache import Cache
 from robot_flywheel.robot.client import Robot
 from robot_flywheel.state.lease import hold
 from tests.external.linear import save
@@ -49,3 +52,17 @@ def test_an_adapter_that_fails_ends_the_episode_and_is_loaded_again(robot):
     assert robot.refresh()
     with robot.episode() as live:
         assert live.act(SEEN)[0][1] == -1
+
+
+def test_the_adapters_of_earlier_candidates_end_and_productions_goes_on(robot, tmp_path):
+    for number in (2, 3, 4):
+        with hold(tmp_path / "p") as lease:
+            register(lease, save(tmp_path / str(number), TRUE * number, [CAMERA]), "", None)
+    cache = Cache(robot.store, tmp_path / "other", None, Adapter(filled(ADAPTER), tmp_path))
+    production, policies = cache.fetch("v1", None), []
+    for version in ("v2", "v3", "v4"):
+        assert cache.fetch("v1", production.manifest.digest) is production
+        policies.append(weakref.ref(cache.fetch(version, None).policy))
+    assert [one() is not None for one in policies] == [False, True, True]
+    assert cache.fetch("v1", production.manifest.digest) is production
+    cache.close()

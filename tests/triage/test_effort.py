@@ -217,3 +217,23 @@ def test_a_cancelled_cycle_hands_on_only_what_is_unanswered(line):
     line.advance()
     line.close("cancelled")
     assert (line.advance().waiting_for, line.asked(3)) == ("trials", [])
+
+
+def test_episodes_that_come_after_a_cancel_are_seen_and_weigh_by_their_number(line):
+    edit_settings(line.folder, triage={"label_budget": 20, "audit_share": 0.5})
+    line.deliver(25)
+    line.advance()
+    line.deliver(225)
+    line.close("cancelled")
+    line.advance()
+    table = ProjectData(project := Project(line.folder), project.record()).catalogue.table
+    earlier = set(table.index[:25])
+    assert sorted(one in earlier for one in line.asked(2)) == [False] * 10 + [True] * 10
+    fill_in(
+        line.folder / folders.BATCHES / "cycle-2/labels.csv",
+        line.folder / folders.LABELS / "both.csv",
+        lambda _, row: {"outcome": "success" if row["episode"] in earlier else "failure"},
+    )
+    figures = line.advance(now=True).metrics
+    assert figures["production_success_low"] < 25 / 250 < figures["production_success_high"]
+    assert figures["production_success_rate"] < 0.25

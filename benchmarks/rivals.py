@@ -120,7 +120,7 @@ def chart(results: Results) -> bytes:
         axes.spines[["top", "right"]].set_visible(False)
     panels[0].set_ylabel("True success, %")
     panels[0].legend(frameon=False, fontsize=8, reverse=True)
-    figure.suptitle("Meta-World at simulated sites: medians and ranges over seeds", fontsize=11)
+    figure.suptitle("Simulated: medians and ranges over seeds", fontsize=11)
     figure.savefig(sink := io.BytesIO(), format="png", dpi=130)
     return sink.getvalue()
 
@@ -140,7 +140,7 @@ def main() -> None:
     results: dict[str, dict[str, list[StrategyRun]]] = defaultdict(lambda: defaultdict(list))
     if given.rivals:
         first = study_of(TASKS[0], given)
-        fractions = tuned_fractions(first, teaching_minutes(first, 0))
+        fractions = tuned_fractions(first, teaching_minutes(first, TUNING_SEED))
         print(f"The rivals' real shares: {fractions}")
     for seed in range(given.seeds):
         for task, study in studies.items():

@@ -6,9 +6,11 @@ Predicting the site's motion well does not rule that out. Training both ways doe
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Generic, NamedTuple, TypeVar
 
-from robot_flywheel.catalogue.splits import SCARCE_CORRECTIONS, is_correction
+from robot_flywheel.catalogue.splits import is_correction
+from robot_flywheel.config.settings import Settings
 from robot_flywheel.episodes.policy import Policy
 from robot_flywheel.errors import Unsupported
 from robot_flywheel.models.trainer import Trainer
@@ -17,6 +19,7 @@ from robot_flywheel.robot.adapter import AdapterError
 from robot_flywheel.training_set.build import TrainingSet
 
 Made = TypeVar("Made")
+_LENT_ONE_IN = 4
 
 
 class Choice(NamedTuple, Generic[Made]):
@@ -43,22 +46,15 @@ def choose(
         return Choice(training_set, None, reason, {"calibrated_simulator_used": 1})
     theirs = None
     try:
-        human = HumanFrames.of(data, "validation", settings)
-        # Demonstrations cannot show whether it contradicts the corrections.
-        taught, checked = (
-            is_correction(data.catalogue.view(one).table).any()
-            for one in ("training", "validation")
-        )
-        if human is None or (taught and not checked):
-            raise Unsupported(
-                "There is no validation correction. "
-                f"They all train until there are {SCARCE_CORRECTIONS}."
-            )
+        human, lent = _judges(training_set, settings)
         trainer.check_repeatable()
         if not training_set.calibrated:
             return Choice(without)
-        ours, theirs = train([training_set, without])
-        with policy_of(ours) as one, policy_of(theirs) as other:
+        real = training_set.real.where(lambda one: one.episode.id not in lent)
+        sets = [replace(one, real=real) if lent else one for one in (training_set, without)]
+        made = train(sets)
+        ours, theirs = (None, None) if lent else made
+        with policy_of(made[0]) as one, policy_of(made[1]) as other:
             agreement = human.compare(one, other)
     except (Unsupported, AdapterError) as cause:
         reason = f"The calibrated simulator is left out, since it cannot be validated. {cause}"
@@ -68,7 +64,8 @@ def choose(
     worse = agreement.worse_in
     reason = (
         f"The calibrated simulator is {'used' if agreement.closer else 'left out'}: on {episodes} "
-        f"validation episodes the error is {error:.3f} with it and {other_error:.3f} without"
+        f"{'corrections set aside for it' if lent else 'validation episodes'} the error is "
+        f"{error:.3f} with it and {other_error:.3f} without"
         + (f", and clearly worse with it for {', '.join(worse)}." if worse else ".")
     )
     figures = {
@@ -79,3 +76,23 @@ def choose(
     }
     chosen = (training_set, ours) if agreement.closer else (without, theirs)
     return Choice(*chosen, reason, {k: x for k, x in figures.items() if x < float("inf")})
+
+
+def _judges(training_set: TrainingSet, settings: Settings) -> tuple[HumanFrames, set[str]]:
+    """The frames that decide, and the training episodes among them.
+
+    Demonstrations cannot show whether it contradicts the corrections. Scarce corrections all
+    train, so some are lent for the comparison, and the candidate is then trained on all.
+    """
+    data = training_set.data
+    taught, checked = (data.catalogue.view(one) for one in ("training", "validation"))
+    corrections = taught.table[is_correction(taught.table)]
+    if corrections.empty or is_correction(checked.table).any():
+        lent, human = set[str](), HumanFrames.of(data, "validation", settings)
+    else:
+        some = replace(taught, table=corrections.iloc[_LENT_ONE_IN - 1 :: _LENT_ONE_IN])
+        lent = set(some.table.index)
+        human = HumanFrames.of(data._replace(catalogue=some), "training", settings)
+    if human is None:
+        raise Unsupported(f"That needs a validation correction, or {_LENT_ONE_IN} to train on.")
+    return human, lent

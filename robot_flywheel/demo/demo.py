@@ -124,7 +124,9 @@ class Demo:
             self.project = self._create(demonstrations, tag, settings)
             return
         begun = parse_json(Setup, stored, str(folder))
-        if differ := [name for name, value in setup if value != getattr(begun, name)]:
+        # As it would be stored: JSON turns a fault's numbered keys into text.
+        asked = parse_json(Setup, setup.model_dump_json().encode(), str(folder))
+        if differ := [name for name, value in asked if value != getattr(begun, name)]:
             raise InputError(
                 f"{folder} holds a demo that was started with another {' and '.join(differ)}. "
                 "Repeat its options to resume it, or give this one a new folder."

@@ -13,6 +13,7 @@ from robot_flywheel.errors import InputError
 from robot_flywheel.schema import validate
 from robot_flywheel.sim_site.description import SiteDescription
 from robot_flywheel.simulators.cluster import has_cluster, on_workers
+from robot_flywheel.simulators.kinds.gymnasium import open_env
 from robot_flywheel.state.project import fingerprint
 from robot_flywheel.study.findings import Answer, effort_ratio, rows_of
 from robot_flywheel.study.questions import FRACTIONS, PUBLISHED, QUESTIONS, published
@@ -87,8 +88,10 @@ class Study:
         """Saved runs are identified by the settings that they change, so the defaults must not
         vary.
         """
-        name = self.site.cell or ""
-        cell = Path(name).read_text() if is_file(name) else ""
+        if self.site.cell is None:
+            cell = open_env(self.site.simulation).fingerprint
+        else:
+            cell = Path(self.site.cell).read_text() if is_file(self.site.cell) else ""
         now = fingerprint([self.settings.model_dump_json(), __version__, cell])
         mark = (
             self.folder

@@ -123,7 +123,7 @@ def _film(
             [_shot(one, camera) for one in run],
             fps,
             advice,
-            one_codec=False,
+            to_share=False,
             episodes=sum(counts),
         )
         for is_stored, run in groupby(segments, lambda one: camera in one.episode.videos)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from robot_flywheel.catalogue.splits import is_correction
 from robot_flywheel.evaluation.holdout import Errors, compare_errors
 from robot_flywheel.evaluation.offline_settings import HoldoutSettings
 from robot_flywheel.models.calibrated import choose
@@ -68,10 +69,13 @@ def test_it_is_left_out_where_it_contradicts_them(chosen):
     assert choice.made == switched_off.made
 
 
-def test_the_holdout_cannot_vouch_for_it(chosen):
-    choice = chosen((0.48, 0.6), splits=("training", "holdout"))
-    assert choice.figures == {"calibrated_simulator_used": 0}
-    assert not choice.training_set.calibrated
+def test_with_no_validation_split_some_corrections_are_lent_and_then_train(chosen):
+    choice = chosen((1.5, 1.6), splits=("training", "holdout"))
+    table = choice.training_set.data.catalogue.view("training").table
+    corrections = table.index[is_correction(table)]
+    assert 0 < choice.figures["calibrated_simulator_episodes"] <= len(corrections) // 4
+    assert "is left out: " in choice.reason and "set aside" in choice.reason
+    assert choice.made == chosen((1.5, 1.6), splits=("training", "holdout"), repaired_share=0).made
 
 
 def test_a_gain_on_average_does_not_make_up_for_one_product():

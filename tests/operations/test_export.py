@@ -100,7 +100,12 @@ def test_each_episode_keeps_its_task_and_its_own_pictures(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("options", "copied"), [({"g": "5", "bf": "0"}, True), ({"x264-params": "b-adapt=0"}, False)]
+    ("options", "copied"),
+    [
+        ({"g": "4", "bf": "0"}, True),
+        ({"g": "5", "bf": "0"}, False),  # a copy would hold frames of the episode before
+        ({"x264-params": "b-adapt=0"}, False),
+    ],
 )
 def test_video_is_copied_where_that_gives_the_same_frames(tmp_path, options, copied):
     made, out = Foreign(tmp_path / "set"), tmp_path / "out"

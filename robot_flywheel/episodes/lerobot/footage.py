@@ -39,7 +39,7 @@ def copy_footage(
     for camera, shots in sorted(cameras.items()):
         footage: list[Footage] = []
         try:
-            for data, one in own_videos(source, camera, shots, fps, advice, one_codec=True):
+            for data, one in own_videos(source, camera, shots, fps, advice, to_share=True):
                 target.put(video_key(camera, len(footage)), data)
                 footage.append(one)
             copied[camera] = joined(footage)
@@ -56,25 +56,25 @@ def own_videos(
     fps: float,
     advice: str,
     *,
-    one_codec: bool,
+    to_share: bool,
     episodes: int = 0,
 ) -> Iterator[tuple[bytes, Footage]]:
     """An mp4 for each shot, one at a time, after checking that all are there and alike.
 
-    Each is copied if it can be, and otherwise encoded. LeRobot loads any mix of codecs, but
-    merging datasets joins their files, which needs `one_codec`. `episodes` is how many the dataset
-    has, if shots are repeated.
+    Each is copied if it can be, and otherwise encoded. A dataset `to_share` has one codec, since
+    merging datasets joins their files, and holds no frame of an episode that was not chosen.
+    `episodes` is how many the dataset has, if shots are repeated.
     """
     share = _PIXELS // max(episodes, len(shots))
     pixels = min(max(share, _FEWEST_PIXELS), _MOST_PIXELS)
-    with StreamCopier(source, fps) as copier:
+    with StreamCopier(source, fps, may_lead=not to_share) as copier:
         codings = [copier.coding(*shot) for shot in shots]
         sizes = {
             one[2:] if one else _last_size(source, shot)
             for shot, one in zip(shots, codings, strict=True)
         }
         _require_alike(camera, sizes, shots, advice)
-        mixed = one_codec and len(set(codings)) > 1
+        mixed = to_share and len(set(codings)) > 1
         for shot, coding in zip(shots, codings, strict=True):
             if coding and not mixed:
                 if not (copied := copier.copy(*shot)):

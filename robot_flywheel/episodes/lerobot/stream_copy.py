@@ -34,8 +34,10 @@ class Copied(NamedTuple):
 class StreamCopier(ExitStack):
     """It keeps the last file open, since opening one reads the index of all its episodes."""
 
-    def __init__(self, store: Store, fps: float) -> None:
+    def __init__(self, store: Store, fps: float, may_lead: bool = True) -> None:
+        """Without `may_lead`, only frames that begin at a key frame are copied."""
         super().__init__()
+        self._may_lead = may_lead
         self._store, self._rate = store, Fraction(fps).limit_denominator(1001)
         self._key: str | None = None
 
@@ -44,7 +46,7 @@ class StreamCopier(ExitStack):
         if ref.stills or ref.times is not None or ref.depth is not None:
             return None
         with suppress(InputError, av.FFmpegError):
-            if self._packets(ref, count):
+            if (packets := self._packets(ref, count)) and (self._may_lead or len(packets) == count):
                 context = self._container.streams.video[0].codec_context
                 name = context.codec.canonical_name
                 return Coding(name, context.pix_fmt or "", context.height, context.width)

@@ -3,7 +3,7 @@
     LEROBOT_PYTHON=... python benchmarks/act.py FOLDER SITE_FILE [--seed 0] [--cycles 1]
 
 lerobot-train trains a small ACT on the expert's episodes until it scores 80% in simulation. It is
-then the first release of `demo --env --policy`. Run again, it resumes. Seed 100 chose the options.
+then the first release of `demo --env --policy`. Run again, it resumes.
 """
 
 import argparse
@@ -39,8 +39,12 @@ ACT = {
 }
 EPISODES, WANDER, STEPS_A_ROUND, SCORED, ENOUGH = 150, 0.4, 500, 100, 0.8
 PRODUCTION, TRUE_SCENES = 300, 200
-SETTINGS = {"evaluation": {"sim_episodes": 100}, "finetune": {"steps": 2000}}
-"""These counts are smaller than the demo's, to save time."""
+SETTINGS = {
+    "evaluation": {"sim_episodes": 100},
+    "finetune": {"steps": 2000},
+    "calibration": {"enabled": False},  # without outside.control it would train nothing
+}
+"""The counts of episodes are smaller than the demo's, to save time."""
 
 
 def first_policy(env: GymnasiumEnv, folder: Path, seed: int) -> Path:

@@ -90,7 +90,8 @@ def demo_settings(setup: Setup) -> dict[str, Any]:
         sized[name] = own | {key: min(most, own.get(key, most)) for key, most in limits.items()}
     if setup.policy:  # it decides how long it is fine-tuned
         sized.pop("finetune", None)
-    sized = merged(sized, {"evaluation": {"max_canary_pairs": 500} if setup.is_small else {}})
+    if setup.is_small:  # a day's canary gives a little under 500 pairs
+        sized = merged(sized, {"evaluation": {"max_canary_pairs": 500 if setup.quick else 450}})
     sized["labels"] = {"experts": [setup.site.adjudicator.name], **_ANNOTATORS}
     if not setup.site.cell_in(1).has_expert:  # operators drive as the expert would
         sized["triage"] = sized.get("triage", {}) | {"correction_budget": 0}

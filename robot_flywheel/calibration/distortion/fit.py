@@ -57,7 +57,7 @@ class DistortionFit:
         """`ranges` are the simulator's own, and `known` is the calibration in use, or empty."""
         own = {name: span for name, span in ranges.items() if kind_of(name)}
         found: dict[str, dict[str, Measured]] = {}
-        in_use, errors, adopted = dict(known.robots), [], False
+        in_use, adopted, refused = dict(known.robots), [], []
         for robot in logs.fleet:
             earlier = known.robots.get(robot, {})
             before = {name: float(np.mean(span)) for name, span in own.items()}
@@ -65,15 +65,15 @@ class DistortionFit:
             found[robot], in_use[robot] = {}, dict(earlier)
             for ends, scores in self._findings(logs, robot, before, most):
                 if scores and scores[1] < BETTER * scores[0]:
-                    adopted = True
+                    adopted.append(scores)
                     in_use[robot] |= _measured({n: e for n, e in ends.items() if e.determined})
                 elif scores:
+                    refused.append(scores)
                     ends = {
                         name: end for name, end in ends.items() if not _is_new(name, end, before)
                     }
                 found[robot] |= _measured(ends)
-                errors += [scores] if scores else []
-        before_error, error = np.mean(errors or [(0, 0)], axis=0)
+        before_error, error = np.mean(adopted or refused or [(0, 0)], axis=0)
         width = sum(len(one.names) for one in self._channels.observations.values())
         every = neutral_values(width, len(self._channels.action.names))
         listed = {*own, *known.ranges}
@@ -84,7 +84,7 @@ class DistortionFit:
             not_randomised=(),
             reproduced={},
             validation_error={"before": before_error, "fitted": error},
-            adopted=adopted,
+            adopted=bool(adopted),
             unmeasured=[
                 name for name in every if not any(name in one for one in (listed, *found.values()))
             ],

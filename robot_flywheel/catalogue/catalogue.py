@@ -59,6 +59,7 @@ _SCHEMA = pa.schema(
         "former_purpose": pa.string(),  # of a withdrawn episode
         "world": pa.string(),
         "simulated_purpose": pa.string(),  # what a simulated episode was recorded for
+        "perturbation": pa.string(),  # JSON, for an episode that explores: the action's offsets
     }
 )
 WITHDRAWN = "withdrawn"
@@ -67,7 +68,9 @@ SIMULATED: Final = "simulated"
 """The purpose of every episode from the user's own simulator, so that nothing takes it for
 production, a correction or a demonstration. It is in no view but the one of this name."""
 _AS_IN_ORIGIN = tuple(
-    key for key in Origin.model_fields if key not in ("name", "conditions", "clipped_frames")
+    key
+    for key in Origin.model_fields
+    if key not in ("name", "conditions", "clipped_frames", "perturbation")
 )
 
 
@@ -85,6 +88,7 @@ class CatalogueRow(NamedTuple):
         return Origin(
             name=None if row["name"] == str(row["episode_index"]) else row["name"],
             conditions=json.loads(row["conditions"]),
+            perturbation=json.loads(row["perturbation"] or "[]"),
             **{key: row[key] for key in _AS_IN_ORIGIN},
         )
 
@@ -271,6 +275,8 @@ def _with_purpose(episode: Episode, default: Purpose) -> Episode:
     if episode.origin.world == SIMULATED:  # these are delivered only to be imitated
         default, corrects = "demonstration", bool(episode.takeover.any()) and not corrects
     purpose = episode.origin.purpose or ("correction" if corrects else default)
+    if episode.origin.perturbation and purpose == "production":
+        purpose = "exploration"
     if PLANNED_SCENE.fullmatch(episode.origin.scene or ""):
         purpose = "trial"
     if purpose != episode.origin.purpose:
@@ -310,6 +316,7 @@ def _facts(episode: Episode) -> dict[str, Any]:
         "day": origin.day or (origin.started_at and origin.started_at.date()),
         "task_changes": json.dumps(episode.task_changes) if episode.task_changes else None,
         "conditions": json.dumps(origin.conditions, sort_keys=True),
+        "perturbation": json.dumps(origin.perturbation) if origin.perturbation else None,
         "videos": json.dumps(episode.videos, sort_keys=True),
     }
 

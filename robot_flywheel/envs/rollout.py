@@ -62,7 +62,7 @@ class EnvRun:
         commands = np.zeros((rows, len(spaces.low)), np.float32)
         confidence: Floats = np.ones(rows)
         # LeRobot's policies batch only rows that began together, which costs a fifth as much.
-        together = isinstance(policy, AdapterPolicy)
+        together = isinstance(getattr(policy, "inner", policy), AdapterPolicy)
         if policy:
             policy.reset(np.ones(rows, bool))
         while waiting or live:

@@ -26,7 +26,9 @@ Pictures: TypeAlias = NDArray[np.uint8]
 SIGHT = "observation.sight"
 """The channel of a frozen, pretrained encoder: for each camera, 1 if filmed, then features."""
 
-Purpose: TypeAlias = Literal["production", "demonstration", "correction", "trial", "excitation"]
+Purpose: TypeAlias = Literal[
+    "production", "demonstration", "correction", "trial", "excitation", "exploration"
+]
 Outcome: TypeAlias = Literal["success", "recovered", "failure", "unknown"]
 Split: TypeAlias = Literal["training", "validation", "holdout"]
 
@@ -51,6 +53,9 @@ class Origin(Frozen):
     operator: str | None = Field(None, description="Who drove or supervised.")
     scene: str | None = Field(None, description="The site's name for its starting conditions.")
     clipped_frames: int = Field(0, ge=0, description="Steps in which the robot limited the action.")
+    perturbation: tuple[float, ...] = Field(
+        (), exclude_if=not_, description="In exploration, the offset on each element of the action."
+    )
     conditions: dict[str, str] = Field({}, description="Anything else: product, lighting, shift.")
 
 

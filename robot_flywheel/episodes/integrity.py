@@ -52,6 +52,14 @@ def check_episode(episode: Episode, fps: float) -> Iterator[Finding]:
         )
         yield Finding(index, "action", "clipped", message, False)
 
+    offsets, width = len(episode.origin.perturbation), episode.action.shape[1]
+    if (offsets or episode.origin.purpose == "exploration") and offsets != width:
+        message = (
+            f"Episode {index} explores, and its perturbation has {offsets} numbers for an action "
+            f"of {width}. In its origin, give the offset that was added to each element."
+        )
+        yield Finding(index, "action", "bad_perturbation", message, True)
+
     steps = episode.timestamps[1:] - episode.timestamps[:-1]
     if uneven := np.count_nonzero(np.abs(steps * fps - 1) > JITTER):
         message = (

@@ -62,7 +62,7 @@ class Matcher:
             named = [
                 one for one in self._timetable.at(key[1], result.time) if one in named
             ] or named
-        production = [one for one in named if self.purposes[one] == "production"]
+        production = [one for one in named if self.purposes[one] in ("production", "exploration")]
         withdrawn = [one for one in named if self.purposes[one] == "withdrawn"]
         if result.matched in withdrawn:
             return [*production, str(result.matched)]

@@ -1,0 +1,1 @@
+"""How far may production be perturbed, and when must that stop?"""

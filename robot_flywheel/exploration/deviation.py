@@ -1,0 +1,53 @@
+"""How large the perturbation of each element of the action is."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+
+import numpy as np
+
+from robot_flywheel.episodes.channels import Channels
+from robot_flywheel.episodes.episode import Episode, Floats
+
+_FULL_SIZE_FROM = 0.25
+"""The failure rate under which the perturbation shrinks."""
+_TWO_VALUED = 0.95
+"""The share of its variance that two levels explain. A Gaussian has 0.64, and a sine 0.81."""
+
+
+def deviation_of(
+    episodes: Sequence[Episode], channels: Channels, size: float, failure_rate: float
+) -> Floats:
+    """(n,) standard deviations in the action's units, from a release's unperturbed episodes.
+
+    Each is `size` times the element's standard deviation within an episode, and less for a
+    release that seldom fails. An open-or-closed command gets none: an offset would do nothing to
+    it, or drop the part.
+    """
+    driven = [one for one in episodes if np.count_nonzero(~one.takeover) > 1]
+    if not driven:
+        return np.zeros(len(channels.action.names))
+    spread = np.mean([_moves(one, channels)[~one.takeover].std(axis=0) for one in driven], axis=0)
+    actions = np.concatenate([one.action[~one.takeover] for one in driven])
+    continuous = [not _is_two_valued(element) for element in actions.T]
+    shrinkage = min(np.sqrt(failure_rate / _FULL_SIZE_FROM), 1)
+    return size * shrinkage * spread * continuous
+
+
+def _moves(episode: Episode, channels: Channels) -> Floats:
+    """The actions. One that is a target for an observation of its name and unit is less that."""
+    moves, seen = episode.action.astype(float), dict[tuple[str, str | None], Floats]()
+    for key, channel in channels.observations.items():
+        for at, element in enumerate(zip_longest(channel.names, channel.units or ())):
+            seen.setdefault(element, episode.observations[key][:, at])
+    action = channels.action
+    for at, element in enumerate(zip(action.names, action.units or (), strict=False)):
+        moves[:, at] -= seen.get(element, 0)
+    return moves
+
+
+def _is_two_valued(values: Floats) -> bool:
+    """By Otsu's best split, since a network's imitation of a switch is never exact."""
+    centred = np.sort(values.astype(float) - values.mean(dtype=float))
+    below = np.arange(1, len(centred))
+    between = centred.cumsum()[:-1] ** 2 / (below * below[::-1])
+    return bool(between.max() >= _TWO_VALUED * centred.var())

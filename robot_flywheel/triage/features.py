@@ -2,16 +2,8 @@
 
 import numpy as np
 
-from robot_flywheel.episodes.episode import SIGHT, Episode, Floats
-
-
-def observed(episode: Episode) -> Floats:
-    """(T, n) every observed element, in the order of the channels' names.
-
-    A pretrained encoder's features are a signal of their own, unless there is nothing else.
-    """
-    keys = sorted(episode.observations.keys() - {SIGHT}) or [SIGHT]
-    return np.hstack([episode.observations[key] for key in keys])
+from robot_flywheel.episodes.episode import Episode, Floats
+from robot_flywheel.value.history import observed
 
 
 def summarise(episode: Episode) -> Floats:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from robot_flywheel.episodes.episode import Episode, Floats
-from robot_flywheel.triage.features import observed
 from robot_flywheel.triage.signals import hesitations
+from robot_flywheel.value.history import observed
 
 _MOST_FRAMES = 4000
 """The most reference frames to keep. More are subsampled."""

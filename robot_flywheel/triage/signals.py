@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from robot_flywheel.episodes.episode import Episode, Floats
-from robot_flywheel.triage.features import observed, summarise
+from robot_flywheel.triage.features import summarise
 from robot_flywheel.triage.views import Views, views_of
+from robot_flywheel.value.history import observed
 
 _SLOW = 0.25
 """A step hesitates if it is slower than this share of the episode's upper-quartile speed."""

@@ -1,0 +1,1 @@
+"""How likely is an episode to succeed from each of its frames, and how soon?"""

@@ -1,7 +1,8 @@
 """The last check: a share of production, for a gain too small for trials to show."""
 
-from robot_flywheel.gate.canary import canary_pairs
-from robot_flywheel.gate.evidence import GateEvidence
+from robot_flywheel.evaluation.futility import futility
+from robot_flywheel.gate.canary import canary_pairs, canary_room
+from robot_flywheel.gate.evidence import CanaryPairs, GateEvidence, stopped
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.task import stage_task
 from robot_flywheel.state.record import Deployment
@@ -15,17 +16,29 @@ def judge_canary(context: Context) -> Result:
     candidate, incumbent = context.candidate, context.cycle.incumbent
     if not gate.max_canary_pairs:
         return Result("skipped", "evaluation.max_canary_pairs is 0.", code="disabled")
-    if incumbent is None or not data.line_results:
+    if incumbent is None or not canary_room(context):
         summary = "A canary needs a release in production, and end-of-line results."
         return Result("skipped", summary, code="no data")
-    if not data.tallies_of(context.cycle, "trials")[0].complete:
+    early = stopped(context, "trials")
+    if early and early.why.futile:
+        return Result("skipped", "The trials showed that a canary would be futile.", code="futile")
+    if not (early or data.tallies_of(context.cycle, "trials")[0].complete):
         return Result("skipped", "A canary runs only after finished trials.", code="no data")
 
     canary = canary_pairs(context)
     evidence = GateEvidence(context, canary)
-    if evidence.conclusion or context.overdue or len(canary.pairs) >= gate.max_canary_pairs:
+    left = gate.max_canary_pairs - len(canary.pairs)
+    running = "canary" in context.cycle.stages
+    stop = None
+    if not running or canary != CanaryPairs.of(context):  # only new pairs can end it
+        # At its end, the pairs that could still come are those of an extension.
+        stop = futility(evidence.outcomes, left or gate.max_trial_pairs, gate)
+    if evidence.conclusion or context.overdue or not left or stop:
         alone = Deployment(production=incumbent)  # while the owner decides
         result = evidence.result("canary", ends=evidence.conclusion, deployment=alone)
+        if stop and not evidence.conclusion:
+            then = "The canary is ended." if running else "No canary runs."
+            result = evidence.stopping(result, stop, then)
     else:
         result = evidence.result(
             "canary",

@@ -1,6 +1,6 @@
 """The evidence has run out with no verdict. The owner extends, closes or overrides."""
 
-from robot_flywheel.gate.evidence import GateEvidence
+from robot_flywheel.gate.evidence import GateEvidence, found_futile
 from robot_flywheel.gate.owner import decisions_on_candidate, extensions
 from robot_flywheel.gate.trial_plans import fresh_plan, send
 from robot_flywheel.stage.context import Context
@@ -8,6 +8,7 @@ from robot_flywheel.stage.task import stage_task
 from robot_flywheel.state.transitions import Result
 
 _CHOICES = "Run `flywheel extend`, `flywheel close`, or `flywheel override --reason ...`."
+_IF_FUTILE = "Run `flywheel close`, or `flywheel override --reason ...`."
 _SUPERVISED = "If you close the cycle, it runs under supervision. `flywheel cancel` prevents that."
 
 
@@ -35,9 +36,15 @@ def await_owner(context: Context) -> Result:
         return evidence.result("review", wait=last.wait)
 
     wait = context.wait("approval", None, settings.deadlines.approval_days)
-    if not settings.evaluation.ask_if_inconclusive or context.now >= wait.deadline:
-        return evidence.result("review", ends=evidence.undecided)
-    result = evidence.result("review", wait=wait).but(code="needs review", action=_CHOICES)
+    asks = settings.evaluation.ask_if_inconclusive and context.now < wait.deadline
+    result = evidence.result(
+        "review", wait=wait if asks else None, ends=None if asks else evidence.undecided
+    )
+    if futile := found_futile(context):
+        result = result.but(summary=f"{result.summary} {futile.describe()}")
+    if not asks:
+        return result
+    result = result.but(code="needs review", action=_IF_FUTILE if futile else _CHOICES)
     return result.adding(
         warnings={"supervised": _SUPERVISED * (evidence.undecided == "supervised")}
     )

@@ -21,6 +21,7 @@ import pytest
 import yaml
 
 from robot_flywheel.cli.main import main
+from robot_flywheel.evaluation.plans import read_key
 from robot_flywheel.services.advancing import advance_project
 from robot_flywheel.state.lease import hold
 
@@ -155,9 +156,14 @@ def vetoes(project):
 
 
 def tie_the_trials(demo):
-    """Made-up outcomes: both releases succeed in every scene."""
+    """Made-up outcomes: both succeed in all but three scenes, so a canary is worth running."""
     sheet = demo.folder / "outbox/trials/cycle-1/trials.csv"
-    fill_in(sheet, demo.folder / "inbox/outcomes/tie.csv", lambda *_: {"outcome": "success"})
+    arms = read_key(demo.project.store, sheet.parent.name)
+    fill_in(
+        sheet,
+        demo.folder / "inbox/outcomes/tie.csv",
+        lambda number, row: {"outcome": number >= 6 or arms[row["policy"]] == "v2"},
+    )
     return advance_project(demo.folder)
 
 

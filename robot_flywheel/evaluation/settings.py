@@ -15,7 +15,7 @@ from robot_flywheel.schema import Frozen
 
 Setup = Annotated[str, StringConstraints(pattern=r"\S", max_length=200)]
 """What an operator is told to put in a scene."""
-_TASK_MARGIN = 0.3
+_TASK_MARGIN, _FUTILITY, _MIN_GAIN = 0.3, 0.01, 0.005
 
 
 class IncidentLimit(Frozen):
@@ -128,6 +128,22 @@ class EvaluationSettings(Frozen):
     )
     max_canary_pairs: int = Field(
         5000, ge=0, le=1_000_000, description="Pairs of production episodes. 0: no canary."
+    )
+    futility: float = Field(
+        _FUTILITY,
+        ge=0,
+        lt=0.5,
+        description="Trials and the canary end early once their chance of showing the candidate "
+        "better is under this. 0: they run on, and trials never hand over to the canary early.",
+        exclude_if=lambda chance: chance == _FUTILITY,
+    )
+    min_gain: float = Field(
+        _MIN_GAIN,
+        ge=0,
+        lt=1,
+        description="The least gain in success that is worth testing for. Trials and the canary "
+        "end early once its chance is under `futility`.",
+        exclude_if=lambda gain: gain == _MIN_GAIN,
     )
     require_approval: bool = Field(
         False, description="Whether a proven candidate waits for `flywheel approve`."

@@ -7,6 +7,12 @@ from robot_flywheel.gate.tasks import production_slices
 from robot_flywheel.stage.context import Context
 
 
+def canary_room(context: Context) -> int:
+    """The pairs that a canary could add. It needs an incumbent, and end-of-line results."""
+    possible = context.cycle.incumbent and context.data.line_results
+    return context.settings.evaluation.max_canary_pairs if possible else 0
+
+
 def canary_pairs(context: Context) -> CanaryPairs:
     """Those of earlier rounds and then the new ones, up to `evaluation.max_canary_pairs`."""
     data, incumbent, pairs = context.data, context.cycle.incumbent, CanaryPairs.of(context).pairs

@@ -7,6 +7,7 @@ import numpy as np
 from robot_flywheel.catalogue.production import rate_figures
 from robot_flywheel.charts.plot import Plot, Series
 from robot_flywheel.episodes.tasks import metric_name
+from robot_flywheel.evaluation.futility import EarlyStop
 from robot_flywheel.evaluation.gate import Guard, Ruling, rule, success_e_values
 from robot_flywheel.evaluation.grading import grade
 from robot_flywheel.evaluation.levels import Grade
@@ -22,6 +23,8 @@ from robot_flywheel.stats.rates import exact_rate
 
 PAIRS = "pairs.json"
 """An output of the canary stage."""
+STOP = "early-stop.json"
+"""An output of the trials or the canary, if they ended early with no verdict."""
 _TRIED: tuple[Stage, ...] = ("regression", "trials", "review")
 _CODES: dict[str, Code] = {"promote": "better", "reject": "worse", "open": "undecided"}
 
@@ -44,6 +47,26 @@ class Verdict(Frozen):
     digests: dict[str, str]
 
 
+class Stopped(Frozen):
+    format_version: int = 1
+    why: EarlyStop
+    scenes: int
+    """How many of the trial plan's counted then."""
+
+
+def stopped(context: Context, stage: Stage) -> Stopped | None:
+    stored = context.output(stage, STOP)
+    return parse_json(Stopped, stored, STOP) if stored else None
+
+
+def found_futile(context: Context) -> EarlyStop | None:
+    """Why the trials or the canary gave up, unless the owner has had more trials run since."""
+    if context.data.plans_of(context.cycle, "review"):
+        return None
+    stops = filter(None, (stopped(context, "trials"), stopped(context, "canary")))
+    return next((one.why for one in stops if one.why.futile), None)
+
+
 class GateEvidence:
     """The pairs in the order they ran: regression suite, trials, canary, extensions."""
 
@@ -63,14 +86,18 @@ class GateEvidence:
         planned = {name: text for plan in self.plans("trials") for name, text in plan.tasks.items()}
         self._tasks = {name: planned[name] for name in slices if name in planned}
         policies = 2 if context.cycle.incumbent else 1
-        self._outcomes = Outcomes.of(self.pairs, policies, slices, self._tasks)
-        self.ruling = rule(self._outcomes, self._gate)
-        self._used = self._outcomes.success[self._outcomes.fresh][: self.ruling.success.pairs]
+        self.outcomes = Outcomes.of(self.pairs, policies, slices, self._tasks)
+        self.ruling = rule(self.outcomes, self._gate)
+        self._used = self.outcomes.success[self.outcomes.fresh][: self.ruling.success.pairs]
         threshold = f"the threshold of {self._gate.levels.supervised:.0%}"
         self._rival = context.cycle.incumbent or threshold
 
     def _tried(self, stage: Stage) -> list[Pair]:
-        return [pair for count in self.tallies(stage) for pair in count.pairs + count.beyond]
+        pairs = [pair for count in self.tallies(stage) for pair in count.pairs + count.beyond]
+        if stage == "trials" and (stop := stopped(self._context, stage)):
+            # Later scenes can only veto: they would go before pairs that the test has used.
+            pairs[stop.scenes :] = [pair._replace(fresh=False) for pair in pairs[stop.scenes :]]
+        return pairs
 
     def _in_canary(self) -> list[Pair]:
         """Less the pairs in which an episode was withdrawn, or its origin corrected, since."""
@@ -148,6 +175,14 @@ class GateEvidence:
             deployment=deployment,
         )
 
+    def stopping(self, result: Result, why: EarlyStop, then: str) -> Result:
+        """`result`, ended early. `then` is a sentence on what follows from that."""
+        stop = Stopped(why=why, scenes=len(self.tallies("trials")[0].pairs))
+        return result.adding(outputs={STOP: stop.model_dump_json().encode()}).but(
+            code="futile" if why.futile else "handed over",
+            summary=f"{result.summary} {why.describe()} {then}".strip(),
+        )
+
     def progress(self, stage: Stage) -> Result:
         """With no score, from which an operator could tell the codes apart."""
         done, planned = len(self.tallies(stage)[-1].pairs), len(self.plans(stage)[-1].scenes)
@@ -205,7 +240,7 @@ class GateEvidence:
         return f"{candidate} is {shown} than {self._rival}: {ours:,} successes {score}."
 
     def _on_all_scenes(self) -> str:
-        every = self._outcomes.success[self._outcomes.fresh]
+        every = self.outcomes.success[self.outcomes.fresh]
         if len(every) == len(self._used):
             return ""
         totals = " to ".join(f"{count:,.0f}" for count in every.sum(axis=0))
@@ -226,7 +261,7 @@ class GateEvidence:
                 if guard.kind == "incident" and guard.pairs:
                     figures[f"{role}_{guard.name}_rate"] = getattr(guard, role) / guard.pairs
         for name, task in self._tasks.items():
-            runs = self._outcomes.success[self._outcomes.slices[name]]
+            runs = self.outcomes.success[self.outcomes.slices[name]]
             for role, outcomes in zip(("candidate", "incumbent"), runs.T, strict=False):
                 rate = exact_rate(outcomes.sum(), len(outcomes))
                 figures |= rate_figures(f"task/{metric_name(task)}/{role}_success", rate)

@@ -41,6 +41,8 @@ Code: TypeAlias = Literal[
     "adapted",
     "better",
     "undecided",
+    "futile",
+    "handed over",
     "worse",
     "too low",
     "limits broken",

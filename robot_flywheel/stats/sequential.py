@@ -17,8 +17,8 @@ from robot_flywheel.schema import Frozen
 
 Verdict: TypeAlias = Literal["better", "worse", "inconclusive"]
 
-_WEIGHTS = np.arange(1, 20) / 20
-GATE_WEIGHTS = _WEIGHTS[:15]
+WEIGHTS = np.arange(1, 20) / 20
+GATE_WEIGHTS = WEIGHTS[:15]
 """For the gate. Larger weights help only when the difference is very large, and then the incident
 guards decide when trials can stop.
 """
@@ -52,7 +52,7 @@ def compare_paired(differences: ArrayLike, alpha: float) -> Evidence:
 
 
 def e_value_paths(
-    values: ArrayLike, threshold: float | None = None, weights: Floats = _WEIGHTS
+    values: ArrayLike, threshold: float | None = None, weights: Floats = WEIGHTS
 ) -> EValues:
     """Both paths in full, for paired differences or, given a threshold, for successes, (..., N)."""
     observed = np.asarray(values, float)
@@ -78,7 +78,7 @@ def e_values_below(values: Floats, mean: float) -> Floats:
     return _log10_e_values((mean - values) / (1 - mean), _RARE_EVENT_WEIGHTS)
 
 
-def e_value_after(wins: int, losses: int, odds: float, weights: Floats = _WEIGHTS) -> float:
+def e_value_after(wins: int, losses: int, odds: float, weights: Floats = WEIGHTS) -> float:
     """The log10 e-value, where a win counts `odds` and a loss -1. The order does not matter."""
     each = wins * np.log1p(weights * odds) + losses * np.log1p(-weights)
     return float((np.logaddexp.reduce(each) - np.log(len(weights))) / np.log(10))
@@ -94,7 +94,7 @@ def lower_bound(successes: int, n: int, alpha: float) -> float:
     return low
 
 
-def _log10_e_values(gains: Floats, weights: Floats = _WEIGHTS) -> Floats:
+def _log10_e_values(gains: Floats, weights: Floats = WEIGHTS) -> Floats:
     if gains.ndim == 1 and not gains.all():  # a tie does not change the e-value
         untied = gains != 0
         return np.append(0.0, _log10_e_values(gains[untied], weights))[np.cumsum(untied)]

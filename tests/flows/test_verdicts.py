@@ -54,6 +54,36 @@ def undecided(demo_at):
     return demo
 
 
+def level(pairs):
+    """Each release fails alone in a tenth of the first `pairs` scenes."""
+    return lambda pair, ours: {"outcome": pair % 10 != ours} if pair < pairs else {}
+
+
+def test_level_trials_hand_over_to_the_canary_and_later_scenes_can_only_veto(demo_at):
+    demo = demo_at("trials")
+    refreeze(demo.project, evaluation={"max_canary_pairs": 5000})
+    current = answer(demo, "cycle-1", level(100))
+    assert (current.stages[-2].code, current.canary) == ("handed over", "v2")
+    current = answer(demo, "cycle-1", lambda n, ours: level(100)(n, ours) or wins(n, ours))
+    assert (current.canary, current.stages[-1].metrics["pairs"]) == ("v2", 100)
+    crashes = answer(demo, "cycle-1", lambda _, ours: {"outcome": True, "collision": ours})
+    assert crashes.conclusion == "rejected"
+
+
+@pytest.mark.parametrize(("scenes", "stage"), [(180, "trials"), (200, "canary")])
+def test_a_futile_test_starts_no_canary_and_nobody_is_told_to_run_more(demo_at, scenes, stage):
+    demo = demo_at("trials")
+    refreeze(demo.project, evaluation={"max_canary_pairs": 100, "ask_if_inconclusive": True})
+    current = answer(demo, "cycle-1", level(scenes))
+    record = demo.project.record()
+    assert (current.waiting_for, current.canary) == ("approval", None)
+    assert record.cycles[-1].stages[stage].code == "futile"
+    page = (demo.folder / "reports/cycle-1.html").read_text()
+    assert "under a 1% chance" in current.message and "under a 1% chance" in page
+    assert "extend" not in current.message
+    assert "More trials" not in page and "flywheel extend" not in page
+
+
 def test_an_extension_continues_the_same_test(undecided):
     current = review(str(undecided.folder), "extend", 30)
     assert (current.waiting_for, current.request[-14:]) == ("trials", "cycle-1-more-1")

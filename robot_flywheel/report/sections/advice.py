@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from robot_flywheel.catalogue.production import counted_attempts, measured_rows
 from robot_flywheel.evaluation.slices import usual_slices
+from robot_flywheel.gate.evidence import found_futile
 from robot_flywheel.report.content import Advice, Failures, Mode, Production, Quality, Simulator
 from robot_flywheel.report.figures import counted, in_full
 from robot_flywheel.report.sections.failures import UNNAMED
@@ -42,7 +43,10 @@ def _measurement(
         yield Advice(
             f"The {wait.awaited} that this cycle is waiting for.", "See `flywheel status`."
         )
-    if site and site.success and site.ruling.success.verdict == "inconclusive":
+    # A rejection needs no more evidence, and while a canary runs it gathers its own.
+    settled = cycle.conclusion == "rejected" or context.record.deployment.canary
+    undecided = site and site.ruling.success.verdict == "inconclusive" and not settled
+    if site and site.success and undecided and not found_futile(context):
         tried = counted(site.success.candidate.n, "scene")
         yield Advice("More trials.", f"{tried} did not show {cycle.candidate} better or worse.")
     if cycle.conclusion == "cancelled" or not cycle.stages.get("triage"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from robot_flywheel.gate.evidence import found_futile
 from robot_flywheel.operations.status import project_status
 from robot_flywheel.report.content import Tone, Verdict, Versus
 from robot_flywheel.report.site import SiteEvidence
@@ -72,6 +73,8 @@ def _open(context: Context) -> tuple[str, str, dict[str, str]]:
         f"flywheel close {new}": keeps if cycle.incumbent else f"lets {new} run, under supervision",
         f"flywheel override {new} --reason ...": f"puts {new} on the line, marked unproven",
     }
+    if found_futile(context):
+        del commands[f"flywheel extend {new}"]
     return f"Waiting for review {until}", f"The evidence on {new} is inconclusive", commands
 
 

@@ -37,7 +37,7 @@ def test_a_bad_setting(tmp_path, change, message):
     ("arguments", "message"),
     [
         (["status"], "has no flywheel.yaml"),
-        (["init", "p"], "either --cell NAME_OR_FILE, --env ENV or --from"),
+        (["init", "p"], "either --cell NAME_OR_FILE, or --env ENV, --from DATASET"),
         (["init", "p", "--from", "nowhere"], "nowhere does not exist"),
         (["init", "p", "--from", "."], "holds no LeRobot dataset"),
         (["init", "notes.txt/p", "--cell", "pick-place"], "is a file"),

@@ -25,6 +25,7 @@ from robot_flywheel.orchestration.naming import named_flow
 from robot_flywheel.orchestration.parameters import ProjectFolder
 from robot_flywheel.orchestration.session import FlowSession
 from robot_flywheel.state.lease import Busy
+from robot_flywheel.state.permit import withdraw_if_off
 from robot_flywheel.state.project import Project
 from robot_flywheel.state.record import CHECKS, STAGES
 from robot_flywheel.state.steps import Step
@@ -68,6 +69,7 @@ def advance(
             status = carry_on(session, now)
     except Busy as busy:  # whoever holds the lease is doing this same work
         found = Project(project)
+        withdraw_if_off(found, found.record())
         leave_artifact(found, found.record(), [("busy", str(busy))])
         status = project_status(found)
     return after_hurrying(status) if now else status

@@ -1,5 +1,6 @@
 """Deciding which recordings a cycle works on."""
 
+from robot_flywheel.catalogue.explored import cost_in
 from robot_flywheel.collection.new_episodes import NewEpisodes, new_episodes, survey
 from robot_flywheel.collection.retry import training_failed_at, trials_to_correct, worth_another_try
 from robot_flywheel.gate.grades import incumbent_grade
@@ -67,6 +68,7 @@ def _collected(context: Context, new: NewEpisodes) -> Result:
         details={
             "splits": f"Split by {' and '.join(sorted(set(table['split_by'])))}: {splits}.",
             "coverage": f"Few episodes cover {', '.join(found.thin[:5])}." if found.thin else "",
+            "exploration": cost_in(context.data, cycle).sentence,
             **production_details(production),
             "production": "",  # the summary has it
         },

@@ -13,12 +13,11 @@ import pyarrow as pa
 
 from robot_flywheel.catalogue.splits import assign_splits, maybe_seen
 from robot_flywheel.config.settings import SplitSettings
-from robot_flywheel.episodes.episode import Episode, Origin, Purpose, Split, VideoRef
+from robot_flywheel.episodes.episode import PLANNED_SCENE, Episode, Origin, Purpose, Split, VideoRef
 from robot_flywheel.episodes.identity import KnownEpisode, content_id
 from robot_flywheel.episodes.pack import PACK_FRAMES, Pack, layout, read_pack, write_pack
 from robot_flywheel.episodes.parquet import decode, encode
 from robot_flywheel.errors import InputError
-from robot_flywheel.evaluation.plans import PLANNED_SCENE
 from robot_flywheel.robot.image_encoder import ImageEncoder
 from robot_flywheel.robot.reencode import reencode
 from robot_flywheel.schema import check_version
@@ -60,6 +59,7 @@ _SCHEMA = pa.schema(
         "world": pa.string(),
         "simulated_purpose": pa.string(),  # what a simulated episode was recorded for
         "perturbation": pa.string(),  # JSON, for an episode that explores: the action's offsets
+        "exploration_chance": pa.float64(),
     }
 )
 WITHDRAWN = "withdrawn"

@@ -175,7 +175,11 @@ def effort_figures(data: ProjectData, cycle: Cycle, now: Data) -> dict[str, floa
     labels = max(now.judgements - cycle.before.judgements, 0)  # some may have been deleted
     corrections = len(corrections_in(data, cycle.before.episodes))
     trials = sum(stage.metrics.get("trials_run", 0) for stage in cycle.stages.values())
-    minutes = labels * LABEL_MINUTES + corrections * CORRECTION_MINUTES + trials * TRIAL_MINUTES
+    since = data.catalogue.table.iloc[cycle.before.episodes :]
+    driven = corrections + int(
+        since["takeover_frames"][since["purpose"].eq("exploration")].gt(0).sum()
+    )
+    minutes = labels * LABEL_MINUTES + driven * CORRECTION_MINUTES + trials * TRIAL_MINUTES
     return {
         "labels": labels,
         "corrected_episodes": corrections,

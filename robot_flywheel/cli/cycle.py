@@ -95,6 +95,7 @@ def _show(current: "ProjectStatus") -> None:
         )
     for one in current.decisions[-5:]:
         what = one.release or ("data" if one.action in ("withdraw", "correct") else "the cycle")
+        what = "exploration" if one.action == "resume" else what
         out.print(f"{one.at:%Y-%m-%d} {one.who}: {one.action} {what}. {one.reason}".rstrip())
     _show_message(current)
 
@@ -102,6 +103,8 @@ def _show(current: "ProjectStatus") -> None:
 def _show_message(current: "ProjectStatus") -> None:
     for alarm in current.alarms:
         out.print(Text(f"Alarm: {alarm.message}", "red"))
+    if (code := current.exploration.code) != "off":
+        out.print(Text(current.exploration.message, "red" if code == "harm" else ""))
     for why in current.refused:
         out.print(f"Refused: {why}", style="red")
     for why in current.unfinished:

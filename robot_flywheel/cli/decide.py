@@ -1,4 +1,4 @@
-"""`approve`, `extend`, `close`, `override`, `cancel`, `rollback` and `restore`."""
+"""`approve`, `extend`, `close`, `override`, `cancel`, `rollback`, `restore` and `resume`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -134,3 +134,16 @@ def restore(
         lambda record: restore.to_restore(record, release, reason),
     )
     report(status, as_json)
+
+
+def resume(
+    reason: ReasonOption = "",
+    who: WhoOption = "",
+    project: ProjectOption = Path(),
+    as_json: JsonFlag = False,
+) -> None:
+    """Allow exploration again, after collisions or damage stopped it. It needs a reason."""
+    from robot_flywheel.operations.resume import resume
+    from robot_flywheel.services.advancing import decide
+
+    report(decide(project, lambda lease: resume(lease, reason, who)), as_json)

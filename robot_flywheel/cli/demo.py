@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -48,6 +49,12 @@ def demo(
     env_python: PythonOption = None,
     fps: FpsOption = None,
     quick: Annotated[bool, typer.Option("--quick", help="One small cycle.")] = False,
+    explore: Annotated[
+        bool, typer.Option("--explore", help="Let half of production explore.")
+    ] = False,
+    outcomes_only: Annotated[
+        bool, typer.Option("--outcomes-only", help="Explore, with no labels and no corrections.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Run the whole loop against a simulated site. Run again, it resumes."""
@@ -68,6 +75,7 @@ def demo(
         )
     policy = checkpoint and checkpoint.expanduser().resolve()
     setup = Setup(seed=seed, quick=quick, site=description, policy=policy)
+    setup = setup.but(explore=explore and not outcomes_only, outcomes_only=outcomes_only)
     result = Demo(folder, setup, dataset).run(cycles or (1 if quick else 4))
     answer(as_json, result.model_dump(mode="json"), lambda: _show(result))
 
@@ -81,6 +89,8 @@ def _show(result: "DemoResult") -> None:
     for quarter in result.releases:
         table.add_row(*_row(quarter))
     out.print(table, soft_wrap=False)
+    if result.exploration:
+        out.print(_cost_of_exploring(result), soft_wrap=False)
     out.print(f"Chart:  {result.chart}")
     if result.tracking_uri.startswith("http"):
         out.print("MLflow: the server in MLFLOW_TRACKING_URI")
@@ -90,13 +100,32 @@ def _show(result: "DemoResult") -> None:
         out.print(f"MLflow: MLFLOW_DISABLE_TELEMETRY=true {shlex.join(command)}")
 
 
-def _row(quarter: "Quarter") -> list[str]:
-    def cell(template: str) -> str:
-        try:
-            return template.format_map(quarter.figures)
-        except KeyError:
-            return "-"
+def _cost_of_exploring(result: "DemoResult") -> Table:
+    table = Table(title="What exploring cost", box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
+    for heading in ("quarter", "episodes", "success", "extra failures (95%)"):
+        table.add_column(heading, justify="right")
+    templates = (
+        "{exploration_episodes:,.0f}",
+        "{exploration_success_rate:.1%}",
+        "{exploration_extra_failures:z.0f} "
+        "({exploration_extra_failures_low:z.0f} to {exploration_extra_failures_high:z.0f})",
+    )
+    for quarter in (one for one in result.releases if one.conclusion):
+        table.add_row(str(quarter.quarter), *(_cell(quarter, one) for one in templates))
+    if total := result.exploration:
+        table.add_row("all", f"{total.episodes:,}", "", f"{total.extra_failures:z.0f}")
+    return table
 
+
+def _cell(quarter: "Quarter", template: str) -> str:
+    try:
+        return template.format_map(quarter.figures)
+    except KeyError:
+        return "-"
+
+
+def _row(quarter: "Quarter") -> list[str]:
+    cell = partial(_cell, quarter)
     return [
         str(quarter.quarter),
         quarter.version,

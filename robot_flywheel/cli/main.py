@@ -58,6 +58,7 @@ for command in (
     decide.cancel,
     decide.rollback,
     decide.restore,
+    decide.resume,
     lineage.lineage,
     lineage.withdraw,
     export.export,

@@ -59,7 +59,7 @@ def new_episodes(context: Context) -> NewEpisodes:
     later = table.iloc[slice(*rows)]
     # Corrections that the last cycle trained with were its answers.
     unused = later.index.isin(table.index[first_unused_row(context.record) :])
-    taught = later["purpose"].isin(("demonstration", SIMULATED))
+    taught = later["purpose"].isin(("demonstration", "exploration", SIMULATED))
     taught |= later["purpose"].eq("correction") & unused
     new = later[taught | later.index.isin(measured_rows(table, cycle.but(rows=rows)).index)]
     others = later["purpose"].eq("production") & ~later["canary"] & ~later.index.isin(new.index)

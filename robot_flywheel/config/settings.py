@@ -14,7 +14,9 @@ from robot_flywheel.envs.source import COPIES, KIND
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.episodes.episode import Purpose
 from robot_flywheel.episodes.mapping import TableMapping
+from robot_flywheel.errors import choices
 from robot_flywheel.evaluation.settings import EvaluationSettings
+from robot_flywheel.exploration.settings import ExplorationSettings
 from robot_flywheel.labels.settings import QualitySettings
 from robot_flywheel.labels.taxonomy import Taxonomy
 from robot_flywheel.schema import Frozen
@@ -143,5 +145,22 @@ class Settings(Frozen):
     evaluation: EvaluationSettings = Field(
         EvaluationSettings(), description="The checks before a promotion."
     )
+    exploration: ExplorationSettings = Field(
+        ExplorationSettings(),
+        exclude_if=lambda section: section == ExplorationSettings(),
+        description="Perturbing a share of production, to learn from its outcomes.",
+    )
     watch: MonitorSettings = Field(MonitorSettings(), description="The production monitor.")
     deadlines: Deadlines = Field(Deadlines(), description="After these a cycle stops waiting.")
+
+    @model_validator(mode="after")
+    def _explores_soundly(self) -> Self:
+        names = self.channels.action.names
+        for name in self.exploration.elements or ():
+            if name not in names:
+                raise ValueError(
+                    f"exploration.elements names {name!r}, no action. {choices(name, names)}"
+                )
+        if self.collect.purpose == "exploration":
+            raise ValueError("collect.purpose cannot be exploration. Set exploration.share instead")
+        return self

@@ -11,6 +11,7 @@ from pydantic import Field
 from robot_flywheel import progress
 from robot_flywheel.charts.success_by_quarter import draw_trend
 from robot_flywheel.config.settings import SETTINGS_FILE
+from robot_flywheel.demo.exploring import SHIFTS, exploring_settings
 from robot_flywheel.demo.true_rates import NOTEBOOK, measuring
 from robot_flywheel.episodes.episode import Origin
 from robot_flywheel.errors import FlywheelError, InputError
@@ -57,6 +58,17 @@ class Setup(Frozen):
     quick: bool
     site: SiteDescription
     policy: Path | None = Field(None, exclude_if=not_, description="A LeRobot checkpoint, as v1.")
+    explore: bool = Field(False, exclude_if=not_, description="With exploration on.")
+    outcomes_only: bool = Field(False, exclude_if=not_, description="With that, and no people.")
+
+    @property
+    def explores(self) -> bool:
+        return self.explore or self.outcomes_only
+
+    @property
+    def episodes_per_quarter(self) -> int:
+        episodes = self.site.episodes_per_quarter
+        return min(episodes, _QUICK_PRODUCTION) if self.quick else episodes
 
     @property
     def is_small(self) -> bool:
@@ -73,12 +85,20 @@ class Quarter(Frozen):
     conclusion: str | None
 
 
+class Explored(Frozen):
+    """In all the cycles, as the flywheel estimated it."""
+
+    episodes: int
+    extra_failures: float
+
+
 class DemoResult(Frozen):
     simulated: bool = True
     project: str
     sim_success: float | None
     """The first release's."""
     releases: list[Quarter]
+    exploration: Explored | None = Field(None, exclude_if=not_)
     chart: str
     tracking_uri: str
 
@@ -95,7 +115,17 @@ def demo_settings(setup: Setup) -> dict[str, Any]:
     sized["labels"] = {"experts": [setup.site.adjudicator.name], **_ANNOTATORS}
     if not setup.site.cell_in(1).has_expert:  # operators drive as the expert would
         sized["triage"] = sized.get("triage", {}) | {"correction_budget": 0}
+    if setup.explores:
+        sized = merged(sized, exploring_settings(setup.episodes_per_quarter, setup.outcomes_only))
     return sized | {"seed": setup.seed}
+
+
+def _explored(cycles: Sequence[Cycle]) -> Explored:
+    totals = {
+        name: sum(cycle.metrics.get(f"exploration_{name}", 0) for cycle in cycles)
+        for name in Explored.model_fields
+    }
+    return Explored(**totals)
 
 
 def _releases(cycles: Sequence[Cycle]) -> list[tuple[int, str, Cycle | None]]:
@@ -144,6 +174,8 @@ class Demo:
                 "The simulator has no expert. Give demonstrations with --from DATASET, or a "
                 "LeRobot checkpoint with --policy."
             )
+        if setup.explores and not setup.site.end_of_line_check:
+            raise InputError("Exploration needs results. Set end_of_line_check in the site file.")
         policy = DeployedPolicy(setup.policy) if setup.policy else None
         self._notebook.swap("setup.json", setup.model_dump_json().encode(), tag)
         given = demo_settings(setup) | settings
@@ -152,12 +184,11 @@ class Demo:
         return create_from(self.folder, shown or [], _SHOWN, policy=policy, **given)[0]
 
     def site(self, quarter: int) -> Site:
-        description = self.setup.site
-        if self.setup.quick and description.episodes_per_quarter > _QUICK_PRODUCTION:
-            description = description.but(episodes_per_quarter=_QUICK_PRODUCTION)
+        description = self.setup.site.but(episodes_per_quarter=self.setup.episodes_per_quarter)
         adapter = self.project.settings.outside.adapter_in(self.folder)
         stores = self.project.store, self._notebook
-        return Site(description, quarter, self.setup.seed, *stores, adapter)
+        shifts = SHIFTS if self.setup.explores else 1
+        return Site(description, quarter, self.setup.seed, *stores, adapter, shifts)
 
     def run(self, cycles: int) -> DemoResult:
         setup = self.setup
@@ -232,6 +263,7 @@ class Demo:
             project=str(self.folder),
             sim_success=first.get("sim_success_rate"),
             releases=quarters,
+            exploration=_explored(cycles) if self.setup.explores else None,
             chart=str(chart),
             tracking_uri=tracking_uri(self.project),
         )

@@ -2,11 +2,11 @@
 
 import json
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,9 @@ from robot_flywheel.episodes.episode import Episode, Floats, Origin
 from robot_flywheel.episodes.policy import Policy
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.robot.client import Assignment, Robot
+from robot_flywheel.robot.explorer import Explorer
+from robot_flywheel.robot.limiter import published_limiter
+from robot_flywheel.robot.perturbation import PerturbedPolicy
 from robot_flywheel.robot.release import Release
 from robot_flywheel.services.advancing import advance_project
 from robot_flywheel.services.environment import ignore_profile
@@ -26,8 +29,10 @@ from robot_flywheel.state.project import Project
 from robot_flywheel.state.steps import current_wait
 from robot_flywheel.store import folders
 from robot_flywheel.store.local import LocalStore
+from robot_flywheel.store.permit import read_permit
 
 _POLICIES_KEPT = 2
+_NO_TOSS: Mapping[str, Any] = {}
 
 
 class Controls:
@@ -85,6 +90,7 @@ class ScriptedSite:
         self._project, self._attempt = Project(project), attempt
         self._robot = Robot(self._project.store, robot)
         self._notebook = LocalStore(self._project.folder / NOTEBOOK / "scripted")
+        self._explorer = Explorer(robot, self._project.folder / NOTEBOOK / f"explored-{robot}.json")
         self._policies: dict[str, Policy] = {}
         self.outcomes: dict[str, bool] = {}
         """Whether each episode that this site has delivered succeeded, by its id."""
@@ -121,7 +127,9 @@ class ScriptedSite:
         shift = f"{self._robot.name}-{len(self.outcomes)}"
         scenes = [f"{shift}-{number}" for number in range(episodes)]
         coin = Robot(self._project.store, self._robot.name, seed_of(shift))
-        made = self._record(zip(scenes, coin.assign(episodes), strict=True), supervised=False)
+        assigned = coin.assign(episodes)
+        tosses = coin.toss(assigned, read_permit(self._project.store)[0], self._explorer)
+        made = self._record(zip(scenes, assigned, tosses, strict=True), supervised=False)
         results = [
             {"robot": self._robot.name, "episode": scene, **cells_of(self.outcomes[one.id])}
             for scene, one in zip(scenes, made, strict=True)
@@ -130,7 +138,7 @@ class ScriptedSite:
 
     def correct(self, scenes: Iterable[str]) -> None:
         """Those scenes under production with an operator standing by, delivered as corrections."""
-        jobs = ((scene, self._robot.assign(1, with_canary=False)[0]) for scene in scenes)
+        jobs = ((scene, self._robot.assign(1, with_canary=False)[0], _NO_TOSS) for scene in scenes)
         self._record(jobs, supervised=True)
 
     def run(self, scene: str, release: str) -> bool:
@@ -141,21 +149,30 @@ class ScriptedSite:
         """Its success in scenes that are the same for every release, and never recorded."""
         return sum(self.run(f"score-{number}", release) for number in range(episodes)) / episodes
 
-    def _run(self, scene: str, release: Release, supervised: bool) -> tuple[Controls, bool]:
+    def _run(
+        self, scene: str, release: Release, supervised: bool, offset: Sequence[float] = ()
+    ) -> tuple[Controls, bool]:
         if (version := release.manifest.version) not in self._policies:
             self._policies = dict(list(self._policies.items())[1 - _POLICIES_KEPT :])
             adapter = self._project.settings.outside.adapter_in(self._project.folder)
             self._policies[version] = release.through(adapter).policy()
-        controls = Controls(release, self._policies[version])
+        policy, channels = self._policies[version], release.manifest.channels
+        if offset:
+            limiter = published_limiter(self._project.store, channels.action.names)
+            policy = PerturbedPolicy(policy, np.array([offset]), channels.fps, limiter)
+        controls = Controls(release, policy)
         succeeded = self._attempt(controls, seed_of(scene) % 2**31, supervised)
         if succeeded is None:
             raise InputError("The attempt returned nothing. Return whether it succeeded.")
         return controls, bool(succeeded)
 
-    def _record(self, jobs: Iterable[tuple[str, Assignment]], supervised: bool) -> list[Episode]:
+    def _record(
+        self, jobs: Iterable[tuple[str, Assignment, Mapping[str, Any]]], supervised: bool
+    ) -> list[Episode]:
         episodes = []
-        for scene, (release, canary) in jobs:
-            began, (controls, succeeded) = datetime.now(UTC), self._run(scene, release, supervised)
+        for scene, (release, canary), toss in jobs:
+            began, offset = datetime.now(UTC), toss.get("perturbation", ())
+            controls, succeeded = self._run(scene, release, supervised, offset)
             origin = Origin(
                 purpose="correction" if supervised else "production",
                 name=f"{scene}-corrected" if supervised else scene,
@@ -164,7 +181,7 @@ class ScriptedSite:
                 release=release.manifest.version,
                 canary=canary,
                 started_at=began,
-            )
+            ).but(**toss)
             episodes.append(replace(controls.episode(), origin=origin, reported_success=succeeded))
         if new := [one for one in episodes if one.id not in self.outcomes]:
             outcomes = {one.id: bool(one.reported_success) for one in new}

@@ -11,10 +11,12 @@ from datetime import UTC, datetime
 from robot_flywheel import progress
 from robot_flywheel.demo.demo import Demo
 from robot_flywheel.inbox.listing import unread
+from robot_flywheel.monitoring.exploration import reviewed
 from robot_flywheel.operations.status import ProjectStatus, project_status
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.figures import headline
 from robot_flywheel.state.lease import Lease, hold
+from robot_flywheel.state.permit import review_is_due
 from robot_flywheel.state.publish import publish
 from robot_flywheel.state.record import STAGES, Deployment, Stage
 from robot_flywheel.state.steps import stage_due
@@ -64,10 +66,17 @@ class UngatedDemo(Demo):
             publish(lease)
             for door in unread(self.project, lease.record):
                 lease.commit(read_inbox.fn(lease, door)[0])
+            self._review(lease)
             allowed = STAGES[: STAGES.index(up_to) + 1]
             while (stage := stage_due(lease.record, datetime.now(UTC))) in allowed:
                 self._play(lease, stage)
+            self._review(lease)
             return project_status(self.project, lease.record)
+
+    def _review(self, lease: Lease) -> None:
+        if review_is_due(self.project, lease.record):
+            lease.commit(reviewed(self.project, lease.record))
+            publish(lease)
 
     def _play(self, lease: Lease, stage: Stage) -> None:
         began, cpu_s = datetime.now(UTC), time.process_time()

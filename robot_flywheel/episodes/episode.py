@@ -1,6 +1,7 @@
 """One attempt by a robot, and where it came from."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -25,6 +26,11 @@ Pictures: TypeAlias = NDArray[np.uint8]
 
 SIGHT = "observation.sight"
 """The channel of a frozen, pretrained encoder: for each camera, 1 if filmed, then features."""
+PLANNED_SCENE = re.compile(
+    r"scene-cycle-\d+(?:-more-\d+)?-\d{3,}|suite-(?:ep-[0-9a-f]{14}|[0-9a-f]{6}-\d{3,})",
+    re.IGNORECASE,
+)
+"""The names that trial plans give. Whatever is recorded in such a scene is a trial."""
 
 Purpose: TypeAlias = Literal[
     "production", "demonstration", "correction", "trial", "excitation", "exploration"
@@ -55,6 +61,9 @@ class Origin(Frozen):
     clipped_frames: int = Field(0, ge=0, description="Steps in which the robot limited the action.")
     perturbation: tuple[float, ...] = Field(
         (), exclude_if=not_, description="In exploration, the offset on each element of the action."
+    )
+    exploration_chance: float | None = Field(
+        None, gt=0, lt=1, exclude_if=not_, description="If a coin chose whether it would explore."
     )
     conditions: dict[str, str] = Field({}, description="Anything else: product, lighting, shift.")
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle, islice
 from operator import not_
@@ -21,11 +20,6 @@ from robot_flywheel.store.base import Missing, Store
 
 TRIAL_SHEET = "trials.csv"
 ARMS_FILE = "arms.json"
-PLANNED_SCENE = re.compile(
-    r"scene-cycle-\d+(?:-more-\d+)?-\d{3,}|suite-(?:ep-[0-9a-f]{14}|[0-9a-f]{6}-\d{3,})",
-    re.IGNORECASE,
-)
-"""The names that plans give. Whatever is recorded in such a scene is a trial."""
 
 _CODE_LETTERS = list("bcdfghjkmnpqrstwxz")
 _OWN_COLUMNS = ("trial", "scene", "setup", "policy", "outcome", *INCIDENTS, "note")

@@ -11,7 +11,7 @@ from robot_flywheel.state.record import Record
 _BUDGETS = ("label_budget", "correction_budget")
 _NOT_FROZEN = (
     *("store", "recordings", "collect.purpose", "collect.splits"),
-    *("taxonomy", "labels", "outside", "watch"),
+    *("taxonomy", "labels", "outside", "watch", "exploration"),
 )
 """These are read from the file each time."""
 

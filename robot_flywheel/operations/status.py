@@ -6,8 +6,10 @@ from robot_flywheel.inbox.listing import unread
 from robot_flywheel.operations.edits import edits_in
 from robot_flywheel.schema import Frozen
 from robot_flywheel.state.alarms import Alarm
+from robot_flywheel.state.exploration import ExplorationStatus
 from robot_flywheel.state.lease import is_live
 from robot_flywheel.state.message import Code, one_line
+from robot_flywheel.state.permit import review_is_due
 from robot_flywheel.state.project import Project
 from robot_flywheel.state.record import Awaited, Conclusion, Decision, Record, Stage, Status
 from robot_flywheel.state.report_file import has_page, needs_page, page_key
@@ -52,6 +54,8 @@ class ProjectStatus(Frozen):
     decisions: tuple[Decision, ...]
     alarms: list[Alarm]
     """Those that still stand, oldest first."""
+    exploration: ExplorationStatus
+    """As the last `advance` left it."""
     settings_changed: bool
     """Whether flywheel.yaml differs from the settings that the open cycle keeps."""
     next_cycle_settings: list[str]
@@ -78,6 +82,8 @@ def project_status(
         message = f"There is work to do ({step}). Run `flywheel advance`."
     elif edits.lowered:
         message = "A budget has been lowered. Run `flywheel advance` to apply it to this cycle."
+    elif review_is_due(project, record):
+        message = "Exploration is due for review. Run `flywheel advance` to tell the robots."
     elif wait and (stage := waiting_stage(record)):
         asked = f" The request is in {locate(wait.request)}." if wait.request else ""
         asked += f" Deliver to {locate(wait.door)}." if wait.door else ""
@@ -127,6 +133,7 @@ def project_status(
         ],
         decisions=record.decisions,
         alarms=[alarm for alarm in record.watch.alarms if _stands(alarm, record)],
+        exploration=record.exploration.status,
         settings_changed=bool(cycle and wait and project.settings_of(cycle) != project.settings),
         next_cycle_settings=edits.deferred,
         refused=record.refusals,

@@ -33,6 +33,10 @@ def announce_change(project: Project, before: Record, after: Record) -> None:
         message = alarm.message + (" It is rolled back." if alarm == after.watch.roll_back else "")
         facts = alarm.model_dump(mode="json", include={"robots", "release", "since"})
         _emit("alarm", name, number, message, signal=alarm.kind, **facts)
+    stop = after.exploration.status
+    if stop.code in ("budget", "harm") and stop.code != before.exploration.status.code:
+        facts = {"robots": [], "release": after.deployment.production, "since": None}
+        _emit("alarm", name, number, stop.message, signal="exploration", **facts)
     if cycle and cycle.closed_at and before.open_cycle:
         message = f"Cycle {number} is closed: {cycle.conclusion}. {cycle.reason}"
         if report := project_status(project, after, look_in_inboxes=False).report:

@@ -8,6 +8,7 @@ from robot_flywheel.inbox.listing import unread
 from robot_flywheel.operations.edits import edits_in, with_lowered
 from robot_flywheel.operations.hurry import can_hurry, hurry
 from robot_flywheel.operations.status import ProjectStatus, project_status
+from robot_flywheel.orchestration.exploring import review_exploration
 from robot_flywheel.orchestration.session import FlowSession
 from robot_flywheel.orchestration.watching import watch_and_act
 from robot_flywheel.state.publish import publish
@@ -47,6 +48,8 @@ def do_due_steps(
     # Each inbox is read once. A robot that never stops delivering must not hold the cycle up.
     to_read = unread(project, session.record)
     while True:
+        if not to_read:
+            review_exploration(session)
         if step := next_step(session.record, to_read, datetime.now(UTC)):
             do(session, step)
             to_read = unread(project, session.record, to_read[1:])

@@ -8,13 +8,14 @@ from robot_flywheel.errors import FlywheelError
 from robot_flywheel.robot import disk
 from robot_flywheel.robot.cache import Cache, Ready
 from robot_flywheel.robot.home import CURRENT_COPY, Home
-from robot_flywheel.robot.periodic import log, why
+from robot_flywheel.robot.periodic import WarnOnce, log, why
 from robot_flywheel.schema import parse_json
 from robot_flywheel.store.base import Store
 from robot_flywheel.store.current import CURRENT, Current, read_current
+from robot_flywheel.store.permit import Permit, read_permit
 
 CANARY_TRUST_S = 300
-"""A canary stops when `current.json` has gone unread so long: it may have been vetoed."""
+"""A canary or exploration stops when the store has gone unread so long: it may have been ended."""
 
 _LONGEST_RETRY_S = 300
 
@@ -24,10 +25,16 @@ class ActiveReleases(NamedTuple):
     production: Ready | None = None
     canary: Ready | None = None
     read_at: float = 0
+    permit: Permit = Permit()
 
     @property
     def trusted_canary(self) -> Ready | None:
         return self.canary if time.monotonic() - self.read_at < CANARY_TRUST_S else None
+
+    @property
+    def trusted_permit(self) -> Permit:
+        fresh = time.monotonic() - self.read_at < CANARY_TRUST_S
+        return self.permit if fresh and not self.current.canary else Permit()
 
 
 class _Refusal(NamedTuple):
@@ -42,6 +49,7 @@ class ReleasePoller:
         self._file = home.place / CURRENT_COPY
         self._refused: dict[tuple[str, str | None], _Refusal] = {}
         self._saved: Current | None = None
+        self._warn = WarnOnce()
         self.active_releases = ActiveReleases()
         """Replaced whole, so that an episode never begins on half of a change."""
         self.refusal: str | None = None
@@ -84,8 +92,15 @@ class ReleasePoller:
                 self._saved = current
                 self._cache.prune(current.digests.values())
         self.active_releases = ActiveReleases(
-            current, production, self._load(current, current.canary), read_at
+            current, production, self._load(current, current.canary), read_at, self._permit()
         )
+
+    def _permit(self) -> Permit:
+        try:
+            return read_permit(self._store)[0]
+        except (FlywheelError, OSError) as error:
+            self._warn("permit", f"The robot does not explore. {why(error)}")
+            return Permit()
 
     def _load(self, current: Current, version: str | None) -> Ready | None:
         if version is None:

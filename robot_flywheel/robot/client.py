@@ -10,13 +10,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from robot_flywheel.episodes.channels import Channels
-from robot_flywheel.episodes.episode import Episode, Origin
+from robot_flywheel.episodes.episode import PLANNED_SCENE, Episode, Origin
 from robot_flywheel.episodes.lerobot.write import write_lerobot
 from robot_flywheel.episodes.tasks import task_key
 from robot_flywheel.errors import FlywheelError, InputError
 from robot_flywheel.robot.adapter import Adapter
 from robot_flywheel.robot.cache import Ready
 from robot_flywheel.robot.disk import default_folder
+from robot_flywheel.robot.explorer import Explorer
 from robot_flywheel.robot.home import Home
 from robot_flywheel.robot.live import LiveEpisode
 from robot_flywheel.robot.periodic import WarnOnce, log, why
@@ -27,6 +28,7 @@ from robot_flywheel.schema import validate
 from robot_flywheel.store import folders
 from robot_flywheel.store.base import Store
 from robot_flywheel.store.current import read_current
+from robot_flywheel.store.permit import Permit
 from robot_flywheel.store.project_file import PROJECT_FILE
 from robot_flywheel.store.selection import check_robot_name
 from robot_flywheel.store.url import open_store
@@ -47,8 +49,8 @@ class Robot:
     episodes. A release is refused unless it fits `channels`, which default to the first one's.
     With an `adapter`, `act` runs external checkpoints too, each in a process of its own.
 
-    `assign`, `release` and `deliver` are for running many episodes at once, as a simulated site
-    does. They ask the store directly, and use no folder and no thread.
+    `assign`, `toss`, `release` and `deliver` are for running many episodes at once, as a simulated
+    site does. They ask the store directly, and use no folder and no thread.
     """
 
     def __init__(
@@ -88,12 +90,18 @@ class Robot:
         """One attempt, under one release from its first step to its last.
 
         That is the one named, or else a selected trial's, or production, or by chance the canary.
+        If the owner has turned exploration on, production may explore: see `episode.exploring`.
         `origin` takes the fields of `Origin`, such as `task`, `scene`, `purpose` and `started_at`.
         The policy is given the task. A selected trial brings its own: see `episode.task`.
         An episode that ends in an exception is recorded too, as a failure.
         """
         running = self._started()
         given = validate(Origin, {"purpose": "production", **origin}, "The episode's origin")
+        if given.purpose == "exploration" or given.perturbation or given.exploration_chance:
+            raise InputError(
+                "A program cannot make an episode explore. Set exploration.share in "
+                "flywheel.yaml, and the robot chooses by chance."
+            )
         try:
             chosen, facts, code = self._choose(running, release, given)
         except FlywheelError:
@@ -183,7 +191,12 @@ class Robot:
         if origin.purpose == "production" and (canary := active_releases.trusted_canary):
             toss = self._coin.random() < active_releases.current.share
             return canary if toss else production, {"canary": True}, None
-        return production, {"canary": False}, None
+        if origin.purpose != "production" or PLANNED_SCENE.fullmatch(origin.scene or ""):
+            return production, {"canary": False}, None
+        chosen = running.explorer.toss(
+            active_releases.trusted_permit, production.manifest, self._coin
+        )
+        return production, {"canary": False, **chosen}, None
 
     def _keep(self, running: RobotSession, live: LiveEpisode, manifest: Manifest) -> None:
         try:
@@ -209,6 +222,15 @@ class Robot:
         canary = self.release(current.canary, current.digests[current.canary])
         tosses = self._coin.random(episodes) < current.share
         return [Assignment(canary if toss else production, canary=True) for toss in tosses]
+
+    def toss(
+        self, assigned: Sequence[Assignment], permit: Permit, explorer: Explorer
+    ) -> list[dict[str, Any]]:
+        """For each of those episodes, the fields of its origin that say whether it explores."""
+        return [
+            {} if canary else explorer.toss(permit, release.manifest, self._coin)
+            for release, canary in assigned
+        ]
 
     def release(self, version: str, digest: str | None = None) -> Release:
         """Loaded and verified once."""

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from robot_flywheel.episodes.episode import Floats
-from robot_flywheel.store.project_file import Bounds
+from robot_flywheel.store.base import Store
+from robot_flywheel.store.project_file import PROJECT_FILE, Bounds, ProjectFile
+from robot_flywheel.store.selection import read_or_blank
 
 
 class Limiter:
@@ -20,3 +22,7 @@ class Limiter:
         if last is not None:
             action = np.minimum(np.maximum(action, last - self._step), last + self._step)
         return np.minimum(np.maximum(action, self._low), self._high)
+
+
+def published_limiter(store: Store, names: Sequence[str]) -> Limiter:
+    return Limiter(names, read_or_blank(store, PROJECT_FILE, ProjectFile)[0].action_limits)

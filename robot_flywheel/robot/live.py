@@ -20,6 +20,7 @@ from robot_flywheel.robot.clock import Clock
 from robot_flywheel.robot.image_encoder import CameraPolicy
 from robot_flywheel.robot.limiter import Limiter
 from robot_flywheel.robot.periodic import WarnOnce
+from robot_flywheel.robot.perturbation import Perturber
 from robot_flywheel.robot.video_recorder import Video
 from robot_flywheel.store.project_file import Bounds
 
@@ -61,6 +62,9 @@ class LiveEpisode:
         """The steps so far in which the policy's action had to be brought within the limits."""
         self._channels, self._warn = release.manifest.channels, warn
         self._limiter = Limiter(self._channels.action.names, limits)
+        offsets = np.array([origin.perturbation], np.float32)
+        self._perturber = Perturber(offsets, self._channels.fps) if self.exploring else None
+        self._unperturbed: Floats | None = None
         self._name, self._job = code or origin.release, release.manifest.job
         policy, known = release.policy, []
         self._taken: tuple[str, ...] = ()
@@ -86,6 +90,11 @@ class LiveEpisode:
         self.videos: dict[str, Video] = {}
         """Once it has ended, what each camera saw."""
         self._ended = False
+
+    @property
+    def exploring(self) -> bool:
+        """Whether `origin.perturbation` is added to the policy's actions."""
+        return self.origin.purpose == "exploration"
 
     @property
     def task(self) -> str:
@@ -240,14 +249,19 @@ class LiveEpisode:
         """Returns the action to send."""
         frames, keys = self._cameras.others(observations), [c.key for c in self._channels.cameras]
         frames |= {key: given.pop(key) for key in keys if key in given}
-        sent = step.action if step.takeover else self._limited(step.action)
+        # Only the policy's own action counts as clipped, so its limits are followed apart.
+        sent = self._unperturbed = step.action if step.takeover else self._limited(step.action)
+        if self._perturber:
+            (moved,) = self._perturber.perturb(step.action[None])
+            if not step.takeover:
+                sent = self._limiter.within(moved, self._steps[-1].action if self._steps else None)
         self._observations.append(given | {key: values[0] for key, values in seen.items()})
         self._steps.append(step._replace(action=sent))
         self._cameras.add(frames, len(self._steps) - 1)
         return sent.copy()
 
     def _limited(self, action: Floats) -> Floats:
-        sent = self._limiter.within(action, self._steps[-1].action if self._steps else None)
+        sent = self._limiter.within(action, self._unperturbed)
         if changed := np.flatnonzero(sent != action).tolist():
             self.clipped_frames += 1
             for at in changed:

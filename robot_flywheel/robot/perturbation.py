@@ -27,30 +27,22 @@ def ramp(frames: Ints, fps: float) -> Floats:
     return (progress**2 * (3 - 2 * progress)).astype(np.float32)
 
 
-class PerturbedPolicy:
-    """A policy whose episodes each take the next of `offsets`, and none once those run out.
+class Perturber:
+    """Adds to each episode's actions the next of `offsets`, and nothing once those run out.
 
     Episodes that begin in the same step take them lowest row first, as rows take scenes.
     """
 
     def __init__(
-        self, policy: Policy, offsets: Iterable[Floats], fps: float, limiter: Limiter | None = None
+        self, offsets: Iterable[Floats], fps: float, limiter: Limiter | None = None
     ) -> None:
-        self.inner, self._offsets, self._fps, self._limiter = policy, iter(offsets), fps, limiter
-        self._frames = np.zeros(0, int)
+        self._offsets, self._fps, self._limiter = iter(offsets), fps, limiter
+        self._frames = np.zeros(1, int)
         self._held = self._sent = np.zeros((0, 0), np.float32)
-        for optional in ("encoded_cameras", "narrow"):  # a rollout looks for them
-            if hasattr(policy, optional):
-                setattr(self, optional, getattr(policy, optional))
 
     def reset(self, mask: Mask) -> None:
-        self.inner.reset(mask)
         same_rows = len(mask) == len(self._frames)
         self._frames = np.where(mask, 0, self._frames if same_rows else 0)
-
-    def act(self, observations: Mapping[str, Floats]) -> Decision:
-        decision = self.inner.act(observations)
-        return decision._replace(action=self.perturb(decision.action))
 
     def perturb(self, action: Floats) -> Floats:
         """One step's (B, n) actions, with their offsets and within the limits."""
@@ -64,6 +56,26 @@ class PerturbedPolicy:
             moved = self._limiter.within(moved, np.where(fresh[:, None], moved, self._sent))
         self._sent, self._frames = moved.copy(), self._frames + 1
         return moved
+
+
+class PerturbedPolicy:
+    """A policy whose actions go through a `Perturber`."""
+
+    def __init__(
+        self, policy: Policy, offsets: Iterable[Floats], fps: float, limiter: Limiter | None = None
+    ) -> None:
+        self.inner, self._perturber = policy, Perturber(offsets, fps, limiter)
+        for optional in ("encoded_cameras", "narrow"):  # a rollout looks for them
+            if hasattr(policy, optional):
+                setattr(self, optional, getattr(policy, optional))
+
+    def reset(self, mask: Mask) -> None:
+        self.inner.reset(mask)
+        self._perturber.reset(mask)
+
+    def act(self, observations: Mapping[str, Floats]) -> Decision:
+        decision = self.inner.act(observations)
+        return decision._replace(action=self._perturber.perturb(decision.action))
 
 
 def with_offsets(

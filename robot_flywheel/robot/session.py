@@ -11,6 +11,7 @@ from robot_flywheel.robot import disk
 from robot_flywheel.robot.active_releases import ActiveReleases, ReleasePoller
 from robot_flywheel.robot.adapter import Adapter
 from robot_flywheel.robot.cache import Cache, Ready
+from robot_flywheel.robot.explorer import Explorer
 from robot_flywheel.robot.home import Home
 from robot_flywheel.robot.periodic import PeriodicWorker, log, why
 from robot_flywheel.robot.spool import Spool
@@ -54,6 +55,7 @@ class RobotSession:
             ) from None
         disk.sweep(folder)
         self._cache = Cache(store, folder, channels, adapter)
+        self.explorer = Explorer(name, folder / "explored.json")
         self._named: dict[str, Ready] = {}
         self._follower = ReleasePoller(store, self._cache, home)
         self._flushes_asked, self._flushes_done = int(len(self.spool) > 0), 0

@@ -20,6 +20,7 @@ from robot_flywheel.services.environment import QUIET, needs_prefect, prepare_pr
 from robot_flywheel.services.unserved import advance_unserved
 from robot_flywheel.state.action_limits import limits_are_stale
 from robot_flywheel.state.lease import Busy, Lease, hold
+from robot_flywheel.state.permit import permit_is_stale, review_is_due, withdraw_if_off
 from robot_flywheel.state.project import Project
 from robot_flywheel.state.publish import publish
 from robot_flywheel.state.record import Record
@@ -37,10 +38,12 @@ def advance_project(
     """
     project = Project(folder)
     record = project.record()
+    withdraw_if_off(project, record)
     opening = open_next and record.open_cycle is None
     asked = opening or (now and can_hurry(record)) or edits_in(project, record).lowered
+    asked = asked or review_is_due(project, record)
     work = asked or next_step(record, unread(project, record), datetime.now(UTC))
-    if not (work or _mlflow_is_due(project, record) or limits_are_stale(project, record)):
+    if not (work or _mlflow_is_due(project, record) or _robots_are_behind(project, record)):
         return project_status(project, record, look_in_inboxes=False)
 
     set_defaults(QUIET)
@@ -81,6 +84,10 @@ def decide(
         except FlywheelError as error:  # not a failure of the command, which must not be repeated
             progress.say("the decision stands, but `advance` could not carry on", str(error))
             return project_status(lease.project, lease.record, look_in_inboxes=False)
+
+
+def _robots_are_behind(project: Project, record: Record) -> bool:
+    return limits_are_stale(project, record) or permit_is_stale(project, record)
 
 
 def _mlflow_is_due(project: Project, record: Record) -> bool:

@@ -2,31 +2,37 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from robot_flywheel import progress
-from robot_flywheel.episodes.episode import Episode, Origin
+from robot_flywheel.episodes.episode import Episode, Floats, Origin
+from robot_flywheel.episodes.policy import Policy
 from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.slices import slice_name
 from robot_flywheel.robot.adapter import Adapter
 from robot_flywheel.robot.client import Assignment, Robot
+from robot_flywheel.robot.explorer import Explorer
+from robot_flywheel.robot.limiter import published_limiter
+from robot_flywheel.robot.perturbation import with_offsets
 from robot_flywheel.robot.release import Release
+from robot_flywheel.schema import parse_json
 from robot_flywheel.sim import divergence
 from robot_flywheel.sim.cell import Attempt
-from robot_flywheel.sim.rollout import cores
+from robot_flywheel.sim.rollout import SHARD_SIZE, cores
 from robot_flywheel.sim.scenes import Scenes, seed_of
 from robot_flywheel.sim_site.annotators import Truth
 from robot_flywheel.sim_site.description import SiteDescription
 from robot_flywheel.sim_site.operators import Operators
 from robot_flywheel.sim_site.request import cells_of, deliver_results
-from robot_flywheel.store.base import Store
+from robot_flywheel.store.base import Missing, Store
+from robot_flywheel.store.permit import Permit, read_permit
 
 _FIRST_MORNING = datetime(2027, 1, 4, 6, tzinfo=UTC)
 _PRODUCTION_DAYS = range(20)
@@ -44,8 +50,14 @@ class _Shift(NamedTuple):
     robot: Robot
     scenes: list[str]
     assigned: list[Assignment]
+    tosses: list[dict[str, Any]]
+    """Whether each explores, as fields of its origin."""
     jobs: list[tuple[Release, list[str]]]
-    """The scenes, by release."""
+    """The scenes, by release. Those that explore are apart, a shard to a job."""
+
+
+def shift_name(run: str, part: int, parts: int) -> str:
+    return run if parts == 1 else f"{run}-shift{part + 1}"
 
 
 class Line:
@@ -71,19 +83,31 @@ class Line:
         operators: Operators | None = None,
         retry: int = 0,
         films: bool = True,
+        offsets: Mapping[str, Floats] = {},
     ) -> list[Attempt]:
+        """If the scenes have `offsets` they explore, and are no more than one shard."""
         scenes = self._set(names, release, supervised=operators is not None, retry=retry)
-        attempts = self.cell.run(release.through(self._adapter).policy, scenes, operators, films)
+        policy: Callable[[], Policy] = release.through(self._adapter).policy
+        if own := [offsets[name] for name in names if name in offsets]:
+            channels = release.manifest.channels
+            limiter = published_limiter(self._store, channels.action.names)
+            policy = with_offsets(policy, np.array(own), channels.fps, limiter)
+        attempts = self.cell.run(policy, scenes, operators, films)
         if diverged := sum(one.diverged for one in attempts):
             progress.say("simulated site", divergence.describe(diverged, len(attempts)))
         return attempts
 
     def run_each(
-        self, jobs: Iterable[tuple[Release, Sequence[str]]], films: bool = True
+        self,
+        jobs: Iterable[tuple[Release, Sequence[str]]],
+        films: bool = True,
+        offsets: Mapping[str, Floats] = {},
     ) -> Iterator[list[Attempt]]:
         """`run` for each release and its scenes. They overlap, since few scenes fill few cores."""
         with ThreadPoolExecutor(cores()) as pool:
-            yield from pool.map(lambda job: self.run(job[0], job[1], films=films), jobs)
+            yield from pool.map(
+                lambda job: self.run(job[0], job[1], films=films, offsets=offsets), jobs
+            )
 
     def marks(self, attempt: Attempt, incidents: Sequence[str]) -> dict[str, object]:
         """A sheet's cells. A blank means no incident, so a kind with no signal is left out."""
@@ -95,16 +119,32 @@ class Line:
         names = [f"truth-q{self.quarter}-{number}" for number in range(scenes)]
         return sum(attempt.success for attempt in self.run(release, names, films=False)) / scenes
 
-    def produce(self, shift: str, episodes: int, canary_day: int | None = None) -> None:
-        """Production by every robot, with the end-of-line results if the site has that check."""
-        days = _PRODUCTION_DAYS if canary_day is None else [_CANARY_START_DAY + canary_day]
+    def produce(
+        self, run: str, episodes: int, canary_day: int | None = None, part: int = 0, parts: int = 1
+    ) -> None:
+        """Production by every robot, with the end-of-line results if the site has that check.
+
+        A run has the same scenes in however many `parts` it is delivered.
+        """
+        shift, robots = shift_name(run, part, parts), self.site.robots
+        numbers = np.array_split(range(episodes), parts)[part].tolist()
+        days = np.array_split(_PRODUCTION_DAYS, parts)[part].tolist()
+        days = days if canary_day is None else [_CANARY_START_DAY + canary_day]
+        permit = self._permit(shift)
         shifts = [
-            self._shift(name, shift, range(place, episodes, len(self.site.robots)))
-            for place, name in enumerate(self.site.robots[:episodes])
+            self._shift(name, shift, [f"{run}-{number:05d}" for number in own], permit)
+            for place, name in enumerate(robots)
+            if (own := [number for number in numbers if number % len(robots) == place])
         ]
-        ran = self.run_each(job for one in shifts for job in one.jobs)
+        offsets = {
+            name: np.array(toss["perturbation"], np.float32)
+            for one in shifts
+            for name, toss in zip(one.scenes, one.tosses, strict=True)
+            if "perturbation" in toss
+        }
+        ran = self.run_each((job for one in shifts for job in one.jobs), offsets=offsets)
         results, truths = [], {}
-        for robot, names, assigned, jobs in shifts:
+        for robot, names, assigned, tosses, jobs in shifts:
             attempts: dict[str, Attempt] = {}
             points: dict[str, dict[str, tuple[float, float]]] = {}
             for release, its in jobs:
@@ -112,11 +152,11 @@ class Line:
                 in_view = self.cell.marks(self._set(its, release, supervised=False))
                 points.update(zip(its, in_view, strict=True))
             recorded = []
-            for name, (release, canary), origin in zip(
-                names, assigned, self._origins(names, days), strict=True
+            for name, (release, canary), toss, origin in zip(
+                names, assigned, tosses, self._origins(names, days), strict=True
             ):
                 attempt, version = attempts[name], release.manifest.version
-                facts = {"purpose": "production", "release": version, "canary": canary}
+                facts = {"purpose": "production", "release": version, "canary": canary} | toss
                 recorded.append(
                     self._recorded(attempt, Origin(robot=robot.name, **origin, **facts))
                 )
@@ -206,15 +246,30 @@ class Line:
     def products(self, names: Sequence[str]) -> list[str]:
         return self.cell.products(self._drawn(names))
 
-    def _shift(self, name: str, shift: str, numbers: Iterable[int]) -> _Shift:
+    def _permit(self, shift: str) -> Permit:
+        """As it was when the shift first began, so that a repeat delivers the same episodes."""
+        key = f"permits/{shift}.json"
+        try:
+            return parse_json(Permit, self._notebook.get(key), key)
+        except Missing:
+            permit, _ = read_permit(self._store)
+        if permit.revision:
+            self._notebook.put(key, permit.model_dump_json().encode())
+        return permit
+
+    def _shift(self, name: str, shift: str, names: list[str], permit: Permit) -> _Shift:
         robot = Robot(self._store, name, seed_of(self.seed, shift, name))
-        names = [f"{shift}-{number:05d}" for number in numbers]
         assigned = robot.assign(len(names))
-        by_version = defaultdict(list)
-        for scene, (release, _) in zip(names, assigned, strict=True):
-            by_version[release.manifest.version].append(scene)
+        tosses = robot.toss(assigned, permit, Explorer(name))
+        by_version, exploring = defaultdict(list), list[str]()
+        for scene, (release, _), toss in zip(names, assigned, tosses, strict=True):
+            (exploring if "perturbation" in toss else by_version[release.manifest.version]).append(
+                scene
+            )
         jobs = [(robot.release(version), its) for version, its in by_version.items()]
-        return _Shift(robot, names, assigned, jobs)
+        starts = range(0, len(exploring), SHARD_SIZE)
+        jobs += [(assigned[0].release, exploring[at : at + SHARD_SIZE]) for at in starts]
+        return _Shift(robot, names, assigned, tosses, jobs)
 
     def _drawn(self, names: Sequence[str]) -> Scenes:
         return self.cell.draw(Scenes.named(names, "site", self.seed))

@@ -18,7 +18,7 @@ from robot_flywheel.sim.rollout import SHARD_SIZE
 from robot_flywheel.sim.scenes import seed_of
 from robot_flywheel.sim_site.annotators import Truth, annotate
 from robot_flywheel.sim_site.description import SiteDescription
-from robot_flywheel.sim_site.line import Line
+from robot_flywheel.sim_site.line import Line, shift_name
 from robot_flywheel.sim_site.request import Request
 from robot_flywheel.store.base import Missing, Store
 
@@ -26,7 +26,7 @@ CANARY_EPISODES_PER_DAY = 1000
 
 
 class Site:
-    """The site in one quarter."""
+    """The site in one quarter, whose production it delivers in so many `shifts`."""
 
     def __init__(
         self,
@@ -36,16 +36,23 @@ class Site:
         store: Store,
         notebook: Store,
         adapter: Adapter | None = None,
+        shifts: int = 1,
     ) -> None:
         self._line = Line(description, quarter, seed, store, notebook, adapter)
         self._store, self._notebook = store, notebook
+        self._shifts = min(shifts, description.episodes_per_quarter)
 
     def produce(self) -> None:
-        """The quarter's production, once."""
-        shift = f"q{self._line.quarter}"
-        if not any(entry.key.endswith(f"/{shift}.json") for entry in self._notebook.list("shifts")):
-            self._line.probe()
-            self._line.produce(shift, self._line.site.episodes_per_quarter)
+        """The next shift of the quarter's production, if one is left."""
+        line, parts = self._line, self._shifts
+        run, done = f"q{line.quarter}", {entry.key for entry in self._notebook.list("shifts")}
+        left = [
+            at for at in range(parts) if f"shifts/{shift_name(run, at, parts)}.json" not in done
+        ]
+        if len(left) == parts:
+            line.probe()
+        if left:
+            line.produce(run, line.site.episodes_per_quarter, part=left[0], parts=parts)
 
     def answer_batch(self, folder: str) -> None:
         """Label a batch, and correct the scenes that it lists."""

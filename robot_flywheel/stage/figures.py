@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from robot_flywheel.catalogue.attempts import Attempts
+from robot_flywheel.catalogue.explored import cost_figures, cost_in
 from robot_flywheel.catalogue.production import (
     Production,
     effort_figures,
@@ -52,6 +53,7 @@ def production_figures(
         **dict.fromkeys(f"production_success_{part}" for part in _RATE_FIGURES),
         **rate_figures("production_success", rate),
         **(counts if production.attempts else dict.fromkeys(counts)),
+        **cost_figures(cost_in(context.data, cycle)),
         "sim_success_rate": simulated,
         "sim_to_real_gap": simulated - rate.value if rate and simulated is not None else None,
     }

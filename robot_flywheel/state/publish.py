@@ -3,6 +3,7 @@
 from robot_flywheel.robot.release import MANIFEST
 from robot_flywheel.state.action_limits import limits_are_stale, publish_limits
 from robot_flywheel.state.lease import Lease
+from robot_flywheel.state.permit import publish_permit
 from robot_flywheel.state.releases import stored_release
 from robot_flywheel.store import folders
 from robot_flywheel.store.current import CURRENT, Current, read_current
@@ -10,6 +11,7 @@ from robot_flywheel.store.current import CURRENT, Current, read_current
 
 def publish(lease: Lease) -> None:
     project, record = lease.project, lease.record
+    publish_permit(project, record)
     if record.unpublished is None:
         if limits_are_stale(project, record):
             publish_limits(project, record)

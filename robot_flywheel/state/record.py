@@ -13,6 +13,7 @@ from pydantic import Field, field_validator
 from robot_flywheel.evaluation.levels import Grade
 from robot_flywheel.schema import Frozen
 from robot_flywheel.state.alarms import MonitorState
+from robot_flywheel.state.exploration import ExplorationState
 from robot_flywheel.state.message import Code
 
 RECORD = "record.json"
@@ -65,6 +66,7 @@ Action: TypeAlias = Literal[
     "correct",
     "register",
     "hurry",
+    "resume",
 ]
 FLYWHEEL = "flywheel"
 """Who decides when no person does."""
@@ -239,6 +241,9 @@ class Record(Frozen):
     replaced: tuple[str, ...] = Field((), description="Earlier production releases, oldest first.")
     decisions: tuple[Decision, ...] = ()
     watch: MonitorState = MonitorState()
+    exploration: ExplorationState = Field(
+        ExplorationState(), exclude_if=lambda state: state == ExplorationState()
+    )
     queued: str | None = Field(None, description="The settings of a cycle that is next to open.")
     overridden: dict[str, str] = Field(
         {},

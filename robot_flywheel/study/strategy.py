@@ -27,6 +27,13 @@ class Method(Frozen):
     gated: bool = Field(
         False, exclude_if=not_, description="If not, every candidate goes to production."
     )
+    explore: bool = Field(False, exclude_if=not_, description="As `demo --explore`.")
+    outcomes_only: bool = Field(False, exclude_if=not_, description="As `demo --outcomes-only`.")
+
+    @property
+    def explores(self) -> bool:
+        """It then has the demo's settings for that, with `then` over them."""
+        return self.explore or self.outcomes_only or "exploration" in self.then
 
 
 class Strategy(Frozen):
@@ -44,6 +51,7 @@ class Step(Frozen):
     corrections: int = 0
     human_minutes: float = 0
     cpu_s: float = 0
+    extra_failures: float = Field(0, exclude_if=not_, description="Of exploring, as estimated.")
     conclusion: str | None = Field(None, description="Of the cycle that led to it.")
 
 

@@ -18,6 +18,7 @@ class StrategyDemo(UngatedDemo):
     def __init__(self, folder: Path, setup: Setup, method: Method) -> None:
         super().__init__(folder, setup)
         self.method, self.setup = method, setup.but(site=_with_people(setup.site, method))
+        self.setup = self.setup.but(explore=setup.explore or method.explores)
         if method.gated:
             self.stages = {stage: task_of(stage).fn for stage in STAGES}
         if method.supervised_minutes:

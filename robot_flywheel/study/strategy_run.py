@@ -12,6 +12,7 @@ import yaml
 
 from robot_flywheel.config.settings import SETTINGS_FILE, Settings
 from robot_flywheel.demo.demo import Setup
+from robot_flywheel.demo.exploring import exploring_settings
 from robot_flywheel.demo.ungated import UngatedDemo
 from robot_flywheel.errors import FlywheelError
 from robot_flywheel.schema import parse_json, validate
@@ -80,12 +81,14 @@ def _step(job: Job, earlier: tuple[Step, ...]) -> Step:
     if not earlier:
         return Step(success=success)
     (corrections, minutes), last = demo.effort(number), earlier[-1]
+    cycle = demo.project.record().cycles[number - 1]
     return Step(
         success=success,
         corrections=last.corrections + corrections,
         human_minutes=last.human_minutes + minutes,
         cpu_s=last.cpu_s + demo.learning_cpu_s,
-        conclusion=demo.project.record().cycles[number - 1].conclusion,
+        extra_failures=last.extra_failures + cycle.metrics.get("exploration_extra_failures", 0),
+        conclusion=cycle.conclusion,
     )
 
 
@@ -102,13 +105,9 @@ def _demo_after(job: Job, cycles: int) -> StrategyDemo:
     """With that many cycles played."""
     folder, method = job.root / job.key, job.strategy.method
     if not folder.exists():
-        # Methods with the same `first` share one first policy and its quarter of production.
-        start = job.root / f"start-{fingerprint([job.setup.model_dump_json(), method.first])[:12]}"
-        with _locked(start):
-            _begin(start, job.setup, method.first)
-            shutil.rmtree(draft := folder.with_suffix(".part"), ignore_errors=True)
-            shutil.copytree(start, draft)
-        settings = _rewrite(draft, method.then)
+        draft, setup = _copy_of_start(job, folder), job.setup
+        exploring = exploring_settings(setup.episodes_per_quarter, method.outcomes_only)
+        settings = _rewrite(draft, merged(exploring if method.explores else {}, method.then))
         with hold(draft) as lease:
             frozen = lease.project.objects.put(settings.model_dump_json().encode())
             lease.commit(lease.record.with_cycle(lease.record.cycles[-1].but(settings=frozen)))
@@ -116,6 +115,29 @@ def _demo_after(job: Job, cycles: int) -> StrategyDemo:
     demo = StrategyDemo(folder, job.setup, method)
     demo.play(cycles)
     return demo
+
+
+def _copy_of_start(job: Job, folder: Path) -> Path:
+    """Methods with the same `first` share a first policy, and its quarter unless they explore."""
+    setup, method = job.setup, job.strategy.method
+    key = fingerprint([setup.model_dump_json(), method.first])[:12]
+    policy, start = job.root / f"policy-{key}", job.root / f"start-{key}"
+    with _locked(start):
+        if method.explores or setup.explores:
+            _begin(policy, setup, method.first)
+            return _draft(policy, folder)
+        if not start.exists():
+            _begin(policy, setup, method.first)
+            demo = UngatedDemo(_draft(policy, start), setup)
+            demo.site(1).produce()
+            demo.advance(up_to="collect")
+            demo.folder.rename(start)
+        return _draft(start, folder)
+
+
+def _draft(source: Path, of: Path) -> Path:
+    shutil.rmtree(draft := of.with_suffix(".part"), ignore_errors=True)
+    return Path(shutil.copytree(source, draft))
 
 
 def _begin(folder: Path, setup: Setup, changes: Sections) -> None:
@@ -126,14 +148,12 @@ def _begin(folder: Path, setup: Setup, changes: Sections) -> None:
     if start.project.record().deployment.production is None:
         reason = start.project.record().cycles[0].reason
         raise FlywheelError(f"On seed {setup.seed} no policy reached the site. {reason}")
-    start.site(1).produce()
-    start.advance(up_to="collect")
     _success(StrategyDemo(folder, setup, Method()), after=0, quarter=1)
 
 
 def _rewrite(folder: Path, changes: Sections) -> Settings:
     plain = Project(folder).settings.model_dump(mode="json")
-    plain |= merged({section: plain[section] for section in changes}, changes)
+    plain |= merged({section: plain.get(section, {}) for section in changes}, changes)
     settings = validate(Settings, plain, "A strategy's settings")
     (folder / SETTINGS_FILE).write_text(yaml.safe_dump(plain, sort_keys=False))
     return settings

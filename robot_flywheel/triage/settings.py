@@ -6,7 +6,9 @@ from robot_flywheel.schema import Frozen
 
 
 class TriageSettings(Frozen):
-    label_budget: int = Field(80, ge=1, description="The most episodes to label in a cycle.")
+    label_budget: int = Field(
+        80, ge=0, description="The most episodes to label in a cycle. With 0, triage picks none."
+    )
     correction_budget: int = Field(
         40, ge=0, description="The corrections wanted in a cycle, takeovers included."
     )

@@ -3,9 +3,9 @@ from itertools import combinations, groupby
 import numpy as np
 import pytest
 
+from robot_flywheel.episodes.episode import PLANNED_SCENE
 from robot_flywheel.errors import InputError
 from robot_flywheel.evaluation.plans import (
-    PLANNED_SCENE,
     TRIAL_SHEET,
     StagedScene,
     TrialPlan,

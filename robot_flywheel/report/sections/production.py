@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import date, timedelta
 
 from robot_flywheel.catalogue.breakdown import success_by
+from robot_flywheel.catalogue.explored import cost_in
 from robot_flywheel.catalogue.production import measured_rows
 from robot_flywheel.charts.success_by_week import MOST_TASKS
 from robot_flywheel.report.content import Period, Production, Weeks
@@ -37,6 +38,8 @@ def production(context: Context, trends: TrendsReport, site: SiteEvidence | None
     measured = production_of(context, cycle)
     causes = weigh(trends.signs) if trends.signs else ""
     findings = [*_findings(context, trends), *filter(None, [shortfall(measured)])]
+    if explored := cost_in(context.data, cycle).sentence:
+        findings.append(f"{explored} Episodes that explored are in no other rate here.")
     recorded = cycle.metrics.get("production_success_n")
     if cycle.closed_at and measured.rate and measured.rate.n != recorded:
         measured = measured._replace(with_log=None)  # version 0.1.0 did not count the log

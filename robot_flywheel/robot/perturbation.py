@@ -38,7 +38,8 @@ class Perturber:
     ) -> None:
         self._offsets, self._fps, self._limiter = iter(offsets), fps, limiter
         self._frames = np.zeros(1, int)
-        self._held = self._sent = np.zeros((0, 0), np.float32)
+        self._held: Floats = np.zeros((0, 0), np.float32)
+        self._sent: Floats = self._held
 
     def reset(self, mask: Mask) -> None:
         same_rows = len(mask) == len(self._frames)
@@ -51,7 +52,7 @@ class Perturber:
         fresh = self._frames == 0
         for row in np.flatnonzero(fresh):
             self._held[row] = next(self._offsets, 0)
-        moved = action + self._held * ramp(self._frames, self._fps)[:, None]
+        moved: Floats = action + self._held * ramp(self._frames, self._fps)[:, None]
         if self._limiter:
             moved = self._limiter.within(moved, np.where(fresh[:, None], moved, self._sent))
         self._sent, self._frames = moved.copy(), self._frames + 1

@@ -41,8 +41,8 @@ def advance_project(
     withdraw_if_off(project, record)
     opening = open_next and record.open_cycle is None
     asked = opening or (now and can_hurry(record)) or edits_in(project, record).lowered
-    asked = asked or review_is_due(project, record)
-    work = asked or next_step(record, unread(project, record), datetime.now(UTC))
+    due = asked or review_is_due(project, record)
+    work = due or next_step(record, unread(project, record), datetime.now(UTC))
     if not (work or _mlflow_is_due(project, record) or _robots_are_behind(project, record)):
         return project_status(project, record, look_in_inboxes=False)
 

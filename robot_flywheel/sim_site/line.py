@@ -261,7 +261,7 @@ class Line:
         robot = Robot(self._store, name, seed_of(self.seed, shift, name))
         assigned = robot.assign(len(names))
         tosses = robot.toss(assigned, permit, Explorer(name))
-        by_version, exploring = defaultdict(list), list[str]()
+        by_version, exploring = defaultdict[str, list[str]](list), list[str]()
         for scene, (release, _), toss in zip(names, assigned, tosses, strict=True):
             (exploring if "perturbation" in toss else by_version[release.manifest.version]).append(
                 scene

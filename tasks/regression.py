@@ -2,7 +2,7 @@
 
 from robot_flywheel.evaluation.regression_suite import PAST_FAILURES, suite_scenes
 from robot_flywheel.gate.evidence import GateEvidence
-from robot_flywheel.gate.regression import guards_if_passed, past_failures
+from robot_flywheel.gate.regression import guards_if_passed, past_failures, vetoed_slices
 from robot_flywheel.gate.trial_plans import new_plan, send, wait_for
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.task import stage_task
@@ -36,7 +36,8 @@ def judge_regression(context: Context) -> Result:
 
 
 def _plan(context: Context) -> Result:
-    scenes = suite_scenes(past_failures(context), context.settings.evaluation.regression)
+    vetoed, settings = vetoed_slices(context), context.settings.evaluation.regression
+    scenes = suite_scenes(past_failures(context), settings, list(vetoed))
     if not scenes:
         summary = "There is no past failure or protected slice to test."
         return Result("skipped", summary, code="no data")
@@ -44,4 +45,5 @@ def _plan(context: Context) -> Result:
     parts = {"past failures": past, "scenes of protected slices, at most": len(scenes) - past}
     held = " and ".join(f"{count} {what}" for what, count in parts.items() if count)
     plan = new_plan(context, f"{context.name}-regression", scenes)
-    return send(context, plan, f"The regression suite has {held}.")
+    why = [f"'{name}' is protected, since it vetoed {who}." for name, who in vetoed.items()]
+    return send(context, plan, " ".join([f"The regression suite has {held}.", *why]))

@@ -17,8 +17,11 @@ def pick_batch(context: Context) -> Result:
     details = {
         "kinds": f"To label: {kinds}." if kinds else "",
         "known": f"{known} more picks have a known outcome, so need no label." if known else "",
-        "failed_trials": trials if plan.scenes and plan.asks else "",
+        "failed_trials": trials if plan.failed_trials and plan.scenes and plan.asks else "",
+        "rejection": plan.remedy.describe() if plan.remedy else "",
     }
+    if limit := plan.operator_limit:
+        details["operators"] = f"Few failures are sent for correction, since {limit.describe()}."
     result = Result(
         "skipped",
         f"No episode needs a label or a correction.{delivered}",
@@ -35,7 +38,7 @@ def pick_batch(context: Context) -> Result:
     )
     return result.but(
         status="done",
-        summary=(picked if plan.asks else trials) + delivered,
+        summary=(picked if plan.asks or plan.remedy else trials) + delivered,
         code="completed",
         files=batch_for(context, context.name, plan.asks, plan.scenes),
     )

@@ -5,17 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from robot_flywheel.annotation.after_rejection import Remedy, remedy
 from robot_flywheel.annotation.batch_files import Ask
 from robot_flywheel.annotation.blinding import CHECKED_FROM, blinded, with_moment
+from robot_flywheel.annotation.fewer_corrections import with_fewer_corrections
 from robot_flywheel.annotation.handed_on import handed_on
 from robot_flywheel.annotation.progress import corrections_so_far
 from robot_flywheel.annotation.triage_pool import SCENE_LIST, SCENES, TriageChoice, choose_episodes
 from robot_flywheel.catalogue.answers import first_unused_row
 from robot_flywheel.catalogue.failed_trials import failed_trials, scenes_to_correct
+from robot_flywheel.catalogue.operator_limit import operator_limit
 from robot_flywheel.catalogue.project_data import PICK_LIST, PICKS
 from robot_flywheel.charts.plot import Plot, Series
 from robot_flywheel.labels.batch.files import Scene
 from robot_flywheel.labels.checks import gold_answers, gold_wanted, least_seen
+from robot_flywheel.outcomes.rescue import Rescue
 from robot_flywheel.stage.context import Context
 
 _AGAIN = "The taxonomy has changed, and its failure mode or a segment needs a new name."
@@ -31,6 +35,10 @@ class BatchPlan(NamedTuple):
     failed_trials: int
     delivered: int
     """Corrections that came before any was asked for."""
+    remedy: Remedy | None
+    """The scenes that answer the last cycle's rejection. The other fields include them."""
+    operator_limit: Rescue | None
+    """Why few corrections are asked for."""
 
     @property
     def to_correct(self) -> int:
@@ -42,6 +50,7 @@ class BatchPlan(NamedTuple):
             "known_failures": self.choice.metrics.get("known_failures", 0) + self.failed_trials,
             "to_correct": self.to_correct,
             "corrections_delivered": self.delivered,
+            **({"after_rejection": self.remedy.size} if self.remedy else {}),
             "overlap": sum(ask.opinions > 1 for ask in self.asks),
             **{f"picked_{kind.replace(' ', '_')}": count for kind, count in self.kinds.items()},
         }
@@ -72,15 +81,23 @@ def plan_batch(context: Context) -> BatchPlan:
     kept = [pick for pick in earlier.picks if pick.correct][:corrections]
     picks = [pick.but(correct=pick in kept) for pick in earlier.picks]
     corrections -= len(kept)
-    # Failed trials have half of the corrections, and any that production leaves.
+    # Failed trials, or a rejection, have half of the corrections and any that production leaves.
     trials = scenes_to_correct(failed_trials(data, context.record, context.cycle))
+    mend = remedy(context, earlier.end)
+    reserved = min(mend.size if mend else len(trials), corrections // 2)
     choice = choose_episodes(
         context,
         budget - len(gold) - len(again) - len(owed),
-        corrections - min(len(trials), corrections // 2),
+        corrections - reserved,
         earlier.end,
     ) or TriageChoice([], 0, {}, {}, {})
-    scenes = trials[: corrections - sum(pick.correct for pick in choice.picks)]
+    taken = {pick.episode for pick in choice.picks if pick.correct}
+    scenes = trials[: corrections - len(taken)]
+    if limit := operator_limit(data, context.record.cycles[:-1]):
+        choice = choice._replace(picks=with_fewer_corrections(context, choice.picks))
+    if mend:
+        mend = mend.within(corrections - len(taken), taken)
+        choice, scenes = choice._replace(picks=mend.added_to(choice.picks)), mend.trials
     to_label = [pick for pick in picks if pick.label and pick.episode not in answered]
     to_label += [pick for pick in choice.picks if pick.label]
     size = len(to_label) + len(again)
@@ -104,4 +121,4 @@ def plan_batch(context: Context) -> BatchPlan:
         if pick.correct and pick not in to_label
     ]
     kinds = Counter[str](pick.kind for pick in to_label) + Counter(gold=len(gold), again=len(again))
-    return BatchPlan(choice, asks, kinds, scenes, len(trials), delivered)
+    return BatchPlan(choice, asks, kinds, scenes, len(trials), delivered, mend, limit)

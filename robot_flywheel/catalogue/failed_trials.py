@@ -10,6 +10,8 @@ from robot_flywheel.evaluation.plans import TrialPlan
 from robot_flywheel.labels.batch.files import Scene
 from robot_flywheel.state.record import Cycle, Record
 
+_REDO = "redo-"
+
 
 class FailedTrial(NamedTuple):
     """A row of a trial sheet. It may have no recording."""
@@ -38,20 +40,30 @@ def failed_trials(data: ProjectData, record: Record, cycle: Cycle) -> list[Faile
 
 
 def scenes_to_correct(trials: Sequence[FailedTrial]) -> list[Scene]:
-    """Each kind of set-up takes its turn, so that the first few cover them all.
-
-    The scenes get names of their own. Under a trial's name, a correction would be held out too.
-    """
+    """Each kind of set-up takes its turn, so that the first few cover them all."""
     kinds = defaultdict(list)
     for trial in trials:
-        name = f"trial {trial.number} of {trial.plan}"
-        reason = f"The policy failed {name}" + (f", in {trial.scene}." if trial.scene else ".")
-        if setup := "; ".join(filter(None, (trial.setup.rstrip("."), *trial.slices))):
-            reason += f" Its set-up: {setup}."
-        reason += " Set it up again, as nearly as you can."
-        scene = Scene(f"redo-{trial.plan}-{trial.number:03d}", reason, trial.task)
-        kinds[trial.task, setup].append(scene)
+        kinds[trial.task, _setup(trial)].append(scene_to_redo(trial, "The policy failed"))
     return list(filter(None, chain.from_iterable(zip_longest(*kinds.values()))))
+
+
+def scene_to_redo(trial: FailedTrial, what_happened: str) -> Scene:
+    """It gets a name of its own. Under the trial's name, a correction would be held out too."""
+    reason = f"{what_happened} trial {trial.number} of {trial.plan}"
+    reason += f", in {trial.scene}." if trial.scene else "."
+    if setup := _setup(trial):
+        reason += f" Its set-up: {setup}."
+    reason += " Set it up again, as nearly as you can."
+    return Scene(f"{_REDO}{trial.plan}-{trial.number:03d}", reason, trial.task)
+
+
+def original_scene(scene: str) -> str:
+    """The plan's scene that one from `scene_to_redo` repeats. Any other is itself."""
+    return f"scene-{scene.removeprefix(_REDO)}" if scene.startswith(_REDO) else scene
+
+
+def _setup(trial: FailedTrial) -> str:
+    return "; ".join(filter(None, (trial.setup.rstrip("."), *trial.slices)))
 
 
 def _failed_in(plan: TrialPlan, data: ProjectData) -> list[FailedTrial]:

@@ -8,10 +8,12 @@ from pydantic import TypeAdapter
 
 from robot_flywheel.calibration.record import Calibration
 from robot_flywheel.catalogue.catalogue import Catalogue
+from robot_flywheel.evaluation.gate import Ruling
 from robot_flywheel.evaluation.pairs import Pair, Run
 from robot_flywheel.evaluation.plans import TrialPlan
 from robot_flywheel.evaluation.slices import slices_of
 from robot_flywheel.evaluation.trials import Tally, TrialRow, tally
+from robot_flywheel.evaluation.verdict import VERDICT, Verdict
 from robot_flywheel.labels.label import Label
 from robot_flywheel.labels.ledger import Consensus, Ledger, latest
 from robot_flywheel.labels.migrate import Migrated, migrate
@@ -24,7 +26,7 @@ from robot_flywheel.robot.image_encoder import ImageEncoder
 from robot_flywheel.robot.release import ENCODER, Release
 from robot_flywheel.schema import Frozen, parse_json
 from robot_flywheel.state.project import Project
-from robot_flywheel.state.record import PLAN, Cycle, Record, Stage
+from robot_flywheel.state.record import PLAN, STAGES, Cycle, Record, Stage
 from robot_flywheel.state.releases import stored_release
 from robot_flywheel.store.objects import Objects
 from robot_flywheel.triage.select import Pick
@@ -205,6 +207,12 @@ class ProjectData:
             tally(plan, self.trial_rows(plan.name), self._tasks_of_trials if plan.tasks else {})
             for plan in self.plans_of(cycle, stage)
         ]
+
+    def ruling_of(self, cycle: Cycle) -> Ruling | None:
+        """The last that a stage at the site stored."""
+        outputs = (cycle.stages[stage].outputs for stage in STAGES if stage in cycle.stages)
+        ruled = [files[VERDICT] for files in outputs if VERDICT in files]
+        return parse_json(Verdict, self._objects.get(ruled[-1]), VERDICT).ruling if ruled else None
 
     @cached_property
     def _tasks_of_trials(self) -> dict[tuple[str, str], list[str]]:

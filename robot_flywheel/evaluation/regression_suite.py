@@ -25,8 +25,13 @@ class Failure(NamedTuple):
     task: str = ""
 
 
-def suite_scenes(failures: Sequence[Failure], settings: RegressionSettings) -> list[StagedScene]:
-    """Past failures, then the protected slices by turns, so that any part covers them all."""
+def suite_scenes(
+    failures: Sequence[Failure], settings: RegressionSettings, vetoed: Sequence[str] = ()
+) -> list[StagedScene]:
+    """Past failures, then the protected slices by turns, so that any part covers them all.
+
+    The slices in `vetoed` are protected too.
+    """
     past = [
         StagedScene(
             f"suite-{one.episode}",
@@ -36,7 +41,7 @@ def suite_scenes(failures: Sequence[Failure], settings: RegressionSettings) -> l
         )
         for one in _kept(failures, settings)
     ]
-    protected = {slice_name(setup): setup for setup in settings.protected}
+    protected = {slice_name(setup): setup for setup in (*vetoed, *settings.protected)}
     return past + [
         StagedScene(
             f"suite-{hashlib.sha256(name.encode()).hexdigest()[:6]}-{n:03d}", setup, (name,)

@@ -78,6 +78,12 @@ class RegressionSettings(Frozen):
         description="What an operator must set up for every candidate, such as `dented` or "
         "`product=jar`.",
     )
+    protect_vetoed: bool = Field(
+        True,
+        description="Whether a slice that vetoed a candidate is protected too, until production "
+        "changes. Turn it off if operators cannot set up your conditions.",
+        exclude_if=bool,
+    )
     slice_scenes: int = Field(
         100, ge=1, le=1000, description="The most scenes for each protected slice."
     )

@@ -8,11 +8,12 @@ from robot_flywheel.catalogue.production import rate_figures
 from robot_flywheel.charts.plot import Plot, Series
 from robot_flywheel.episodes.tasks import metric_name
 from robot_flywheel.evaluation.futility import EarlyStop
-from robot_flywheel.evaluation.gate import Guard, Ruling, rule, success_e_values
+from robot_flywheel.evaluation.gate import Guard, rule, success_e_values
 from robot_flywheel.evaluation.grading import grade
 from robot_flywheel.evaluation.levels import Grade
 from robot_flywheel.evaluation.pairs import Outcomes, Pair
 from robot_flywheel.evaluation.plans import TrialPlan
+from robot_flywheel.evaluation.verdict import VERDICT, Verdict
 from robot_flywheel.gate.tasks import production_slices
 from robot_flywheel.schema import Frozen, parse_json
 from robot_flywheel.stage.context import Context
@@ -38,13 +39,6 @@ class CanaryPairs(Frozen):
     @classmethod
     def of(cls, context: Context) -> "CanaryPairs":
         return parse_json(cls, context.output("canary", PAIRS) or b"{}", PAIRS)
-
-
-class Verdict(Frozen):
-    format_version: int = 1
-    ruling: Ruling
-    alpha: float
-    digests: dict[str, str]
 
 
 class Stopped(Frozen):
@@ -276,7 +270,7 @@ class GateEvidence:
             alpha=self._gate.alpha,
             digests={version: context.record.release(version).digest for version in versions},
         )
-        outputs = {"verdict.json": verdict.model_dump_json(indent=1).encode()}
+        outputs = {VERDICT: verdict.model_dump_json(indent=1).encode()}
         if not len(used):
             return outputs | self._guard_plot()
         e_values = success_e_values(used, self._gate)

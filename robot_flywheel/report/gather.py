@@ -51,7 +51,7 @@ def content_of(
         quality=quality,
         simulator=simulator,
         effort=effort(context, figures, trends, site),
-        advice=advice(context, site, produced, failed, quality, simulator),
+        advice=advice(context, site, produced, failed, quality, simulator, trends.operator_limit),
         stages=stages(context),
     )
 

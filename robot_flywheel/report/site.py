@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from robot_flywheel.charts.plot import PLOT_SUFFIX, Plot
 from robot_flywheel.evaluation.gate import Ruling
-from robot_flywheel.gate.evidence import GateEvidence, Verdict
+from robot_flywheel.evaluation.verdict import VERDICT, Verdict
+from robot_flywheel.gate.evidence import GateEvidence
 from robot_flywheel.report.content import Versus
 from robot_flywheel.schema import parse_json
 from robot_flywheel.stage.context import Context
@@ -13,7 +14,7 @@ from robot_flywheel.stage.figures import metrics_of, rate_in
 from robot_flywheel.state.record import Cycle, Stage
 from robot_flywheel.stats.rates import Rate, exact_rate
 
-VERDICT, _TEST = "verdict.json", f"test{PLOT_SUFFIX}"
+_TEST = f"test{PLOT_SUFFIX}"
 AT_THE_SITE: tuple[Stage, ...] = ("regression", "trials", "canary", "review")
 
 

@@ -1,4 +1,4 @@
-"""What holds progress back: label quality, coverage or volume.
+"""What holds progress back: label quality, coverage, volume or the operators.
 
 Each check is a rule of thumb that cites its figures. It gives None where the record cannot say.
 """
@@ -9,10 +9,11 @@ from typing import Literal, TypeAlias, get_args
 
 from pydantic import Field
 
+from robot_flywheel.outcomes.rescue import Rescue
 from robot_flywheel.schema import Frozen
 from robot_flywheel.stats.rates import Rate, exact_rate
 
-Cause: TypeAlias = Literal["label quality", "coverage", "volume"]
+Cause: TypeAlias = Literal["label quality", "coverage", "volume", "the operators"]
 
 _NOTABLE = 0.1
 """The share of corrections held, or of failures in one kind, that is worth naming."""
@@ -164,11 +165,22 @@ def against_control(
     ]
 
 
+def with_operators(signs: Sequence[PlateauSign], limit: Rescue) -> list[PlateauSign]:
+    """Less the signs that corrections are too few, since more of them would not help."""
+    kept = [one for one in signs if not (one.points and _asks_for_corrections(one))]
+    return [*kept, _sign("the operators", "success of corrections", True, limit.describe())]
+
+
+def _asks_for_corrections(sign: PlateauSign) -> bool:
+    return sign.cause != "label quality" and sign.check.startswith("correction")
+
+
 def weigh(signs: Sequence[PlateauSign]) -> str:
     """The causes with something against them, most signs first, and then the others."""
-    causes: tuple[Cause, ...] = get_args(Cause)
-    found = {c: [s.figures for s in signs if s.cause == c and s.points] for c in causes}
     checked = {sign.cause for sign in signs}
+    # The operators have a sign only if they are the limit.
+    causes = [one for one in get_args(Cause) if one != "the operators" or one in checked]
+    found = {c: [s.figures for s in signs if s.cause == c and s.points] for c in causes}
     sentences = [
         f"Pointing to {cause}: {'; '.join(found[cause])}."
         for cause in sorted(causes, key=lambda cause: -len(found[cause]))

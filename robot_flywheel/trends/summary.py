@@ -3,7 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from robot_flywheel.catalogue.operator_limit import operator_limit
+from robot_flywheel.catalogue.production import rate_figures
 from robot_flywheel.charts.plot import Plot, Series
+from robot_flywheel.outcomes.rescue import Rescue
 from robot_flywheel.schema import Frozen
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.figures import metrics_of, rate_in
@@ -21,7 +24,7 @@ from robot_flywheel.trends.estimates import (
     production_trend,
     starting_point,
 )
-from robot_flywheel.trends.plateau import PlateauSign, weigh
+from robot_flywheel.trends.plateau import PlateauSign, weigh, with_operators
 from robot_flywheel.trends.plateau_evidence import plateau_evidence
 
 REPORT = "outlook.json"
@@ -36,6 +39,8 @@ class TrendsReport(Frozen):
     production: Trend | None
     signs: tuple[PlateauSign, ...]
     """Every check that could be made, if production has stalled."""
+    operator_limit: Rescue | None = None
+    """If corrections succeed no more often than the policy alone."""
 
 
 class TrendsSummary(NamedTuple):
@@ -70,12 +75,15 @@ def summarise_trends(context: Context, figures: Mapping[str, float]) -> TrendsSu
         c for c in counted if production and production.stalled and c.number >= production.since
     ]
     simulates = any(_simulated(record, entry.version) for entry in record.releases)
+    limit = operator_limit(context.data, cycles)
+    signs = plateau_evidence(context, stalled) if stalled else []
     report = TrendsReport(
         quarters=quarters,
         prediction=prediction(_standings(record, quarters)) if simulates else None,
         gap=gap,
         production=production,
-        signs=plateau_evidence(context, stalled) if stalled else (),
+        signs=with_operators(signs, limit) if stalled and limit else signs,
+        operator_limit=limit,
     )
 
     trends = {"gap": gap, "production": production}
@@ -88,6 +96,8 @@ def summarise_trends(context: Context, figures: Mapping[str, float]) -> TrendsSu
         before = f" That is before {cycle.candidate}." * (cycle.conclusion == "promoted")
         warnings["stalled"] = f"{details.pop('production')}{before} See the report for causes."
         details["causes"] = weigh(report.signs)
+    if limit:
+        warnings["operators"] = f"The operators are the limit: {limit.describe()}. See the report."
     if report.prediction:
         details["prediction"] = report.prediction.summary
     outputs = {REPORT: report.model_dump_json(indent=1).encode()} | _plot(quarters)
@@ -142,6 +152,9 @@ def _figures(report: TrendsReport) -> dict[str, float]:
     if report.production:
         figures |= _with_interval("production_change", report.production.change)
         figures["plateau"] = float(report.production.direction == "plateau")
+    if limit := report.operator_limit:
+        figures |= rate_figures("correction_success", limit.operators)
+        figures |= rate_figures("second_attempt_success", limit.policy)
     return figures
 
 

@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from robot_flywheel.catalogue.production import counted_attempts, measured_rows
+from robot_flywheel.catalogue.rejections import rejection_in
 from robot_flywheel.evaluation.slices import usual_slices
 from robot_flywheel.gate.evidence import found_futile
+from robot_flywheel.outcomes.rescue import Rescue
 from robot_flywheel.report.content import Advice, Failures, Mode, Production, Quality, Simulator
 from robot_flywheel.report.figures import counted, in_full
 from robot_flywheel.report.sections.failures import UNNAMED
@@ -25,11 +27,14 @@ def advice(
     failures: Failures,
     quality: Quality,
     simulator: Simulator,
+    limit: Rescue | None,
 ) -> list[Advice]:
     return [
         *_measurement(context, site, production),
+        *_after_rejection(context),
+        *(_beyond_operators(limit) if limit else ()),
         *_conditions(context, site),
-        *_modes(context, failures, simulator),
+        *(() if limit else _modes(context, failures, simulator)),
         *_labels(quality),
         *_motion(simulator),
     ]
@@ -56,6 +61,29 @@ def _measurement(
     elif production.source != "end-of-line results":
         why = "They check every episode. A robot's log can miss damage, and an audit is small."
         yield Advice("End-of-line results.", why)
+
+
+def _after_rejection(context: Context) -> Iterator[Advice]:
+    if (found := rejection_in(context.data, context.cycle)) is None:
+        return
+    scenes = {
+        f"{counted(len(found.trials), 'trial')} that it lost": found.trials,
+        f"{counted(len(found.canary_faults), 'such scene')} of its canary": found.canary_faults,
+        f"production with {' or '.join(found.slices)}": found.slices,
+    }
+    if sources := ", ".join(what for what, some in scenes.items() if some):
+        why = f"{found.describe()}. The next batch draws its corrections first from: {sources}."
+        yield Advice(f"Corrections of where {found.candidate} went wrong.", why)
+
+
+def _beyond_operators(limit: Rescue) -> Iterator[Advice]:
+    why = (
+        f"The operators are the limit: {limit.describe()}. So triage now asks for few corrections, "
+        "except of a new product or condition. The policy can learn from its own outcomes if you "
+        "set `exploration.share`. Training the operators, or better controls for "
+        "them, may also help."
+    )
+    yield Advice("Outcomes of exploration, and not more corrections.", why)
 
 
 def _conditions(context: Context, site: SiteEvidence | None) -> Iterator[Advice]:

@@ -1,23 +1,29 @@
 """How well triage covers rare failures, keeps to its false-alarm rate and measures its misses.
 
-    .venv/bin/python benchmarks/triage.py simulated PROJECT [--episodes N]
+    .venv/bin/python benchmarks/triage.py simulated PROJECT [--episodes N] [--seeds N]
     .venv/bin/python benchmarks/triage.py ur3 dataset.xlsx
 
-PROJECT is a demo's folder. Its first release runs once on the default site, and each seed draws
-2,000 of those simulated episodes. The workbook is UR3 CobotOps, from the UCI repository.
+PROJECT is a demo's folder. Its first release runs on its cell's default site, and each seed draws
+2,000 of those simulated episodes. Annotators' marks are those of a batch picked from the others,
+with the simulated annotators' error of two frames. The workbook is UR3 CobotOps, from the UCI
+repository.
 """
 
 import argparse
 from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import compress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.stats import binomtest
 
-from robot_flywheel.episodes.episode import Episode, Ints, Mask
+from robot_flywheel.episodes.episode import Episode, Floats, Ints, Mask
 from robot_flywheel.episodes.mapping import TableMapping
 from robot_flywheel.episodes.opening import open_recording
+from robot_flywheel.episodes.recording import Recording
 from robot_flywheel.robot.release import load_release
 from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.sim_site.description import default_site_file, load_site
@@ -27,12 +33,13 @@ from robot_flywheel.stats.rates import auroc
 from robot_flywheel.triage.audit import KNOWN, Audit
 from robot_flywheel.triage.pool import Pool
 from robot_flywheel.triage.recording import rank_recording
-from robot_flywheel.triage.score import SIGNALS, Scores, score
-from robot_flywheel.triage.select import select
+from robot_flywheel.triage.score import Scores, score
+from robot_flywheel.triage.select import Pick, select
 from robot_flywheel.triage.settings import TriageSettings
 from robot_flywheel.triage.signals import Signals, measure
+from robot_flywheel.value.model import ValueModel
 
-SEEDS, EPISODES, AUDITS_PER_SEED, BOOTSTRAPS = 20, 2000, 200, 2000
+EPISODES, AUDITS_PER_SEED, BOOTSTRAPS, FOLDS, BLOCK = 2000, 200, 2000, 5, 10
 SETTINGS = TriageSettings(label_budget=40, correction_budget=20)
 RARE_SHARE, HOLDOUT_SHARE, NEAR_FRAMES = 0.03, 0.1, 10
 
@@ -45,12 +52,21 @@ class Simulated(NamedTuple):
     conditions: np.ndarray
     onsets: list[int | None]
     rare: set[str]
+    fails_again: Mask
+    """It failed, and does so again when its scene is set up a second time."""
 
 
 def simulate(folder: Path, count: int) -> Simulated:
-    store, site = Project(folder).store, load_site(default_site_file("pick-place"))
+    project = Project(folder)
+    assert project.settings.simulation, "It needs a demo's folder."
+    store, site = project.store, load_site(default_site_file(project.settings.simulation.cell))
     line, names = Line(site, 1, 0, store, store), [f"triage-{n}" for n in range(count)]
-    attempts, cell = line.run(load_release(store, "v1"), names), line.cell
+    release = load_release(store, "v1")
+    attempts, cell = line.run(release, names), line.cell
+    again = np.array([not attempt.success for attempt in attempts])
+    again[again] = [
+        not one.success for one in line.run(release, [*compress(names, again)], retry=1)
+    ]
     episodes = [attempt.episode for attempt in attempts]
     return Simulated(
         episodes,
@@ -60,6 +76,7 @@ def simulate(folder: Path, count: int) -> Simulated:
         np.array(cell.conditions(cell.draw(Scenes.named(names, "site", line.seed)))),
         [cell.onset(attempt) for attempt in attempts],
         {name for name, one in site.faults["conditions"].items() if one["share"] <= RARE_SHARE},
+        again,
     )
 
 
@@ -83,12 +100,37 @@ def pool_of(world: Simulated, rows: Ints, logged: Mask, checked: bool) -> Pool:
     )
 
 
+def triaged(
+    world: Simulated, pool: Pool, seed: int, learns: bool = True
+) -> tuple[Scores, list[Pick]]:
+    scores = score(pool, SETTINGS.false_alarm_rate, seed, learns)
+    picks = select(pool, scores, SETTINGS, seed, lambda ids: [world.episodes[int(i)] for i in ids])
+    return scores, picks
+
+
+def with_value(world: Simulated, pool: Pool, seed: int) -> tuple[Pool, dict[str, float]]:
+    episodes = [world.episodes[int(name)] for name in pool.ids]
+    value = ValueModel(compress(zip(episodes, pool.succeeded, strict=True), ~pool.held_out), seed)
+    return replace(pool, expected_failure=1 - value.at_start(episodes)), value.metrics()
+
+
+def marks_from(world: Simulated, pool: Pool, seed: int) -> dict[str, int]:
+    rng, picks = np.random.default_rng(seed), triaged(world, pool, seed, learns=False)[1]
+    return {
+        str(row): int(np.clip(onset + rng.normal(0, 2), 0, len(world.episodes[row]) - 1))
+        for row in (int(pick.episode) for pick in picks)
+        if not world.success[row] and (onset := world.onsets[row]) is not None
+    }
+
+
 def one_seed(world: Simulated, checked: bool, seed: int) -> dict[str, float]:
     rng, logged = np.random.default_rng(seed), world.success if checked else world.reported
-    rows = rng.choice(len(logged), EPISODES, replace=False)
-    pool, failed = pool_of(world, rows, logged, checked), ~world.success[rows]
-    scores = score(pool, SETTINGS.false_alarm_rate, seed)
-    picks = select(pool, scores, SETTINGS, seed, lambda ids: [world.episodes[int(i)] for i in ids])
+    rows, others = np.split(rng.permutation(len(logged)), [EPISODES])
+    plain, failed = pool_of(world, rows, logged, checked), ~world.success[rows]
+    pool, validation = with_value(world, plain, seed)
+    marks = marks_from(world, pool_of(world, others[:EPISODES], logged, checked), seed)
+    scores, picks = triaged(world, replace(pool, onsets=marks), seed)
+    unlearnt, unmarked = triaged(world, plain, seed, learns=False)
 
     def kinds(among: Ints | list[int]) -> int:
         return len({world.conditions[row] for row in among if not world.success[row]} & world.rare)
@@ -99,23 +141,41 @@ def one_seed(world: Simulated, checked: bool, seed: int) -> dict[str, float]:
             np.mean([kinds(rng.choice(logged_failures, count, False)) for _ in range(200)])
         )
 
-    timed = [
-        (pick.frame, len(world.episodes[row]) // 2, world.onsets[row])
-        for pick in picks
-        if pick.frame is not None and world.onsets[row := int(pick.episode)] is not None
-    ]
-    pointed, middle, onsets = np.array(timed).T
-    present, batch = kinds(rows), [int(pick.episode) for pick in picks]
+    def corrected(batch: list[Pick]) -> list[int]:
+        return [int(pick.episode) for pick in batch if pick.correct]
+
+    def near(batch: list[Pick], guess: Callable[[Pick], float | None]) -> float:
+        errors = [
+            frame - onset
+            for pick in batch
+            if pick.frame is not None
+            and not world.success[row := int(pick.episode)]
+            and (onset := world.onsets[row]) is not None
+            and (frame := guess(pick)) is not None
+        ]
+        return float(np.mean(np.abs(errors) <= NEAR_FRAMES))
+
+    def blind_auroc(values: Floats) -> float:
+        return auroc((values - pool.failed)[pool.held_out], failed[pool.held_out]) or 0
+
+    present, usual = kinds(rows), float(np.median(list(marks.values())))
     return {
-        "rare kinds in the batch": kinds(batch) / present,
+        "rare kinds in the batch": kinds([int(pick.episode) for pick in picks]) / present,
         "  in as many random logged failures": at_random(len(picks)) / present,
-        "rare kinds corrected": kinds([int(p.episode) for p in picks if p.correct]) / present,
+        "rare kinds corrected": kinds(corrected(picks)) / present,
+        "  corrected with no learning": kinds(corrected(unmarked)) / present,
         "  in as many random corrections": at_random(SETTINGS.correction_budget) / present,
+        "corrected scenes that fail again": world.fails_again[corrected(picks)].mean(),
+        "  again with no learning": world.fails_again[corrected(unmarked)].mean(),
         "false alarms among held-out successes": scores.flagged[pool.held_out & ~failed].mean(),
         "failures missed": (~scores.flagged)[failed].mean(),
-        "AUROC of the signals, without the logs": auroc(scores.values - pool.failed, failed) or 0,
-        "moments within 0.5 s of the onset": np.mean(np.abs(pointed - onsets) <= NEAR_FRAMES),
-        "  guessing the middle frame": np.mean(np.abs(middle - onsets) <= NEAR_FRAMES),
+        "AUROC of held-out episodes, without logs": blind_auroc(scores.values),
+        "  AUROC with no learning": blind_auroc(unlearnt.values),
+        "onsets within 10 frames, with marks": near(picks, lambda pick: pick.frame),
+        "  with no marks": near(unmarked, lambda pick: pick.frame),
+        "  guessing the marks' median": near(picks, lambda _: usual),
+        "  marks": len(marks),
+        **validation,
         **audits(scores, failed, 10, rng),
         **audits(scores, failed, 100, rng),
     }
@@ -143,18 +203,33 @@ def audits(scores: Scores, failed: Mask, size: int, rng: np.random.Generator) ->
     }
 
 
-def simulated_site(folder: Path, count: int) -> None:
+def simulated_site(folder: Path, count: int, seeds: int) -> None:
     world = simulate(folder, count)
     print(f"{count:,} simulated episodes, {1 - world.success.mean():.1%} of them failures")
     for checked in (True, False):
         print("With end-of-line results:" if checked else "With only the robot's own reports:")
         figures = defaultdict(list)
-        for seed in range(SEEDS):
+        for seed in range(seeds):
             for name, value in one_seed(world, checked, seed).items():
                 figures[name].append(value)
         for name, values in figures.items():
-            error = np.std(values, ddof=1) / np.sqrt(SEEDS)
+            error = np.std(values, ddof=1) / np.sqrt(seeds)
             print(f"  {name:44}{np.mean(values):.3f}, standard error {error:.3f}")
+
+
+class _Partly:
+    """A recording in which only some episodes have an outcome."""
+
+    findings = ()
+
+    def __init__(self, episodes: list[Episode], failed: Mask, hidden: Mask) -> None:
+        self._episodes = [
+            replace(one, reported_success=None if hide else not bad)
+            for one, bad, hide in zip(episodes, failed.tolist(), hidden, strict=True)
+        ]
+
+    def episodes(self) -> list[Episode]:
+        return self._episodes
 
 
 def ur3(workbook: Path) -> None:
@@ -164,37 +239,56 @@ def ur3(workbook: Path) -> None:
     def mapping(columns: list[str]) -> TableMapping:
         return TableMapping(time="Timestamp", episode="cycle", observations={"state": columns})
 
-    blind = open_recording(workbook, mapping(sensors))
-    ranking = rank_recording(blind, 40, SETTINGS.false_alarm_rate, str(workbook))
+    episodes = list(open_recording(workbook, mapping(sensors)).episodes())
     # Unchecked, since attempts with the same labels would pass for duplicates.
     labelled = open_recording(workbook, mapping(labels)).unchecked()
-    by_id = {str(one.index): one for one in labelled if isinstance(one, Episode)}
-    attempts = [by_id[episode] for episode in ranking.scores]
-    failed = np.array([(one.observations["observation.state"] > 0).any() for one in attempts])
-    ours = np.array(list(ranking.scores.values()))
-    duration = np.array([np.ptp(one.timestamps) for one in attempts])
+    stops = {
+        e.index: e.observations["observation.state"] for e in labelled if isinstance(e, Episode)
+    }
+    failed = np.array([(stops[one.index] > 0).any() for one in episodes])
 
-    def areas(rows: Ints) -> list[float]:
-        first, second = (auroc(values[rows], failed[rows]) or 0 for values in (ours, duration))
-        return [first, second, first - second]
+    def cross_validated(folds: Ints) -> Floats:
+        """Each attempt's score when its whole fold has no outcome."""
+        found = np.zeros(len(folds))
+        for hidden in (folds == fold for fold in np.unique(folds)):
+            partly = cast(Recording, _Partly(episodes, failed, hidden))
+            scores = rank_recording(partly, 0, SETTINGS.false_alarm_rate, str(workbook)).scores
+            found[hidden] = np.array(list(scores.values()))[hidden]
+        return found
 
-    draws = np.random.default_rng(0).integers(len(failed), size=(BOOTSTRAPS, len(failed)))
-    lows, highs = np.percentile([areas(rows) for rows in draws], [2.5, 97.5], axis=0)
-    print(f"{len(by_id)} attempts, {len(ours)} scored, {failed.sum()} with a stop or a lost grip")
-    names, whole = ("triage", "duration alone", "difference"), areas(np.arange(len(failed)))
-    for name, area, low, high in zip(names, whole, lows, highs, strict=True):
-        print(f"  AUROC, {name}: {area:.3f} ({low:.3f} to {high:.3f})")
-    for signal, added in zip(SIGNALS, ranking.evidence.T, strict=True):
-        print(f"  AUROC, the score's term for {signal}: {auroc(added, failed):.3f}")
+    rng, order = np.random.default_rng(0), np.arange(len(failed))
+    in_time, duration = order * FOLDS // len(order), [np.ptp(one.timestamps) for one in episodes]
+    scores = {
+        "duration alone": np.array(duration),
+        "triage with no outcomes": cross_validated(0 * order),
+        "triage, folds of whole attempts": cross_validated(rng.permutation(in_time)),
+        "triage, folds of consecutive attempts": cross_validated(in_time),
+    }
+
+    def areas(rows: Ints) -> Floats:
+        return np.array([auroc(values[rows], failed[rows]) for values in scores.values()])
+
+    # Neighbours share their conditions, so they are drawn together.
+    blocks = np.array_split(order, len(order) // BLOCK)
+    draws = rng.integers(len(blocks), size=(BOOTSTRAPS, len(blocks)))
+    drawn = np.array([areas(np.concatenate([blocks[at] for at in one])) for one in draws])
+    print(f"{len(failed)} attempts, {failed.sum()} with a stop or a lost grip. AUROC:")
+    for name, area, own in zip(scores, whole := areas(order), drawn.T, strict=True):
+        low, high = np.percentile(own - drawn[:, 0], [2.5, 97.5])
+        gain = f"{area - whole[0]:+.3f} ({low:+.3f} to {high:+.3f})"
+        print(f"  {name:40}{area:.3f}, over duration {gain}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", choices=["simulated", "ur3"])
     parser.add_argument("path", type=Path)
-    parser.add_argument("--episodes", type=int, default=6000)
+    parser.add_argument("--episodes", type=int, default=4000)
+    parser.add_argument("--seeds", type=int, default=10)
     given = parser.parse_args()
+    if given.episodes < 2 * EPISODES:
+        parser.error(f"--episodes must be at least {2 * EPISODES}.")
     if given.data == "ur3":
         ur3(given.path)
     else:
-        simulated_site(given.path, given.episodes)
+        simulated_site(given.path, given.episodes, given.seeds)

@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 from pydantic import TypeAdapter
 
+from robot_flywheel.annotation.experience import with_experience
 from robot_flywheel.annotation.label_uses import SMALL_AUDIT, audit_size, wants_label
 from robot_flywheel.annotation.similar import like_failures
 from robot_flywheel.catalogue.production import measured_rows, rate_figures
+from robot_flywheel.catalogue.value_model import value_model
 from robot_flywheel.episodes.episode import SIGHT, Episode
 from robot_flywheel.labels.batch.files import Scene
 from robot_flywheel.outcomes.success import MEASURED, ROBOT, TAKEOVER, whole_attempts
@@ -56,7 +58,15 @@ def choose_episodes(
     settings = settings.but(label_budget=places, correction_budget=corrections)
     if context.settings.world_model.surprise:
         pool = _with_surprise(context, pool, notes)
-    scores = score(pool, settings.false_alarm_rate, context.seed("score"))
+    learnt: dict[str, float] = {}
+    if settings.learns:
+        value = value_model(data, context.seed("value"))
+        pool, learnt = with_experience(pool, data, value), value.metrics()
+        notes["value"] = value.describe()
+    scores = score(pool, settings.false_alarm_rate, context.seed("score"), settings.learns)
+    if risk := scores.risk:
+        notes["ranking"] = risk.describe()
+        learnt |= {} if risk.skill.value is None else {"ranking_skill": risk.skill.value}
     wanted, seed = wants_label(context, rows), context.seed("triage")
     most = audit_size(context, rows[pool.auditable], wanted[pool.auditable].any())
     most_audited = None if wanted[pool.auditable].all() else most
@@ -88,6 +98,7 @@ def choose_episodes(
     metrics = {
         "known_failures": float(pool.failed.sum()),
         "suspects": float((scores.flagged & ~pool.failed).sum()),
+        **learnt,
     }
     own = scores.thresholds.get(context.cycle.incumbent or "production")
     if own and own.value is not None:

@@ -71,6 +71,8 @@ def triage(
             at = "" if pick.frame is None else f", frame {pick.frame}"
             task = f", '{text}'" if several and (text := ranking.tasks[pick.episode]) else ""
             out.print(f"  episode {pick.episode}{called}{task}{at}: {pick.reason}")
+        if ranking.learnt_from:
+            out.print(f"The score learnt from {ranking.learnt_from:,} outcomes.")
         for group, threshold in ranking.thresholds.items():
             out.print(threshold.describe(group))
         if len(ranking.scores) == 1:

@@ -1,13 +1,16 @@
 """Explaining what is unusual in an episode, and in which frame."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import compress
 from typing import TypeAlias
 
 import numpy as np
 
 from robot_flywheel.episodes.episode import Episode
 from robot_flywheel.episodes.sight import short_name
+from robot_flywheel.episodes.tasks import task_key
 from robot_flywheel.triage.moment import NormalMotion, moment
+from robot_flywheel.triage.onset import learn_onsets
 from robot_flywheel.triage.pool import Pool
 from robot_flywheel.triage.score import SIGNALS, Scores, evidence
 from robot_flywheel.triage.views import cameras_of, first_unusual_frame, unfilmed_by
@@ -18,7 +21,8 @@ Load: TypeAlias = Callable[[Sequence[str]], Sequence[Episode]]
 _NOTABLE = 2.0
 """The evidence from which a signal is worth a mention."""
 _EXAMPLES = 80
-"""How many normal episodes are the reference for finding that frame."""
+"""How many normal episodes, and how many failures, are the reference for finding that frame."""
+_LIKE_A_FAILURE = 0.5
 
 
 def how_it_failed(pool: Pool, row: int, frame: int | None) -> str:
@@ -49,6 +53,9 @@ def standing_out(pool: Pool, scores: Scores, row: int) -> str:
     # A policy that lacks a picture may be unsure for that reason alone.
     if said and (lacking := unfilmed_by(signals.views, row)):
         said.append(f"It has no video from {' or '.join(map(short_name, lacking))}.")
+    risk = scores.risk.values if scores.risk else None
+    if risk is not None and risk[row] > _LIKE_A_FAILURE and not pool.failed[row]:
+        said.insert(0, "It looks like episodes that failed.")
     return " ".join(said)
 
 
@@ -56,32 +63,55 @@ def moments(pool: Pool, scores: Scores, rows: Sequence[int], load: Load) -> dict
     """Row to the frame in which it went wrong. `load` is called once at most."""
     if not rows:
         return {}
-    asked = set(rows)
-    examples = {
-        group: [r for r in scores.ordinary[group] if not (scores.flagged[r] or r in asked)]
-        for group in {scores.peers[row] for row in rows}
+    asked, groups = set(rows), sorted({scores.peers[row] for row in rows})
+    unaided = pool.failed & ~pool.taken_over
+    examples = {group: _examples(pool, scores, group, asked) for group in groups}
+    failures = {
+        group: np.flatnonzero(unaided & ~pool.held_out & (scores.peers == group))[:_EXAMPLES]
+        for group in {scores.peers[row] for row in rows if unaided[row]}
     }
-    wanted = sorted(
-        asked.union(*(rows_of_group[:_EXAMPLES] for rows_of_group in examples.values()))
-    )
-    episodes = dict(zip(wanted, load([pool.ids[row] for row in wanted]), strict=True))
-    normal_motion = {
-        group: NormalMotion([episodes[row] for row in rows_of_group[:_EXAMPLES]])
-        for group, rows_of_group in examples.items()
-        if len(rows_of_group) > 1
+    wanted = [pool.ids[row] for row in sorted(asked.union(*examples.values(), *failures.values()))]
+    marks = pool.onsets if failures else {}
+    ids = list(dict.fromkeys([*wanted, *marks]))
+    episodes = dict(zip(ids, load(ids), strict=True))
+
+    def loaded(some: Iterable[int]) -> list[Episode]:
+        return [episodes[pool.ids[row]] for row in some]
+
+    def marked(group: int) -> list[tuple[Episode, int]]:
+        texts = pool.tasks or [None] * len(pool.ids)
+        tasks = {task_key(text) for text in compress(texts, scores.peers == group)}
+        every = ((episodes[name], frame) for name, frame in marks.items())
+        return [(one, frame) for one, frame in every if task_key(one.origin.task) in tasks]
+
+    normal = {group: NormalMotion(loaded(own)) for group, own in examples.items() if len(own) > 1}
+    onsets = {
+        group: learn_onsets(marked(group), loaded(own), normal.get(group))
+        for group, own in failures.items()
     }
 
     def moment_of(row: int) -> int | None:
-        episode, group, strongest = episodes[row], scores.peers[row], _notable(scores, row)[:1]
+        episode, group = episodes[pool.ids[row]], scores.peers[row]
+        strongest = _notable(scores, row)[:1]
         if pool.taken_over[row]:
             return int(episode.takeover.argmax())
         if strongest == ["sight"] and episode.takeover.all() == episode.takeover.any():
             others = scores.ordinary[group][scores.ordinary[group] != row]
             camera = _strangest_camera(pool, scores, row)
             return first_unusual_frame(episode, pool.signals.views, camera, others)
-        return moment(episode, normal_motion.get(group), hesitated=strongest == ["hesitation"])
+        if unaided[row] and (learnt := onsets[group]):
+            return learnt.of(episode)
+        return moment(episode, normal.get(group), hesitated=strongest == ["hesitation"])
 
     return {row: moment_of(row) for row in rows}
+
+
+def _examples(pool: Pool, scores: Scores, group: int, asked: set[int]) -> list[int]:
+    """Normal episodes, in random order. Slow ones often slipped and recovered, so are left out."""
+    normal = [row for row in scores.ordinary[group] if not (scores.flagged[row] or row in asked)]
+    drawn = normal[: 2 * _EXAMPLES]
+    quickest = np.argsort(pool.signals.duration_s[drawn], kind="stable")
+    return [drawn[at] for at in np.sort(quickest[: max(len(drawn), _EXAMPLES) // 2])]
 
 
 def _strangest_camera(pool: Pool, scores: Scores, row: int) -> str:

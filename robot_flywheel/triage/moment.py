@@ -37,10 +37,12 @@ class NormalMotion:
             [self._sizes(residual).max() for residual in residuals], _ORDINARY_SHARE
         )
 
-    def first_deviation(self, episode: Episode) -> int:
-        """The first frame that deviates more than most normal episodes do, or else the worst."""
+    def first_deviation(self, episode: Episode, or_worst: bool = False) -> int | None:
+        """The first frame that deviates more than most normal episodes ever do."""
         sizes = self._sizes(self._residuals(_motion(episode)))
-        return int(np.argmax(sizes >= min(self._limit, sizes.max())))
+        if sizes.max() < self._limit:
+            return int(sizes.argmax()) if or_worst else None
+        return int(np.argmax(sizes >= self._limit))
 
     def _residuals(self, motion: Floats) -> Floats:
         """(T, n) from the nearest known frame to each of these."""
@@ -62,7 +64,7 @@ def moment(episode: Episode, normal: NormalMotion | None, hesitated: bool) -> in
         # Each still step is counted towards the first step of its pause.
         after_moving = np.where(seconds > 0, 0, np.arange(len(seconds)) + 1)
         return int(np.bincount(np.maximum.accumulate(after_moving), seconds).argmax())
-    return normal.first_deviation(episode) if normal else None
+    return normal.first_deviation(episode, or_worst=True) if normal else None
 
 
 def _motion(episode: Episode) -> Floats:

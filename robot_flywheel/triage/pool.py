@@ -1,14 +1,39 @@
 """The episodes that triage chooses from."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
-from robot_flywheel.episodes.episode import Ints, Mask
+from robot_flywheel.episodes.episode import Floats, Ints, Mask
 from robot_flywheel.episodes.tasks import task_key, usual_tasks
 from robot_flywheel.triage.signals import Signals
+
+
+class Outcomes(NamedTuple):
+    """Episodes whose outcome is known. The fields are as in `Pool`."""
+
+    ids: Sequence[str]
+    groups: Sequence[str]
+    tasks: Sequence[str | None]
+    summaries: Floats
+    """(N, F) from `Signals.summaries`."""
+    failed: Mask
+    checked: Mask
+
+    def only(self, kept: Mask) -> "Outcomes":
+        return Outcomes._make(
+            one[kept] if isinstance(one, np.ndarray) else list(compress(one, kept)) for one in self
+        )
+
+    def after(self, earlier: "Outcomes") -> "Outcomes":
+        return Outcomes._make(
+            np.concatenate([old, new]) if isinstance(new, np.ndarray) else [*old, *new]
+            for old, new in zip(earlier, self, strict=True)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +67,16 @@ class Pool:
     """What the audit is stratified by."""
     tasks: Sequence[str | None] | None = None
     """Each episode's instruction, if there are any."""
+    expected_failure: Floats | None = None
+    """(N,) the value model's chance of failure from the scene alone, or NaN where it has none."""
+    earlier: Outcomes | None = None
+    """Other episodes for the score to learn from."""
+    onsets: Mapping[str, int] = field(default_factory=dict)
+    """Where annotators said that failures began, by id. They need not be in the pool."""
 
     def __post_init__(self) -> None:
-        given = (one for one in vars(self).values() if one is not self.signals and one is not None)
+        others = ("signals", "earlier", "onsets")
+        given = (one for name, one in vars(self).items() if name not in others and one is not None)
         columns = [*self.signals, *given]
         if {len(column) for column in columns} != {len(set(self.ids))}:
             raise ValueError("A pool needs distinct ids, and one row for each in every array.")

@@ -30,6 +30,8 @@ class Ranking(NamedTuple):
     """What the line calls each."""
     thresholds: dict[str, Threshold]
     tasks: dict[str, str | None]
+    learnt_from: int
+    """How many outcomes shaped the scores."""
 
 
 class _Facts(NamedTuple):
@@ -103,6 +105,7 @@ def rank_recording(
         names=dict(zip(ids, names, strict=True)),
         thresholds=scores.thresholds,
         tasks=dict(zip(ids, tasks, strict=True)),
+        learnt_from=scores.risk.outcomes if scores.risk else 0,
     )
 
 

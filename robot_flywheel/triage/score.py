@@ -1,7 +1,8 @@
 """One score for how suspect an episode is, and each group's threshold on it.
 
 An episode is compared with those of its group and task. That puts all tasks on one scale, so they
-share the group's threshold, which a rare task has too few successes to set.
+share the group's threshold, which a rare task has too few successes to set. Where outcomes have
+taught what a failure looks like, that counts for most, and the signals still catch a new kind.
 """
 
 from typing import NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 from robot_flywheel.episodes.episode import Floats, Ints, Mask
 from robot_flywheel.triage.conformal import Threshold, calibrate, successes_needed
 from robot_flywheel.triage.pool import Pool
+from robot_flywheel.triage.risk import Risk, learn_risk
 from robot_flywheel.triage.signals import Signals
 from robot_flywheel.triage.spread import centre_and_scale
 from robot_flywheel.triage.views import cameras_of, visual_novelty
@@ -38,7 +40,7 @@ class Scores(NamedTuple):
     """For the N episodes of a pool."""
 
     values: Floats
-    """(N,) 0 to 1 from the signals, plus 1 for a logged failure or a takeover."""
+    """(N,) 0 to 1 from the signals and `risk`, plus 1 for a logged failure or a takeover."""
     sigmas: Floats
     """(N, 6) how far each of `SIGNALS` lies above the ordinary, in robust standard deviations."""
     flagged: Mask
@@ -50,18 +52,19 @@ class Scores(NamedTuple):
     """The rows that a score was fitted to, in random order. Empty for those with no peers."""
     by_camera: Floats
     """(N, cameras) from `visual_novelty`. The highest is an episode's sigmas for sight."""
+    risk: Risk | None
+    """None if it was told not to learn."""
 
 
-def score(pool: Pool, false_alarm_rate: float, seed: int) -> Scores:
-    values, flagged = pool.failed.astype(float), pool.failed.copy()
+def score(pool: Pool, false_alarm_rate: float, seed: int, learns: bool = True) -> Scores:
     sigmas = np.zeros((len(pool.ids), len(SIGNALS)))
     by_camera = np.full((len(pool.ids), len(cameras_of(pool.signals.views))), np.nan)
-    thresholds, groups = {}, np.array(pool.groups)
+    calibration, groups = {}, np.array(pool.groups)
     peers, ordinary = np.zeros(len(pool.ids), int), list[Ints]()
     for group in sorted(set(pool.groups)):
         rows = np.flatnonzero(groups == group)
         usable = np.random.default_rng(seed).permutation(rows[~pool.held_out[rows]])
-        calibration_rows = _for_calibration(pool, usable, false_alarm_rate)
+        calibration[group] = calibration_rows = _for_calibration(pool, usable, false_alarm_rate)
         parts, alone = _by_task(pool, rows)
         for own in parts:
             among, widening = usable[np.isin(usable, own)], 1.0
@@ -82,11 +85,15 @@ def score(pool: Pool, false_alarm_rate: float, seed: int) -> Scores:
         # Nor does sight in a group with no video. Otherwise an episode with none counts as normal.
         sight = np.fmax.reduce(by_camera[rows], axis=1, initial=np.nan)
         sigmas[rows, -1] = -np.inf if np.isnan(sight).all() else np.nan_to_num(sight)
-        values[rows] += _combine(sigmas[rows])
-        thresholds[group] = calibrate(values[calibration_rows], false_alarm_rate)
-        if (limit := thresholds[group].value) is not None:
-            flagged[rows] |= values[rows] > limit
-    return Scores(values, sigmas, flagged, thresholds, peers, ordinary, by_camera)
+
+    kept_apart = np.isin(np.arange(len(groups)), [r for own in calibration.values() for r in own])
+    risk = learn_risk(pool, kept_apart, seed) if learns else None
+    values, flagged = pool.failed + _combine(sigmas, risk), pool.failed.copy()
+    thresholds = {one: calibrate(values[own], false_alarm_rate) for one, own in calibration.items()}
+    for group, limit in thresholds.items():
+        if limit.value is not None:
+            flagged |= (groups == group) & (values > limit.value)
+    return Scores(values, sigmas, flagged, thresholds, peers, ordinary, by_camera, risk)
 
 
 def _by_task(pool: Pool, rows: Ints) -> tuple[list[Ints], Ints]:
@@ -163,7 +170,11 @@ def evidence(sigmas: Floats) -> Floats:
     return np.logaddexp(0, np.where(np.array(SIGNALS) == "duration", np.abs(sigmas), sigmas))
 
 
-def _combine(sigmas: Floats) -> Floats:
+def _combine(sigmas: Floats, risk: Risk | None) -> Floats:
     """At the simulated site a plain sum beats the maximum, the sum of squares and the top rank."""
     total = evidence(sigmas).sum(axis=1)
-    return total / (total + _HALF_SCORE)
+    unusual = total / (total + _HALF_SCORE)
+    if risk is None or risk.values is None:
+        return unusual
+    # Either is enough. The square leaves ordinary scatter too small to reorder the risks.
+    return 1 - (1 - risk.values) * (1 - unusual**2)

@@ -33,6 +33,11 @@ class TriageSettings(Frozen):
     failures_first: bool = Field(
         True, description="If false, the whole batch is drawn at random, as a baseline for a study."
     )
+    learns: bool = Field(
+        True,
+        exclude_if=bool,
+        description="Whether known outcomes shape the score and the choice of scenes to correct.",
+    )
 
     @property
     def audit_places(self) -> int:

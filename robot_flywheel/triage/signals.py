@@ -32,6 +32,12 @@ class Signals(NamedTuple):
     def duration_s(self) -> Floats:
         return self.features[:, -1]
 
+    @property
+    def summaries(self) -> Floats:
+        """(N, F + 1) float32 and finite: what every episode has, whoever logged it."""
+        rows = np.hstack([self.features, self.hesitation_s[:, None]], dtype=np.float32)
+        return np.nan_to_num(rows, posinf=0, neginf=0)
+
 
 def measure(episodes: Iterable[Episode], cameras: Sequence[str] = ()) -> Signals:
     """`cameras` are those that a frozen encoder watched: `Channels.sighted`."""

@@ -8,7 +8,7 @@ import numpy as np
 from robot_flywheel.episodes.episode import Floats, Ints, Mask
 
 FOLDS = 5
-_LEAST_LEAF, _SHARE_OF_COLUMNS = 5, 0.3
+_SHARE_OF_COLUMNS = 0.3
 _FEWEST_ROWS, _SHARE_OF_ROWS = 4000, 0.05
 """What one tree draws. Neighbouring frames are nearly the same, so more would add only time."""
 
@@ -29,6 +29,7 @@ class CrossFitted:
         trees: int,
         rng: np.random.Generator,
         always: Mask | None = None,
+        least_leaf: int = 5,
     ) -> None:
         """`rows` are (M, F) float32. Every tree gets those marked `always`, up to its usual draw.
 
@@ -47,7 +48,7 @@ class CrossFitted:
             for _ in range(trees if others.any() else 0):
                 drawn = np.concatenate([rng.choice(k, min(size, len(k)), False) for k in kinds])
                 tree = ExtraTreeRegressor(
-                    min_samples_leaf=_LEAST_LEAF,
+                    min_samples_leaf=least_leaf,
                     max_features=_SHARE_OF_COLUMNS,
                     random_state=int(rng.integers(2**31)),
                 )

@@ -9,6 +9,8 @@ clearly better from the first frame.
 """
 
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +21,8 @@ from robot_flywheel.errors import InputError
 from robot_flywheel.value.forest import CrossFitted, folds_of
 from robot_flywheel.value.history import history
 from robot_flywheel.value.sample import FrameSample, Known, sample_frames
-from robot_flywheel.value.skill import Skill, group_means, skill_of
+from robot_flywheel.value.skill import FEWEST_EPISODES, Skill, group_means, skill_of, too_few
 
-FEWEST_EPISODES, FEWEST_OF_EACH = 30, 5
 _CHANCE_TREES, _TIME_TREES = 16, 8
 _NUMBERS_AT_ONCE = 2_000_000
 _OTHER_TASKS = "other tasks"
@@ -83,6 +84,24 @@ class ValueModel:
                 batch, frames = [], 0
         yield from self._predict(batch)
 
+    def at_start(self, episodes: Iterable[Episode]) -> Floats:
+        """(N,) the chance of success from the scene alone, or NaN where that failed validation."""
+        if all(one.start.unused or one.chance.unused for one in self.validation.values()):
+            return np.array([np.nan for _ in episodes])
+        # A part is a view, which would keep its whole episode in memory.
+        starts = [
+            deepcopy(replace(one.part(0, 1), known_as=one.id, origin=one.origin))
+            for one in episodes
+        ]
+        return np.array(
+            [
+                np.nan
+                if value.chance is None or self.validation_of(one.origin.task).start.unused
+                else value.chance[0]
+                for one, value in zip(starts, self.predict(starts), strict=True)
+            ]
+        )
+
     def metrics(self) -> dict[str, float]:
         """For a stage's result. With several tasks, the skills are named by task."""
         found = {"value_episodes": float(sum(one.episodes for one in self.validation.values()))}
@@ -118,8 +137,9 @@ class ValueModel:
         good = success[own].astype(float)
         # The root keeps a timeout that was wrongly logged as a success from outweighing the rest.
         left = np.where(success[own], np.sqrt(np.maximum(durations - elapsed, 0)), np.nan)
-        chance = time = np.zeros(len(rows))
-        if not _too_few(success):
+        chance: Floats = np.zeros(len(rows))
+        time = chance
+        if not too_few(success):
             self._chance = CrossFitted(rows, good, folds, _CHANCE_TREES, rng, first)
             chance = self._chance.predict(rows, folds)
         if not _too_few_successes(success) and good.any():
@@ -135,7 +155,7 @@ class ValueModel:
 
         for task in np.unique(tasks):
             its, at = success[tasks == task], (tasks == task)[own]
-            few, few_successes = _too_few(its), _too_few_successes(its)
+            few, few_successes = too_few(its), _too_few_successes(its)
             self.validation[self._tasks[task]] = Validation(
                 episodes=len(its),
                 failures=int((~its).sum()),
@@ -178,16 +198,6 @@ class ValueModel:
 
     def _folds(self, episodes: list[Known] | list[Episode]) -> Ints:
         return folds_of((one.id for one in episodes), self._seed)
-
-
-def _too_few(success: Mask) -> Skill | None:
-    successes, failures = int(success.sum()), int((~success).sum())
-    if len(success) >= FEWEST_EPISODES and min(successes, failures) >= FEWEST_OF_EACH:
-        return None
-    return Skill(
-        unused=f"it needs {FEWEST_EPISODES} outcomes, with {FEWEST_OF_EACH} of each kind, and "
-        f"has {successes:,} of success and {failures:,} of failure"
-    )
 
 
 def _too_few_successes(success: Mask) -> Skill | None:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from robot_flywheel.episodes.episode import Floats, Ints
+from robot_flywheel.episodes.episode import Floats, Ints, Mask
 
+FEWEST_EPISODES, FEWEST_OF_EACH = 30, 5
 _LEVEL = 0.95
 
 
@@ -15,6 +16,16 @@ class Skill(NamedTuple):
     """The share of the baseline's squared error that is removed. None if it was not measured."""
     unused: str = ""
     """Why the predictions are not used, as a clause. Empty if they are."""
+
+
+def too_few(success: Mask) -> Skill | None:
+    successes, failures = int(success.sum()), int((~success).sum())
+    if len(success) >= FEWEST_EPISODES and min(successes, failures) >= FEWEST_OF_EACH:
+        return None
+    return Skill(
+        unused=f"it needs {FEWEST_EPISODES} outcomes, with {FEWEST_OF_EACH} of each kind, and "
+        f"has {successes:,} of success and {failures:,} of failure"
+    )
 
 
 def skill_of(predicted: Floats, baseline: Floats, truth: Floats, episode: Ints) -> Skill:

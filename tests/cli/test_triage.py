@@ -2,9 +2,10 @@
 
 import csv
 
+import numpy as np
 import pytest
 
-from tests.support import flywheel
+from tests.support import flywheel, in_process
 from tests.triage.pools import reach
 
 
@@ -61,3 +62,17 @@ def test_bad_input_is_refused_with_its_cause(tmp_path, options, message):
     damaged.observations["observation.state"][5:20] = float("nan")
     file = log(tmp_path / "shift.csv", [damaged])
     assert message in flywheel("triage", file, *options, status=2).stderr
+
+
+def test_a_log_with_some_outcomes_teaches_the_ranking_of_the_rest(tmp_path):
+    """Every other episode is off course, so neither kind is unusual."""
+    rows = ["episode,timestamp,ok,observation.state.a,observation.state.b,observation.state.c"]
+    for one in (reach(n, 12, jolt=6 if n % 2 else None) for n in range(80)):
+        ok = "" if one.index >= 60 else 1 - one.index % 2
+        frames = zip(one.timestamps, one.observations["observation.state"], strict=True)
+        rows += [",".join(map(str, [one.index, time, ok, *state])) for time, state in frames]
+    (file := tmp_path / "shift.csv").write_text("\n".join(rows))
+    scores = in_process("triage", file, "--success", "ok", "--json").json["scores"]
+    unknown = np.array([scores[str(n)] for n in range(60, 80)])
+    assert unknown[1::2].min() > 0.8 > 0.5 > unknown[::2].max()
+    assert "learnt from 60 outcomes" in in_process("triage", file, "--success", "ok").stdout

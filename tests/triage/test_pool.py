@@ -11,6 +11,7 @@ from robot_flywheel.episodes.episode import Origin
 from robot_flywheel.episodes.lerobot.write import write_lerobot
 from robot_flywheel.episodes.policy import Decision
 from robot_flywheel.inbox.intake import ingest_recordings
+from robot_flywheel.labels.ledger import Consensus
 from robot_flywheel.operations.create import create_project
 from robot_flywheel.stage.context import Context
 from robot_flywheel.state.transitions import opened
@@ -30,7 +31,9 @@ def context_of(folder, episodes, incumbent=None):
 
 
 def judge(context, outcomes):
-    context.data.consensus = {id_: SimpleNamespace(outcome=said) for id_, said in outcomes.items()}
+    context.data.consensus = {
+        id_: Consensus(said, None, None, False) for id_, said in outcomes.items()
+    }
 
 
 def test_logged_failures_and_takeovers_are_picked_unless_labelled_or_held_out(tmp_path):

@@ -1,0 +1,55 @@
+"""What triage takes from the project beyond the cycle's own episodes."""
+
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+
+from robot_flywheel.catalogue.project_data import ProjectData
+from robot_flywheel.catalogue.value_model import known_outcomes
+from robot_flywheel.outcomes.success import ROBOT, among
+from robot_flywheel.triage.pool import Outcomes, Pool
+from robot_flywheel.triage.signals import measure
+from robot_flywheel.value.model import ValueModel
+
+_MOST_OUTCOMES, _MOST_MARKS = 2000, 200
+"""The latest are kept."""
+
+
+def with_experience(pool: Pool, data: ProjectData, value: ValueModel) -> Pool:
+    """With earlier outcomes, annotators' onsets, and which failures the value model expected."""
+    expected = np.full(len(pool.ids), np.nan)
+    rows = pool.failed & pool.correctable & ~pool.held_out
+    expected[rows] = 1 - value.at_start(data.catalogue.stream(compress(pool.ids, rows)))
+    return replace(
+        pool, expected_failure=expected, earlier=_earlier(pool, data), onsets=_onsets(data)
+    )
+
+
+def _earlier(pool: Pool, data: ProjectData) -> Outcomes | None:
+    success = known_outcomes(data)
+    rows = data.catalogue.table.loc[success.index]
+    rows = rows[~among(rows.index, pool.ids) & rows["takeover_frames"].eq(0)].tail(_MOST_OUTCOMES)
+    if rows.empty:
+        return None
+    return Outcomes(
+        ids=rows.index.tolist(),
+        groups=rows["release"].fillna("production").tolist(),
+        tasks=rows["task"].astype("string").fillna("").tolist(),
+        summaries=measure(data.catalogue.stream(rows.index)).summaries,
+        failed=~success[rows.index].to_numpy(bool),
+        checked=data.outcomes["source"][rows.index].ne(ROBOT).to_numpy(bool),
+    )
+
+
+def _onsets(data: ProjectData) -> dict[str, int]:
+    rows = data.catalogue.view("training", "validation").table
+    rows = rows[rows["purpose"].eq("production") & ~rows["unsplit"]]
+    marks = [
+        (name, label.onset)
+        for name in rows.index[among(rows.index, data.consensus.keys())]
+        if (label := data.consensus[name]).outcome in ("failure", "recovered")
+        and label.onset is not None
+        and not label.exclude
+    ]
+    return dict(marks[-_MOST_MARKS:])

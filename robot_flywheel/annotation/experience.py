@@ -1,5 +1,6 @@
 """What triage takes from the project beyond the cycle's own episodes."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import compress
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.catalogue.value_model import known_outcomes
+from robot_flywheel.episodes.episode import Episode
+from robot_flywheel.episodes.pack import layout
 from robot_flywheel.outcomes.success import ROBOT, among
 from robot_flywheel.triage.pool import Outcomes, Pool
 from robot_flywheel.triage.signals import measure
@@ -32,11 +35,24 @@ def _earlier(pool: Pool, data: ProjectData) -> Outcomes | None:
     rows = rows[~among(rows.index, pool.ids) & rows["takeover_frames"].eq(0)].tail(_MOST_OUTCOMES)
     if rows.empty:
         return None
+    # A recording may have more channels than the project, and then cannot be compared.
+    widths, alike = layout(*data.catalogue.episodes(pool.ids[:1])), list[bool]()
+
+    def comparable() -> Iterator[Episode]:
+        for episode in data.catalogue.stream(rows.index):
+            alike.append(layout(episode) == widths)
+            if alike[-1]:
+                yield episode
+
+    signals = measure(comparable())
+    if not any(alike):
+        return None
+    rows = rows[alike]
     return Outcomes(
         ids=rows.index.tolist(),
         groups=rows["release"].fillna("production").tolist(),
         tasks=rows["task"].astype("string").fillna("").tolist(),
-        summaries=measure(data.catalogue.stream(rows.index)).summaries,
+        summaries=signals.summaries,
         failed=~success[rows.index].to_numpy(bool),
         checked=data.outcomes["source"][rows.index].ne(ROBOT).to_numpy(bool),
     )

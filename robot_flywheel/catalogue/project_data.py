@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 
 from robot_flywheel.calibration.record import Calibration
 from robot_flywheel.catalogue.catalogue import Catalogue
+from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.evaluation.gate import Ruling
 from robot_flywheel.evaluation.pairs import Pair, Run
 from robot_flywheel.evaluation.plans import TrialPlan
@@ -87,6 +88,10 @@ class ProjectData:
     def labels(self) -> Sequence[Label]:
         """Each annotator's latest label of each episode, in the current taxonomy."""
         return self.migrated.labels
+
+    @property
+    def channels(self) -> Channels:
+        return self._settings.channels
 
     @property
     def experts(self) -> frozenset[str]:

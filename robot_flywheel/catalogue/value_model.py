@@ -27,4 +27,5 @@ def value_model(
     data: ProjectData, seed: int, purposes: Collection[str] = ("production",)
 ) -> ValueModel:
     success = known_outcomes(data, purposes)
-    return ValueModel(zip(data.catalogue.stream(success.index), success, strict=True), seed)
+    outcomes = zip(data.catalogue.stream(success.index), success, strict=True)
+    return ValueModel(outcomes, seed, data.channels.observations.keys())

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from robot_flywheel.episodes.episode import Episode
+from robot_flywheel.episodes.pack import layout
 from robot_flywheel.episodes.sight import short_name
 from robot_flywheel.episodes.tasks import task_key
 from robot_flywheel.triage.moment import NormalMotion, moment
@@ -81,8 +82,12 @@ def moments(pool: Pool, scores: Scores, rows: Sequence[int], load: Load) -> dict
     def marked(group: int) -> list[tuple[Episode, int]]:
         texts = pool.tasks or [None] * len(pool.ids)
         tasks = {task_key(text) for text in compress(texts, scores.peers == group)}
-        every = ((episodes[name], frame) for name, frame in marks.items())
-        return [(one, frame) for one, frame in every if task_key(one.origin.task) in tasks]
+        widths = layout(episodes[ids[0]])
+        return [
+            (one, frame)
+            for name, frame in marks.items()
+            if task_key((one := episodes[name]).origin.task) in tasks and layout(one) == widths
+        ]
 
     normal = {group: NormalMotion(loaded(own)) for group, own in examples.items() if len(own) > 1}
     onsets = {

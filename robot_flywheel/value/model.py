@@ -8,7 +8,7 @@ pick-place and on Meta-World's, these trees matched or beat boosting and a small
 clearly better from the first frame.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from copy import deepcopy
 from dataclasses import replace
 from typing import NamedTuple
@@ -50,13 +50,19 @@ class Validation(NamedTuple):
 
 
 class ValueModel:
-    def __init__(self, outcomes: Iterable[tuple[Episode, bool | None]], seed: int) -> None:
+    def __init__(
+        self,
+        outcomes: Iterable[tuple[Episode, bool | None]],
+        seed: int,
+        channels: Collection[str] | None = None,
+    ) -> None:
         """Reads each episode and its success once, oldest first, and keeps a sample of frames.
 
         One with no outcome is passed over. One that was taken over is a failure up to that frame.
+        `channels` are the observations to use, if some episodes have others too.
         """
-        rng = np.random.default_rng(seed)
-        sample = sample_frames(outcomes, rng)
+        rng, self._channels = np.random.default_rng(seed), channels
+        sample = sample_frames(((self._narrowed(one), good) for one, good in outcomes), rng)
         known, self._seed, self._width = sample.known, seed, sample.rows.shape[1]
         self._tasks = [*usual_tasks(one.task for one in known), _OTHER_TASKS]
         self._task_numbers = {task_key(text): at for at, text in enumerate(self._tasks[:-1])}
@@ -168,7 +174,7 @@ class ValueModel:
         if not (batch and (self._chance or self._time)):
             yield from (Value(None, None) for _ in batch)
             return
-        histories = [history(one) for one in batch]
+        histories = [history(self._narrowed(one)) for one in batch]
         for episode, past in zip(batch, histories, strict=True):
             if past.shape[1] != self._width:
                 raise InputError(f"{episode.id} has other channels than the value model's.")
@@ -186,6 +192,12 @@ class ValueModel:
                 None if passed.chance.unused else chance[frames],
                 None if passed.time.unused else np.square(time[frames]),
             )
+
+    def _narrowed(self, episode: Episode) -> Episode:
+        if self._channels is None or episode.observations.keys() <= set(self._channels):
+            return episode
+        kept = {key: one for key, one in episode.observations.items() if key in self._channels}
+        return replace(episode, observations=kept, known_as=episode.id)
 
     def _context(self, origins: list[tuple[str | None, str | None]]) -> Floats:
         """(N, tasks + 1) which task, then which release. An unknown release counts as the last."""

@@ -8,6 +8,7 @@ import pytest
 from robot_flywheel.annotation.experience import with_experience
 from robot_flywheel.annotation.triage_pool import choose_episodes
 from robot_flywheel.catalogue.value_model import known_outcomes
+from robot_flywheel.config.settings import SplitSettings
 from robot_flywheel.labels.ledger import Consensus
 from robot_flywheel.stats.rates import auroc
 from robot_flywheel.triage.explain import moments, standing_out
@@ -140,3 +141,20 @@ def test_earlier_outcomes_and_marks_leave_out_the_holdout(context):
     assert known_outcomes(data).index.tolist() == usable
     made = with_experience(pool(10, ids=usable[:10]), data, ValueModel([], 0))
     assert (made.earlier.ids, list(made.onsets)) == (usable[10:], usable)
+
+
+def test_a_recording_that_gains_a_channel_is_still_triaged(context):
+    wider = [episode(n, reported_success=n % 2 == 0) for n in range(200, 260)]
+    for one in wider:
+        one.observations["observation.current"] = one.action
+    data = context.data
+    data.consensus = dict.fromkeys(
+        data.catalogue.table.index[:20], Consensus("failure", None, 2, False)
+    )
+    data.catalogue = data.catalogue.add(
+        [("b", wider)], cycle=1, purpose="production", splits=SplitSettings()
+    )
+    context.cycle = context.cycle.but(rows=(150, 210))
+    choice = choose_episodes(context, 20)
+    assert choice.pool_size == 60
+    assert choice.metrics["value_episodes"] > 150

@@ -137,7 +137,10 @@ class Study:
     def _mirror(self, job: Job, strategy_run: StrategyRun) -> None:
         params = {"seed": job.setup.seed, "cell": self.site.simulation["cell"], "quick": self.quick}
         params |= job.strategy.method.model_dump(mode="json")
-        steps = {number: step.model_dump() for number, step in enumerate(strategy_run.steps)}
+        steps = {
+            number: step.model_dump(exclude={"conclusion"})
+            for number, step in enumerate(strategy_run.steps)
+        }
         self.log.course(job.file, job.strategy.name, params, steps)
 
 

@@ -14,7 +14,7 @@ from robot_flywheel.config.settings import Settings
 from robot_flywheel.episodes.policy import Policy
 from robot_flywheel.errors import Unsupported
 from robot_flywheel.models.trainer import Trainer
-from robot_flywheel.models.validation import HumanFrames
+from robot_flywheel.models.validation import Exemplars
 from robot_flywheel.robot.adapter import AdapterError
 from robot_flywheel.training_set.build import TrainingSet
 
@@ -41,7 +41,7 @@ def choose(
     all_real = training_set.real and training_set.real_fraction == 1
     if all_real or not training_set.calibrated_share:
         return Choice(without)
-    if not (training_set.real and HumanFrames.of(data, "training", settings)):
+    if not (training_set.real and Exemplars.of(data, "training", settings)):
         reason = "The calibrated simulator is used: there is no correction for it to contradict."
         return Choice(training_set, None, reason, {"calibrated_simulator_used": 1})
     theirs = None
@@ -78,7 +78,7 @@ def choose(
     return Choice(*chosen, reason, {k: x for k, x in figures.items() if x < float("inf")})
 
 
-def _judges(training_set: TrainingSet, settings: Settings) -> tuple[HumanFrames, set[str]]:
+def _judges(training_set: TrainingSet, settings: Settings) -> tuple[Exemplars, set[str]]:
     """The frames that decide, and the training episodes among them.
 
     Demonstrations cannot show whether it contradicts the corrections. Scarce corrections all
@@ -88,11 +88,11 @@ def _judges(training_set: TrainingSet, settings: Settings) -> tuple[HumanFrames,
     taught, checked = (data.catalogue.view(one) for one in ("training", "validation"))
     corrections = taught.table[is_correction(taught.table)]
     if corrections.empty or is_correction(checked.table).any():
-        lent, human = set[str](), HumanFrames.of(data, "validation", settings)
+        lent, human = set[str](), Exemplars.of(data, "validation", settings)
     else:
         some = replace(taught, table=corrections.iloc[_LENT_ONE_IN - 1 :: _LENT_ONE_IN])
         lent = set(some.table.index)
-        human = HumanFrames.of(data._replace(catalogue=some), "training", settings)
+        human = Exemplars.of(data._replace(catalogue=some), "training", settings)
     if human is None:
         raise Unsupported(f"That needs a validation correction, or {_LENT_ONE_IN} to train on.")
     return human, lent

@@ -70,8 +70,9 @@ def _episodes_behind(context: Context, candidate: Candidate) -> list[str]:
     """Validation episodes choose its weights, and a trained encoder learns from every mark."""
     if candidate.trained.episodes is not None:
         return list(candidate.trained.episodes)
-    catalogue, labels, _ = candidate.training_set.data
+    catalogue, labels, *_ = candidate.training_set.data
     used = training_episodes(catalogue, labels, context.settings)
     used += [one.episode.id for one in candidate.training_set.recorded]
+    used += [one.episode.id for one in candidate.training_set.real if one.reason == "improved"]
     marked = [name for name, label in labels.items() if label.keypoints and context.data.encoder]
     return list(dict.fromkeys([*used, *catalogue.table.index.intersection(marked)]))

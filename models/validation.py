@@ -1,4 +1,4 @@
-"""Which of two policies acts more as people did, on episodes that neither trained on."""
+"""Which of two policies acts more as it should, on episodes that neither trained on."""
 
 from typing import NamedTuple, Self
 
@@ -16,6 +16,7 @@ from robot_flywheel.evaluation.holdout import (
 )
 from robot_flywheel.evaluation.slices import offline_slices
 from robot_flywheel.training_set.data import TrainingData
+from robot_flywheel.training_set.improved import improved_samples
 from robot_flywheel.training_set.sample_weights import human_frames
 
 _MOST_EPISODES = 64
@@ -42,8 +43,8 @@ class Agreement(NamedTuple):
         return self.errors[0] < self.errors[1] and not self.worse_in
 
 
-class HumanFrames(NamedTuple):
-    """The frames of a split in which a person drove well."""
+class Exemplars(NamedTuple):
+    """The frames of a split in which a person drove well or, with none, what exploring found."""
 
     frames: Holdout
     settings: Settings
@@ -52,6 +53,9 @@ class HumanFrames(NamedTuple):
     def of(cls, data: TrainingData, split: Split, settings: Settings) -> Self | None:
         view, fps = data.catalogue.view(split), settings.channels.fps
         if not (scored := human_frames(view, data.labels, fps, _MOST_EPISODES)):
+            better = improved_samples(data, split, settings)
+            scored = {one.episode: one.weights > 0 for one in better[-_MOST_EPISODES:]}
+        if not scored:
             return None
         scale = spread_of(np.concatenate([one.action for one in scored]))
         return cls(Holdout(list(scored), list(scored.values()), scale), settings)

@@ -51,13 +51,15 @@ def _trained(stored: StoredCandidate) -> Result:
     weighed = ""
     if corrected := stored.metrics.get("correction_share"):
         weighed = f"Corrections weigh {corrected:.0%} of what people drove."
+    if explored := stored.metrics.get("improved_frames"):
+        weighed += f" {explored:,.0f} frames have the offsets that exploration found best."
     return Result(
         "done",
         f"Trained {entry.version} on {frames[REAL]:,} real and "
         f"{simulated:,} simulated frames{mixed}{video}.",
         code="completed",
         warnings={"left_out": " ".join(training_set.notes)},
-        details={"calibrated_simulator": stored.on_calibration, "corrections": weighed},
+        details={"calibrated_simulator": stored.on_calibration, "corrections": weighed.strip()},
         metrics=stored.metrics,
         outputs=trained.outputs,
         files=release.files(with_checkpoint=False),

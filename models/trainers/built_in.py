@@ -98,7 +98,7 @@ class BuiltInTrainer(Trainer):
 
     def _require_video(self, training_set: TrainingSet) -> None:
         """Or the pretrained encoder's channel would always be blank in training."""
-        cameras, (catalogue, labels, _) = self.settings.channels.sighted, training_set.data
+        cameras, (catalogue, labels, *_) = self.settings.channels.sighted, training_set.data
         view = catalogue.view("training")
         if not (cameras and (chosen := training_episodes(view, labels, self.settings))):
             return

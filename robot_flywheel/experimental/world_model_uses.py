@@ -24,7 +24,7 @@ _FEWEST_TRANSITIONS, _MOST_FRAMES = 200, 60_000
 
 def with_imagined(training_set: TrainingSet, settings: Settings, seed: int) -> TrainingSet:
     """Imagined frames count among the real ones."""
-    catalogue, labels, _ = training_set.data
+    catalogue, labels, *_ = training_set.data
     made = (*training_set.simulated, *training_set.calibrated)
     simulated = [one.episode for one in made if one.reason != "coached"]
     chosen = training_episodes(catalogue.view("training"), labels, settings)

@@ -1,7 +1,6 @@
 """How large the perturbation of each element of the action is."""
 
 from collections.abc import Sequence
-from itertools import zip_longest
 
 import numpy as np
 
@@ -19,30 +18,29 @@ def deviation_of(
 ) -> Floats:
     """(n,) standard deviations in the action's units, from a release's unperturbed episodes.
 
-    Each is `size` times the element's standard deviation within an episode, and less for a
-    release that seldom fails. An open-or-closed command gets none: an offset would do nothing to
+    Each is `size` times the element's own standard deviation, and less for a release that seldom
+    fails. An open-or-closed command gets none: an offset would do nothing to
     it, or drop the part.
     """
     driven = [one for one in episodes if np.count_nonzero(~one.takeover) > 1]
     if not driven:
         return np.zeros(len(channels.action.names))
-    spread = np.mean([_moves(one, channels)[~one.takeover].std(axis=0) for one in driven], axis=0)
     actions = np.concatenate([one.action[~one.takeover] for one in driven])
     continuous = [not _is_two_valued(element) for element in actions.T]
     shrinkage = min(np.sqrt(failure_rate / _FULL_SIZE_FROM), 1)
-    return size * shrinkage * spread * continuous
+    return size * shrinkage * _spread(driven, channels) * continuous
 
 
-def _moves(episode: Episode, channels: Channels) -> Floats:
-    """The actions. One that is a target for an observation of its name and unit is less that."""
-    moves, seen = episode.action.astype(float), dict[tuple[str, str | None], Floats]()
+def _spread(episodes: Sequence[Episode], channels: Channels) -> Floats:
+    """A target for an observation of its name moves the robot only by their difference."""
+    actions = np.concatenate([one.action[~one.takeover] for one in episodes], dtype=float)
+    spread, names = actions.std(axis=0), channels.action.names
     for key, channel in channels.observations.items():
-        for at, element in enumerate(zip_longest(channel.names, channel.units or ())):
-            seen.setdefault(element, episode.observations[key][:, at])
-    action = channels.action
-    for at, element in enumerate(zip(action.names, action.units or (), strict=False)):
-        moves[:, at] -= seen.get(element, 0)
-    return moves
+        seen = np.concatenate([one.observations[key][~one.takeover] for one in episodes])
+        for name in set(names) & set(channel.names):
+            at, values = names.index(name), seen[:, channel.names.index(name)]
+            spread[at] = min(spread[at], (actions[:, at] - values).std())
+    return spread
 
 
 def _is_two_valued(values: Floats) -> bool:

@@ -17,7 +17,7 @@ class ExplorationSettings(Frozen):
         0.2,
         gt=0,
         le=1,
-        description="The perturbation's deviation, as a share of each action's own in an episode.",
+        description="The perturbation's deviation, as a share of each action's own.",
     )
     elements: tuple[str, ...] | None = Field(
         None, min_length=1, description="The names of the actions to perturb. Null: all."

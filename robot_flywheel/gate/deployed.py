@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from robot_flywheel.episodes.policy import Policy
-from robot_flywheel.models.validation import HumanFrames
+from robot_flywheel.models.validation import Exemplars
 from robot_flywheel.robot.release import Release
 from robot_flywheel.simulators.simulator import Simulator
 from robot_flywheel.stage.context import Context
@@ -38,7 +38,7 @@ def adaptation(context: Context, simulator: Simulator) -> str | None:
         return None
     given, release = TrainingData.of(context.data, None), context.data.release(context.candidate)
     for split in ("validation", "training"):
-        if driven := HumanFrames.of(given, split, context.settings):
+        if driven := Exemplars.of(given, split, context.settings):
             with flagged(release, real=True) as ours, flagged(release, real=False) as theirs:
                 agreement = driven.compare(ours, theirs)
             evidence = (

@@ -14,6 +14,7 @@ from robot_flywheel.sim.scenes import seed_of
 from robot_flywheel.simulators.simulator import Simulator
 from robot_flywheel.training_set.correction_weights import with_corrections_raised
 from robot_flywheel.training_set.data import TrainingData
+from robot_flywheel.training_set.improved import improved_samples
 from robot_flywheel.training_set.sample_weights import training_episodes, weighted_episodes
 from robot_flywheel.training_set.samples import Reason, Sample, Samples
 from robot_flywheel.training_set.sim_data import (
@@ -129,8 +130,11 @@ def real_samples(data: TrainingData, split: Split, settings: Settings) -> Sample
     share = settings.finetune.correction_share * (settings.finetune.weighting == "labels")
 
     def load() -> list[Sample]:
+        better = improved_samples(data, split, settings)
+        replaced = {one.episode.id for one in better}
         samples = (Sample(one, weights, _reason(one)) for one, weights in weighted())
-        return with_corrections_raised(samples, share)
+        others = (one for one in samples if one.episode.id not in replaced)
+        return with_corrections_raised(others, share) + better
 
     return Samples(load)
 

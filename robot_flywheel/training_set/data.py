@@ -8,6 +8,7 @@ from robot_flywheel.calibration.record import Calibration
 from robot_flywheel.catalogue.catalogue import Catalogue
 from robot_flywheel.catalogue.known_outcomes import vouched_for
 from robot_flywheel.catalogue.project_data import ProjectData
+from robot_flywheel.catalogue.value_model import known_outcomes
 from robot_flywheel.labels.ledger import Consensus
 from robot_flywheel.simulators.simulator import Simulator
 from robot_flywheel.stage.context import Context
@@ -19,14 +20,15 @@ class TrainingData(NamedTuple):
     catalogue: Catalogue
     labels: Mapping[str, Consensus]
     calibration: Calibration | None = None
+    outcomes: Mapping[str, bool] = {}
+    """The success of production and exploration, if there has been any exploration."""
 
     @classmethod
     def of(cls, data: ProjectData, simulator: Simulator | None) -> Self:
         """It holds no holdout or trial episode."""
         calibration = data.calibration(simulator.fingerprint) if simulator else None
-        return cls(
-            data.reencoded.view(*_TO_TRAIN_ON), vouched_for(data) | data.consensus, calibration
-        )
+        labels = vouched_for(data) | data.consensus
+        return cls(data.reencoded.view(*_TO_TRAIN_ON), labels, calibration, _outcomes(data))
 
     @classmethod
     def before_cycle(cls, context: Context) -> Self:
@@ -41,4 +43,15 @@ class TrainingData(NamedTuple):
         earlier = replace(now, table=now.table[now.table.index.isin(then.catalogue.table.index)])
         last = cycle.number - 1
         calibration = then.calibration(simulator.fingerprint, last) if simulator else None
-        return cls(earlier, vouched_for(then, last) | then.consensus, calibration)
+        return cls(earlier, vouched_for(then, last) | then.consensus, calibration, _outcomes(then))
+
+
+def _outcomes(data: ProjectData) -> dict[str, bool]:
+    """An attempt that a person excluded has none."""
+    if not data.catalogue.table["purpose"].eq("exploration").any():
+        return {}
+    known = known_outcomes(data, ("production", "exploration"))
+    excluded = {name for name, label in data.consensus.items() if label.exclude}
+    return {
+        name: good for name, good in zip(known.index, known, strict=True) if name not in excluded
+    }

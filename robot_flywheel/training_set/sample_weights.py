@@ -2,21 +2,29 @@
 
 from collections.abc import Iterator, Mapping
 
+import pandas as pd
+
 from robot_flywheel.catalogue.catalogue import Catalogue
 from robot_flywheel.config.settings import Settings
+from robot_flywheel.config.training import DataChoice
 from robot_flywheel.episodes.episode import Episode, Floats, Mask
 from robot_flywheel.labels.ledger import Consensus
 from robot_flywheel.training_set.label_weights import frame_weights, segment_boosts, went_well
 from robot_flywheel.training_set.published_weights import published_weights
 
 
+def chosen_rows(table: pd.DataFrame, choice: DataChoice) -> pd.DataFrame:
+    """Those of the chosen cycles and robots."""
+    table = table[table["cycle"].ge(choice.since_cycle)]
+    return table[table["robot"].isin(choice.robots)] if choice.robots else table
+
+
 def training_episodes(
     view: Catalogue, labels: Mapping[str, Consensus], settings: Settings
 ) -> list[str]:
     """The episodes in which a person drove, or that a person has judged."""
-    table, chosen = view.table, settings.finetune.data
-    table = table[table["purpose"].isin(chosen.purposes) & table["cycle"].ge(chosen.since_cycle)]
-    table = table[table["robot"].isin(chosen.robots)] if chosen.robots else table
+    table = chosen_rows(view.table, settings.finetune.data)
+    table = table[table["purpose"].isin(settings.finetune.data.purposes)]
     vouched = table.index.isin(labels)
     if settings.finetune.weighting != "labels":  # these learn from all that an operator watched
         vouched = table["purpose"].eq("correction")

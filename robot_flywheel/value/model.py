@@ -112,11 +112,11 @@ class ValueModel:
         """For a stage's result. With several tasks, the skills are named by task."""
         found = {"value_episodes": float(sum(one.episodes for one in self.validation.values()))}
         for task, one in self.validation.items():
-            end = f"/{metric_name(task)}" if len(self.validation) > 1 else ""
-            found[f"value_used{end}"] = float(not one.chance.unused)
+            own = f"task/{metric_name(task)}/" if len(self.validation) > 1 else ""
+            found[f"{own}value_used"] = float(not one.chance.unused)
             for name, skill in (("chance", one.chance), ("start", one.start), ("time", one.time)):
                 if skill.value is not None:
-                    found[f"value_{name}_skill{end}"] = skill.value
+                    found[f"{own}value_{name}_skill"] = skill.value
         return found
 
     def describe(self) -> str:

@@ -74,7 +74,7 @@ def test_it_is_unused_for_a_task_whose_outcomes_are_chance():
     assert carried.chance is not None
     assert toss.chance is None
     assert "for 'toss' is unused: it is no better than the base rate" in model.describe()
-    assert (model.metrics()["value_used/carry"], model.metrics()["value_used/toss"]) == (1, 0)
+    assert [model.metrics()[f"task/{name}/value_used"] for name in ("carry", "toss")] == [1, 0]
 
 
 def test_knowing_which_release_ran_is_no_skill():

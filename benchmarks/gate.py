@@ -160,7 +160,7 @@ def in_canary(outcomes: Outcomes, start: int) -> Outcomes:
 def main() -> None:
     parser = argparse.ArgumentParser(description="The gate's error rates and its cost.")
     parser.add_argument("words", nargs="*")
-    parser.add_argument("--runs", type=int, default=500)
+    parser.add_argument("--runs", type=int, default=300)
     parser.add_argument("--canary", type=int, default=GATE.max_canary_pairs)
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()

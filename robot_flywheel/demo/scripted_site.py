@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from robot_flywheel import progress
+from robot_flywheel.catalogue.failed_trials import original_scene
 from robot_flywheel.demo.true_rates import NOTEBOOK
 from robot_flywheel.episodes.episode import Episode, Floats, Origin
 from robot_flywheel.episodes.policy import Policy
@@ -161,7 +162,7 @@ class ScriptedSite:
             limiter = published_limiter(self._project.store, channels.action.names)
             policy = PerturbedPolicy(policy, np.array([offset]), channels.fps, limiter)
         controls = Controls(release, policy)
-        succeeded = self._attempt(controls, seed_of(scene) % 2**31, supervised)
+        succeeded = self._attempt(controls, seed_of(original_scene(scene)) % 2**31, supervised)
         if succeeded is None:
             raise InputError("The attempt returned nothing. Return whether it succeeded.")
         return controls, bool(succeeded)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from robot_flywheel import progress
+from robot_flywheel.catalogue.failed_trials import original_scene
 from robot_flywheel.episodes.episode import Episode, Floats, Origin
 from robot_flywheel.episodes.policy import Policy
 from robot_flywheel.errors import InputError
@@ -272,7 +273,7 @@ class Line:
         return _Shift(robot, names, assigned, tosses, jobs)
 
     def _drawn(self, names: Sequence[str]) -> Scenes:
-        return self.cell.draw(Scenes.named(names, "site", self.seed))
+        return self.cell.draw(Scenes.named(list(map(original_scene, names)), "site", self.seed))
 
     def _set(
         self, names: Sequence[str], release: Release, supervised: bool, retry: int = 0

@@ -22,6 +22,7 @@ from tests.support import (
     fill_in,
     flywheel,
     refreeze,
+    rows_of,
     tie_the_trials,
     vetoes,
 )
@@ -143,6 +144,29 @@ def test_a_veto_cannot_be_overridden_and_the_release_is_not_deployable(demo_at):
     assert demo.project.record().release("v2").grade.level == "not deployable"
     with pytest.raises(InputError, match="No release is waiting"):
         decide(demo.folder, lambda lease: decisions.review(lease, "override", "", "Why not", ""))
+
+
+@pytest.mark.slow
+def test_after_a_veto_the_report_says_why_and_the_lost_scenes_are_corrected(demo_at):
+    demo = demo_at("trials")
+    line, scenes = demo.site(1)._line, [f"scene-cycle-1-{n:03d}" for n in range(1, 201)]
+    products = line.products(scenes)
+
+    def drops_boxes(pair, ours):
+        return {"outcome": ours != (products[pair] == "box"), "product": products[pair]}
+
+    assert answer(demo, "cycle-1", drops_boxes).conclusion == "rejected"
+    assert (
+        "Corrections of where v2 went wrong" in (demo.folder / "reports/cycle-1.html").read_text()
+    )
+    demo.site(2).produce()
+    advance_project(demo.folder, open_next=True)
+    assert "product=box" in demo.project.record().cycles[-1].stages["triage"].details["rejection"]
+    asked = [
+        row["scene"] for row in rows_of(demo.folder / "outbox/batches/cycle-2/corrections.csv")
+    ]
+    redone = [scene for scene in asked if scene.startswith("redo-")]
+    assert line.products(redone) == ["box"] * 5
 
 
 def test_harm_at_the_end_of_the_line_ends_a_canary(demo_at):

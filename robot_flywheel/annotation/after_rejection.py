@@ -37,8 +37,11 @@ class Remedy(NamedTuple):
         return list(by_episode.values())
 
     def describe(self) -> str:
-        parts = {"trials that it lost": self.trials, "production scenes that show why": self.picks}
-        asked = " and ".join(f"{len(part)} {what}" for what, part in parts.items() if part)
+        counts = {
+            "trials that it lost": len(self.trials),
+            "such scenes from production": len(self.picks),
+        }
+        asked = " and ".join(f"{count} {what}" for what, count in counts.items() if count)
         return f"{self.rejection.describe()}, so the corrections include {asked}." if asked else ""
 
 

@@ -6,11 +6,9 @@ from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from robot_flywheel.catalogue.project_data import ProjectData
-from robot_flywheel.evaluation.plans import TrialPlan
+from robot_flywheel.evaluation.plans import REDO, TrialPlan
 from robot_flywheel.labels.batch.files import Scene
 from robot_flywheel.state.record import Cycle, Record
-
-_REDO = "redo-"
 
 
 class FailedTrial(NamedTuple):
@@ -54,12 +52,7 @@ def scene_to_redo(trial: FailedTrial, what_happened: str) -> Scene:
     if setup := _setup(trial):
         reason += f" Its set-up: {setup}."
     reason += " Set it up again, as nearly as you can."
-    return Scene(f"{_REDO}{trial.plan}-{trial.number:03d}", reason, trial.task)
-
-
-def original_scene(scene: str) -> str:
-    """The plan's scene that one from `scene_to_redo` repeats. Any other is itself."""
-    return f"scene-{scene.removeprefix(_REDO)}" if scene.startswith(_REDO) else scene
+    return Scene(f"{REDO}{trial.plan}-{trial.number:03d}", reason, trial.task)
 
 
 def _setup(trial: FailedTrial) -> str:

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from robot_flywheel import progress
-from robot_flywheel.catalogue.failed_trials import original_scene
 from robot_flywheel.demo.true_rates import NOTEBOOK
 from robot_flywheel.episodes.episode import Episode, Floats, Origin
 from robot_flywheel.episodes.policy import Policy
 from robot_flywheel.errors import FlywheelError, InputError
+from robot_flywheel.evaluation.plans import original_scene
 from robot_flywheel.robot.client import Assignment, Robot
 from robot_flywheel.robot.explorer import Explorer
 from robot_flywheel.robot.limiter import published_limiter

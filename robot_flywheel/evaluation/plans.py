@@ -20,6 +20,8 @@ from robot_flywheel.store.base import Missing, Store
 
 TRIAL_SHEET = "trials.csv"
 ARMS_FILE = "arms.json"
+REDO = "redo-"
+"""In place of `scene-`, it names a trial's scene that is set up again to be corrected."""
 
 _CODE_LETTERS = list("bcdfghjkmnpqrstwxz")
 _OWN_COLUMNS = ("trial", "scene", "setup", "policy", "outcome", *INCIDENTS, "note")
@@ -155,6 +157,11 @@ def plan_trials(
         ],
         slices=[one for one in slices if column_key(condition_of(one)) not in _OWN_COLUMNS],
     )
+
+
+def original_scene(scene: str) -> str:
+    """The plan's scene that this one sets up again. Any other is itself."""
+    return f"scene-{scene.removeprefix(REDO)}" if scene.startswith(REDO) else scene
 
 
 def _generator(*parts: object) -> np.random.Generator:

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from robot_flywheel import progress
-from robot_flywheel.catalogue.failed_trials import original_scene
 from robot_flywheel.episodes.episode import Episode, Floats, Origin
 from robot_flywheel.episodes.policy import Policy
 from robot_flywheel.errors import InputError
+from robot_flywheel.evaluation.plans import original_scene
 from robot_flywheel.evaluation.slices import slice_name
 from robot_flywheel.robot.adapter import Adapter
 from robot_flywheel.robot.client import Assignment, Robot

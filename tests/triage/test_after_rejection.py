@@ -5,9 +5,9 @@ import io
 
 import pytest
 
-from robot_flywheel.catalogue.failed_trials import original_scene
 from robot_flywheel.catalogue.rejections import past_rejections
-from robot_flywheel.evaluation.plans import PLANNED_SCENE
+from robot_flywheel.episodes.episode import PLANNED_SCENE
+from robot_flywheel.evaluation.plans import original_scene
 from robot_flywheel.tasks.regression import judge_regression
 from robot_flywheel.tasks.triage import pick_batch
 from tests.triage.history import History

@@ -41,6 +41,18 @@ def choose(
     all_real = training_set.real and training_set.real_fraction == 1
     if all_real or not training_set.calibrated_share:
         return Choice(without)
+    explored = any(one.reason == "improved" for one in training_set.real)
+    driven = any(one.episode.takeover.any() for one in training_set.real)
+    if explored and (training_set.is_adapted or not driven):
+        reason = "The calibrated simulator is left out: exploring the site teaches more."
+        return Choice(without, None, reason, {"calibrated_simulator_used": 0})
+    if training_set.searched:
+        reason = (
+            "The calibrated simulator is used, to search for better actions: the incumbent fails "
+            "in it about as often as at the site."
+        )
+        figures: dict[str, float] = {"calibrated_simulator_used": 1, "simulator_searched": 1}
+        return Choice(training_set.with_search(), None, reason, figures)
     if not (training_set.real and Exemplars.of(data, "training", settings)):
         reason = "The calibrated simulator is used: there is no correction for it to contradict."
         return Choice(training_set, None, reason, {"calibrated_simulator_used": 1})

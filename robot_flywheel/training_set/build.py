@@ -7,6 +7,7 @@ from functools import partial
 from itertools import chain
 from typing import Self
 
+from robot_flywheel.calibration.record import Calibration
 from robot_flywheel.config.settings import Settings
 from robot_flywheel.episodes.episode import Episode, Split
 from robot_flywheel.robot.release import Release
@@ -14,9 +15,10 @@ from robot_flywheel.sim.scenes import seed_of
 from robot_flywheel.simulators.simulator import Simulator
 from robot_flywheel.training_set.correction_weights import with_corrections_raised
 from robot_flywheel.training_set.data import TrainingData
-from robot_flywheel.training_set.improved import improved_samples
+from robot_flywheel.training_set.improved import with_improved
 from robot_flywheel.training_set.sample_weights import training_episodes, weighted_episodes
 from robot_flywheel.training_set.samples import Reason, Sample, Samples
+from robot_flywheel.training_set.search import searched_samples
 from robot_flywheel.training_set.sim_data import (
     ignores_real_data,
     recorded_samples,
@@ -44,6 +46,10 @@ class TrainingSet:
     """Of the rest."""
     recorded: Samples = field(default_factory=Samples)
     """Those of `simulated` that the user delivered."""
+    searched: Samples = field(default_factory=Samples)
+    """From exploring in the calibrated simulator. If there are any, they replace `calibrated`."""
+    is_adapted: bool = False
+    """Whether the release that training starts from has learnt from the site."""
     filmed: "Callable[[], TrainingSet] | None" = None
     """Builds it again with video of the simulator's episodes, if that has cameras."""
     drawn: Mapping[str, tuple[int, int]] = field(default_factory=dict)
@@ -55,7 +61,10 @@ class TrainingSet:
     figures: dict[str, float] = field(default_factory=dict)
 
     def without_calibrated(self) -> Self:
-        return replace(self, calibrated=Samples(), calibrated_share=0)
+        return replace(self, calibrated=Samples(), searched=Samples(), calibrated_share=0)
+
+    def with_search(self) -> Self:
+        return replace(self, calibrated=self.searched) if self.searched else self
 
     def without_simulation(self) -> Self:
         return self.simulating_only(Samples())
@@ -90,7 +99,8 @@ def build_training_set(
     affects, as a candidate's and its control's do.
     """
     seed, share = seed_of(settings.seed, cycle, "finetune"), settings.calibration.repaired_share
-    simulated = calibrated = Samples()
+    simulated = calibrated = searched = Samples()
+    is_adapted = bool(start and {REAL, CALIBRATED} & start.manifest.lineage.digests.keys())
     if simulator:
         simulated = Samples(partial(simulated_samples, simulator, settings, seed, data, start))
         if carried is not None and ignores_real_data(simulator, settings):
@@ -104,12 +114,19 @@ def build_training_set(
         fewer = settings.but(pretrain=settings.pretrain.but(episodes=episodes))
         own = seed_of(seed, "repaired")
         calibrated = Samples(partial(simulated_samples, twin, fewer, own, data, start))
+        # Offsets refine a policy. One that knows nothing of the site learns more from the expert.
+        found, runs = data.calibration, start and start.manifest.kind == "onnx"
+        if simulator and found and start and runs and is_adapted:
+            trained = data._replace(calibration=_without_held_out(found, settings, data))
+            searched = Samples(partial(searched_samples, simulator, settings, own, trained, start))
     built = TrainingSet(
         data,
         real=real_samples(data, "training", settings),
         validation=real_samples(data, "validation", settings),
         simulated=simulated,
         calibrated=calibrated,
+        searched=searched,
+        is_adapted=is_adapted,
         recorded=recorded,
         real_fraction=settings.finetune.real_fraction,
         calibrated_share=share if twin else 0,
@@ -130,11 +147,8 @@ def real_samples(data: TrainingData, split: Split, settings: Settings) -> Sample
     share = settings.finetune.correction_share * (settings.finetune.weighting == "labels")
 
     def load() -> list[Sample]:
-        better = improved_samples(data, split, settings)
-        replaced = {one.episode.id for one in better}
         samples = (Sample(one, weights, _reason(one)) for one, weights in weighted())
-        others = (one for one in samples if one.episode.id not in replaced)
-        return with_corrections_raised(others, share) + better
+        return with_improved(with_corrections_raised(samples, share), data, split, settings)
 
     return Samples(load)
 
@@ -151,6 +165,9 @@ def _calibrated(
     chosen, found = settings.calibration, data.calibration
     if not (simulator and found and chosen.enabled and chosen.repaired_share):
         return None
+    return simulator.calibrated(_without_held_out(found, settings, data), chosen)
+
+
+def _without_held_out(found: Calibration, settings: Settings, data: TrainingData) -> Calibration:
     trains = set(training_episodes(data.catalogue.view("training"), data.labels, settings))
-    failures = [one for one in found.failures if one.episode in trains]
-    return simulator.calibrated(found.but(failures=failures), chosen)
+    return found.but(failures=[one for one in found.failures if one.episode in trains])

@@ -21,7 +21,7 @@ class TrainingData(NamedTuple):
     labels: Mapping[str, Consensus]
     calibration: Calibration | None = None
     outcomes: Mapping[str, bool] = {}
-    """The success of production and exploration, if there has been any exploration."""
+    """The success of production and exploration."""
 
     @classmethod
     def of(cls, data: ProjectData, simulator: Simulator | None) -> Self:
@@ -48,8 +48,6 @@ class TrainingData(NamedTuple):
 
 def _outcomes(data: ProjectData) -> dict[str, bool]:
     """An attempt that a person excluded has none."""
-    if not data.catalogue.table["purpose"].eq("exploration").any():
-        return {}
     known = known_outcomes(data, ("production", "exploration"))
     excluded = {name for name, label in data.consensus.items() if label.exclude}
     return {

@@ -16,11 +16,47 @@ from robot_flywheel.training_set.data import TrainingData
 from robot_flywheel.training_set.sample_weights import chosen_rows
 from robot_flywheel.training_set.samples import Sample
 from robot_flywheel.value.history import observed
+from robot_flywheel.value.model import ValueModel
 from robot_flywheel.value.response_surface import MOST_EPISODES, ResponseSurface
 
 FEWEST_EXPLORED = 30
 _HASTE = 0.3
 """The return that a success loses by taking twice the usual time."""
+
+
+def with_improved(
+    samples: list[Sample], data: TrainingData, split: Split, settings: Settings
+) -> list[Sample]:
+    """An earlier release's corrections then weigh as much as the explored one would fail there.
+
+    Where it succeeds by now, its own episodes show how, and a person's would only pull it back.
+    """
+    if not (better := improved_samples(data, split, settings)):
+        return samples
+    release, replaced = better[0].episode.origin.release, {one.episode.id for one in better}
+    kept = [one for one in samples if one.episode.id not in replaced]
+    older = [
+        one.episode
+        for one in kept
+        if one.reason != "demonstration" and one.episode.origin.release not in (release, None)
+    ]
+    failure = dict(zip(older, _chance_of_failure(older, release, data, settings), strict=True))
+    return [
+        one._replace(weights=one.weights * failure.get(one.episode, 1)) for one in kept
+    ] + better
+
+
+def _chance_of_failure(
+    episodes: Sequence[Episode], release: str | None, data: TrainingData, settings: Settings
+) -> Floats:
+    """(N,) for that release, from the same starts. 1 where the value model cannot tell."""
+    if not episodes:
+        return np.ones(0)
+    view = data.catalogue.view("training")
+    rows = view.table[among(view.table.index, data.outcomes)]
+    names = rows.index[rows["purpose"].eq("production") & rows["release"].isin([release])]
+    known = zip(view.stream(names), map(data.outcomes.get, names), strict=True)
+    return 1 - np.nan_to_num(ValueModel(known, settings.seed).at_start(episodes))
 
 
 def improved_samples(data: TrainingData, split: Split, settings: Settings) -> list[Sample]:
@@ -31,6 +67,8 @@ def improved_samples(data: TrainingData, split: Split, settings: Settings) -> li
     ):
         return []
     names = _explored(chosen_rows(view.table, tuning.data), data.outcomes)
+    if not names:
+        return []
     splits = view.table["split"][names].to_numpy()
     success = np.array([data.outcomes[one] for one in names], bool)
     kept = success & (splits == split)

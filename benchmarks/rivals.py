@@ -2,12 +2,14 @@
 
     python -m benchmarks.rivals FOLDER --python PYTHON_WITH_METAWORLD [--seeds 5]
 
-It resumes. After each seed it writes results.md and results.png in FOLDER, over the seeds so far.
+It resumes. After each seed it writes results.md and results.png in FOLDER, over the runs so far.
+`--seeds 0` writes only those.
 
 Every method has the same network, first policy, simulated data, operators and gate. The default
 keeps all of its settings. A rival needs no labels, so its operators stand by ordinary work for the
 minutes that the default spent on labels and corrections. Its real share is the best of three after
-one cycle of pick-place, on a seed that is not reported.
+one cycle of pick-place, on a seed that is not reported. "Outcomes only" has no people but for its
+trials, and explores.
 """
 
 import argparse
@@ -15,6 +17,8 @@ import io
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import count, takewhile
 from pathlib import Path
 from statistics import median
 
@@ -35,7 +39,13 @@ SOUND = "hammer"
 """At a site with no fault, where the gate should promote nothing."""
 CYCLES, TARGET = 3, 0.9
 DEFAULT = Strategy(name="the default", method=Method(gated=True), cycles=CYCLES)
-COLOURS = {DEFAULT.name: "#0072b2", "HG-DAgger": "#d55e00", "IWR": "#009e73", "Sirius": "#cc79a7"}
+ALONE = Strategy(name="outcomes only", method=Method(gated=True, outcomes_only=True), cycles=CYCLES)
+COLOURS = {DEFAULT.name: "#0072b2", ALONE.name: "#56b4e9"}
+COLOURS |= {"HG-DAgger": "#d55e00", "IWR": "#009e73", "Sirius": "#cc79a7"}
+TUNING_MINUTES = 100
+"""About what the default spends in a cycle."""
+COPIES = 25
+"""More than the default, which makes a step cheaper."""
 ENVS = Path(__file__).with_name("metaworld_tasks.py").resolve()
 Results = Mapping[str, Mapping[str, Sequence[StrategyRun]]]
 """By task, method and seed."""
@@ -44,6 +54,7 @@ Results = Mapping[str, Mapping[str, Sequence[StrategyRun]]]
 def study_of(task: str, given: argparse.Namespace) -> Study:
     function = f"{ENVS}:{task.replace('-', '_')}"
     env = {"cell": f"gymnasium:{function}", "expert": f"{function}_expert", "python": given.python}
+    env["copies"] = COPIES
     site = load_site(given.sites / f"metaworld-{TASKS[0] if task == SOUND else task}.yaml", env)
     site = site.but(faults={}) if task == SOUND else site
     return Study(given.folder / task, site, given.quick, given.workers)
@@ -68,8 +79,8 @@ def teaching_minutes(study: Study, seed: int) -> int:
     return math.ceil(sum(spent) / len(spent))
 
 
-def tuned_fractions(study: Study, minutes: int) -> dict[str, float]:
-    tried = {(n, one): rival(n, one, minutes, gated=False) for n in PUBLISHED for one in FRACTIONS}
+def tuned_fractions(study: Study) -> dict[str, float]:
+    tried = {(n, x): rival(n, x, TUNING_MINUTES, gated=False) for n in PUBLISHED for x in FRACTIONS}
     runs = study.compare(list(tried.values()), [TUNING_SEED])
     success = {key: runs[one.name][0].steps[1].success for key, one in tried.items()}
     return {name: max(FRACTIONS, key=lambda one: success[name, one]) for name in PUBLISHED}
@@ -82,16 +93,18 @@ def minutes_to_target(run: StrategyRun) -> float:
 def table(results: Results) -> str:
     heading = ["task", "method", "seeds", "start", *(f"cycle {n + 1}" for n in range(CYCLES))]
     heading += ["points behind the default", f"minutes to {TARGET:.0%}", "promotions"]
+    heading += ["failures from exploring"]
     rows = [heading, ["---"] * len(heading)]
     for task, methods in results.items():
         for name, runs in methods.items():
             rates = 100 * np.array([[step.success for step in run.steps] for run in runs])
             ours = [100 * run.steps[-1].success for run in methods[DEFAULT.name]]
-            gap = estimate(np.subtract(ours[: len(runs)], rates[:, -1]))
+            gap = estimate([one - other for one, other in zip(ours, rates[:, -1], strict=False)])
             behind = f"{gap.value:+.1f}"
             behind += "" if gap.low is None else f" ({gap.low:+.1f} to {gap.high:+.1f})"
             minutes = median(map(minutes_to_target, runs))
             promoted = sum(step.conclusion == "promoted" for run in runs for step in run.steps)
+            explored = median(run.steps[-1].extra_failures for run in runs)
             rows.append(
                 [
                     *(task, name, str(len(runs))),
@@ -99,6 +112,7 @@ def table(results: Results) -> str:
                     "" if name == DEFAULT.name else behind,
                     f"{minutes:.0f}" if minutes < math.inf else "not reached",
                     f"{promoted} of {CYCLES * len(runs)}",
+                    f"{explored:.0f}" if name == ALONE.name else "",
                 ]
             )
     lines = "".join(f"| {' | '.join(row)} |\n" for row in rows)
@@ -132,26 +146,41 @@ def main() -> None:
     parser.add_argument("--sites", type=Path, default=Path("../shared/sites"))
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--tasks", nargs="+", default=[*TASKS, SOUND])
-    parser.add_argument("--rivals", nargs="*", default=list(PUBLISHED), choices=list(PUBLISHED))
+    others = [ALONE.name, *PUBLISHED]
+    parser.add_argument("--others", nargs="*", default=others, choices=others)
     parser.add_argument("--workers", type=int, default=cores())
     parser.add_argument("--quick", action="store_true", help="Small cycles, to try it out.")
     given = parser.parse_args()
     studies = {task: study_of(task, given) for task in given.tasks}
-    results: dict[str, dict[str, list[StrategyRun]]] = defaultdict(lambda: defaultdict(list))
-    if given.rivals:
-        first = study_of(TASKS[0], given)
-        fractions = tuned_fractions(first, teaching_minutes(first, TUNING_SEED))
+    fractions = {}
+    if PUBLISHED.keys() & set(given.others):
+        fractions = tuned_fractions(study_of(TASKS[0], given))
         print(f"The rivals' real shares: {fractions}")
-    for seed in range(given.seeds):
+
+    def strategies(task: str, seed: int) -> list[Strategy]:
+        minutes = teaching_minutes(studies[task], seed)
+        return [
+            ALONE if name == ALONE.name else rival(name, fractions[name], minutes, gated=True)
+            for name in ([] if task == SOUND else given.others)
+        ]
+
+    def report() -> str:
+        results: dict[str, dict[str, list[StrategyRun]]] = defaultdict(lambda: defaultdict(list))
         for task, study in studies.items():
-            minutes, names = teaching_minutes(study, seed), [] if task == SOUND else given.rivals
-            others = [rival(name, fractions[name], minutes, gated=True) for name in names]
-            for name, (run,) in study.compare([DEFAULT, *others], [seed]).items():
-                results[task][name].append(run)
-        (given.folder / "results.md").write_text(table(results))
+            for seed in takewhile(partial(study.finished, DEFAULT), count()):
+                for one in (DEFAULT, *strategies(task, seed)):
+                    if run := study.finished(one, seed):
+                        results[task][one.name].append(run)
+        (given.folder / "results.md").write_text(text := table(results))
         if results.keys() - {SOUND}:
             (given.folder / "results.png").write_bytes(chart(results))
-    print(table(results))
+        return text
+
+    for seed in range(given.seeds):
+        for task, study in studies.items():
+            study.compare(strategies(task, seed), [seed])
+        report()
+    print(report())
 
 
 if __name__ == "__main__":

@@ -79,6 +79,9 @@ class Study:
             runs.setdefault(name, []).append(strategy_run)
         return runs
 
+    def finished(self, strategy: Strategy, seed: int) -> StrategyRun | None:
+        return Job(self.folder / _RUNS_FOLDER, self._setup(seed), strategy).finished()
+
     def project_of(self, strategy: Strategy, seed: int) -> Path:
         """The folder in which that run was played."""
         root = self.folder / _RUNS_FOLDER

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from pydantic import Field
 
-from robot_flywheel.episodes.episode import Floats, Ints
+from robot_flywheel.episodes.episode import Ints
 from robot_flywheel.schema import Frozen
 from robot_flywheel.triage.audit import StratumSample, allocate, draw
 from robot_flywheel.triage.explain import Load, how_it_failed, moments, standing_out
@@ -28,7 +28,6 @@ _PLACES_PER_UNNOTICED = 10
 
 They look normal, so no other rule would pick them.
 """
-_LEAST_WORTH = 0.01
 
 
 class Pick(Frozen):
@@ -153,12 +152,10 @@ def _flagged(pool: Pool, scores: Scores, rows: Ints, places: int, rng: np.random
     return _by_score(scores, chosen)
 
 
-def _failures(
-    pool: Pool, rows: Ints, places: int, rng: np.random.Generator, worth: Floats | None = None
-) -> Ints:
+def _failures(pool: Pool, rows: Ints, places: int, rng: np.random.Generator) -> Ints:
     failed, kept = rows[pool.failed[rows]], math.ceil(places / _PLACES_PER_UNNOTICED)
-    unnoticed = _spread(pool, failed[pool.unnoticed[failed]], kept, rng, worth)
-    others = _spread(pool, np.setdiff1d(failed, unnoticed), places - len(unnoticed), rng, worth)
+    unnoticed = _spread(pool, failed[pool.unnoticed[failed]], kept, rng)
+    others = _spread(pool, np.setdiff1d(failed, unnoticed), places - len(unnoticed), rng)
     return np.concatenate([unnoticed, others])
 
 
@@ -167,26 +164,13 @@ def _corrections(
 ) -> set[int]:
     # A correction is training data, so a holdout that the audit drew never gets one.
     eligible = picked[(pool.correctable & ~pool.held_out)[picked]]
-    failures, worth = eligible[:0], _worth_correcting(pool)
+    failures = eligible[:0]
     for own in _by_priority(pool, eligible):
-        more = _failures(pool, own, places - len(failures), rng, worth)
-        failures = np.concatenate([failures, more])
+        failures = np.concatenate([failures, _failures(pool, own, places - len(failures), rng)])
     # A success is worth correcting only as a near miss, on a line where something does fail.
     near_miss = scores.flagged & (pool.failed & ~pool.held_out).any()
     others = eligible[(~pool.failed & (near_miss | ~pool.succeeded))[eligible]]
     return {*failures, *_highest(pool, scores, others, places - len(failures))}
-
-
-def _worth_correcting(pool: Pool) -> Floats | None:
-    """(N,) a failure that its scene foretold will come again, and can be learnt from the scene.
-
-    One that nothing foretold is more often chance, and the operator may find nothing to correct.
-    It may also be of a new kind, which is why half of the places go by difference alone.
-    """
-    if pool.expected_failure is None or np.isnan(pool.expected_failure).all():
-        return None
-    usual = float(np.nanmean(pool.expected_failure))
-    return np.nan_to_num(pool.expected_failure, nan=usual) + _LEAST_WORTH
 
 
 def _explained(pool: Pool, scores: Scores, rows: Ints, load: Load) -> dict[int, Pick]:
@@ -214,14 +198,9 @@ def _pick(pool: Pool, row: int, kind: Kind, reason: str) -> Pick:
     return Pick(episode=pool.ids[row], kind=kind, reason=reason, failed=failed)
 
 
-def _spread(
-    pool: Pool, rows: Ints, places: int, rng: np.random.Generator, worth: Floats | None = None
-) -> Ints:
-    parts = (
-        own[spread(pool.signals.features[own], n, rng, None if worth is None else worth[own])]
-        for own, n in _by_task(pool, rows, places)
-    )
-    return np.concatenate([rows[:0], *parts])
+def _spread(pool: Pool, rows: Ints, places: int, rng: np.random.Generator) -> Ints:
+    features, parts = pool.signals.features, _by_task(pool, rows, places)
+    return np.concatenate([rows[:0], *(own[spread(features[own], n, rng)] for own, n in parts)])
 
 
 def _highest(pool: Pool, scores: Scores, rows: Ints, places: int) -> Ints:

@@ -8,16 +8,13 @@ _IQR_IN_SIGMAS = 1.349
 _ORDINARY_SIGMAS = 2.0
 
 
-def spread(
-    features: Floats, places: int, rng: np.random.Generator, worth: Floats | None = None
-) -> Ints:
+def spread(features: Floats, places: int, rng: np.random.Generator) -> Ints:
     """Up to `places` distinct rows of `features`, (N, F).
 
     Half go to the most ordinary row and then, in turn, to the row farthest from all those chosen,
     which finds a kind however rare it is. Every row is then of the kind of the nearest one chosen.
     The rest are drawn at random, each kind by the square root of its size, so common kinds get
-    several each without crowding out the others. `worth`, (N,) and above 0, multiplies a row's
-    chance in that draw.
+    several each without crowding out the others.
     """
     if places >= len(features):
         return np.arange(len(features))
@@ -31,7 +28,7 @@ def spread(
         kinds[from_row < distance] = row
         distance = np.minimum(distance, from_row)
         row = int(distance.argmax())
-    weights = np.bincount(kinds)[kinds] ** -0.5 * (1 if worth is None else worth)
+    weights = np.bincount(kinds)[kinds] ** -0.5
     weights[chosen] = 0
     drawn = rng.choice(len(features), places - len(chosen), False, weights / weights.sum())
     return np.array([*chosen, *drawn], int)

@@ -1,6 +1,6 @@
 """A LeRobot ACT through the whole loop, at a simulated Meta-World site.
 
-    LEROBOT_PYTHON=... python benchmarks/act.py FOLDER SITE_FILE [--seed 0] [--cycles 1]
+    LEROBOT_PYTHON=... python benchmarks/act.py FOLDER SITE_FILE --python PYTHON [--seed 0]
 
 lerobot-train trains a small ACT on the expert's episodes until it scores 80% in simulation. It is
 then the first release of `demo --env --policy`. Run again, it resumes.
@@ -42,7 +42,6 @@ PRODUCTION, TRUE_SCENES = 300, 200
 SETTINGS = {
     "evaluation": {"sim_episodes": 100},
     "finetune": {"steps": 2000},
-    "calibration": {"enabled": False},  # without outside.control it would train nothing
 }
 """The counts of episodes are smaller than the demo's, to save time."""
 
@@ -78,9 +77,11 @@ def main() -> None:
     parser.add_argument("--task", default="pick_place")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--cycles", type=int, default=1)
+    parser.add_argument("--python", help="The interpreter that has Meta-World.")
     given = parser.parse_args()
     folder = given.folder.resolve()
     named = {"cell": f"gymnasium:{TASKS}:{given.task}", "expert": f"{TASKS}:{given.task}_expert"}
+    named["python"] = given.python
     site = load_site(given.site, named).but(episodes_per_quarter=PRODUCTION)
     checkpoint = first_policy(open_env(named), folder, given.seed)
     setup = Setup(seed=given.seed, quick=False, site=site, policy=checkpoint)

@@ -1,4 +1,4 @@
-"""Whether the calibrated simulator trains the candidate, decided on validation episodes.
+"""Whether the calibrated simulator trains the candidate.
 
 It passes for the site, so where it lacks the cause of a failure it contradicts the corrections.
 Predicting the site's motion well does not rule that out. Training both ways does.
@@ -36,26 +36,10 @@ def choose(
     train: Callable[[Sequence[TrainingSet]], Sequence[Made]],
     policy_of: Callable[[Made], AbstractContextManager[Policy]],
 ) -> Choice[Made]:
-    """The training set as it is, or without its calibrated simulator."""
-    settings, data, without = trainer.settings, training_set.data, training_set.without_calibrated()
-    all_real = training_set.real and training_set.real_fraction == 1
-    if all_real or not training_set.calibrated_share:
-        return Choice(without)
-    explored = any(one.reason == "improved" for one in training_set.real)
-    driven = any(one.episode.takeover.any() for one in training_set.real)
-    if explored and (training_set.is_adapted or not driven):
-        reason = "The calibrated simulator is left out: exploring the site teaches more."
-        return Choice(without, None, reason, {"calibrated_simulator_used": 0})
-    if training_set.searched:
-        reason = (
-            "The calibrated simulator is used, to search for better actions: the incumbent fails "
-            "in it about as often as at the site."
-        )
-        figures: dict[str, float] = {"calibrated_simulator_used": 1, "simulator_searched": 1}
-        return Choice(training_set.with_search(), None, reason, figures)
-    if not (training_set.real and Exemplars.of(data, "training", settings)):
-        reason = "The calibrated simulator is used: there is no correction for it to contradict."
-        return Choice(training_set, None, reason, {"calibrated_simulator_used": 1})
+    """The training set, with whatever its calibrated simulator is to give."""
+    settings, without = trainer.settings, training_set.without_calibrated()
+    if settled := _by_rule(trainer, training_set):
+        return Choice(settled.training_set, None, settled.reason, settled.figures)
     theirs = None
     try:
         human, lent = _judges(training_set, settings)
@@ -88,6 +72,41 @@ def choose(
     }
     chosen = (training_set, ours) if agreement.closer else (without, theirs)
     return Choice(*chosen, reason, {k: x for k, x in figures.items() if x < float("inf")})
+
+
+def _by_rule(trainer: Trainer, training_set: TrainingSet) -> Choice[None] | None:
+    """None if it takes training both ways."""
+    real, external = training_set.real, trainer.makes == "outside"
+    explored = any(one.reason == "improved" for one in real)
+    if explored and external:
+        reason = "Simulation is left out: an external policy would take it for the explored site."
+        return Choice(training_set.simulating_only(training_set.recorded), None, reason)
+    if (real and training_set.real_fraction == 1) or not training_set.calibrated_share:
+        return Choice(training_set.without_calibrated())
+    driven = any(one.episode.takeover.any() for one in real)
+    if explored and (training_set.is_adapted or not driven):
+        return _left_out(training_set, "exploring the site teaches more")
+    if external and not trainer.project.settings.outside.control:
+        if not training_set.calibrated:
+            return Choice(training_set.without_calibrated())
+        why = "an external policy cannot tell the plain one from the site"
+        return _used(training_set.only_calibrated(), f" in place of the plain one, since {why}")
+    if not external and training_set.searched:
+        why = ", to search for better actions: the incumbent fails in it as it does at the site"
+        return _used(replace(training_set, calibrated=training_set.searched), why, searched=1)
+    if not (real and Exemplars.of(training_set.data, "training", trainer.settings)):
+        return _used(training_set, ": there is no correction for it to contradict")
+    return None
+
+
+def _used(training_set: TrainingSet, why: str, **more: int) -> Choice[None]:
+    figures = {f"calibrated_simulator_{name}": one for name, one in {"used": 1, **more}.items()}
+    return Choice(training_set, None, f"The calibrated simulator is used{why}.", figures)
+
+
+def _left_out(training_set: TrainingSet, why: str) -> Choice[None]:
+    reason = f"The calibrated simulator is left out: {why}."
+    return Choice(training_set.without_calibrated(), None, reason, {"calibrated_simulator_used": 0})
 
 
 def _judges(training_set: TrainingSet, settings: Settings) -> tuple[Exemplars, set[str]]:

@@ -47,7 +47,7 @@ class TrainingSet:
     recorded: Samples = field(default_factory=Samples)
     """Those of `simulated` that the user delivered."""
     searched: Samples = field(default_factory=Samples)
-    """From exploring in the calibrated simulator. If there are any, they replace `calibrated`."""
+    """From exploring in the calibrated simulator. They can replace `calibrated`."""
     is_adapted: bool = False
     """Whether the release that training starts from has learnt from the site."""
     filmed: "Callable[[], TrainingSet] | None" = None
@@ -63,8 +63,10 @@ class TrainingSet:
     def without_calibrated(self) -> Self:
         return replace(self, calibrated=Samples(), searched=Samples(), calibrated_share=0)
 
-    def with_search(self) -> Self:
-        return replace(self, calibrated=self.searched) if self.searched else self
+    def only_calibrated(self) -> Self:
+        """The user's own recordings keep their share."""
+        share = self.calibrated_share if self.recorded else 1
+        return replace(self, simulated=self.recorded, calibrated_share=share)
 
     def without_simulation(self) -> Self:
         return self.simulating_only(Samples())

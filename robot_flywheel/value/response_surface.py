@@ -15,8 +15,8 @@ from robot_flywheel.episodes.episode import Floats
 
 MOST_EPISODES = 2000
 _FOR_SCALES, _ITERATIONS = 600, 25
-_TRIED, _FURTHEST = 64, 2.0
-"""Offsets that are compared, each with its opposite, and their most in deviations."""
+_SWEEPS, _TRIED = 2, np.linspace(-2, 2, 11)
+"""The offsets that are compared, in deviations. Large ones count for less, as they were rare."""
 _TEMPERATURE = 0.05
 """Offsets within about this much of the best return are averaged, which keeps clear of an edge."""
 _LEAST_NOISE = 1e-3
@@ -53,22 +53,21 @@ class ResponseSurface:
             covariance = signal * _matern(_squared_distances(self._points, self._points))
             covariance += (noise + _LEAST_NOISE) * np.eye(len(values))
             self._weights = signal * cho_solve(cho_factor(covariance), values)
-        normal = np.random.default_rng(0).standard_normal((_TRIED, len(moved))) * moved
-        self._tried = np.vstack([normal, -normal]).clip(-_FURTHEST, _FURTHEST)
 
     def best_offsets(self, starts: Floats) -> Floats:
-        """(N, n) for each start, in the action's units."""
-        width = starts.shape[1]
-        own = self._scaled(starts) * self._relevance[:width]
+        """(N, n) for each start, in the action's units. It climbs one element at a time."""
+        width, weights = starts.shape[1], self._weights.astype(np.float32)
+        best = np.zeros((len(starts), len(self._deviation)))
         with threadpool_limits(1):
-            apart = _squared_distances(own, self._points[:, :width]).astype(np.float32)
-            further = _squared_distances(
-                self._tried * self._relevance[width:], self._points[:, width:]
-            ).astype(np.float32)
-            weights = self._weights.astype(np.float32)
-            returns = np.array([_matern(apart + one) @ weights for one in further]).T
-            shares = softmax(returns * self._spread / _TEMPERATURE, axis=1)
-            return np.asarray(shares @ self._tried * self._deviation)
+            for at in [*np.flatnonzero(self._deviation)] * _SWEEPS:
+                column, here = width + at, np.hstack([self._scaled(starts), best]) * self._relevance
+                others = (np.delete(one, column, axis=1) for one in (here, self._points))
+                apart = _squared_distances(*others).astype(np.float32)
+                steps = _TRIED[:, None] * self._relevance[column] - self._points[:, column]
+                returns = [_matern(apart + one) @ weights for one in np.square(steps, dtype="f4")]
+                odds = np.transpose(returns) * self._spread / _TEMPERATURE - np.square(_TRIED) / 2
+                best[:, at] = softmax(odds, axis=1) @ _TRIED
+        return np.asarray(best * self._deviation)
 
     def _scaled(self, starts: Floats) -> Floats:
         return (starts - self._centre) * self._gain

@@ -1,0 +1,125 @@
+"""What exploring adds to the training set, at the site and in the calibrated simulator."""
+
+from dataclasses import replace
+from datetime import date, timedelta
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from robot_flywheel.catalogue.catalogue import Catalogue
+from robot_flywheel.config.settings import SplitSettings
+from robot_flywheel.demo.demo import Demo, Setup
+from robot_flywheel.episodes.episode import Episode, Origin
+from robot_flywheel.models.calibrated import choose
+from robot_flywheel.operations.create import create_project
+from robot_flywheel.sim_site.description import site_around
+from robot_flywheel.training_set.build import TrainingSet, real_samples
+from robot_flywheel.training_set.data import TrainingData
+from robot_flywheel.training_set.samples import Sample, Samples
+from tests.envs.support import named
+from tests.external.made_up import CHANNELS, STATE
+
+OWN = np.linspace([-0.5, -0.5], [0.5, 0.5], 6)
+"""The policy's actions. On the right they succeed only with about 0.1 added to the first."""
+
+
+def attempt(number, purpose, release="v2", side=None):
+    rng = np.random.default_rng(number)
+    start = rng.uniform(-1, 1, 2) if side is None else np.array([side, rng.random()])
+    offset = rng.normal(0, 0.1, 2) * (purpose == "exploration")
+    origin = Origin(
+        purpose=purpose,
+        release=release,
+        day=date(2027, 1, 1) + timedelta(number % 20),
+        perturbation=tuple(offset) if purpose == "exploration" else (),
+    )
+    episode = Episode(
+        index=number,
+        timestamps=np.arange(6) / CHANNELS.fps,
+        observations={STATE: np.tile(start, (6, 1)).astype(np.float32)},
+        action=(OWN + offset).astype(np.float32),
+        takeover=np.full(6, purpose == "correction"),
+        origin=origin,
+    )
+    return episode, bool(abs(offset[0] - 0.1 * (start[0] > 0)) < 0.07)
+
+
+@pytest.fixture
+def samples_of(tmp_path):
+    project = create_project(tmp_path / "project", job="Reach.", channels=CHANNELS)
+
+    def samples(attempts, **finetune):
+        empty, recordings = Catalogue.load(project.objects, None), [("a", dict(attempts))]
+        catalogue = empty.add(recordings, cycle=1, purpose="production", splits=SplitSettings())
+        data = TrainingData(catalogue, {}, outcomes={one.id: good for one, good in attempts})
+        settings = project.settings.but(finetune=project.settings.finetune.but(**finetune))
+        return list(real_samples(data, "training", settings)), catalogue
+
+    return samples
+
+
+def quarter(explored=150):
+    plain = [attempt(number, "production") for number in range(150)]
+    return plain + [attempt(number, "exploration") for number in range(150, 150 + explored)]
+
+
+def test_successes_train_with_the_best_offset_and_held_out_ones_never_do(samples_of):
+    samples, catalogue = samples_of(attempts := quarter())
+    trains = set(catalogue.view("training").table.index)
+    assert len(trains) < len(attempts)
+    assert {one.episode.id for one in samples} == {e.id for e, good in attempts if good} & trains
+    for episode, _, reason in samples:
+        start, added = episode.observations[STATE][0, 0], (episode.action - OWN)[2, 0]
+        assert reason == "improved"
+        assert abs(start) < 0.2 or abs(added - 0.1 * (start > 0)) < 0.07
+    sent = np.concatenate([one.action for one, _ in attempts])
+    taught = np.concatenate([one.episode.action for one in samples])
+    assert (taught.max(axis=0) <= sent.max(axis=0)).all()
+
+
+def test_nothing_is_added_with_little_exploration_or_to_a_published_method(samples_of):
+    assert not samples_of(quarter(explored=25))[0]
+    assert not samples_of(quarter(), weighting="sirius")[0]
+
+
+def test_an_old_correction_weighs_little_where_the_policy_now_succeeds(samples_of):
+    cases = [("v1", -0.8), ("v1", 0.8), ("v2", -0.8)]
+    corrections = [attempt(900 + at, "correction", *case) for at, case in enumerate(cases)]
+    weights = {one.episode.id: one.weights.mean() for one in samples_of(quarter() + corrections)[0]}
+    mended, still_failing, fresh = (weights.get(one.id, 0) for one, _ in corrections)
+    assert mended < 0.2 and still_failing > 0.8 and fresh == 1
+
+
+@pytest.mark.parametrize(
+    ("makes", "real", "plain", "calibrated"),
+    [
+        ("onnx", "correction", True, "searched"),
+        ("onnx", "improved", True, None),
+        ("outside", "correction", False, "calibrated"),
+        ("outside", "improved", False, None),
+    ],
+)
+def test_which_simulators_train(makes, real, plain, calibrated):
+    reasons = {"real": real, "simulated": "expert", "calibrated": "expert", "searched": "improved"}
+    episode = attempt(0, "correction")[0]
+    parts = {k: Samples([Sample.whole(episode, why)].copy) for k, why in reasons.items()}
+    given = TrainingSet(
+        None, validation=Samples(), real_fraction=0.4, calibrated_share=0.6, **parts
+    )
+    project = SimpleNamespace(settings=SimpleNamespace(outside=SimpleNamespace(control=False)))
+    trainer = SimpleNamespace(makes=makes, project=project, settings=None)
+    chosen = choose(trainer, replace(given, is_adapted=True), None, None).training_set
+    assert bool(chosen.simulated) == plain
+    assert chosen.calibrated is parts[calibrated] if calibrated else not chosen.calibrated
+
+
+@pytest.mark.slow
+def test_outcomes_alone_take_a_policy_through_the_gate(tmp_path, prefect_server):
+    site = site_around(named()).but(
+        episodes_per_quarter=250, faults={"observation_bias": {2: 0.07}}
+    )
+    setup = Setup(seed=100, quick=True, site=site, outcomes_only=True)
+    first, second = Demo(tmp_path / "demo", setup).run(1).releases
+    assert first.conclusion == "promoted" and not first.figures["corrected_episodes"]
+    assert 1 - second.true_success < (1 - first.true_success) / 2

@@ -105,7 +105,7 @@ def improved(episodes: Sequence[Episode], success: Mask, chosen: Mask, fps: floa
     tasks = np.array([task_key(one.origin.task) for one in episodes])
     better: list[Episode] = []
     for task in dict.fromkeys(tasks):
-        own = np.flatnonzero(tasks == task)
+        own = np.flatnonzero(tasks == task).tolist()
         better += _of_one_task([episodes[at] for at in own], success[own], chosen[own], fps)
     return better
 
@@ -127,13 +127,14 @@ def _of_one_task(
     bounds = np.nanmin(actions, axis=0), np.nanmax(actions, axis=0)
     return [
         _shifted(episodes[at], wanted, offsets[at], bounds, fps)
-        for at, wanted in zip(np.flatnonzero(success), best, strict=True)
+        for at, wanted in zip(np.flatnonzero(success).tolist(), best, strict=True)
     ]
 
 
 def _returns(frames: Floats, success: Mask) -> Floats:
     """Speed counts a little. A slow success was often nearly a failure."""
-    return success * np.clip(1 - _HASTE * (frames / np.median(frames[success]) - 1), 0.4, 1.1)
+    lateness = frames / np.median(frames[success]) - 1
+    return np.where(success, np.clip(1 - _HASTE * lateness, 0.4, 1.1), 0.0)
 
 
 def _shifted(

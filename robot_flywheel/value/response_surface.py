@@ -33,10 +33,9 @@ class ResponseSurface:
         self._deviation = np.sqrt(np.square(offsets[offsets.any(axis=1)]).mean(axis=0))
         moved = self._deviation > 0
         points = np.hstack([self._scaled(starts), offsets / np.where(moved, self._deviation, 1)])
-        self._mean, self._spread = returns.mean(), returns.std() + 1e-6
-        values, some = (returns - self._mean) / self._spread, slice(None)
-        if len(values) > _FOR_SCALES:
-            some = np.linspace(0, len(values) - 1, _FOR_SCALES).astype(int)
+        self._spread = returns.std() + 1e-6
+        values = (returns - returns.mean()) / self._spread
+        some = np.linspace(0, len(values) - 1, min(len(values), _FOR_SCALES)).round().astype(int)
         guess = np.r_[np.full(points.shape[1], -1.2), 0, -0.7]
         with threadpool_limits(1):  # sums in a fixed order
             fit = minimize(

@@ -77,10 +77,11 @@ def choose(
 def _by_rule(trainer: Trainer, training_set: TrainingSet) -> Choice[None] | None:
     """None if it takes training both ways."""
     real, external = training_set.real, trainer.makes == "outside"
-    explored = any(one.reason == "improved" for one in real)
+    explored = training_set.real_fraction > 0 and any(one.reason == "improved" for one in real)
     if explored and external:
-        reason = "Simulation is left out: an external policy would take it for the explored site."
-        return Choice(training_set.simulating_only(training_set.recorded), None, reason)
+        reason = "No simulator is used: an external policy would take it for the explored site."
+        figures = {"calibrated_simulator_used": 0} if training_set.calibrated_share else {}
+        return Choice(training_set.simulating_only(training_set.recorded), None, reason, figures)
     if (real and training_set.real_fraction == 1) or not training_set.calibrated_share:
         return Choice(training_set.without_calibrated())
     driven = any(one.episode.takeover.any() for one in real)

@@ -73,6 +73,7 @@ def _episodes_behind(context: Context, candidate: Candidate) -> list[str]:
     catalogue, labels, *_ = candidate.training_set.data
     used = training_episodes(catalogue, labels, context.settings)
     used += [one.episode.id for one in candidate.training_set.recorded]
-    used += [one.episode.id for one in candidate.training_set.real if one.reason == "improved"]
+    real = (*candidate.training_set.real, *candidate.training_set.validation)
+    used += [one.episode.id for one in real if one.reason == "improved"]
     marked = [name for name, label in labels.items() if label.keypoints and context.data.encoder]
     return list(dict.fromkeys([*used, *catalogue.table.index.intersection(marked)]))

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from robot_flywheel.catalogue.project_data import ProjectData, batch_of
+from robot_flywheel.outcomes.success import among
 from robot_flywheel.robot.release import Manifest
 from robot_flywheel.schema import Frozen, parse_json
 from robot_flywheel.state.project import Project
@@ -51,6 +52,12 @@ def sources_of(data: ProjectData, episodes: Sequence[str]) -> bytes:
         )
         for label in data.labels
         if label.episode in rows.index and label.judgement not in data.review.held
+    ]
+    # The rest were chosen by their outcome alone.
+    rest = rows[~among(rows.index, {one.episode for one in sources})]
+    sources += [
+        Source(episode=row.Index, purpose=row.purpose, split=row.split, batch=None)
+        for row in rest.itertuples()
     ]
     return Sources(sources=tuple(sources)).model_dump_json().encode()
 

@@ -1,6 +1,7 @@
 """The control: the candidate's training again, without this cycle's data."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from robot_flywheel.charts.plot import Plot, Series
@@ -20,8 +21,9 @@ from robot_flywheel.robot.release import Release
 from robot_flywheel.schema import Frozen
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.policies import replaying
-from robot_flywheel.training_set.build import CALIBRATED, REAL, build_training_set
+from robot_flywheel.training_set.build import CALIBRATED, REAL, SIMULATED, build_training_set
 from robot_flywheel.training_set.data import TrainingData
+from robot_flywheel.training_set.samples import Samples
 from robot_flywheel.training_set.shortfall import DataMissing, NothingToTrainOn
 
 _CREDIT = {
@@ -88,6 +90,8 @@ def train_control(context: Context, folder: Path) -> Candidate:
             settings, number, before, context.simulator, start, context.carried
         )
         training_set = trainer.select(training_set, start)
+        if SIMULATED not in digests:  # as for an external policy that has explored
+            training_set = replace(training_set, simulated=Samples())
         if not any(training_set.parts().values()):
             raise NothingToTrainOn
         if all(

@@ -32,7 +32,7 @@ def adaptation(context: Context, simulator: Simulator) -> str | None:
     """The evidence, if there is any, that the candidate departs from this simulator rightly.
 
     A policy that has learnt to push through the site's friction overshoots where there is less.
-    It differs from a broken one in that what it does at the site is closer to what people did.
+    It differs from a broken one in that what it does at the site is closer to the `Exemplars`.
     """
     if simulator.is_calibrated:
         return None

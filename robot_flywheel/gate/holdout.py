@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from robot_flywheel.catalogue.catalogue import Catalogue
 from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.catalogue.splits import SCARCE_CORRECTIONS, is_correction, maybe_seen
-from robot_flywheel.episodes.episode import Episode, Floats, Mask, Split
+from robot_flywheel.episodes.episode import Episode, Floats, Mask
 from robot_flywheel.episodes.tasks import metric_name
 from robot_flywheel.evaluation.holdout import (
     ErrorDifference,
@@ -31,7 +30,7 @@ _MOST_FOR_SCALE = 500
 def load_holdout(context: Context) -> tuple[Holdout, Floats] | None:
     """With the mean action. That and the scale come from the training split."""
     data, fps = context.data, context.settings.channels.fps
-    view = _unperturbed(data, "holdout")
+    view = data.catalogue.view("holdout")
     unseen = replace(view, table=view.table[~maybe_seen(view.table, context.record.registered_on)])
     if not (scored := human_frames(unseen, data.consensus, fps)):
         return None
@@ -73,12 +72,7 @@ def errors_of(replayer: Replayer, name: str, holdout: Holdout) -> Errors:
 
 def driven_in_training(context: Context) -> dict[Episode, Mask]:
     data, fps = context.data, context.settings.channels.fps
-    return human_frames(_unperturbed(data, "training"), data.consensus, fps, _MOST_FOR_SCALE)
-
-
-def _unperturbed(data: ProjectData, split: Split) -> Catalogue:
-    view = data.catalogue.view(split)
-    return replace(view, table=view.table[view.table["purpose"].ne("exploration")])
+    return human_frames(data.catalogue.view("training"), data.consensus, fps, _MOST_FOR_SCALE)
 
 
 def labelled_slices(data: ProjectData, episodes: Sequence[Episode]) -> dict[str, Mask]:

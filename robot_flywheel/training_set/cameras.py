@@ -125,11 +125,16 @@ def with_video(
     if lacking := set(coverage.lacking(cameras)):
         notes.append(f"{coverage.gap(cameras, table)}, so they are left out.")
         view = training_set.data.catalogue.view("training")
-        # Some weights are shares of the whole, so they are worked out again.
+        # Some weights are shares of the whole, so they are worked out again. A success with no
+        # video still shows which offset is best: without it, its offset would seem only to fail.
+        gone = lacking - {one.episode.id for one in recorded if one.reason == "improved"}
         rest = training_set.data._replace(
-            catalogue=replace(view, table=view.table.drop(list(lacking), errors="ignore"))
+            catalogue=replace(view, table=view.table.drop(list(gone), errors="ignore"))
         )
-        recorded = real_samples(rest, "training", settings)
+        checked = set(coverage.episodes) - lacking
+        recorded = real_samples(rest, "training", settings).where(
+            lambda one: one.episode.id in checked
+        )
     delivered = training_set.recorded
     shown = [one.episode for one in deciding if one.episode.id not in lacking]
     unlike = _unlike(training_set.drawn, cameras, project.store, shown)

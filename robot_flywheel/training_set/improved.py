@@ -1,6 +1,7 @@
 """Learning from exploration: the policy's successes, with the best offset for each start."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 
@@ -38,12 +39,20 @@ def with_improved(
     older = [
         one.episode
         for one in kept
-        if one.reason != "demonstration" and one.episode.origin.release not in (release, None)
+        if one.reason != "demonstration" and _precedes(one.episode.origin.release, release)
     ]
     failure = dict(zip(older, _chance_of_failure(older, release, data, settings), strict=True))
     return [
         one._replace(weights=one.weights * failure.get(one.episode, 1)) for one in kept
     ] + better
+
+
+def _precedes(release: str | None, explored: str | None) -> bool:
+    """A name that is not the flywheel's is that of a policy which ran before it came."""
+    one, other = (re.fullmatch(r"v(\d+)", name or "") for name in (release, explored))
+    if one and other:
+        return int(one[1]) < int(other[1])
+    return not one and release not in (explored, None)
 
 
 def _chance_of_failure(
@@ -56,38 +65,44 @@ def _chance_of_failure(
     rows = view.table[among(view.table.index, data.outcomes)]
     names = rows.index[rows["purpose"].eq("production") & rows["release"].isin([release])]
     known = zip(view.stream(names), map(data.outcomes.get, names), strict=True)
-    return 1 - np.nan_to_num(ValueModel(known, settings.seed).at_start(episodes))
+    value = ValueModel(known, settings.seed, settings.channels.observations.keys())
+    return 1 - np.nan_to_num(value.at_start(episodes))
 
 
 def improved_samples(data: TrainingData, split: Split, settings: Settings) -> list[Sample]:
     """Nothing without exploration: a policy learns little from its own successes as they are."""
     tuning, view = settings.finetune, data.catalogue.view("training", split)
-    if not (
-        data.outcomes and tuning.weighting == "labels" and "production" in tuning.data.purposes
-    ):
+    imitates_itself = tuning.autonomous_weight and "production" in tuning.data.purposes
+    if not (data.outcomes and tuning.weighting == "labels" and imitates_itself):
         return []
     names = _explored(chosen_rows(view.table, tuning.data), data.outcomes)
     if not names:
         return []
     splits = view.table["split"][names].to_numpy()
     success = np.array([data.outcomes[one] for one in names], bool)
-    kept = success & (splits == split)
-    episodes = improved(view.episodes(names), success, splits == "training", settings.channels.fps)
-    wanted = set(compress(names, kept))
+    ran = [_narrowed(one, settings.channels.observations) for one in view.episodes(names)]
+    found = improved(ran, success, splits == "training", settings.channels.fps)
+    better = {one.id: one for one in found}
     return [
-        Sample(one, np.full(len(one), tuning.autonomous_weight), "improved")
-        for one in episodes
-        if one.id in wanted
+        Sample(better[name], np.full(len(better[name]), tuning.autonomous_weight), "improved")
+        for name in compress(names, success & (splits == split))
     ]
+
+
+def _narrowed(episode: Episode, channels: Collection[str]) -> Episode:
+    """A recording may have more channels than the project."""
+    kept = {key: one for key, one in episode.observations.items() if key in channels}
+    return replace(episode, observations=kept, known_as=episode.id)
 
 
 def _explored(rows: pd.DataFrame, outcomes: Mapping[str, bool]) -> list[str]:
     """The latest of the last release that explored enough, and as many that ran unperturbed.
 
-    An offset means something only for the policy that it was added to.
+    An offset means something only for the policy that it was added to. The training split alone
+    names the release, so that validation is of the same one.
     """
     table = rows[among(rows.index, outcomes)]
-    explored = table[table["purpose"].eq("exploration")]
+    explored = table[table["purpose"].eq("exploration") & table["split"].eq("training")]
     counts = explored["release"].value_counts()
     if (enough := explored["release"][explored["release"].map(counts) >= FEWEST_EXPLORED]).empty:
         return []
@@ -123,7 +138,8 @@ def _of_one_task(
         returns = _returns(np.array([len(one) for one in episodes]), success)
         surface = ResponseSurface(starts[chosen].astype(float), offsets[chosen], returns[chosen])
         best = surface.best_offsets(starts[success].astype(float))
-    actions = np.concatenate([one.action for one in episodes])
+    # A person's actions are not limited, so they say nothing of what the policy may send.
+    actions = np.concatenate([one.action[~one.takeover] for one in episodes])
     bounds = np.nanmin(actions, axis=0), np.nanmax(actions, axis=0)
     return [
         _shifted(episodes[at], wanted, offsets[at], bounds, fps)

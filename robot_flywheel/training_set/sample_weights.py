@@ -57,6 +57,11 @@ def _weighed_by_labels(
         yield one, frame_weights(one, labels.get(name), fps, tuning.autonomous_weight, boosts)
 
 
+def driven_by_people(table: pd.DataFrame) -> pd.Series:
+    """A takeover in exploration mends the offset and not the policy, so it is only a failure."""
+    return table["takeover_frames"].gt(0) & table["purpose"].ne("exploration")
+
+
 def human_frames(
     view: Catalogue, labels: Mapping[str, Consensus], fps: float, most: int | None = None
 ) -> dict[Episode, Mask]:
@@ -64,7 +69,7 @@ def human_frames(
 
     With `most`, from no more episodes than that, evenly spaced.
     """
-    driven = view.table.index[view.table["takeover_frames"] > 0]
+    driven = view.table.index[driven_by_people(view.table)]
     episodes = view.episodes(driven[:: len(driven) // most + 1] if most else driven)
     masks = {one: frame_weights(one, labels.get(one.id), fps, 0) > 0 for one in episodes}
     return {episode: mask for episode, mask in masks.items() if mask.any()}

@@ -10,7 +10,7 @@ from robot_flywheel.config.training import DataChoice
 from robot_flywheel.errors import FlywheelError, choices
 from robot_flywheel.labels.ledger import Consensus
 from robot_flywheel.training_set.build import TrainingSet
-from robot_flywheel.training_set.sample_weights import weighted_episodes
+from robot_flywheel.training_set.sample_weights import driven_by_people, weighted_episodes
 
 
 def mistake_in(choice: DataChoice, table: pd.DataFrame, cycle: int) -> str | None:
@@ -73,7 +73,7 @@ def require_real_data(
     view = training_set.data.catalogue.view("training")
     if cause := too_narrow(view, training_set.data.labels, settings):
         raise DataMissing(cause)
-    driven = view.table["takeover_frames"].gt(0).sum()
+    driven = driven_by_people(view.table).sum()
     unused = f" The {driven:,} in which a person drove failed, or are excluded."
     alone = " To train on the simulated recordings alone, set finetune.real_fraction: 0."
     raise NothingToTrainOn((unused if driven else "") + alone * bool(training_set.recorded))

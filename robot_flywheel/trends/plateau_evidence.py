@@ -13,6 +13,7 @@ from robot_flywheel.outcomes.success import among
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.figures import metrics_of, rate_in
 from robot_flywheel.state.record import Cycle, Stage
+from robot_flywheel.training_set.sample_weights import driven_by_people
 from robot_flywheel.trends import plateau
 from robot_flywheel.trends.estimates import pooled
 from robot_flywheel.trends.plateau import PlateauSign
@@ -53,7 +54,7 @@ def _corrections(context: Context) -> pd.DataFrame:
         context.data.consensus,
     )
     excluded = [episode for episode, label in labels.items() if label.exclude]
-    return table[table["takeover_frames"].gt(0) & ~table.index.isin(excluded)]
+    return table[driven_by_people(table) & ~table.index.isin(excluded)]
 
 
 def _stated(rows: pd.DataFrame) -> list[dict[str, object]]:
@@ -123,7 +124,7 @@ def _volume(context: Context, cycles: Sequence[Cycle]) -> Iterator[PlateauSign |
     yield plateau.backlog(_total(cycles, "triage", "known_failures"), asked)
     trained = [figures for cycle in cycles if (figures := metrics_of(cycle, "finetune"))]
     # Simulated frames are easier, so a training loss that takes them in is always the lower.
-    if trained and not trained[-1].get("simulated_frames"):
+    if trained and not any(map(trained[-1].get, ("simulated_frames", "repaired_frames"))):
         yield plateau.overfit(trained[-1].get("training_loss"), trained[-1].get("validation_loss"))
 
 

@@ -13,6 +13,7 @@ from robot_flywheel.errors import InputError
 from robot_flywheel.exploration.harm import ALPHA, rise_in_harm
 from robot_flywheel.gate.holdout import driven_in_training, load_holdout
 from robot_flywheel.gate.regression import past_failures
+from robot_flywheel.models.validation import Exemplars
 from robot_flywheel.monitoring.exploration import reviewed
 from robot_flywheel.monitoring.readings import Readings
 from robot_flywheel.operations.create import create_project
@@ -29,6 +30,8 @@ from robot_flywheel.state.record import Deployment, ReleaseEntry
 from robot_flywheel.state.transitions import after_stage, deployed, opened
 from robot_flywheel.store.permit import read_permit
 from robot_flywheel.tasks.collect import collect_episodes
+from robot_flywheel.training_set.data import TrainingData
+from robot_flywheel.trends.plateau_evidence import _corrections
 from tests.exploration.test_perturbation import episode
 from tests.robot.bench import CHANNELS, release
 from tests.support import edit_settings, in_process
@@ -200,6 +203,9 @@ def test_its_episodes_are_reported_apart_and_judge_nothing(line):
     assert len(readings.table) == ordinary
     assert choose_episodes(context, 40).pool_size == ordinary
     assert load_holdout(context) is None and not driven_in_training(context)
+    compared = Exemplars.of(TrainingData.of(data, None), "training", context.settings).frames
+    assert not any(one.takeover.any() for one in compared.episodes)
+    assert _corrections(context).empty
     context.cycle = context.cycle.but(number=2)
     suite = {one.episode for one in past_failures(context)}
     assert suite and suite.isdisjoint(rows.index)

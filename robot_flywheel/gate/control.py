@@ -90,7 +90,7 @@ def train_control(context: Context, folder: Path) -> Candidate:
             settings, number, before, context.simulator, start, context.carried
         )
         training_set = trainer.select(training_set, start)
-        if SIMULATED not in digests:  # as for an external policy that has explored
+        if REAL in digests and SIMULATED not in digests:  # as when an external policy has explored
             training_set = replace(training_set, simulated=Samples())
         if not any(training_set.parts().values()):
             raise NothingToTrainOn

@@ -31,6 +31,7 @@ from robot_flywheel.tasks.promote import promote_or_keep
 from robot_flywheel.tasks.shadow import check_in_shadow
 from robot_flywheel.tasks.simulation import check_in_simulation
 from robot_flywheel.tasks.stress import check_under_stress
+from robot_flywheel.training_set.build import build_training_set
 from robot_flywheel.training_set.data import TrainingData
 from tests.external.linear import save
 from tests.external.made_up import ADAPTER, CAMERA, FRAMES, STATE, TRAINER, TRUE, python, run
@@ -131,7 +132,15 @@ def test_the_control_is_trained_without_the_cycles_data_and_thrown_away(folder, 
     view = context.data.catalogue.view("training")
     earlier = replace(view, table=view.table[view.table["purpose"].eq("demonstration")].iloc[:5])
     monkeypatch.setattr(TrainingData, "before_cycle", lambda _: TrainingData(earlier, {}))
+
+    def with_a_simulator(*given):
+        """Which the candidate did without, so the control must too."""
+        built = build_training_set(*given)
+        return replace(built, simulated=built.real)
+
+    monkeypatch.setattr("robot_flywheel.gate.control.build_training_set", with_a_simulator)
     result = check_against_control.fn(context)
+    assert not result.metrics["simulated_frames"]
     assert result.metrics["real_frames"] == 5 * FRAMES < trained.metrics["real_frames"]
     assert result.metrics["control_error"] < 1e-4
     assert {key for key in contents(folder).keys() - before if not key.startswith("seen")} == set()

@@ -77,7 +77,7 @@ def choose(
 def _by_rule(trainer: Trainer, training_set: TrainingSet) -> Choice[None] | None:
     """None if it takes training both ways."""
     real, external = training_set.real, trainer.makes == "outside"
-    explored = training_set.real_fraction > 0 and any(one.reason == "improved" for one in real)
+    explored = training_set.real_fraction > 0 and _explored_lately(training_set, trainer.cycle)
     if explored and external:
         reason = "No simulator is used: an external policy would take it for the explored site."
         figures = {"calibrated_simulator_used": 0} if training_set.calibrated_share else {}
@@ -98,6 +98,14 @@ def _by_rule(trainer: Trainer, training_set: TrainingSet) -> Choice[None] | None
     if not (real and Exemplars.of(training_set.data, "training", trainer.settings)):
         return _used(training_set, ": there is no correction for it to contradict")
     return None
+
+
+def _explored_lately(training_set: TrainingSet, cycle: int) -> bool:
+    """What was found in earlier cycles still trains, but knows nothing of a new product."""
+    if not (found := [one.episode for one in training_set.real if one.reason == "improved"]):
+        return False
+    explored = [one.id for one in found if one.origin.perturbation]
+    return bool(training_set.data.catalogue.table["cycle"][explored].eq(cycle).any())
 
 
 def _used(training_set: TrainingSet, why: str, **more: int) -> Choice[None]:

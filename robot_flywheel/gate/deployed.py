@@ -4,10 +4,12 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from robot_flywheel.episodes.policy import Policy
+from robot_flywheel.errors import Unsupported
 from robot_flywheel.models.validation import Exemplars
 from robot_flywheel.robot.release import Release
 from robot_flywheel.simulators.simulator import Simulator
 from robot_flywheel.stage.context import Context
+from robot_flywheel.stage.figures import metrics_of
 from robot_flywheel.stage.policies import flagged
 from robot_flywheel.training_set.build import CALIBRATED
 from robot_flywheel.training_set.data import TrainingData
@@ -19,12 +21,16 @@ UNADAPTED: Mode = Release.simulated
 
 def simulator_for(context: Context) -> Simulator:
     """The calibrated one if it trained the candidate, since only then is it known to fit."""
-    simulator, lineage = (
-        context.required_simulator(),
-        context.data.release(context.candidate).manifest.lineage,
-    )
-    if CALIBRATED in lineage.digests and (found := context.data.calibration(simulator.fingerprint)):
+    simulator = context.required_simulator()
+    manifest = context.data.release(context.candidate).manifest
+    found = context.data.calibration(simulator.fingerprint)
+    if found and CALIBRATED in manifest.lineage.digests:
         return simulator.calibrated(found, context.settings.calibration.but(aimed_share=0))
+    if manifest.kind == "outside" and metrics_of(context.cycle, "finetune").get("improved_frames"):
+        raise Unsupported(
+            f"{context.candidate} has learnt offsets that suit the site, and cannot be told that "
+            "it is in a simulator."
+        )
     return simulator
 
 

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from robot_flywheel.catalogue.catalogue import Catalogue
@@ -168,23 +169,25 @@ def test_successes_with_no_video_are_left_out_and_still_show_the_best_offset(tmp
 
 
 @pytest.mark.parametrize(
-    ("makes", "real", "plain", "calibrated"),
+    ("makes", "real", "cycle", "plain", "calibrated"),
     [
-        ("onnx", "correction", True, "searched"),
-        ("onnx", "improved", True, None),
-        ("outside", "correction", False, "calibrated"),
-        ("outside", "improved", False, None),
+        ("onnx", "correction", 1, True, "searched"),
+        ("onnx", "improved", 1, True, None),
+        ("onnx", "improved", 2, True, "searched"),
+        ("outside", "correction", 1, False, "calibrated"),
+        ("outside", "improved", 1, False, None),
     ],
 )
-def test_which_simulators_train(makes, real, plain, calibrated):
+def test_which_simulators_train(makes, real, cycle, plain, calibrated):
     reasons = {"real": real, "simulated": "expert", "calibrated": "expert", "searched": "improved"}
-    episode = attempt(0, "correction")[0]
+    episode = attempt(0, "exploration" if real == "improved" else real)[0]
+    data = TrainingData(SimpleNamespace(table=pd.DataFrame({"cycle": 1}, [episode.id])), {})
     parts = {k: Samples([Sample.whole(episode, why)].copy) for k, why in reasons.items()}
     given = TrainingSet(
-        None, validation=Samples(), real_fraction=0.4, calibrated_share=0.6, **parts
+        data, validation=Samples(), real_fraction=0.4, calibrated_share=0.6, **parts
     )
     project = SimpleNamespace(settings=SimpleNamespace(outside=SimpleNamespace(control=False)))
-    trainer = SimpleNamespace(makes=makes, project=project, settings=None)
+    trainer = SimpleNamespace(makes=makes, project=project, settings=None, cycle=cycle)
     chosen = choose(trainer, replace(given, is_adapted=True), None, None).training_set
     assert bool(chosen.simulated) == plain
     assert chosen.calibrated is parts[calibrated] if calibrated else not chosen.calibrated

@@ -16,6 +16,7 @@ SCENES, PAIRS = 40, 75
 CASES = [
     *((0.75, 0.1, operators) for operators in (0.1, 0.15, 0.3, 0.45, 0.6)),
     *((0.75, 0.4, operators) for operators in (0.3, 0.4, 0.75)),
+    (0.8, 0.8, 0.9),
     *((0.97, 0.1, operators) for operators in (0.1, 0.45, 0.95)),
 ]
 

@@ -52,8 +52,6 @@ class Simulated(NamedTuple):
     conditions: np.ndarray
     onsets: list[int | None]
     rare: set[str]
-    fails_again: Mask
-    """It failed, and does so again when its scene is set up a second time."""
 
 
 def simulate(folder: Path, count: int) -> Simulated:
@@ -61,12 +59,7 @@ def simulate(folder: Path, count: int) -> Simulated:
     assert project.settings.simulation, "It needs a demo's folder."
     store, site = project.store, load_site(default_site_file(project.settings.simulation.cell))
     line, names = Line(site, 1, 0, store, store), [f"triage-{n}" for n in range(count)]
-    release = load_release(store, "v1")
-    attempts, cell = line.run(release, names), line.cell
-    again = np.array([not attempt.success for attempt in attempts])
-    again[again] = [
-        not one.success for one in line.run(release, [*compress(names, again)], retry=1)
-    ]
+    attempts, cell = line.run(load_release(store, "v1"), names), line.cell
     episodes = [attempt.episode for attempt in attempts]
     return Simulated(
         episodes,
@@ -76,7 +69,6 @@ def simulate(folder: Path, count: int) -> Simulated:
         np.array(cell.conditions(cell.draw(Scenes.named(names, "site", line.seed)))),
         [cell.onset(attempt) for attempt in attempts],
         {name for name, one in site.faults["conditions"].items() if one["share"] <= RARE_SHARE},
-        again,
     )
 
 
@@ -108,10 +100,10 @@ def triaged(
     return scores, picks
 
 
-def with_value(world: Simulated, pool: Pool, seed: int) -> tuple[Pool, dict[str, float]]:
+def value_skills(world: Simulated, pool: Pool, seed: int) -> dict[str, float]:
     episodes = [world.episodes[int(name)] for name in pool.ids]
     value = ValueModel(compress(zip(episodes, pool.succeeded, strict=True), ~pool.held_out), seed)
-    return replace(pool, expected_failure=1 - value.at_start(episodes)), value.metrics()
+    return value.metrics()
 
 
 def marks_from(world: Simulated, pool: Pool, seed: int) -> dict[str, int]:
@@ -126,11 +118,10 @@ def marks_from(world: Simulated, pool: Pool, seed: int) -> dict[str, int]:
 def one_seed(world: Simulated, checked: bool, seed: int) -> dict[str, float]:
     rng, logged = np.random.default_rng(seed), world.success if checked else world.reported
     rows, others = np.split(rng.permutation(len(logged)), [EPISODES])
-    plain, failed = pool_of(world, rows, logged, checked), ~world.success[rows]
-    pool, validation = with_value(world, plain, seed)
+    pool, failed = pool_of(world, rows, logged, checked), ~world.success[rows]
     marks = marks_from(world, pool_of(world, others[:EPISODES], logged, checked), seed)
     scores, picks = triaged(world, replace(pool, onsets=marks), seed)
-    unlearnt, unmarked = triaged(world, plain, seed, learns=False)
+    unlearnt, unmarked = triaged(world, pool, seed, learns=False)
 
     def kinds(among: Ints | list[int]) -> int:
         return len({world.conditions[row] for row in among if not world.success[row]} & world.rare)
@@ -163,10 +154,7 @@ def one_seed(world: Simulated, checked: bool, seed: int) -> dict[str, float]:
         "rare kinds in the batch": kinds([int(pick.episode) for pick in picks]) / present,
         "  in as many random logged failures": at_random(len(picks)) / present,
         "rare kinds corrected": kinds(corrected(picks)) / present,
-        "  corrected with no learning": kinds(corrected(unmarked)) / present,
         "  in as many random corrections": at_random(SETTINGS.correction_budget) / present,
-        "corrected scenes that fail again": world.fails_again[corrected(picks)].mean(),
-        "  again with no learning": world.fails_again[corrected(unmarked)].mean(),
         "false alarms among held-out successes": scores.flagged[pool.held_out & ~failed].mean(),
         "failures missed": (~scores.flagged)[failed].mean(),
         "AUROC of held-out episodes, without logs": blind_auroc(scores.values),
@@ -175,7 +163,7 @@ def one_seed(world: Simulated, checked: bool, seed: int) -> dict[str, float]:
         "  with no marks": near(unmarked, lambda pick: pick.frame),
         "  guessing the marks' median": near(picks, lambda _: usual),
         "  marks": len(marks),
-        **validation,
+        **value_skills(world, pool, seed),
         **audits(scores, failed, 10, rng),
         **audits(scores, failed, 100, rng),
     }

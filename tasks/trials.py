@@ -1,7 +1,7 @@
 """Supervised trials at the site, in fresh scenes."""
 
 from robot_flywheel.evaluation.futility import end_of_trials
-from robot_flywheel.gate.canary import canary_room
+from robot_flywheel.gate.canary import canary_room, line_still_reports
 from robot_flywheel.gate.evidence import GateEvidence
 from robot_flywheel.gate.trial_plans import fresh_plan, send, wait_for
 from robot_flywheel.stage.context import Context
@@ -21,7 +21,7 @@ def judge_trials(context: Context) -> Result:
         return evidence.result("trials", ends=evidence.conclusion)
     left, gate = len(plans[0].scenes) - len(count.pairs), context.settings.evaluation
     stop = end_of_trials(evidence.outcomes, left, canary_room(context), gate)
-    if stop and not count.skipped:
+    if stop and not count.skipped and (stop.futile or line_still_reports(context)):
         then = "Stop the trials." if stop.futile else "Stop the trials: a canary takes over."
         return evidence.stopping(evidence.result("trials"), stop, then)
     if context.overdue:  # the owner reviews whatever came

@@ -96,7 +96,8 @@ def plan_batch(context: Context) -> BatchPlan:
     if limit := operator_limit(data, context.record.cycles[:-1]):
         choice = choice._replace(picks=with_fewer_corrections(context, choice.picks))
     if mend:
-        mend = mend.within(corrections - len(taken), taken)
+        asked = {pick.episode for pick in choice.picks if pick.correct}  # the limit drops some
+        mend = mend.within(corrections - len(taken), asked)
         choice, scenes = choice._replace(picks=mend.added_to(choice.picks)), mend.trials
     to_label = [pick for pick in picks if pick.label and pick.episode not in answered]
     to_label += [pick for pick in choice.picks if pick.label]

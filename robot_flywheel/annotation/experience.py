@@ -1,10 +1,7 @@
 """What triage takes from the project beyond the cycle's own episodes."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
-from itertools import compress
-
-import numpy as np
 
 from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.catalogue.value_model import known_outcomes
@@ -13,33 +10,28 @@ from robot_flywheel.episodes.pack import layout
 from robot_flywheel.outcomes.success import ROBOT, among
 from robot_flywheel.triage.pool import Outcomes, Pool
 from robot_flywheel.triage.signals import measure
-from robot_flywheel.value.model import ValueModel
 
 _MOST_OUTCOMES, _MOST_MARKS = 2000, 200
 """The latest are kept."""
 
 
-def with_experience(pool: Pool, data: ProjectData, value: ValueModel) -> Pool:
-    """With earlier outcomes, annotators' onsets, and which failures the value model expected."""
-    expected = np.full(len(pool.ids), np.nan)
-    rows = pool.failed & pool.correctable & ~pool.held_out
-    expected[rows] = 1 - value.at_start(data.catalogue.stream(compress(pool.ids, rows)))
-    return replace(
-        pool, expected_failure=expected, earlier=_earlier(pool, data), onsets=_onsets(data)
-    )
+def with_experience(pool: Pool, data: ProjectData, channels: Collection[str]) -> Pool:
+    """With earlier outcomes and annotators' onsets. The pool's signals are of `channels`."""
+    return replace(pool, earlier=_earlier(pool, data, channels), onsets=_onsets(data))
 
 
-def _earlier(pool: Pool, data: ProjectData) -> Outcomes | None:
+def _earlier(pool: Pool, data: ProjectData, channels: Collection[str]) -> Outcomes | None:
     success = known_outcomes(data)
     rows = data.catalogue.table.loc[success.index]
     rows = rows[~among(rows.index, pool.ids) & rows["takeover_frames"].eq(0)].tail(_MOST_OUTCOMES)
     if rows.empty:
         return None
-    # A recording may have more channels than the project, and then cannot be compared.
-    widths, alike = layout(*data.catalogue.episodes(pool.ids[:1])), list[bool]()
+    # The pool may have more channels than the project. Episodes that lack them cannot be compared.
+    (first,) = data.catalogue.episodes(pool.ids[:1])
+    widths, alike = layout(first.observing(channels)), list[bool]()
 
     def comparable() -> Iterator[Episode]:
-        for episode in data.catalogue.stream(rows.index):
+        for episode in (one.observing(channels) for one in data.catalogue.stream(rows.index)):
             alike.append(layout(episode) == widths)
             if alike[-1]:
                 yield episode

@@ -1,6 +1,6 @@
 """A cycle's episodes as triage sees them, and what its audit says afterwards."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import compress, islice
@@ -16,6 +16,7 @@ from robot_flywheel.annotation.similar import like_failures
 from robot_flywheel.catalogue.production import measured_rows, rate_figures
 from robot_flywheel.catalogue.value_model import value_model
 from robot_flywheel.episodes.episode import SIGHT, Episode
+from robot_flywheel.episodes.pack import layout
 from robot_flywheel.labels.batch.files import Scene
 from robot_flywheel.outcomes.success import MEASURED, ROBOT, TAKEOVER, whole_attempts
 from robot_flywheel.robot.adapter import CannotRun
@@ -53,7 +54,12 @@ def choose_episodes(
     if rows.empty or places < 1:
         return None
     notes: dict[str, str] = {}
-    pool, settings = _pool(context, rows, notes), context.settings.triage
+    channels = _shared_channels(context, rows)
+
+    def load(ids: Sequence[str]) -> list[Episode]:
+        return [one.observing(channels) for one in data.catalogue.episodes(ids)]
+
+    pool, settings = _pool(context, rows, channels, notes), context.settings.triage
     corrections = settings.correction_budget if corrections is None else corrections
     settings = settings.but(label_budget=places, correction_budget=corrections)
     if context.settings.world_model.surprise:
@@ -61,7 +67,7 @@ def choose_episodes(
     learnt: dict[str, float] = {}
     if settings.learns:
         value = value_model(data, context.seed("value"))
-        pool, learnt = with_experience(pool, data, value), value.metrics()
+        pool, learnt = with_experience(pool, data, channels), value.metrics()
         notes["value"] = value.describe()
     scores = score(pool, settings.false_alarm_rate, context.seed("score"), settings.learns)
     if risk := scores.risk:
@@ -72,7 +78,7 @@ def choose_episodes(
     most_audited = None if wanted[pool.auditable].all() else most
     trusted = (rows["purpose"].eq("demonstration") & ~wanted).to_numpy(bool)
     pool = replace(pool, labelled=pool.labelled | trusted)
-    picks = select(pool, scores, settings, seed, data.catalogue.episodes, most_audited)
+    picks = select(pool, scores, settings, seed, load, most_audited)
     picks = [pick.but(label=pick.kind == "audit" or bool(wanted[pick.episode])) for pick in picks]
     picks = _with_demonstrations(context, rows, wanted, picks, places)
     if settings.failures_first:
@@ -187,7 +193,15 @@ def _rows(context: Context, start: int = 0) -> pd.DataFrame:
     return rows.assign(measured=measured)[ran | (rows["purpose"].eq("demonstration") & unlabelled)]
 
 
-def _pool(context: Context, rows: pd.DataFrame, notes: dict[str, str]) -> Pool:
+def _shared_channels(context: Context, rows: pd.DataFrame) -> set[str]:
+    """A recording may have more than the project. Within a pack, all episodes have the same."""
+    firsts = context.data.catalogue.stream(rows["pack"].drop_duplicates().index)
+    return {key for key, _ in set.intersection(*({*layout(one)[1].items()} for one in firsts))}
+
+
+def _pool(
+    context: Context, rows: pd.DataFrame, channels: Collection[str], notes: dict[str, str]
+) -> Pool:
     data = context.data
     production, measured = rows["purpose"].eq("production"), rows["measured"].to_numpy(bool)
     outcomes, by_robot = data.outcomes.loc[rows.index], rows["reported_success"]
@@ -195,10 +209,11 @@ def _pool(context: Context, rows: pd.DataFrame, notes: dict[str, str]) -> Pool:
     failed, taken_over = ~success.to_numpy(bool, na_value=True), source.eq(TAKEOVER).to_numpy(bool)
     ran = rows["release"].fillna(context.cycle.incumbent or "production")
     flags = by_robot.astype("string").fillna("no flag")
+    episodes = (one.observing(channels) for one in _with_confidence(context, rows, notes))
     return Pool(
         ids=rows.index.tolist(),
         groups=ran.where(production, rows["purpose"]).tolist(),
-        signals=measure(_with_confidence(context, rows, notes), context.settings.channels.sighted),
+        signals=measure(episodes, context.settings.channels.sighted),
         failed=failed,
         taken_over=taken_over,
         unnoticed=failed & ~taken_over & by_robot.to_numpy(bool, na_value=False),

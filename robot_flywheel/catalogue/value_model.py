@@ -23,9 +23,7 @@ def known_outcomes(data: ProjectData, purposes: Collection[str] = ("production",
     return outcomes["success"].astype(bool)
 
 
-def value_model(
-    data: ProjectData, seed: int, purposes: Collection[str] = ("production",)
-) -> ValueModel:
-    success = known_outcomes(data, purposes)
+def value_model(data: ProjectData, seed: int) -> ValueModel:
+    success = known_outcomes(data)
     outcomes = zip(data.catalogue.stream(success.index), success, strict=True)
     return ValueModel(outcomes, seed, data.channels.observations.keys())

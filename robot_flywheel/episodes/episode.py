@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
@@ -147,6 +147,13 @@ class Episode:
             confidence=None if self.confidence is None else self.confidence[rows],
             videos={camera: ref.from_frame(start) for camera, ref in self.videos.items()},
         ).with_tasks(tasks)
+
+    def observing(self, channels: Collection[str]) -> "Episode":
+        """Without its other observations, and with the same id."""
+        kept = {key: values for key, values in self.observations.items() if key in channels}
+        if len(kept) == len(self.observations):
+            return self
+        return replace(self, observations=kept, known_as=self.id)
 
     @cached_property
     def id(self) -> str:

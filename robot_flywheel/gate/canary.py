@@ -3,7 +3,8 @@
 from robot_flywheel.evaluation.canary import pair_up
 from robot_flywheel.evaluation.slices import condition_of
 from robot_flywheel.gate.evidence import CanaryPairs
-from robot_flywheel.gate.tasks import production_slices
+from robot_flywheel.gate.tasks import latest_production, production_slices
+from robot_flywheel.outcomes.success import among
 from robot_flywheel.stage.context import Context
 
 
@@ -11,6 +12,11 @@ def canary_room(context: Context) -> int:
     """The pairs that a canary could add. It needs an incumbent, and end-of-line results."""
     possible = context.cycle.incumbent and context.data.line_results
     return context.settings.evaluation.max_canary_pairs if possible else 0
+
+
+def line_still_reports(context: Context) -> bool:
+    """Results that are old, or match no episode, promise a canary nothing."""
+    return bool(among(latest_production(context).index, context.data.end_of_line.success).any())
 
 
 def canary_pairs(context: Context) -> CanaryPairs:

@@ -7,7 +7,7 @@ import numpy as np
 from robot_flywheel.catalogue.production import rate_figures
 from robot_flywheel.charts.plot import Plot, Series
 from robot_flywheel.episodes.tasks import metric_name
-from robot_flywheel.evaluation.futility import EarlyStop
+from robot_flywheel.evaluation.futility import EarlyStop, futility
 from robot_flywheel.evaluation.gate import Guard, rule, success_e_values
 from robot_flywheel.evaluation.grading import grade
 from robot_flywheel.evaluation.levels import Grade
@@ -46,6 +46,8 @@ class Stopped(Frozen):
     why: EarlyStop
     scenes: int
     """How many of the trial plan's counted then."""
+    worth_extending: bool = False
+    """A test can be futile only because few of its pairs were left."""
 
 
 def stopped(context: Context, stage: Stage) -> Stopped | None:
@@ -54,11 +56,11 @@ def stopped(context: Context, stage: Stage) -> Stopped | None:
 
 
 def found_futile(context: Context) -> EarlyStop | None:
-    """Why the trials or the canary gave up, unless the owner has had more trials run since."""
+    """Why the trials or the canary gave up, unless an extension could help or has been run."""
     if context.data.plans_of(context.cycle, "review"):
         return None
     stops = filter(None, (stopped(context, "trials"), stopped(context, "canary")))
-    return next((one.why for one in stops if one.why.futile), None)
+    return next((one.why for one in stops if one.why.futile and not one.worth_extending), None)
 
 
 class GateEvidence:
@@ -171,7 +173,11 @@ class GateEvidence:
 
     def stopping(self, result: Result, why: EarlyStop, then: str) -> Result:
         """`result`, ended early. `then` is a sentence on what follows from that."""
-        stop = Stopped(why=why, scenes=len(self.tallies("trials")[0].pairs))
+        stop = Stopped(
+            why=why,
+            scenes=len(self.tallies("trials")[0].pairs),
+            worth_extending=not futility(self.outcomes, self._gate.max_trial_pairs, self._gate),
+        )
         return result.adding(outputs={STOP: stop.model_dump_json().encode()}).but(
             code="futile" if why.futile else "handed over",
             summary=f"{result.summary} {why.describe()} {then}".strip(),

@@ -10,7 +10,7 @@ from robot_flywheel.stage.context import Context
 
 def production_slices(context: Context) -> list[str]:
     """Known before the candidate reaches the site, so that no outcome chooses what is tested."""
-    slices = usual_slices(slices_of(_production(context)).values())
+    slices = usual_slices(slices_of(latest_production(context)).values())
     if not (tasks := production_tasks(context)):
         return slices
     others = [name for name in slices if condition_of(name) != TASK]
@@ -19,7 +19,7 @@ def production_slices(context: Context) -> list[str]:
 
 def production_tasks(context: Context) -> list[str]:
     """Each episode's, or none if all have the same. With no production, what people have shown."""
-    if (rows := _production(context)).empty:
+    if (rows := latest_production(context)).empty:
         rows = context.data.catalogue.table.iloc[: context.cycle.rows[1]]
         rows = rows[rows["purpose"].isin(["demonstration", "correction"])]
     # An episode of several tasks has no one instruction that a robot could be given.
@@ -27,7 +27,7 @@ def production_tasks(context: Context) -> list[str]:
     return tasks if len(set(map(task_key, tasks))) > 1 else []
 
 
-def _production(context: Context) -> pd.DataFrame:
+def latest_production(context: Context) -> pd.DataFrame:
     """A cycle that only trains again has no episodes, and goes by the last that had some."""
     collected = [one for one in context.record.cycles[: context.cycle.number] if range(*one.rows)]
     return measured_rows(context.data.catalogue.table, [context.cycle, *collected][-1])

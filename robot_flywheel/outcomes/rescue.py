@@ -16,7 +16,9 @@ from robot_flywheel.stats.difference import minus
 from robot_flywheel.stats.rates import Rate, exact_rate
 
 WORTHWHILE = 1 / 3
-"""Corrections are worth asking for while they may save this share more of the failed scenes."""
+"""Corrections are worth asking for while they may save this share more of the failed scenes,
+or half of those that the policy would fail again. That is less where its failures are chance.
+"""
 
 
 class Rescue(Frozen):
@@ -29,7 +31,7 @@ class Rescue(Frozen):
     def is_limit(self) -> bool:
         """Operators are not shown to do better, and are shown not to do much better."""
         lead = minus(self.operators, self.policy)
-        return lead.low <= 0 and lead.high < WORTHWHILE
+        return lead.low <= 0 and lead.high < min(WORTHWHILE, (1 - self.policy.value) / 2)
 
     def describe(self) -> str:
         ours, theirs = (

@@ -67,8 +67,6 @@ class Pool:
     """What the audit is stratified by."""
     tasks: Sequence[str | None] | None = None
     """Each episode's instruction, if there are any."""
-    expected_failure: Floats | None = None
-    """(N,) the value model's chance of failure from the scene alone, or NaN where it has none."""
     earlier: Outcomes | None = None
     """Other episodes for the score to learn from."""
     onsets: Mapping[str, int] = field(default_factory=dict)

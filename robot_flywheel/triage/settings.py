@@ -36,7 +36,7 @@ class TriageSettings(Frozen):
     learns: bool = Field(
         True,
         exclude_if=bool,
-        description="Whether known outcomes shape the score and the choice of scenes to correct.",
+        description="Whether triage learns from known outcomes and annotators' onsets.",
     )
 
     @property

@@ -41,7 +41,6 @@ class Validation(NamedTuple):
     """Of one task. The base rate is that of the same task and release."""
 
     episodes: int
-    failures: int
     chance: Skill
     start: Skill
     """The chance at the first frame alone: whether failure can be told from the scene."""
@@ -78,7 +77,7 @@ class ValueModel:
     def validation_of(self, task: str | None) -> Validation:
         nothing = Skill(unused="no episode has an outcome")
         name = self._tasks[self._task_number(task)]
-        return self.validation.get(name, Validation(0, 0, nothing, nothing, nothing))
+        return self.validation.get(name, Validation(0, nothing, nothing, nothing))
 
     def predict(self, episodes: Iterable[Episode]) -> Iterator[Value]:
         """In order, holding only a few at a time."""
@@ -164,7 +163,6 @@ class ValueModel:
             few, few_successes = too_few(its), _too_few_successes(its)
             self.validation[self._tasks[task]] = Validation(
                 episodes=len(its),
-                failures=int((~its).sum()),
                 chance=few or of_chance(at),
                 start=few or of_chance(at & first),
                 time=few_successes or of_time(at & success[own]),
@@ -194,10 +192,7 @@ class ValueModel:
             )
 
     def _narrowed(self, episode: Episode) -> Episode:
-        if self._channels is None or episode.observations.keys() <= set(self._channels):
-            return episode
-        kept = {key: one for key, one in episode.observations.items() if key in self._channels}
-        return replace(episode, observations=kept, known_as=episode.id)
+        return episode if self._channels is None else episode.observing(self._channels)
 
     def _context(self, origins: list[tuple[str | None, str | None]]) -> Floats:
         """(N, tasks + 1) which task, then which release. An unknown release counts as the last."""

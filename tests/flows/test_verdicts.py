@@ -9,6 +9,7 @@ from robot_flywheel.evaluation.plans import read_key
 from robot_flywheel.flows.review import review
 from robot_flywheel.gate.evidence import GateEvidence
 from robot_flywheel.operations import decisions
+from robot_flywheel.outcomes.line_results import LineResult, dump_results
 from robot_flywheel.services.advancing import advance_project, decide
 from robot_flywheel.stage.context import Context
 from robot_flywheel.state.lease import hold
@@ -83,6 +84,26 @@ def test_a_futile_test_starts_no_canary_and_nobody_is_told_to_run_more(demo_at, 
     assert "under a 1% chance" in current.message and "under a 1% chance" in page
     assert "extend" not in current.message
     assert "More trials" not in page and "flywheel extend" not in page
+
+
+def test_a_lead_with_too_few_scenes_left_is_offered_an_extension(demo_at):
+    demo = demo_at("trials")
+    refreeze(demo.project, evaluation={"max_canary_pairs": 0, "ask_if_inconclusive": True})
+    current = answer(demo, "cycle-1", lambda n, ours: {"outcome": ours or n > 4} if n < 198 else {})
+    assert demo.project.record().cycles[-1].stages["trials"].code == "futile"
+    assert "flywheel extend" in current.message
+    assert "More trials" in (demo.folder / "reports/cycle-1.html").read_text()
+    review(str(demo.folder), "extend", 10)
+    assert answer(demo, "cycle-1-more-1", wins).conclusion == "promoted"
+
+
+def test_trials_do_not_hand_over_to_a_line_whose_results_match_nothing(demo_at):
+    demo = demo_at("trials")
+    refreeze(demo.project, evaluation={"max_canary_pairs": 5000})
+    with hold(demo.folder) as lease:
+        stray = demo.project.objects.put(dump_results([LineResult("unknown", None, None, True)]))
+        lease.commit(lease.record.but(data=lease.record.data.but(line_results=stray)))
+    assert answer(demo, "cycle-1", level(100)).waiting_for == "trials"
 
 
 def test_an_extension_continues_the_same_test(undecided):

@@ -14,12 +14,9 @@ from robot_flywheel.stats.rates import auroc
 from robot_flywheel.triage.explain import moments, standing_out
 from robot_flywheel.triage.pool import Outcomes
 from robot_flywheel.triage.score import score
-from robot_flywheel.triage.select import select
-from robot_flywheel.triage.settings import TriageSettings
 from robot_flywheel.triage.signals import measure
-from robot_flywheel.value.model import ValueModel
 from tests.episodes.made_up import episode
-from tests.triage.pools import load, pool, reach
+from tests.triage.pools import pool, reach
 from tests.triage.test_pool import context_of
 
 FIRST_HALF = np.arange(400) < 200
@@ -75,20 +72,6 @@ def test_with_nothing_to_learn_the_score_is_the_signals(made, reason):
     assert reason in scores.risk.describe()
 
 
-def test_corrections_go_to_foretold_failures_and_still_to_a_rare_one():
-    foretold = np.arange(80) % 2 == 1
-    made = pool(80, failed=np.ones(80, bool), expected_failure=np.where(foretold, 0.9, 0.0))
-    made.signals.features[0, 1] = 30
-    settings = TriageSettings(correction_budget=40, audit_share=0)
-    plain = replace(made, expected_failure=None)
-    learnt, unlearnt = (
-        [int(p.episode) for p in select(one, score(one, 0.05, 0), settings, 0, load) if p.correct]
-        for one in (made, plain)
-    )
-    assert 0 in learnt
-    assert foretold[learnt].mean() > max(foretold[unlearnt].mean(), 0.65)
-
-
 def onsets_of(episodes, failures, **columns):
     """The first `failures` of them failed."""
     made = pool(len(episodes), failed=np.arange(len(episodes)) < failures, **columns)
@@ -139,11 +122,12 @@ def test_earlier_outcomes_and_marks_leave_out_the_holdout(context):
     data.consensus = dict.fromkeys(table.index, Consensus("failure", None, 2, False))
     usable = table.index[table["split"].ne("holdout")].tolist()
     assert known_outcomes(data).index.tolist() == usable
-    made = with_experience(pool(10, ids=usable[:10]), data, ValueModel([], 0))
+    made = with_experience(pool(10, ids=usable[:10]), data, data.channels.observations)
     assert (made.earlier.ids, list(made.onsets)) == (usable[10:], usable)
 
 
-def test_a_recording_that_gains_a_channel_is_still_triaged(context):
+@pytest.mark.parametrize("start", [150, 100], ids=["between cycles", "within a cycle"])
+def test_a_recording_that_gains_a_channel_is_still_triaged(context, start):
     wider = [episode(n, reported_success=n % 2 == 0) for n in range(200, 260)]
     for one in wider:
         one.observations["observation.current"] = one.action
@@ -154,7 +138,7 @@ def test_a_recording_that_gains_a_channel_is_still_triaged(context):
     data.catalogue = data.catalogue.add(
         [("b", wider)], cycle=1, purpose="production", splits=SplitSettings()
     )
-    context.cycle = context.cycle.but(rows=(150, 210))
+    context.cycle = context.cycle.but(rows=(start, 210))
     choice = choose_episodes(context, 20)
-    assert choice.pool_size == 60
+    assert choice.pool_size == 210 - start
     assert choice.metrics["value_episodes"] > 150

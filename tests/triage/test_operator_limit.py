@@ -63,6 +63,30 @@ def test_it_ends_when_the_spot_checks_go_well(tmp_path):
     assert not limit_of(history)
 
 
+def test_a_rejections_scenes_are_still_corrected(tmp_path):
+    history = History(tmp_path)
+    history.close(a_cycle(history, "v2", saved=5))
+    history.produce("can", 1, 9)
+    history.produce("jar", 1, 9)
+    history.open()
+    history.close(history.tried("v3", [("jar", False, True, False)] * 14))
+    history.produce("jar", 12, 40)
+    history.open()
+    context = history.context("triage")
+    plan, table = plan_batch(context), context.data.catalogue.table
+    assert plan.operator_limit and plan.remedy
+    new = table.iloc[slice(*context.cycle.rows)]
+    failed = new.index[~new["reported_success"] & new["split"].ne("holdout")]
+    assert len(failed) > SPOT_CHECKS
+    assert set(failed) <= {pick.episode for pick in plan.choice.picks if pick.correct}
+
+
+@pytest.mark.parametrize(("saved", "is_limit"), [(36, False), (40, False), (20, True)])
+def test_a_policy_that_fails_by_chance_does_not_make_good_operators_the_limit(saved, is_limit):
+    trials = np.array([[1, 0], [0, 1]] * 36 + [[0, 0]] * 6)
+    assert rescue([[n < saved] for n in range(40)], [trials]).is_limit == is_limit
+
+
 def test_a_much_better_or_worse_candidate_does_not_flatter_the_policy():
     apart = np.array([[1, 0]] * 30 + [[0, 0]] * 9 + [[0, 1]])
     for trials in (apart, apart[:, ::-1]):
@@ -72,7 +96,11 @@ def test_a_much_better_or_worse_candidate_does_not_flatter_the_policy():
 
 @pytest.mark.parametrize(
     ("policy", "luck", "operators", "least", "most"),
-    [(0.75, 0.1, 0.15, 0.6, 1), (0.75, 0.1, 0.45, 0, 0.03), (0.97, 0.1, 0.95, 0, 0)],
+    [
+        (0.75, 0.1, 0.15, 0.6, 1),
+        (0.75, 0.1, 0.45, 0, 0.03),
+        (0.97, 0.1, 0.95, 0, 0),
+    ],
 )
 def test_its_error_rates(policy, luck, operators, least, most):
     assert least <= share_called_limit(policy, luck, operators, runs=200) <= most

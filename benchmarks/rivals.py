@@ -7,7 +7,7 @@ It resumes. After each seed it writes results.md and results.png in FOLDER, over
 
 Every method has the same network, first policy, simulated data, operators and gate. The default
 keeps all of its settings. A rival needs no labels, so its operators stand by ordinary work for the
-minutes that the default spent on labels and corrections. Its real share is the best of three after
+minutes that the default spends on labels and corrections. Its real share is the best of three after
 one cycle of pick-place, on a seed that is not reported. "Outcomes only" has no people but for its
 trials, and explores.
 """
@@ -25,10 +25,8 @@ from statistics import median
 import numpy as np
 from matplotlib.figure import Figure
 
-from robot_flywheel.catalogue.production import TRIAL_MINUTES
 from robot_flywheel.sim.rollout import cores
 from robot_flywheel.sim_site.description import load_site
-from robot_flywheel.state.project import Project
 from robot_flywheel.study.findings import estimate
 from robot_flywheel.study.questions import FRACTIONS, PUBLISHED
 from robot_flywheel.study.run import TUNING_SEED, Study
@@ -42,8 +40,8 @@ DEFAULT = Strategy(name="the default", method=Method(gated=True), cycles=CYCLES)
 ALONE = Strategy(name="outcomes only", method=Method(gated=True, outcomes_only=True), cycles=CYCLES)
 COLOURS = {DEFAULT.name: "#0072b2", ALONE.name: "#56b4e9"}
 COLOURS |= {"HG-DAgger": "#d55e00", "IWR": "#009e73", "Sirius": "#cc79a7"}
-TUNING_MINUTES = 100
-"""About what the default spends in a cycle."""
+MINUTES = 100
+"""In a cycle, trials aside. The default's 40 scenes take about 90, with second attempts."""
 COPIES = 25
 """More than the default, which makes a step cheaper."""
 ENVS = Path(__file__).with_name("metaworld_tasks.py").resolve()
@@ -60,27 +58,17 @@ def study_of(task: str, given: argparse.Namespace) -> Study:
     return Study(given.folder / task, site, given.quick, given.workers)
 
 
-def rival(name: str, real_fraction: float, minutes: float, gated: bool) -> Strategy:
+def rival(name: str, real_fraction: float, gated: bool) -> Strategy:
     tuning = {"weighting": PUBLISHED[name], "real_fraction": real_fraction}
     changes = {"finetune": tuning, "calibration": {"enabled": False}}
-    method = Method(then=changes, supervised_minutes=minutes, gated=gated)
+    method = Method(then=changes, supervised_minutes=MINUTES, gated=gated)
     if gated:
         return Strategy(name=name, method=method, cycles=CYCLES)
     return Strategy(name=f"{name}, {real_fraction:g} real", method=method, cycles=1)
 
 
-def teaching_minutes(study: Study, seed: int) -> int:
-    """What the default spent in a cycle of that seed, without its trials. Rounded up."""
-    study.compare([DEFAULT], [seed])
-    cycles = Project(study.project_of(DEFAULT, seed)).record().cycles
-    spent = [
-        c.metrics["human_minutes"] - TRIAL_MINUTES * c.metrics["supervised_trials"] for c in cycles
-    ]
-    return math.ceil(sum(spent) / len(spent))
-
-
 def tuned_fractions(study: Study) -> dict[str, float]:
-    tried = {(n, x): rival(n, x, TUNING_MINUTES, gated=False) for n in PUBLISHED for x in FRACTIONS}
+    tried = {(n, x): rival(n, x, gated=False) for n in PUBLISHED for x in FRACTIONS}
     runs = study.compare(list(tried.values()), [TUNING_SEED])
     success = {key: runs[one.name][0].steps[1].success for key, one in tried.items()}
     return {name: max(FRACTIONS, key=lambda one: success[name, one]) for name in PUBLISHED}
@@ -157,10 +145,9 @@ def main() -> None:
         fractions = tuned_fractions(study_of(TASKS[0], given))
         print(f"The rivals' real shares: {fractions}")
 
-    def strategies(task: str, seed: int) -> list[Strategy]:
-        minutes = teaching_minutes(studies[task], seed)
-        return [
-            ALONE if name == ALONE.name else rival(name, fractions[name], minutes, gated=True)
+    def strategies(task: str) -> list[Strategy]:
+        return [DEFAULT] + [
+            ALONE if name == ALONE.name else rival(name, fractions[name], gated=True)
             for name in ([] if task == SOUND else given.others)
         ]
 
@@ -168,7 +155,7 @@ def main() -> None:
         results: dict[str, dict[str, list[StrategyRun]]] = defaultdict(lambda: defaultdict(list))
         for task, study in studies.items():
             for seed in takewhile(partial(study.finished, DEFAULT), count()):
-                for one in (DEFAULT, *strategies(task, seed)):
+                for one in strategies(task):
                     if run := study.finished(one, seed):
                         results[task][one.name].append(run)
         (given.folder / "results.md").write_text(text := table(results))
@@ -178,7 +165,7 @@ def main() -> None:
 
     for seed in range(given.seeds):
         for task, study in studies.items():
-            study.compare(strategies(task, seed), [seed])
+            study.compare(strategies(task), [seed])
         report()
     print(report())
 

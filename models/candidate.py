@@ -74,6 +74,6 @@ def _episodes_behind(context: Context, candidate: Candidate) -> list[str]:
     used = training_episodes(catalogue, labels, context.settings)
     used += [one.episode.id for one in candidate.training_set.recorded]
     real = (*candidate.training_set.real, *candidate.training_set.validation)
-    used += [one.episode.id for one in real if one.reason == "improved"]
+    used += [one.episode.id for one in real if one.reason in ("improved", "successful")]
     marked = [name for name, label in labels.items() if label.keypoints and context.data.encoder]
     return list(dict.fromkeys([*used, *catalogue.table.index.intersection(marked)]))

@@ -24,6 +24,7 @@ from robot_flywheel.training_set.sim_data import (
     recorded_samples,
     simulated_samples,
 )
+from robot_flywheel.training_set.successes import own_successes
 
 REAL, SIMULATED, CALIBRATED = "real_frames", "simulated_frames", "repaired_frames"
 """The parts' names in a release's lineage and in the stage's metrics."""
@@ -150,7 +151,10 @@ def real_samples(data: TrainingData, split: Split, settings: Settings) -> Sample
 
     def load() -> list[Sample]:
         samples = (Sample(one, weights, _reason(one)) for one, weights in weighted())
-        return with_improved(with_corrections_raised(samples, share), data, split, settings)
+        found = with_improved(with_corrections_raised(samples, share), data, split, settings)
+        if split == "training" and not any(one.reason == "improved" for one in found):
+            found += own_successes(found, data, settings)
+        return found
 
     return Samples(load)
 

@@ -18,7 +18,7 @@ from robot_flywheel.store import folders
 from robot_flywheel.store.base import Store
 from robot_flywheel.training_set.build import TrainingSet, real_samples
 from robot_flywheel.training_set.sample_weights import training_episodes
-from robot_flywheel.training_set.samples import Samples
+from robot_flywheel.training_set.samples import Sample, Samples
 from robot_flywheel.training_set.shortfall import DataMissing, unnarrowed
 
 
@@ -105,7 +105,7 @@ def with_video(
     """
     listed, table = project.settings.outside.cameras, training_set.data.catalogue.table
     recorded = training_set.real.where(lambda one: one.reason != "imagined")
-    deciding = recorded or training_set.recorded
+    deciding = recorded.where(lambda one: one.reason != "successful") or training_set.recorded
     coverage = CameraCoverage.of(project.store, [one.episode for one in deciding])
     if listed is None:
         others = coverage.cameras or _cameras_passed_over(training_set, project.store, settings)
@@ -133,17 +133,21 @@ def with_video(
         )
         checked = set(coverage.episodes) - lacking
         recorded = real_samples(rest, "training", settings).where(
-            lambda one: one.episode.id in checked
+            lambda one: one.episode.id in checked or one.reason == "successful"
         )
+
+    def has_video(sample: Sample) -> bool:
+        return all(is_filmed(project.store, sample.episode, key) for key in cameras)
+
+    # Nobody chose those successes, and a line may film only its failures.
+    recorded = recorded.where(lambda one: one.reason != "successful" or has_video(one))
     delivered = training_set.recorded
     shown = [one.episode for one in deciding if one.episode.id not in lacking]
     unlike = _unlike(training_set.drawn, cameras, project.store, shown)
     if settings.simulation and unlike:
         which = f" of {settings.simulation.cell}" * bool(delivered)
         notes.append(f"Simulated episodes{which} have {unlike}, so they are left out.")
-    filmed = delivered.where(
-        lambda one: all(is_filmed(project.store, one.episode, key) for key in cameras)
-    )
+    filmed = delivered.where(has_video)
     if unfilmed := len(delivered) - len(filmed):
         notes.append(
             f"{unfilmed:,} of {len(delivered):,} recorded simulated episodes lack video from "

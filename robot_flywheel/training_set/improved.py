@@ -14,7 +14,7 @@ from robot_flywheel.episodes.tasks import task_key
 from robot_flywheel.outcomes.success import among
 from robot_flywheel.robot.perturbation import ramp
 from robot_flywheel.training_set.data import TrainingData
-from robot_flywheel.training_set.sample_weights import chosen_rows
+from robot_flywheel.training_set.sample_weights import chosen_rows, imitates_itself
 from robot_flywheel.training_set.samples import Sample
 from robot_flywheel.value.history import observed
 from robot_flywheel.value.model import ValueModel
@@ -70,10 +70,9 @@ def _chance_of_failure(
 
 
 def improved_samples(data: TrainingData, split: Split, settings: Settings) -> list[Sample]:
-    """Nothing without exploration: a policy learns little from its own successes as they are."""
+    """Nothing without exploration."""
     tuning, view = settings.finetune, data.catalogue.view("training", split)
-    imitates_itself = tuning.autonomous_weight and "production" in tuning.data.purposes
-    if not (data.outcomes and tuning.weighting == "labels" and imitates_itself):
+    if not (data.outcomes and imitates_itself(tuning)):
         return []
     names = _explored(chosen_rows(view.table, tuning.data), data.outcomes)
     if not names:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from robot_flywheel.catalogue.catalogue import Catalogue
 from robot_flywheel.config.settings import Settings
-from robot_flywheel.config.training import DataChoice
+from robot_flywheel.config.training import DataChoice, FinetuneSettings
 from robot_flywheel.episodes.episode import Episode, Floats, Mask
 from robot_flywheel.labels.ledger import Consensus
 from robot_flywheel.training_set.label_weights import frame_weights, segment_boosts, went_well
@@ -17,6 +17,12 @@ def chosen_rows(table: pd.DataFrame, choice: DataChoice) -> pd.DataFrame:
     """Those of the chosen cycles and robots."""
     table = table[table["cycle"].ge(choice.since_cycle)]
     return table[table["robot"].isin(choice.robots)] if choice.robots else table
+
+
+def imitates_itself(tuning: FinetuneSettings) -> bool:
+    """Whether production that nobody has labelled may train."""
+    allowed = tuning.weighting == "labels" and "production" in tuning.data.purposes
+    return allowed and tuning.autonomous_weight > 0
 
 
 def training_episodes(

@@ -14,6 +14,7 @@ Reason: TypeAlias = Literal[
     "demonstration",
     "correction",
     "autonomous",
+    "successful",
     "improved",
     "expert",
     "multiplied",

@@ -120,6 +120,17 @@ def test_a_recording_with_another_channel_is_learnt_from(samples_of):
     assert {one.episode.index % 2 for one in samples if one.reason == "improved"} == {0, 1}
 
 
+def test_successes_balance_the_corrections_and_failures_never_train(samples_of):
+    attempts = [attempt(number, "production") for number in range(300)]
+    attempts += [attempt(900 + at, "correction", side=0.8) for at in range(5)]
+    samples, catalogue = samples_of(attempts)
+    own = [one for one in samples if one.reason == "successful"]
+    assert sum(one.weights.sum() for one in own) == pytest.approx(5 * 6, abs=0.7)
+    good = {one.id for one, success in attempts if success}
+    assert {one.episode.id for one in own} <= good & set(catalogue.view("training").table.index)
+    assert not samples_of(attempts[:300])[0]
+
+
 def test_an_old_correction_weighs_little_where_the_policy_now_succeeds(samples_of):
     cases = [("v1", -0.8), ("v1", 0.8), ("v2", -0.8), ("v10", -0.8)]
     corrections = [attempt(900 + at, "correction", *case) for at, case in enumerate(cases)]

@@ -23,12 +23,12 @@ def test_a_rival_gets_the_defaults_minutes_and_goes_through_the_same_gate(tmp_pa
     study = Study(tmp_path, site, quick=True, workers=1)
     monkeypatch.setattr(rivals, "DEFAULT", shortened(rivals.DEFAULT))
     monkeypatch.setattr(rivals, "CYCLES", 2)
-    minutes = rivals.teaching_minutes(study, 100)
-    sirius = shortened(rivals.rival("Sirius", 0.4, minutes, gated=True))
+    monkeypatch.setattr(rivals, "MINUTES", minutes := 40)
+    sirius = shortened(rivals.rival("Sirius", 0.4, gated=True))
     runs = study.compare([rivals.DEFAULT, sirius], [100])
     ((first, ours, _),), ((same, theirs, _),) = ([one.steps for one in r] for r in runs.values())
     assert first == same
     assert (ours.conclusion, theirs.conclusion) == ("promoted", "promoted")
-    assert theirs.human_minutes > minutes >= ours.corrections  # its trials count too
+    assert theirs.human_minutes > minutes  # its trials count too
     assert "| point | Sirius | 1 |" in rivals.table({"point": runs})
     (tmp_path / "chart.png").write_bytes(rivals.chart({"point": runs}))

@@ -43,8 +43,8 @@ test-studio: $(INSTALLED) .cache/label-studio/.installed
 test-crashes: $(INSTALLED)
 	$(BIN)/pytest -m crashes
 
-test-slow: $(INSTALLED)
-	$(BIN)/pytest -m slow
+test-slow: $(INSTALLED) .cache/seaweedfs/bin/weed
+	PATH="$(CURDIR)/.cache/seaweedfs/bin:$$PATH" $(BIN)/pytest -m slow
 
 test-lerobot: $(INSTALLED) .cache/lerobot/.installed
 	LEROBOT_PYTHON="$(CURDIR)/.cache/lerobot/bin/python" $(BIN)/pytest -m lerobot

@@ -4,12 +4,14 @@ Every function takes the table that `catalogue.explored.tosses` gives.
 """
 
 from math import hypot
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from robot_flywheel.schema import Frozen
 from robot_flywheel.stats.difference import Difference, minus
 from robot_flywheel.stats.rates import Rate, exact_rate
+
+if TYPE_CHECKING:  # the record holds a `Cost`, and `status` must start quickly
+    import pandas as pd
 
 
 class Cost(Frozen):
@@ -33,7 +35,7 @@ class Cost(Frozen):
         return f"{said}.{f' {self.no_result:,} have no result.' if self.no_result else ''}"
 
 
-def cost_of(tosses: pd.DataFrame) -> Cost:
+def cost_of(tosses: "pd.DataFrame") -> Cost:
     """Each release is compared with itself."""
     parts = []
     for _, rows in tosses.groupby("release"):
@@ -56,11 +58,11 @@ def cost_of(tosses: pd.DataFrame) -> Cost:
     )
 
 
-def failure_rate(rows: pd.DataFrame) -> Rate | None:
+def failure_rate(rows: "pd.DataFrame") -> Rate | None:
     return exact_rate(int((rows["failed"] & rows["rated"]).sum()), int(rows["rated"].sum()))
 
 
-def cost_at_worst(tosses: pd.DataFrame) -> float:
+def cost_at_worst(tosses: "pd.DataFrame") -> float:
     """Extra failures, if every missing result is a failure when exploring and else a success."""
     total = 0.0
     for _, rows in tosses.groupby("release", dropna=False):

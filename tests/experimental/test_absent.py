@@ -34,6 +34,7 @@ def without(quick_demo, tmp_path_factory):
     return run
 
 
+@pytest.mark.slow
 def test_the_loop_runs(without, demo_at):
     demo = demo_at("adjudication")
     refreeze(demo.project, **UNTRAINED)

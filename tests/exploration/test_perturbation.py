@@ -74,9 +74,9 @@ def test_the_deviation_follows_each_elements_own_motion():
         action=Channel.of(dx="m", elbow="rad", grip="1", idle="1"),
     )
     episodes = []
-    for start in range(10):
+    for _ in range(10):
         dx, lead, blur = rng.normal(0, [[2], [0.1], [0.03]], (3, 400))
-        action = np.c_[dx + start, joint + lead, (joint > 30) + blur, 0 * joint]
+        action = np.c_[dx, joint + lead, (joint > 30) + blur, 0 * joint]
         episodes.append(episode(joint, action))
     full = deviation_of(episodes, channels, 0.5, 0.5)
     assert full == pytest.approx([1, 0.05, 0, 0], rel=0.05)

@@ -74,7 +74,6 @@ assert edited.meta.stats[top]["mean"].shape == (3, 1, 1)
 """
 
 
-@pytest.mark.cut
 def test_tasks_depth_and_statistics_survive_an_export_and_an_edit(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HOME", str(tmp_path / "cache"))

@@ -100,6 +100,7 @@ def survives(demo, points, undisturbed):
     assert in_mlflow(demo.project) == in_mlflow(undisturbed.project)
 
 
+@pytest.mark.crashes
 def test_kills_from_the_trials_to_the_promotion(demo_at, quick_demo):
     survives(demo_at("trials"), AFTER_THE_TRIALS, quick_demo.demo)
 

@@ -67,6 +67,7 @@ def test_advancing_again_changes_nothing(demo_at, awaited):
     assert contents(folder) == before
 
 
+@pytest.mark.slow
 def test_a_resumed_demo_makes_the_same_release(demo_at, quick_demo):
     demo = demo_at("labels")
     # An open cycle keeps the settings that it opened with.

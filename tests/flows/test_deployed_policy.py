@@ -57,5 +57,9 @@ def test_a_firm_grip_learnt_at_the_site_may_crush_in_a_simulator_that_is_unlike_
 
 
 def test_a_fall_that_the_site_does_not_account_for_is_not_excused(judged):
-    context = judged(lambda network: None, False, wall_strength=(0.1, 0.12))
+    def nearly_as_firm_in_simulation(network):
+        network.biases[0] += 0.9 * network.real_bias
+        network.real_bias *= 0.1
+
+    context = judged(nearly_as_firm_in_simulation, False, wall_strength=(0.5, 0.52))
     assert check_in_simulation.fn(context).ends == "rejected"

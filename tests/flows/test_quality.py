@@ -74,6 +74,7 @@ def test_an_experts_answer_settles_a_label_that_the_line_contradicts(demo_at):
     assert wrong() == set()
 
 
+@pytest.mark.slow
 def test_an_operator_who_grips_too_hard_is_held_out(demo_at):
     crew = [
         Operator(name=name, reaction_s=(0.15, 0.25), effort_noise=0.05, effort_bias=bias)

@@ -9,7 +9,7 @@ from tests.dask_cluster import running_cluster
 from tests.shared_demo import SharedDemo
 from tests.support import until
 
-pytestmark = pytest.mark.s3
+pytestmark = pytest.mark.slow
 
 
 def kill_one_in_a_rollout(cluster):

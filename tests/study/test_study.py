@@ -99,6 +99,7 @@ def test_a_course_that_lost_its_notes_is_read_from_its_project(studied, tmp_path
     assert [step.but(cpu_s=0) for step in again.steps] == [s.but(cpu_s=0) for s in before.steps]
 
 
+@pytest.mark.slow
 def test_a_dask_worker_plays_the_same_course(studied, tmp_path, monkeypatch):
     folder = shutil.copytree(studied[0], tmp_path / "copy")
     job(folder, WATCHED).file.unlink()

@@ -40,6 +40,8 @@ DEFAULT = Strategy(name="the default", method=Method(gated=True), cycles=CYCLES)
 ALONE = Strategy(name="outcomes only", method=Method(gated=True, outcomes_only=True), cycles=CYCLES)
 COLOURS = {DEFAULT.name: "#0072b2", ALONE.name: "#56b4e9"}
 COLOURS |= {"HG-DAgger": "#d55e00", "IWR": "#009e73", "Sirius": "#cc79a7"}
+MARKERS = {"HG-DAgger": "s", "IWR": "^", "Sirius": "v"}
+"""Their lines often lie on one another."""
 MINUTES = 100
 """In a cycle, trials aside. The default's 40 scenes take about 90, with second attempts."""
 COPIES = 25
@@ -115,14 +117,17 @@ def chart(results: Results) -> bytes:
         for name, runs in reversed(list(results[task].items())):
             rates = 100 * np.array([[step.success for step in run.steps] for run in runs])
             style = {"color": COLOURS[name], "linewidth": 2.4 if name == DEFAULT.name else 1.2}
-            axes.plot(np.median(rates, axis=0), marker="o", markersize=4, label=name, **style)
+            marker = {"marker": MARKERS.get(name, "o"), "fillstyle": "none"}
+            axes.plot(np.median(rates, axis=0), label=name, **style, **marker)
             low, high = rates.min(axis=0), rates.max(axis=0)
             axes.fill_between(range(CYCLES + 1), low, high, color=COLOURS[name], alpha=0.1, lw=0)
         axes.set(title=task, xlabel="Cycles", xticks=range(CYCLES + 1))
         axes.spines[["top", "right"]].set_visible(False)
     panels[0].set_ylabel("True success, %")
     panels[0].legend(frameon=False, fontsize=8, reverse=True)
-    figure.suptitle("Simulated: medians and ranges over seeds", fontsize=11)
+    seeds = min(len(results[task][DEFAULT.name]) for task in tasks)
+    shown = f"medians and ranges over {seeds} seeds" if seeds > 1 else "one seed"
+    figure.suptitle(f"Simulated sites on Meta-World, {shown}", fontsize=11)
     figure.savefig(sink := io.BytesIO(), format="png", dpi=130)
     return sink.getvalue()
 

@@ -9,8 +9,9 @@ from robot_flywheel.episodes.episode import Episode, Floats
 
 _FULL_SIZE_FROM = 0.25
 """The failure rate under which the perturbation shrinks."""
-_TWO_VALUED = 0.95
-"""The share of its variance that two levels explain. A Gaussian has 0.64, and a sine 0.81."""
+_TWO_VALUED = 0.98
+"""The share of its variance that two levels explain. A Gaussian has 0.64, a sine 0.81, and a speed
+that is at its limit until it stops short of the goal 0.96."""
 
 
 def deviation_of(

@@ -85,6 +85,12 @@ def test_the_deviation_follows_each_elements_own_motion():
     assert not deviation_of(by_hand, channels, 0.5, 0.5).any()
 
 
+def test_a_speed_that_is_mostly_at_its_limit_or_zero_is_no_switch():
+    channels = Channels(fps=10, observations={STATE: Channel.of(x="m")}, action=Channel.of(dx="1"))
+    speed = np.r_[[1] * 6, 0.5 ** np.arange(1, 25)]
+    assert deviation_of([episode(speed.cumsum(), speed[:, None])], channels, 0.2, 0.5) > 0
+
+
 def test_the_catalogue_keeps_the_offset_and_the_line_judges_the_episode(tmp_path):
     project = create_project(tmp_path / "project", job="Add.", channels=CHANNELS)
     origins = [

@@ -1,6 +1,6 @@
 """A LeRobot ACT through the whole loop, at a simulated Meta-World site.
 
-    LEROBOT_PYTHON=... python benchmarks/act.py FOLDER SITE_FILE --python PYTHON [--seed 0]
+    LEROBOT_PYTHON=... python -m benchmarks.act FOLDER SITE_FILE --python PYTHON [--seed 0]
 
 lerobot-train trains a small ACT on the expert's episodes until it scores 80% in simulation. It is
 then the first release of `demo --env --policy`. Run again, it resumes.
@@ -11,6 +11,7 @@ import subprocess
 from itertools import count
 from pathlib import Path
 
+from benchmarks.true_rates import print_true_rates
 from robot_flywheel import adapters
 from robot_flywheel.config.external import filled
 from robot_flywheel.demo.demo import Demo, Setup, demo_settings
@@ -22,7 +23,6 @@ from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.sim_site.description import load_site
 from robot_flywheel.simulators.kinds.gymnasium import GymnasiumEnv, open_env
 from robot_flywheel.simulators.rollouts import roll_out
-from robot_flywheel.stats.rates import exact_rate
 from robot_flywheel.store.local import LocalStore
 
 TASKS = Path(__file__).resolve().with_name("metaworld_tasks.py")
@@ -87,12 +87,7 @@ def main() -> None:
     setup = Setup(seed=given.seed, quick=False, site=site, policy=checkpoint)
     demo = Demo(folder / "project", setup, **merged(demo_settings(setup), SETTINGS))
     demo.true_scenes = TRUE_SCENES
-    for one in demo.run(given.cycles).releases:
-        rate = exact_rate(round(one.true_success * TRUE_SCENES), TRUE_SCENES)
-        assert rate
-        minutes = one.figures.get("human_minutes")
-        then = f", then {minutes:.0f} human minutes: {one.conclusion}" if one.conclusion else ""
-        print(f"{one.version}: {rate.value:.1%} ({rate.low:.0%} to {rate.high:.0%}){then}")
+    print_true_rates(demo.run(given.cycles), TRUE_SCENES)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """A second engine, with no expert: panda-gym's pick-and-place, from demonstrations.
 
     python -m venv /tmp/panda && /tmp/panda/bin/pip install panda-gym
-    python benchmarks/panda.py FOLDER /tmp/panda/bin/python [--seed 0] [--cycles 2] [--alone]
+    python -m benchmarks.panda FOLDER /tmp/panda/bin/python [--seed 0] [--cycles 2] [--alone]
 
 A script records the demonstrations in the plain simulator, and stands for the simulated site's
 operators. The flywheel is never given it. The first cycle trains v1, and each later one works on
@@ -11,12 +11,12 @@ production at the default site. With --alone the site has no operators, as in `d
 import argparse
 from pathlib import Path
 
+from benchmarks.true_rates import print_true_rates
 from robot_flywheel.demo.demo import Demo, Setup
 from robot_flywheel.episodes.lerobot.write import write_lerobot
 from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.sim_site.description import site_around
 from robot_flywheel.simulators.kinds.gymnasium import open_env
-from robot_flywheel.stats.rates import exact_rate
 from robot_flywheel.store.local import LocalStore
 
 TASK = Path(__file__).resolve().with_name("panda_task.py")
@@ -44,12 +44,7 @@ def main() -> None:
     demo.true_scenes = TRUE_SCENES
     result = demo.run(given.cycles)
     print(f"v1 in simulation: {result.sim_success:.1%}")
-    for one in result.releases:
-        rate = exact_rate(round(one.true_success * TRUE_SCENES), TRUE_SCENES)
-        assert rate
-        minutes = one.figures.get("human_minutes")
-        then = f", then {minutes:.0f} human minutes: {one.conclusion}" if one.conclusion else ""
-        print(f"{one.version}: {rate.value:.1%} ({rate.low:.0%} to {rate.high:.0%}){then}")
+    print_true_rates(result, TRUE_SCENES)
 
 
 if __name__ == "__main__":

@@ -29,12 +29,11 @@ def deviation_of(
     actions = np.concatenate([one.action[~one.takeover] for one in driven])
     continuous = [not _is_two_valued(element) for element in actions.T]
     shrinkage = min(np.sqrt(failure_rate / _FULL_SIZE_FROM), 1)
-    return size * shrinkage * _spread(driven, channels) * continuous
+    return size * shrinkage * _spread(actions.astype(float), driven, channels) * continuous
 
 
-def _spread(episodes: Sequence[Episode], channels: Channels) -> Floats:
+def _spread(actions: Floats, episodes: Sequence[Episode], channels: Channels) -> Floats:
     """A target for an observation of its name moves the robot only by their difference."""
-    actions = np.concatenate([one.action[~one.takeover] for one in episodes], dtype=float)
     spread, names = actions.std(axis=0), channels.action.names
     for key, channel in channels.observations.items():
         seen = np.concatenate([one.observations[key][~one.takeover] for one in episodes])

@@ -23,8 +23,8 @@ def simulator_for(context: Context) -> Simulator:
     """The calibrated one if it trained the candidate, since only then is it known to fit."""
     simulator = context.required_simulator()
     manifest = context.data.release(context.candidate).manifest
-    found = context.data.calibration(simulator.fingerprint)
-    if found and CALIBRATED in manifest.lineage.digests:
+    used_it = CALIBRATED in manifest.lineage.digests
+    if used_it and (found := context.data.calibration(simulator.fingerprint)):
         return simulator.calibrated(found, context.settings.calibration.but(aimed_share=0))
     if manifest.kind == "outside" and metrics_of(context.cycle, "finetune").get("improved_frames"):
         raise Unsupported(

@@ -7,11 +7,11 @@ import numpy as np
 
 from robot_flywheel.envs.source import KIND, file_of, in_full
 from robot_flywheel.errors import InputError
-from robot_flywheel.schema import parse_json
 from robot_flywheel.state.project import Project, fingerprint
 from robot_flywheel.state.record import Record
-from robot_flywheel.store.base import Conflict, Missing
+from robot_flywheel.store.base import Conflict
 from robot_flywheel.store.project_file import PROJECT_FILE, Bounds, ProjectFile
+from robot_flywheel.store.selection import read_to_replace
 
 
 def action_limits(project: Project) -> dict[str, Bounds]:
@@ -43,28 +43,19 @@ def action_limits(project: Project) -> dict[str, Bounds]:
 
 
 def limits_are_stale(project: Project, record: Record) -> bool:
-    published, _ = _published(project)
+    published, _ = read_to_replace(project.store, PROJECT_FILE, ProjectFile)
     return (published.id, published.inputs) != (_public_id(record), _inputs(project))
 
 
 def publish_limits(project: Project, record: Record) -> None:
     """Unsound settings must not hold up a rollback, so with them the earlier limits stay."""
-    before, tag = _published(project)
+    before, tag = read_to_replace(project.store, PROJECT_FILE, ProjectFile)
     after = before.but(id=_public_id(record))
     with suppress(InputError):
         after = after.but(action_limits=action_limits(project), inputs=_inputs(project))
     if after != before:
         with suppress(Conflict):  # whoever took the lease has written it
             project.store.swap(PROJECT_FILE, after.model_dump_json(indent=2).encode(), tag)
-
-
-def _published(project: Project) -> tuple[ProjectFile, str | None]:
-    """With its tag for `swap`. One that is damaged is written again."""
-    tag = None
-    with suppress(Missing, InputError):
-        data, tag = project.store.read(PROJECT_FILE)
-        return parse_json(ProjectFile, data, PROJECT_FILE), tag
-    return ProjectFile(), tag
 
 
 def _public_id(record: Record) -> str:

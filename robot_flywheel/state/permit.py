@@ -3,12 +3,12 @@
 from contextlib import suppress
 
 from robot_flywheel.errors import InputError
-from robot_flywheel.schema import parse_json
 from robot_flywheel.state.exploration import ExplorationState
 from robot_flywheel.state.project import Project, fingerprint
 from robot_flywheel.state.record import Record
-from robot_flywheel.store.base import Conflict, Missing
+from robot_flywheel.store.base import Conflict
 from robot_flywheel.store.permit import PERMIT, Permit
+from robot_flywheel.store.selection import read_to_replace
 
 
 def period_start(record: Record) -> int:
@@ -33,13 +33,13 @@ def review_is_due(project: Project, record: Record) -> bool:
 def permit_is_stale(project: Project, record: Record) -> bool:
     """Whether robots have another permit than the one that was last decided."""
     wanted = _wanted(project, record)
-    return bool(wanted.revision) and _published(project)[0] != wanted
+    return bool(wanted.revision) and read_to_replace(project.store, PERMIT, Permit)[0] != wanted
 
 
 def publish_permit(project: Project, record: Record) -> None:
     if not (wanted := _wanted(project, record)).revision:
         return
-    published, tag = _published(project)
+    published, tag = read_to_replace(project.store, PERMIT, Permit)
     # The revision keeps a process that stalled from undoing a later decision.
     if published == wanted or published.revision > wanted.revision:
         return
@@ -66,12 +66,3 @@ def _is_still_on(project: Project) -> bool:
         return Project(project.folder).settings.exploration.share > 0
     except InputError:
         return False
-
-
-def _published(project: Project) -> tuple[Permit, str | None]:
-    """With its tag for `swap`. One that is damaged is written again."""
-    tag = None
-    with suppress(Missing, InputError):
-        data, tag = project.store.read(PERMIT)
-        return parse_json(Permit, data, PERMIT), tag
-    return Permit(), tag

@@ -70,3 +70,12 @@ def read_or_blank(store: Store, key: str, model: type[M]) -> tuple[M, str | None
         data, tag = store.read(key)
         return parse_json(model, data, store.locate(key)), tag
     return model(), None
+
+
+def read_to_replace(store: Store, key: str, model: type[M]) -> tuple[M, str | None]:
+    """As `read_or_blank`, but a damaged file is blank too, so that it is written again."""
+    tag = None
+    with suppress(Missing, InputError):
+        data, tag = store.read(key)
+        return parse_json(model, data, key), tag
+    return model(), tag

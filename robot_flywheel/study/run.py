@@ -82,11 +82,6 @@ class Study:
     def finished(self, strategy: Strategy, seed: int) -> StrategyRun | None:
         return Job(self.folder / _RUNS_FOLDER, self._setup(seed), strategy).finished()
 
-    def project_of(self, strategy: Strategy, seed: int) -> Path:
-        """The folder in which that run was played."""
-        root = self.folder / _RUNS_FOLDER
-        return root / Job(root, self._setup(seed), strategy).key
-
     def _refuse_other_defaults(self) -> None:
         """Saved runs are identified by the settings that they change, so the defaults must not
         vary.

@@ -1,7 +1,7 @@
 """Learning from exploration: the policy's successes, with the best offset for each start."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 
@@ -79,19 +79,13 @@ def improved_samples(data: TrainingData, split: Split, settings: Settings) -> li
         return []
     splits = view.table["split"][names].to_numpy()
     success = np.array([data.outcomes[one] for one in names], bool)
-    ran = [_narrowed(one, settings.channels.observations) for one in view.episodes(names)]
+    ran = [one.observing(settings.channels.observations) for one in view.episodes(names)]
     found = improved(ran, success, splits == "training", settings.channels.fps)
     better = {one.id: one for one in found}
     return [
         Sample(better[name], np.full(len(better[name]), tuning.autonomous_weight), "improved")
         for name in compress(names, success & (splits == split))
     ]
-
-
-def _narrowed(episode: Episode, channels: Collection[str]) -> Episode:
-    """A recording may have more channels than the project."""
-    kept = {key: one for key, one in episode.observations.items() if key in channels}
-    return replace(episode, observations=kept, known_as=episode.id)
 
 
 def _explored(rows: pd.DataFrame, outcomes: Mapping[str, bool]) -> list[str]:

@@ -20,7 +20,7 @@ def report(
 ) -> None:
     """Write a cycle's report: one HTML page, for whoever must approve the release."""
     from robot_flywheel.state.project import Project
-    from robot_flywheel.state.report_file import REPORTS, page_key
+    from robot_flywheel.state.report_file import REPORTS, page_key, with_present
 
     found = Project(project)
     record = found.record()
@@ -38,7 +38,7 @@ def report(
     from robot_flywheel.report.page import render
 
     content = content_of(found, record, number)
-    page = render(content)
+    page = with_present(render(content), record)
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(page)

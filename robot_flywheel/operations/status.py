@@ -71,7 +71,7 @@ def project_status(
     wait, to_read = current_wait(record), unread(project, record) if look_in_inboxes else []
     step = next_step(record, to_read, datetime.now(UTC))
     busy = bool(not held and record.lease and is_live(record.lease))
-    drawn = cycle and needs_page(cycle) and has_page(project, cycle)
+    drawn = cycle and needs_page(cycle) and has_page(project, record, cycle)
     report = locate(page_key(cycle)) if cycle and drawn else None
     to_see = f" The report is {report}." if report else ""
 

@@ -37,7 +37,7 @@ def content_of(
         project=context.settings.name,
         job=context.settings.job,
         cycle=number,
-        stamp=stamp(cycle),
+        stamp=stamp(record, cycle),
         as_of=context.now,
         simulated_site=(project.folder / _SIMULATED_SITE).is_dir(),
         incumbent=cycle.incumbent,

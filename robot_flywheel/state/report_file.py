@@ -1,6 +1,13 @@
-"""Where a cycle's report lies in the store, and whether it shows the cycle as it now is."""
+"""Where a cycle's report lies in the store, and whether it shows the project as it now is.
+
+Drawing a page is slow, so the account of what runs now is a slot in it, which is filled apart.
+"""
+
+import html
+import re
 
 from robot_flywheel.errors import FlywheelError
+from robot_flywheel.state.present import present_of, rollback_of
 from robot_flywheel.state.project import Project, fingerprint
 from robot_flywheel.state.record import Cycle, Record
 
@@ -8,14 +15,17 @@ REPORTS = "reports"
 """Not under `outbox/`: a report has scores that operators must not see."""
 _HEAD = 512
 """A page's stamp is within this many bytes of its start."""
+_SLOT = re.compile(rb'(<aside id="present"[^>]*>).*?(</aside>)', re.DOTALL)
 
 
 def page_key(cycle: Cycle) -> str:
     return f"{REPORTS}/cycle-{cycle.number}.html"
 
 
-def stamp(cycle: Cycle) -> str:
-    return fingerprint([cycle.model_dump_json()])
+def stamp(record: Record, cycle: Cycle) -> str:
+    """It changes whenever the page must be drawn again."""
+    shown = filter(None, (cycle, rollback_of(record, cycle)))
+    return fingerprint(one.model_dump_json() for one in shown)
 
 
 def needs_page(cycle: Cycle) -> bool:
@@ -24,16 +34,32 @@ def needs_page(cycle: Cycle) -> bool:
     return bool(cycle.closed_at) or any(one and one.wait for one in asking)
 
 
-def has_page(project: Project, cycle: Cycle) -> bool:
+def has_page(project: Project, record: Record, cycle: Cycle) -> bool:
     try:
         with project.store.open(page_key(cycle)) as page:
-            return stamp(cycle).encode() in page.read(_HEAD)
+            return stamp(record, cycle).encode() in page.read(_HEAD)
     except (FlywheelError, OSError):  # absent, or unreadable, which must stop no cycle
         return False
 
 
+def pages_due(project: Project, record: Record) -> list[Cycle]:
+    """The latest cycle's, and those of releases that have been rolled back or restored."""
+    undone = {one.release for one in record.decisions if one.action == "rollback"}
+    return [
+        cycle
+        for cycle in record.cycles
+        if cycle.number == len(record.cycles) or cycle.candidate in undone
+        if needs_page(cycle) and not has_page(project, record, cycle)
+    ]
+
+
 def page_is_due(project: Project, record: Record) -> bool:
-    return any(needs_page(one) and not has_page(project, one) for one in record.cycles[-1:])
+    return bool(pages_due(project, record))
+
+
+def with_present(page: bytes, record: Record) -> bytes:
+    lines = "".join(f"<p>{html.escape(line)}</p>" for line in present_of(record).lines).encode()
+    return _SLOT.sub(lambda slot: slot[1] + lines + slot[2], page, count=1)
 
 
 def put_page(project: Project, cycle: Cycle, page: bytes) -> None:

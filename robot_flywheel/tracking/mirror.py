@@ -132,7 +132,7 @@ def _write_stages(
 def _cycle_run(
     project: Project, record: Record, cycle: Cycle, trend: Callable[[int], bytes]
 ) -> Wanted:
-    data, drawn = cycle.after or record.data, has_page(project, cycle)
+    data, drawn = cycle.after or record.data, has_page(project, record, cycle)
 
     def artifacts() -> dict[str, bytes]:
         report = {"report.html": project.store.get(page_key(cycle))} if drawn else {}
@@ -161,7 +161,7 @@ def _cycle_run(
         tags={"level": "cycle"} | {key: value for key, value in facts.items() if value},
         params={"cycle": cycle.number, **_params(project, cycle)},
         metrics={cycle.number: cycle.metrics},
-        digests={"cycle": stamp(cycle)} | ({"report": stamp(cycle)} if drawn else {}),
+        digests=dict.fromkeys(["cycle", *["report"] * drawn], stamp(record, cycle)),
         artifacts=artifacts,
     )
 

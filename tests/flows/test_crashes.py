@@ -96,7 +96,7 @@ def survives(demo, points, undisturbed):
     assert finished.items() <= record.cycles[0].stages.items(), "a finished stage was redone"
     assert timeless(record) == timeless(undisturbed.project.record())
     assert published(demo.folder) == published(undisturbed.folder)
-    assert has_page(demo.project, record.cycles[0])
+    assert has_page(demo.project, record, record.cycles[0])
     assert in_mlflow(demo.project) == in_mlflow(undisturbed.project)
 
 

@@ -1,8 +1,9 @@
-"""A cycle's report as one HTML file, which loads nothing and runs nothing."""
+"""A cycle's report as one HTML file, which loads nothing."""
 
 import re
 from base64 import b64encode
 from functools import cache
+from hashlib import sha256
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
@@ -36,6 +37,7 @@ def _environment() -> Environment:
         counted=figures.counted,
         prose=_prose,
         day=lambda when: f"{when.day} {when:%b %Y}",
+        sha256=lambda text: sha256(text.encode()).digest(),
         base64=lambda data: b64encode(data).decode(),
     )
     return environment

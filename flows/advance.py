@@ -1,9 +1,10 @@
 """Everything that can be done now."""
 
 from datetime import UTC, datetime
+from inspect import unwrap
 from typing import Annotated
 
-from prefect import Flow
+from prefect import Flow, get_run_logger
 from pydantic import Field
 
 from robot_flywheel.flows.calibrate import calibrate
@@ -72,6 +73,7 @@ def advance(
         withdraw_if_off(found, found.record())
         leave_artifact(found, found.record(), [("busy", str(busy))])
         status = project_status(found)
+        get_run_logger().info("%s", status.message)
     return after_hurrying(status) if now else status
 
 
@@ -86,4 +88,4 @@ def _in_its_flow(session: FlowSession, step: Step) -> None:
     # A run of its own costs Prefect more than most steps take, so only a stage that is beginning
     # gets one. Reading, watching and checking on a wait are tasks of this run.
     begins = step in STAGES and step not in session.record.cycles[-1].stages
-    (flow if begins else flow.fn)(str(session.project.folder))
+    (flow if begins else unwrap(flow.fn))(str(session.project.folder))

@@ -7,7 +7,7 @@ from prefect.runtime import flow_run
 from pydantic import Field
 
 from robot_flywheel.config.training import DataChoice
-from robot_flywheel.errors import FlywheelError
+from robot_flywheel.errors import FlywheelError, Refused
 from robot_flywheel.models.experiment import Experiment
 from robot_flywheel.orchestration.experiment_artifact import leave_arms_table, leave_failure
 from robot_flywheel.orchestration.naming import named_flow
@@ -47,6 +47,8 @@ def experiment(
         found = Project(project)
         comparison = compare_variants(Experiment(found, steps, data), sorted(set(real_fractions)))
         page = log_experiment(found, comparison, str(flow_run.name), began)
+    except Refused:
+        raise
     except Exception as error:
         leave_failure(str(error) if isinstance(error, FlywheelError) else repr(error), comparison)
         raise

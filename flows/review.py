@@ -8,23 +8,30 @@ from robot_flywheel.flows.advance import carry_on
 from robot_flywheel.operations import decisions
 from robot_flywheel.operations.status import ProjectStatus
 from robot_flywheel.orchestration.flow_session import flow_session
-from robot_flywheel.orchestration.naming import named_flow
-from robot_flywheel.orchestration.parameters import ProjectFolder, Reason, Release, Who
+from robot_flywheel.orchestration.naming import decision_flow
+from robot_flywheel.orchestration.parameters import Candidate, ProjectFolder, Reason, Who
+from robot_flywheel.state.project import Project
 
 
-@named_flow
+@decision_flow("release", "choice", "who")
 def review(
     project: ProjectFolder = ".",
     choice: Annotated[
         Literal["extend", "close", "override"],
-        Field(description="More trials, keep production as it is, or promote it unproven."),
+        Field(
+            description="extend: run more trials. close: end the cycle without promoting it. "
+            "override: promote it unproven, which needs a reason."
+        ),
     ] = "extend",
-    pairs: Annotated[int, Field(description="Scenes to add, when extending.")] = 200,
+    pairs: Annotated[
+        int, Field(description="For extend: how many scenes to add to the trials.")
+    ] = 200,
     reason: Reason = "",
     who: Who = "",
-    release: Release = "",
+    release: Candidate = "",
 ) -> ProjectStatus:
     """Extend the trials of an undecided candidate, close its cycle, or override the gate."""
+    decisions.paused_at("review", Project(project).record(), release)  # before any wait
     with flow_session(project) as session:
         session.tell(choice, decisions.review(session.lease, choice, release, reason, who, pairs))
         return carry_on(session)

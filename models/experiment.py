@@ -9,7 +9,7 @@ import numpy as np
 from robot_flywheel.catalogue.production import rate_figures
 from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.config.training import DataChoice
-from robot_flywheel.errors import InputError
+from robot_flywheel.errors import Refused
 from robot_flywheel.evaluation.holdout import Holdout, spread_of
 from robot_flywheel.models.calibrated import Choice, choose
 from robot_flywheel.models.trainer import OnnxCheckpoint, Trained, TrainingFailed, open_trainer
@@ -45,21 +45,21 @@ class Experiment:
         production = record.deployment.production
         self.incumbent = stored.release(production) if production else None
         if cause := mistake_in(tuning.data, stored.catalogue.table, self.cycle):
-            raise InputError(cause)
+            raise Refused(cause)
 
         data = TrainingData.of(stored, self._simulator)
         built = build_training_set(self.settings, self.cycle, data, self._simulator, self.incumbent)
         self.training_set = self._trainer.select(built, self.incumbent)
         if not self.training_set.real:  # every real fraction would train alike
             advice = " Deliver some and run `advance`, or widen the choice of data."
-            raise InputError(str(NothingToTrainOn(advice)))
+            raise Refused(str(NothingToTrainOn(advice)))
         # The choice of data does not narrow these, so that two choices are scored alike.
         self.validation = human_frames(
             data.catalogue.view("validation"), data.labels, settings.channels.fps
         )
         self.notes = [] if self.validation else [_NO_VALIDATION]
         if not (self.validation or self._simulator):
-            raise InputError(
+            raise Refused(
                 f"{_NO_VALIDATION} Deliver more, or raise collect.splits.validation first."
             )
 

@@ -17,6 +17,10 @@ class InputError(FlywheelError):
     """A setting, path or file is wrong. The message names the cause and the mend; status 2."""
 
 
+class Refused(InputError):
+    """What was asked for cannot be done. Nothing has changed, and only who asked needs to know."""
+
+
 class Unsupported(InputError):
     """The simulator, trainer or policy cannot do this. A stage that meets it is skipped."""
 

@@ -31,10 +31,14 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def prefect_server(tmp_path_factory):
+def prefect_home(tmp_path_factory):
+    return tmp_path_factory.mktemp("prefect")
+
+
+@pytest.fixture(scope="session")
+def prefect_server(prefect_home):
     """One real Prefect server for each worker, used by flows and by commands alike."""
-    home = tmp_path_factory.mktemp("prefect")
-    with pytest.MonkeyPatch.context() as patch, running_prefect(home) as url:
+    with pytest.MonkeyPatch.context() as patch, running_prefect(prefect_home) as url:
         patch.setenv("PREFECT_API_URL", url)
         from prefect.settings import PREFECT_API_URL, temporary_settings
 

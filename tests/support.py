@@ -84,7 +84,8 @@ def until(condition, seconds=180):
 @contextmanager
 def running_prefect(home):
     port = free_port()
-    command = [BIN / "prefect", "server", "start", "--host", "127.0.0.1", "--port", str(port)]
+    start = [sys.executable, "-m", "robot_flywheel.services.prefect_server"]
+    command = [*start, "--host", "127.0.0.1", "--port", str(port)]
     env = os.environ | {"PREFECT_HOME": str(home)}
     with (home / "log").open("w") as log:
         server = subprocess.Popen(

@@ -4,7 +4,7 @@ import getpass
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
-from robot_flywheel.errors import InputError
+from robot_flywheel.errors import Refused
 from robot_flywheel.evaluation.levels import Grade
 from robot_flywheel.state.lease import Lease
 from robot_flywheel.state.message import findings, one_line
@@ -42,7 +42,7 @@ def quarter_missed(record: Record, now: datetime) -> bool:
 
 
 def approve(lease: Lease, release: str | None, who: str | None) -> str:
-    cycle = _paused_at("approval", lease.record, release)
+    cycle = paused_at("approval", lease.record, release)
     done = f"approved {cycle.candidate}"
     evidence = " ".join(reasons_of(cycle))
     return decide(lease, lease.record, who, "approve", cycle.candidate, "", done, evidence)
@@ -57,13 +57,13 @@ def review(
     pairs: int = 0,
 ) -> str:
     """Answer an inconclusive verdict. No override undoes a rejection."""
-    cycle = _paused_at("review", lease.record, release)
+    cycle = paused_at("review", lease.record, release)
     if choice == "extend" and (wait := current_wait(lease.record)) and wait.request:
-        raise InputError(f"The trials are being extended already, by the plan in {wait.request}.")
+        raise Refused(f"The trials are being extended already, by the plan in {wait.request}.")
     if choice == "override" and not reason.strip():
-        raise InputError("An override needs a reason, for the log of decisions. Give one.")
+        raise Refused("An override needs a reason, for the log of decisions. Give one.")
     if choice == "extend" and not 1 <= pairs <= MOST_PAIRS:
-        raise InputError(f"An extension has from 1 to {MOST_PAIRS:,} scenes, not {pairs:,}.")
+        raise Refused(f"An extension has from 1 to {MOST_PAIRS:,} scenes, not {pairs:,}.")
     done = {
         "extend": f"extended the trials of {cycle.candidate} by {pairs:,} scenes",
         "close": f"closed cycle {cycle.number}",
@@ -74,27 +74,30 @@ def review(
     return decide(lease, lease.record, who, choice, cycle.candidate, reason, done, evidence, added)
 
 
-def _paused_at(stage: Stage, record: Record, release: str | None) -> Cycle:
+def paused_at(stage: Stage, record: Record, release: str | None) -> Cycle:
     cycle, wait = record.open_cycle, current_wait(record)
+    what = "approval" if stage == "approval" else "an answer to an inconclusive verdict"
     if not (cycle and wait and current_stage(cycle) in ("review", "approval")):
-        what = "approval" if stage == "approval" else "an answer to an inconclusive verdict"
-        raise InputError(f"No release is waiting for {what}. See `flywheel status`.")
+        raise Refused(f"No release is waiting for {what}. See `flywheel status`.")
     if current_stage(cycle) != stage:
         asked = one_line(cycle.stages[current_stage(cycle)])
-        raise InputError(f"The cycle is waiting for another answer. {asked}")
+        raise Refused(f"The cycle is waiting for another answer. {asked}")
     if release and release != cycle.candidate:
-        raise InputError(f"{cycle.candidate} is waiting for approval, not {release}.")
+        raise Refused(f"{cycle.candidate} is waiting for {what}, not {release}.")
     return cycle
 
 
-def to_cancel(record: Record) -> Cycle:
-    if record.open_cycle is None:
-        raise InputError("No cycle is open, so there is nothing to cancel.")
-    return record.open_cycle
+def to_cancel(record: Record, number: int = 0) -> Cycle:
+    """The number keeps a repeated request from cancelling the cycle that was queued behind it."""
+    if (cycle := record.open_cycle) is None:
+        raise Refused("No cycle is open, so there is nothing to cancel.")
+    if number and number != cycle.number:
+        raise Refused(f"Cycle {cycle.number} is open, not cycle {number}. Nothing was cancelled.")
+    return cycle
 
 
-def cancel(lease: Lease, reason: str, who: str | None) -> str:
-    record, cycle = lease.record, to_cancel(lease.record)
+def cancel(lease: Lease, reason: str, who: str | None, number: int = 0) -> str:
+    record, cycle = lease.record, to_cancel(lease.record, number)
     record = cancelled(record, f"Cancelled. {reason}".strip())
     return decide(lease, record, who, "cancel", None, reason, f"cancelled cycle {cycle.number}")
 
@@ -103,11 +106,11 @@ def to_roll_back(record: Record, release: str) -> str:
     """A repeated request is harmless: only one that names its release goes a second step back."""
     production, last = record.deployment.production, record.last_change
     if release and release != production:
-        raise InputError(f"{production} is in production, not {release}. Nothing was rolled back.")
+        raise Refused(f"{production} is in production, not {release}. Nothing was rolled back.")
     if not (production and record.replaced):
-        raise InputError("No earlier release has been in production, so there is none to restore.")
+        raise Refused("No earlier release has been in production, so there is none to restore.")
     if not release and last and last.action == "rollback":
-        raise InputError(
+        raise Refused(
             f"{last.who} already rolled back {last.release} on {last.at:%Y-%m-%d at %H:%M} UTC, so "
             f"nothing was done. To withdraw {production} as well, name it: "
             f"`flywheel rollback {production}`."

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from prefect import get_run_logger
 from prefect.exceptions import TerminationSignal
 
+from robot_flywheel.operations.status import project_status
 from robot_flywheel.orchestration import events
 from robot_flywheel.orchestration.observer import Happened, Observer
 from robot_flywheel.orchestration.session import FlowSession, open_session
@@ -36,3 +37,4 @@ class _PrefectObserver(Observer):
 
     def ended(self, project: Project, record: Record, happened: Happened) -> None:
         events.leave_artifact(project, record, happened)
+        get_run_logger().info("%s", project_status(project, record, look_in_inboxes=False).message)

@@ -9,7 +9,7 @@ from importlib import import_module
 from robot_flywheel import progress
 from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.config.settings import Settings
-from robot_flywheel.errors import FlywheelError
+from robot_flywheel.errors import FlywheelError, Refused
 from robot_flywheel.inbox.listing import unread
 from robot_flywheel.operations.consistency import check_settings
 from robot_flywheel.orchestration.observer import Observer
@@ -125,6 +125,8 @@ def open_session(
             observer.mirror(lease.project, lease.record)
         except observer.signals as stop:  # MLflow can catch up next time
             observer.stopped(project, session.happened if session else [], stop)
+            raise
+        except Refused:
             raise
         except Exception as error:
             if patient or not isinstance(error, Busy):

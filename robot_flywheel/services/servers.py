@@ -72,7 +72,7 @@ def start_prefect(project: Project, port: int, temporary: bool) -> Process:
         "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": address(port),
     }
     env, ui = (env | _TEMPORARY, "--no-ui") if temporary else (env, "--ui")
-    command = ["prefect", "server", "start", "--host", HOST, "--port", str(port), ui]
+    command = ["robot_flywheel.services.prefect_server", "--host", HOST, "--port", str(port), ui]
     return Process("Prefect server", command, project.scratch, env)
 
 

@@ -170,7 +170,7 @@ def test_approval_then_rollback(demo_at, events):
         approve(str(demo.folder), "v3")
     assert approve(str(demo.folder), "v2", "owner").conclusion == "promoted"
     assert running(demo) == ("v2", None)
-    assert [kind for kind, _ in events] == ["paused", "failed", "finished"]
+    assert [kind for kind, _ in events] == ["paused", "finished"]
 
     Lease(demo.project)  # another process is deep in training
     log = rollback(str(demo.folder), "cans scratched", "night shift").decisions

@@ -40,7 +40,7 @@ def test_a_deployment_loads_and_its_form_explains_every_field(name):
     assert deployment["work_pool"]["name"] == POOL
     flow = load_flow_from_entrypoint(deployment["entrypoint"], use_placeholder_flow=False)
     schema = flow.parameters.model_dump()
-    assert next(iter(schema["properties"])) == "project"
+    assert list(schema["properties"])[-1] == "project"
     for model in (schema, *schema["definitions"].values()):
         for key, field in model.get("properties", {}).items():
             assert field.keys() & {"type", "anyOf", "$ref"}, key

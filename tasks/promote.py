@@ -22,7 +22,7 @@ def promote_or_keep(context: Context) -> Result:
     else:
         grade = grades.get(running, context.record.release(running).grade)
         summary = (
-            f"{running} {'is now' if promoted else 'stays'} in production"
+            f"{running} {'went into' if promoted else 'stayed in'} production"
             f"{', unproven,' if grade.unproven else ''} at the level {grade.level}. {grade.reason}"
         )
     trends = summarise_trends(context, figures)

@@ -75,19 +75,18 @@ def status(
 
 def _show(current: "ProjectStatus") -> None:
     from robot_flywheel.state.message import one_line
+    from robot_flywheel.state.present import described
 
-    canary = f", canary {current.canary}" if current.canary else ""
-    out.print(
-        f"{current.project}: {current.episodes:,} episodes, "
-        f"production {current.production or 'none'}{canary}",
-        style="bold",
-    )
+    out.print(f"{current.project}: {current.episodes:,} episodes", style="bold")
+    out.print("\n".join(current.now.lines), end="\n\n")
     if current.stages:
         table = Table(f"cycle {current.cycle}", "", "", box=None, pad_edge=False)
         for line in current.stages:
             table.add_row(line.stage, Text(line.status, _STYLES[line.status]), Text(one_line(line)))
             for warning in line.warnings.values():
                 table.add_row("", Text("warning", "yellow"), Text(warning))
+        if rollback := current.now.rolled_back.get(current.candidate or ""):
+            table.add_row("", Text("undone", "red"), Text(described(rollback)))
         out.print(table, soft_wrap=False)
         out.print(
             "`flywheel report` has the details, and `flywheel status --by task` the success rate.",
@@ -96,7 +95,9 @@ def _show(current: "ProjectStatus") -> None:
     for one in current.decisions[-5:]:
         what = one.release or ("data" if one.action in ("withdraw", "correct") else "the cycle")
         what = "exploration" if one.action == "resume" else what
-        out.print(f"{one.at:%Y-%m-%d} {one.who}: {one.action} {what}. {one.reason}".rstrip())
+        undone = " (undone)" if current.now.undoing(one) else ""
+        said = f"{one.at:%Y-%m-%d} {one.who}: {one.action} {what}{undone}. {one.reason}"
+        out.print(said.rstrip())
     _show_message(current)
 
 

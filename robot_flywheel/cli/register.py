@@ -18,11 +18,13 @@ def register(
 ) -> None:
     """Make an existing checkpoint the incumbent: the release in production."""
     from robot_flywheel.operations import register
+    from robot_flywheel.services.advancing import announce
     from robot_flywheel.state.lease import hold
     from robot_flywheel.store import folders
 
     with hold(project) as lease:
         message = register.register(lease, checkpoint, reason, who)
+        announce(lease)
     entry = lease.record.release(str(lease.record.deployment.production))
     plain = {
         "production": entry.version,

@@ -167,6 +167,8 @@ def decide(
         outgoing=outgoing,
         outgoing_grade=lease.record.release(outgoing).grade if outgoing else None,
     )
+    if record.deployment.production != before:
+        record = record.but(unannounced=(*record.unannounced, decision))
     lease.commit(record.but(decisions=(*record.decisions, decision)))
     publish(lease)
     return f"{decision.who} {done}."

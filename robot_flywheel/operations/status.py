@@ -10,8 +10,9 @@ from robot_flywheel.state.exploration import ExplorationStatus
 from robot_flywheel.state.lease import is_live
 from robot_flywheel.state.message import Code, one_line
 from robot_flywheel.state.permit import review_is_due
+from robot_flywheel.state.present import Present, present_of, rollback_of
 from robot_flywheel.state.project import Project
-from robot_flywheel.state.record import Awaited, Conclusion, Decision, Record, Stage, Status
+from robot_flywheel.state.record import Awaited, Conclusion, Cycle, Decision, Record, Stage, Status
 from robot_flywheel.state.report_file import has_page, needs_page, page_key
 from robot_flywheel.state.steps import Step, current_wait, next_step, waiting_stage
 
@@ -30,6 +31,7 @@ class StageLine(Frozen):
 
 class ProjectStatus(Frozen):
     project: str
+    now: Present
     cycle: int | None
     conclusion: Conclusion | None
     waiting_for: Awaited | None
@@ -92,15 +94,10 @@ def project_status(
             f"{' '.join([one_line(stage), *stage.warnings.values()])}{asked}{to_see}"
         )
     else:
-        running, since = record.deployment.production, ""
-        if running != (cycle.candidate if cycle.deploys else cycle.incumbent or running):
-            since = f" Since then, production has changed to {running or 'nothing'}."
-        message = (
-            f"Cycle {cycle.number} is closed: {cycle.conclusion}. {cycle.reason}{since}{to_see} "
-            "`flywheel advance --open` starts the next."
-        )
+        message = f"{_closed(record, cycle)}{to_see} `flywheel advance --open` starts the next."
     return ProjectStatus(
         project=project.settings.name,
+        now=present_of(record),
         cycle=cycle and cycle.number,
         conclusion=cycle and cycle.conclusion,
         waiting_for=wait and wait.awaited,
@@ -140,6 +137,19 @@ def project_status(
         unmatched=record.unmatched,
         unfinished=[why for inbox in record.intake.values() for why in inbox.unfinished.values()],
     )
+
+
+def _closed(record: Record, cycle: Cycle) -> str:
+    closed, running = (
+        f"Cycle {cycle.number} is closed: {cycle.conclusion}",
+        record.deployment.production,
+    )
+    if rollback := rollback_of(record, cycle):
+        return f"{closed}, then rolled back by {rollback.who}. {running} is in production."
+    if running != (cycle.candidate if cycle.deploys else cycle.incumbent or running):
+        since = f"Since then, production has changed to {running or 'nothing'}."
+        return f"{closed}. {cycle.reason} {since}"
+    return f"{closed}. {cycle.reason}"
 
 
 def _stands(alarm: Alarm, record: Record) -> bool:

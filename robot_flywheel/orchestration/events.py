@@ -11,13 +11,16 @@ from prefect.events import emit_event
 from prefect.events.worker import EventsWorker
 
 from robot_flywheel.errors import FlywheelError
+from robot_flywheel.markdown import as_markdown
 from robot_flywheel.operations.status import project_status
 from robot_flywheel.orchestration.observer import Happened
 from robot_flywheel.redact import redacted
+from robot_flywheel.state.present import described, present_of
 from robot_flywheel.state.project import Project
 from robot_flywheel.state.record import Record
+from robot_flywheel.state.report_file import has_page
 from robot_flywheel.state.steps import current_wait
-from robot_flywheel.tracking.sync import cycle_page, is_behind, tracking_uri
+from robot_flywheel.tracking.sync import cycle_page, is_behind, report_page, tracking_uri
 
 _ON_THE_OWNER = ("adjudication", "approval")
 _LAST_WORDS_S = 10
@@ -48,15 +51,35 @@ def announce_change(project: Project, before: Record, after: Record) -> None:
         _emit(kind, name, number, now.message, waiting_for=wait.awaited, report=now.report)
 
 
+def announce_decisions(project: Project, record: Record) -> None:
+    """One event for each rollback, restore or registration, wherever it was decided."""
+    now = project_status(project, record, look_in_inboxes=False)
+    for one in record.unannounced:
+        facts = one.model_dump(mode="json", include={"release", "who", "reason", "at"})
+        facts["reason"] = redacted(one.reason)
+        message = f"{described(one)} {now.now.running[0]}"
+        _emit(
+            one.action,
+            now.project,
+            now.cycle,
+            message,
+            production=now.production,
+            report=now.report,
+            **facts,
+        )
+
+
 def announce_failure(folder: str, happened: Happened, cause: str) -> None:
-    name, number = Path(folder).resolve().name, None
+    name, number, account = Path(folder).resolve().name, None, []
     with suppress(FlywheelError):  # the settings or the store may be what failed
         project = Project(folder)
         name = project.settings.name
-        number = len(project.record().cycles)
+        record = project.record()
+        number, account = len(record.cycles), _account(record)
     _emit("failed", name, number, cause)
     with suppress(httpx.HTTPError):  # or Prefect itself, which must not hide the cause
-        _artifact(name, [f"**Failed.** {as_markdown(cause)}", "The next run carries on."], happened)
+        failure = [f"**Failed.** {as_markdown(cause)}", "The next run carries on."]
+        _artifact(name, [*account, *failure], happened)
 
 
 def announce_stop(folder: str, happened: Happened, by: str) -> None:
@@ -67,7 +90,8 @@ def announce_stop(folder: str, happened: Happened, by: str) -> None:
 
 def leave_artifact(project: Project, record: Record, happened: Happened) -> None:
     now = project_status(project, record, look_in_inboxes=False)
-    lines = [as_markdown(now.message), *(f"**Refused:** {as_markdown(why)}" for why in now.refused)]
+    lines = [*_account(record), _links(project, record), "### The cycle", as_markdown(now.message)]
+    lines += [f"**Refused:** {as_markdown(why)}" for why in now.refused]
     lines += [f"**Alarm:** {as_markdown(alarm.message)}" for alarm in now.alarms]
     lines += [f"**Not read yet:** {as_markdown(why)}" for why in now.unfinished]
     lines += [f"**Not counted:** {as_markdown(why)}" for why in now.unmatched]
@@ -76,8 +100,24 @@ def leave_artifact(project: Project, record: Record, happened: Happened) -> None
     lines += (
         ["**MLflow is behind.** The worker's log says why."] if is_behind(project, record) else []
     )
-    lines.append(mlflow_link(project, f"Cycle {now.cycle}", cycle_page(project, now.cycle)))
     _artifact(now.project, lines, happened)
+
+
+def _account(record: Record) -> list[str]:
+    first, *rest = map(as_markdown, present_of(record).lines)
+    return [f"**{first}**", *rest]
+
+
+def _links(project: Project, record: Record) -> str:
+    """A page on the web cannot link to a file, so the report is opened in MLflow."""
+    drawn = (one.number for one in reversed(record.cycles) if has_page(project, record, one))
+    reported, latest = next(drawn, None), len(record.cycles)
+    pages = {
+        f"The report of cycle {reported}": report_page(project, reported),
+        f"Cycle {latest}": cycle_page(project, latest),
+    }
+    links = (mlflow_link(project, title, page) for title, page in pages.items() if page)
+    return " · ".join(dict.fromkeys(links))
 
 
 def mlflow_link(project: Project, title: str, page: str | None) -> str:
@@ -105,8 +145,3 @@ def _emit(kind: str, name: str, cycle: int | None, message: str, **more: object)
         {"prefect.resource.id": f"robot-flywheel.project.{name}", "prefect.resource.name": name},
         payload={"project": name, "cycle": cycle, "message": redacted(message), **more},
     )
-
-
-def as_markdown(text: str) -> str:
-    """Markdown that shows `text` as it is. It may quote users' files."""
-    return re.sub(r"([\\`*_\[\]<>&|!#~])", r"\\\1", " ".join(redacted(text).split()))

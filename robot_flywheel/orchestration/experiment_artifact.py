@@ -6,7 +6,8 @@ from contextlib import suppress
 import httpx
 from prefect.artifacts import create_markdown_artifact
 
-from robot_flywheel.orchestration.events import as_markdown, mlflow_link
+from robot_flywheel.markdown import as_markdown
+from robot_flywheel.orchestration.events import mlflow_link
 from robot_flywheel.state.project import Project
 from robot_flywheel.tracking.experiment import Arm, Comparison
 

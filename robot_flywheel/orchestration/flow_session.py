@@ -28,6 +28,9 @@ class _PrefectObserver(Observer):
     def changed(self, project: Project, before: Record, after: Record) -> None:
         events.announce_change(project, before, after)
 
+    def decided(self, project: Project, record: Record) -> None:
+        events.announce_decisions(project, record)
+
     def failed(self, folder: str, happened: Happened, cause: str) -> None:
         events.announce_failure(folder, happened, cause)
 

@@ -48,6 +48,7 @@ def do_due_steps(
     # Each inbox is read once. A robot that never stops delivering must not hold the cycle up.
     to_read = unread(project, session.record)
     while True:
+        session.announce()
         if not to_read:
             review_exploration(session)
         if step := next_step(session.record, to_read, datetime.now(UTC)):

@@ -24,6 +24,9 @@ class Observer:
     def changed(self, project: Project, before: Record, after: Record) -> None:
         pass
 
+    def decided(self, project: Project, record: Record) -> None:
+        """Production has changed, by the decisions in `record.unannounced`."""
+
     def failed(self, folder: str, happened: Happened, cause: str) -> None:
         pass
 

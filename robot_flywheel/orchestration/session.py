@@ -19,7 +19,7 @@ from robot_flywheel.state.lease import Busy, Lease, hold
 from robot_flywheel.state.message import one_line
 from robot_flywheel.state.publish import publish
 from robot_flywheel.state.record import Record, Stage
-from robot_flywheel.state.report_file import page_is_due
+from robot_flywheel.state.report_file import page_is_due, update_pages
 from robot_flywheel.state.steps import stage_due
 from robot_flywheel.state.transitions import Result, after_stage, opened
 from robot_flywheel.tasks.read_inbox import read_inbox
@@ -84,6 +84,15 @@ class FlowSession:
 
             leave_report(self.lease, data)
 
+    def announce(self) -> None:
+        """Have the reports open with what runs now, and tell of decisions that changed it."""
+        update_pages(self.project, self.record)
+        if self.record.unannounced:
+            self.report()
+            self._observer.decided(self.project, self.record)
+            self.lease.commit(self.record.but(unannounced=()))
+            self._observer.mirror(self.project, self.record)  # the run may go on for hours
+
     def tell(self, what: str, summary: str) -> None:
         self.happened.append((what, summary))
         self._observer.told(what, summary)
@@ -122,6 +131,7 @@ def open_session(
             publish(lease)
             session.report()  # one that a crash left undrawn
             yield session
+            session.announce()
             observer.mirror(lease.project, lease.record)
         except observer.signals as stop:  # MLflow can catch up next time
             observer.stopped(project, session.happened if session else [], stop)

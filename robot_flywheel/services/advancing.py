@@ -4,7 +4,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -24,7 +24,7 @@ from robot_flywheel.state.permit import permit_is_stale, review_is_due, withdraw
 from robot_flywheel.state.project import Project
 from robot_flywheel.state.publish import publish
 from robot_flywheel.state.record import Record
-from robot_flywheel.state.report_file import page_is_due
+from robot_flywheel.state.report_file import page_is_due, update_pages
 from robot_flywheel.state.steps import next_step
 from robot_flywheel.tracking.sync import can_lag, catch_up, is_behind
 
@@ -43,7 +43,8 @@ def advance_project(
     asked = opening or (now and can_hurry(record)) or edits_in(project, record).lowered
     due = asked or review_is_due(project, record)
     work = due or next_step(record, unread(project, record), datetime.now(UTC))
-    if not (work or _mlflow_is_due(project, record) or _robots_are_behind(project, record)):
+    behind = record.unannounced or _mlflow_is_due(project, record)
+    if not (work or behind or _robots_are_behind(project, record)):
         return project_status(project, record, look_in_inboxes=False)
 
     set_defaults(QUIET)
@@ -55,12 +56,7 @@ def advance_project(
         with _exiting_on_sigterm(), reusing_adapters(), hold(folder) as lease:
             if work:
                 return _run_flow(project, opening and lease.record.open_cycle is None, now)
-            publish(lease)
-            if page_is_due(project, lease.record):  # a crash came between the commit and the page
-                from robot_flywheel.tasks.report import leave_report
-
-                leave_report(lease)
-            catch_up(project, lease.record)
+            announce(lease)
             return project_status(project, lease.record)
     except Busy:
         return project_status(project)
@@ -83,7 +79,39 @@ def decide(
             return advance_project(folder, one_shot=True)
         except FlywheelError as error:  # not a failure of the command, which must not be repeated
             progress.say("the decision stands, but `advance` could not carry on", str(error))
+            with suppress(FlywheelError):
+                _refresh(lease)
             return project_status(lease.project, lease.record, look_in_inboxes=False)
+
+
+def announce(lease: Lease) -> None:
+    """Bring every screen up to date, and do no stage. Events wait while Prefect is down."""
+    project = lease.project
+    set_defaults(QUIET)
+    _refresh(lease)
+    if not lease.record.unannounced:
+        return
+    if not needs_prefect(project):
+        lease.commit(lease.record.but(unannounced=()))
+        return
+    try:
+        with _using_prefect(project):
+            from robot_flywheel.flows import announce as flow
+
+            flow.announce(str(project.folder))
+    except FlywheelError as error:
+        progress.say("Prefect was not told", f"{error} Every `advance` tries again.")
+
+
+def _refresh(lease: Lease) -> None:
+    """All that needs no Prefect."""
+    publish(lease)
+    if page_is_due(lease.project, lease.record):
+        from robot_flywheel.tasks.report import leave_report
+
+        leave_report(lease)
+    update_pages(lease.project, lease.record)
+    catch_up(lease.project, lease.record)
 
 
 def _robots_are_behind(project: Project, record: Record) -> bool:
@@ -108,15 +136,22 @@ def _exiting_on_sigterm() -> Iterator[None]:
 
 
 def _run_flow(project: Project, opening: bool, now: bool) -> ProjectStatus:
+    with _using_prefect(project):
+        from robot_flywheel.flows.advance import advance
+        from robot_flywheel.flows.open_cycle import open_cycle
+
+        opened = open_cycle(str(project.folder)) if opening else None
+        return opened if opened and not now else advance(str(project.folder), now=now)
+
+
+@contextmanager
+def _using_prefect(project: Project) -> Iterator[None]:
+    """Import flows only within it: Prefect reads its address once."""
     prepare_prefect(project)
     import httpx
 
-    from robot_flywheel.flows.advance import advance
-    from robot_flywheel.flows.open_cycle import open_cycle
-
     try:
-        opened = open_cycle(str(project.folder)) if opening else None
-        return opened if opened and not now else advance(str(project.folder), now=now)
+        yield
     except httpx.HTTPError as error:
         raise FlywheelError(
             f"The Prefect server stopped answering ({error}). Finished stages are kept: "

@@ -20,6 +20,7 @@ from prefect.client.schemas.responses import DeploymentResponse
 from prefect.exceptions import ObjectNotFound, PrefectHTTPStatusError
 from prefect.flows import load_flow_from_entrypoint
 
+from robot_flywheel.orchestration.events import leave_artifact
 from robot_flywheel.services.deployments import PREFECT_YAML, create_pool, watch_for_killed_runs
 from robot_flywheel.state.project import Project
 
@@ -137,4 +138,7 @@ def _points_elsewhere(parameters: dict[str, Any] | None, project: Project) -> bo
 
 
 if __name__ == "__main__":
-    register(Project(sys.argv[1]))
+    found = Project(sys.argv[1])
+    register(found)
+    # Commands that ran with no server left no artifact.
+    leave_artifact(found, found.record(), [("up", "The servers were started.")])

@@ -20,19 +20,22 @@ _DONE: dict[Action, str] = {
     "rollback": "rolled back",
     "restore": "restored",
 }
-_ON: dict[Awaited, str] = {
-    "recordings": "the robots",
-    "labels": "the annotators",
-    "adjudication": "the owner",
-    "trials": "the operators",
-    "canary": "the robots",
-    "approval": "the owner",
+_WAITS: dict[Awaited, tuple[str, str]] = {
+    "recordings": ("recordings", "the robots"),
+    "labels": ("labels", "the annotators"),
+    "adjudication": ("adjudication", "the owner"),
+    "trials": ("trials", "the operators"),
+    "canary": ("canary results", "the robots"),
+    "approval": ("approval", "the owner"),
 }
-_UNLESS: dict[Code | None, str] = {
-    "needs demonstrations": "the operators",
-    "needs corrections": "the operators",
-    "needs expert": "an expert",
+_UNLESS: dict[Code | None, tuple[str, str]] = {
+    "needs demonstrations": ("demonstrations", "the operators"),
+    "needs corrections": ("corrections", "the operators"),
+    "needs expert": ("labels", "an expert"),
+    "needs review": ("a decision", "the owner"),
 }
+_LONGEST = 600
+"""Characters of a decision that a screen opens with. `flywheel releases` has all of it."""
 
 
 class Running(Frozen):
@@ -61,16 +64,14 @@ class Canary(Frozen):
 class Waiting(Frozen):
     cycle: int
     awaited: Awaited
-    wanted: str = Field(description="Such as `17 more corrections`.")
+    wanted: str = Field(description="Such as `corrections`. No delivery changes it.")
     on: str = Field(description="Who must act, such as `the annotators`.")
     deadline: datetime
 
     @property
     def summary(self) -> str:
-        on = "" if self.wanted == "your decision" else f" from {self.on}"
-        return (
-            f"Cycle {self.cycle} is waiting for {self.wanted}{on}, until {self.deadline:%Y-%m-%d}."
-        )
+        until = f"until {self.deadline:%Y-%m-%d}"
+        return f"Cycle {self.cycle} is waiting for {self.wanted} from {self.on}, {until}."
 
 
 class Undone(Frozen):
@@ -83,6 +84,7 @@ class Present(Frozen):
     canary: Canary | None
     waiting: Waiting | None
     undone: tuple[Undone, ...]
+    rolled_back: dict[str, Decision] = Field(description="By release, less those restored since.")
 
     @property
     def running(self) -> list[str]:
@@ -112,6 +114,7 @@ def present_of(record: Record) -> Present:
         canary=Canary(release=canary, share=share) if canary else None,
         waiting=_waiting(record),
         undone=_undone(record.decisions),
+        rolled_back=record.rolled_back,
     )
 
 
@@ -120,12 +123,32 @@ def rollback_of(record: Record, cycle: Cycle) -> Decision | None:
     return record.rolled_back.get(cycle.candidate or "")
 
 
+def outcome_of(record: Record, cycle: Cycle) -> str | None:
+    """Its conclusion, unless that no longer stands."""
+    return f"{cycle.conclusion}, rolled back" if rollback_of(record, cycle) else cycle.conclusion
+
+
+def standing(record: Record, version: str) -> str:
+    """Where a release stands now, in a word or two."""
+    if version == record.deployment.production:
+        return "in production"
+    if version == record.deployment.canary:
+        return "canary"
+    if version in record.rolled_back:
+        return "rolled back"
+    cycle = record.made_in(version)
+    if cycle is None or version in record.replaced:
+        return "replaced"
+    return str(cycle.conclusion) if cycle.closed_at else "candidate"
+
+
 def described(change: Decision) -> str:
     """A change of production: who, what, when and why."""
     who = "The flywheel" if change.who == FLYWHEEL else change.who
     done = f"{who} {_DONE[change.action]} {change.release} on {when(change.at)}"
-    reason = " ".join(change.reason.split())
-    return f"{done}: {reason}{'.' * (reason[-1] not in '.!?')}" if reason else f"{done}."
+    said = " ".join((f"{done}: {change.reason}" if change.reason.strip() else done).split())
+    said = f"{said[:_LONGEST]}…" if len(said) > _LONGEST else said
+    return said + "." * (said[-1] not in ".!?…")
 
 
 def when(moment: datetime) -> str:
@@ -135,9 +158,8 @@ def when(moment: datetime) -> str:
 def _running(record: Record) -> Running | None:
     if (version := record.deployment.production) is None:
         return None
-    grade, decision, made_in = record.release(version).grade, record.last_change, None
-    if decision is None:
-        made_in = record.made_in(version)
+    grade, decision = record.release(version).grade, record.last_change
+    made_in = record.made_in(version)
     pretrained = made_in.stages.get("pretrain") if made_in else None
     return Running(
         release=version,
@@ -152,11 +174,12 @@ def _waiting(record: Record) -> Waiting | None:
     stage = waiting_stage(record)
     if not (stage and stage.wait):
         return None
+    wanted, on = _UNLESS.get(stage.code, _WAITS[stage.wait.awaited])
     return Waiting(
         cycle=len(record.cycles),
         awaited=stage.wait.awaited,
-        wanted=stage.wanted,
-        on=_UNLESS.get(stage.code, _ON[stage.wait.awaited]),
+        wanted=wanted,
+        on=on,
         deadline=stage.wait.deadline,
     )
 

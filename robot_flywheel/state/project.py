@@ -38,6 +38,11 @@ class Project:
         """For local servers' files. The project loses nothing of its own without them."""
         return self.folder / ".flywheel"
 
+    @property
+    def has_simulated_site(self) -> bool:
+        """The demo keeps this folder in a project. It is looked for, and never opened."""
+        return (self.folder / "stand-in").is_dir()
+
     def record(self) -> Record:
         return self.read_record()[0]
 

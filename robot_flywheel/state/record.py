@@ -240,6 +240,9 @@ class Record(Frozen):
     production_since: int = Field(0, description="The catalogue's length when it last changed.")
     replaced: tuple[str, ...] = Field((), description="Earlier production releases, oldest first.")
     decisions: tuple[Decision, ...] = ()
+    unannounced: tuple[Decision, ...] = Field(
+        (), exclude_if=not_, description="Changes of production whose events have yet to be sent."
+    )
     watch: MonitorState = MonitorState()
     exploration: ExplorationState = Field(
         ExplorationState(), exclude_if=lambda state: state == ExplorationState()

@@ -5,6 +5,7 @@ Drawing a page is slow, so the account of what runs now is a slot in it, which i
 
 import html
 import re
+from contextlib import suppress
 
 from robot_flywheel.errors import FlywheelError
 from robot_flywheel.state.present import present_of, rollback_of
@@ -13,8 +14,8 @@ from robot_flywheel.state.record import Cycle, Record
 
 REPORTS = "reports"
 """Not under `outbox/`: a report has scores that operators must not see."""
-_HEAD = 512
-"""A page's stamp is within this many bytes of its start."""
+_HEAD = 65_536
+"""A page's stamp and its slot are within this many bytes of its start."""
 _SLOT = re.compile(rb'(<aside id="present"[^>]*>).*?(</aside>)', re.DOTALL)
 
 
@@ -35,11 +36,7 @@ def needs_page(cycle: Cycle) -> bool:
 
 
 def has_page(project: Project, record: Record, cycle: Cycle) -> bool:
-    try:
-        with project.store.open(page_key(cycle)) as page:
-            return stamp(record, cycle).encode() in page.read(_HEAD)
-    except (FlywheelError, OSError):  # absent, or unreadable, which must stop no cycle
-        return False
+    return stamp(record, cycle).encode() in _head(project, cycle)
 
 
 def pages_due(project: Project, record: Record) -> list[Cycle]:
@@ -62,7 +59,23 @@ def with_present(page: bytes, record: Record) -> bytes:
     return _SLOT.sub(lambda slot: slot[1] + lines + slot[2], page, count=1)
 
 
+def update_pages(project: Project, record: Record) -> None:
+    """Have every stored page open with what runs now."""
+    for cycle in record.cycles:
+        if with_present(head := _head(project, cycle), record) != head:
+            with suppress(FlywheelError, OSError):  # the next run tries again
+                put_page(project, cycle, with_present(project.store.get(page_key(cycle)), record))
+
+
 def put_page(project: Project, cycle: Cycle, page: bytes) -> None:
     key = page_key(cycle)
     if not project.store.put(key, page):
         project.store.swap(key, page, project.store.read(key)[1])
+
+
+def _head(project: Project, cycle: Cycle) -> bytes:
+    try:
+        with project.store.open(page_key(cycle)) as page:
+            return page.read(_HEAD)
+    except (FlywheelError, OSError):  # absent, or unreadable, which must stop no cycle
+        return b""

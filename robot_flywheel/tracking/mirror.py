@@ -1,6 +1,5 @@
 """The record as MLflow shows it: a run for each cycle, with a child for each stage."""
 
-import json
 from collections.abc import Callable
 from datetime import timedelta
 from functools import cache, partial
@@ -11,6 +10,7 @@ from mlflow.entities import Run, RunInfo
 from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
+from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.charts.draw import draw
 from robot_flywheel.charts.plot import PLOT_SUFFIX, Plot
 from robot_flywheel.charts.success_by_quarter import draw_trend
@@ -18,12 +18,15 @@ from robot_flywheel.errors import FlywheelError
 from robot_flywheel.robot.release import ENCODER, LISTING, MANIFEST, WEIGHTS, Manifest
 from robot_flywheel.schema import parse_json
 from robot_flywheel.state.message import findings, one_line
-from robot_flywheel.state.project import Project
+from robot_flywheel.state.present import described, rollback_of
+from robot_flywheel.state.project import Project, fingerprint
 from robot_flywheel.state.record import CHECKS, Cycle, Record, ReleaseEntry, Stage
-from robot_flywheel.state.report_file import has_page, page_key, stamp
+from robot_flywheel.state.report_file import has_page, page_key, stamp, with_present
+from robot_flywheel.tracking.overview import VIEW, account_of, columns_of, write_overview
 from robot_flywheel.tracking.registry import RELEASE_FOLDER, register
+from robot_flywheel.tracking.release_card import cards_of
 from robot_flywheel.tracking.runs import PARENT, Runs, Wanted, flattened
-from robot_flywheel.tracking.sync import artifacts_of, is_served
+from robot_flywheel.tracking.sync import REPORT, artifacts_of, is_served
 from robot_flywheel.tracking.weeks import weeks_run
 
 _SETTINGS_OF: dict[Stage, str] = {
@@ -34,15 +37,9 @@ _SETTINGS_OF: dict[Stage, str] = {
 }
 # `outside` is not frozen with a cycle. The trainer's log has the command that ran.
 _NOT_PARAMS = dict.fromkeys(("format_version", "name", "store", "job", "channels", "outside"), True)
+_WHOSE = "The metrics of production and simulation are the incumbent's, not the candidate's."
 # Without this the UI opens on its pages for language models, which show no runs.
 _TRAINING_PAGES = "workflowType=machine_learning"
-_COLUMNS = [
-    "metrics.`production_success_rate`",
-    "metrics.`sim_to_real_gap`",
-    "metrics.`human_minutes`",
-    "tags.`conclusion`",
-    "tags.`candidate`",
-]
 
 
 def mirror(project: Project, record: Record, uri: str) -> dict[int, str]:
@@ -53,11 +50,17 @@ def mirror(project: Project, record: Record, uri: str) -> dict[int, str]:
     trend = cache(lambda cycles: draw_trend(record.cycles[:cycles]))
     try:
         client = MlflowClient(uri, uri)
-        runs = Runs(client, find_experiment(client, project, uri), record.id)
-        parents = {}
+        experiment, account = find_experiment(client, project, uri), account_of(project, record)
+        write_overview(client, experiment, account)
+        runs, parents = Runs(client, experiment, record.id), {}
         for cycle in record.cycles:
             stages = partial(_write_stages, runs, project, record, cycle)
             parents[cycle.number] = runs.write(_cycle_run(project, record, cycle, trend), stages)
+            if has_page(project, record, cycle):
+                shown = fingerprint([stamp(record, cycle), account])
+                runs.attach(
+                    parents[cycle.number], REPORT, shown, partial(_report, project, record, cycle)
+                )
         if any(cycle.closed_at for cycle in record.cycles):
             runs.write(_trend_run(record, trend))
 
@@ -67,8 +70,9 @@ def mirror(project: Project, record: Record, uri: str) -> dict[int, str]:
             cycle, parent = record.cycles[release.cycle - 1], parents[release.cycle]
             return _write_stages(runs, project, record, cycle, parent)[release.version]
 
-        register(client, project, record, maker)
-        if weeks := weeks_run(project, record):
+        data = ProjectData(project, record)
+        register(client, project, record, maker, cards_of(project, record, data), account)
+        if weeks := weeks_run(project, record, data):
             runs.write(weeks)
     except _failures() as error:
         raise FlywheelError(f"MLflow could not be written: {error}") from None
@@ -87,7 +91,7 @@ def _failures() -> tuple[type[Exception], ...]:
 def cycles_page(project: Project, uri: str) -> str:
     """The page of the UI that lists the cycles with their headline figures."""
     experiment = find_experiment(MlflowClient(uri, uri), project, uri)
-    return f"#/experiments/{experiment}/runs?{_TRAINING_PAGES}&viewStateShareKey=cycles"
+    return f"#/experiments/{experiment}/runs?{_TRAINING_PAGES}&viewStateShareKey={VIEW}"
 
 
 def run_page(run: RunInfo) -> str:
@@ -104,11 +108,7 @@ def find_experiment(client: MlflowClient, project: Project, uri: str) -> str:
         return found.experiment_id
     # A server keeps artifacts where it likes. A bare database would use the working directory.
     location = None if is_served(uri) else artifacts_of(project).as_uri()
-    view = {"name": "Cycles", "createdAt": 0, "state": json.dumps({"selectedColumns": _COLUMNS})}
-    tags = {
-        "mlflow.experimentKind": "custom_model_development",
-        "mlflow.sharedViewState.cycles": json.dumps(view),
-    }
+    tags = {"mlflow.experimentKind": "custom_model_development"}
     return client.create_experiment(project.settings.name, location, tags)
 
 
@@ -124,7 +124,7 @@ def _write_stages(
     made_by, params = dict[str, Run](), _params(project, cycle)
     for stage in cycle.stages:
         release = _made_in(record, cycle, stage)
-        run = runs.write(_stage_run(project, cycle, stage, parent, params, release))
+        run = runs.write(_stage_run(project, record, cycle, stage, parent, params, release))
         made_by |= {release.version: run} if release else {}
     return made_by
 
@@ -132,13 +132,9 @@ def _write_stages(
 def _cycle_run(
     project: Project, record: Record, cycle: Cycle, trend: Callable[[int], bytes]
 ) -> Wanted:
-    data, drawn = cycle.after or record.data, has_page(project, record, cycle)
-
-    def artifacts() -> dict[str, bytes]:
-        report = {"report.html": project.store.get(page_key(cycle))} if drawn else {}
-        return report | ({"trend.png": trend(cycle.number)} if cycle.closed_at else {})
-
+    data = cycle.after or record.data
     facts = {
+        "level": "cycle",
         "cycle": str(cycle.number),
         "conclusion": cycle.conclusion or "open",
         "incumbent": cycle.incumbent,
@@ -153,21 +149,31 @@ def _cycle_run(
         started_at=cycle.opened_at,
         ended_at=cycle.closed_at,
         status="KILLED" if cycle.conclusion == "cancelled" else "FINISHED",
-        description="\n".join(
-            f"- **{stage}**: {one_line(result)}"
-            for stage, result in cycle.stages.items()
-            if result.round
-        ),
-        tags={"level": "cycle"} | {key: value for key, value in facts.items() if value},
+        description=[
+            *_undone(record, cycle),
+            _WHOSE,
+            *(f"{stage}: {one_line(one)}" for stage, one in cycle.stages.items() if one.round),
+        ],
+        tags={key: value for key, value in facts.items() if value} | columns_of(record, cycle),
         params={"cycle": cycle.number, **_params(project, cycle)},
         metrics={cycle.number: cycle.metrics},
-        digests=dict.fromkeys(["cycle", *["report"] * drawn], stamp(record, cycle)),
-        artifacts=artifacts,
+        digests={"cycle": stamp(record, cycle)},
+        artifacts=lambda: {"trend.png": trend(cycle.number)} if cycle.closed_at else {},
     )
+
+
+def _undone(record: Record, cycle: Cycle) -> list[str]:
+    rollback = rollback_of(record, cycle)
+    return [f"This promotion was undone. {described(rollback)}"] if rollback else []
+
+
+def _report(project: Project, record: Record, cycle: Cycle) -> bytes:
+    return with_present(project.store.get(page_key(cycle)), record)
 
 
 def _stage_run(
     project: Project,
+    record: Record,
     cycle: Cycle,
     stage: Stage,
     parent: Run,
@@ -186,7 +192,11 @@ def _stage_run(
         started_at=result.started_at,
         ended_at=None if result.wait else result.ended_at,
         status="FAILED" if result.status == "failed" else "FINISHED",
-        description="\n\n".join([*findings(result), result.action]).strip(),
+        description=[
+            *(_undone(record, cycle) if stage == "promote" else ()),
+            *findings(result),
+            result.action,
+        ],
         tags={
             PARENT: parent.info.run_id,
             "level": "stage",
@@ -210,7 +220,7 @@ def _registered_run(project: Project, record: Record, release: ReleaseEntry) -> 
         started_at=decision.at,
         ended_at=decision.at,
         status="FINISHED",
-        description=f"{decision.who} registered {version}. {decision.evidence} {decision.reason}",
+        description=[described(decision), decision.evidence],
         tags={"level": "registration"},
         digests=digests,
         artifacts=partial(_artifacts, project, digests),
@@ -247,7 +257,10 @@ def _trend_run(record: Record, trend: Callable[[int], bytes]) -> Wanted:
         started_at=closed[0].opened_at - timedelta(seconds=1),  # listed apart from the cycles
         ended_at=closed[0].closed_at,
         status="FINISHED",
-        description="Each closed cycle's headline figures, with the cycle's number as the step.",
+        description=[
+            "Each closed cycle's headline figures, with the cycle's number as the step.",
+            _WHOSE,
+        ],
         tags={"level": "trend"},
         metrics={cycle.number: cycle.metrics for cycle in closed},
         artifacts=lambda: {"trend.png": trend(len(closed))},

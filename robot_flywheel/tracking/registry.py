@@ -9,6 +9,7 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 
 from robot_flywheel.robot.release import CHECKPOINT, ENCODER, MANIFEST, WEIGHTS, Manifest
 from robot_flywheel.schema import parse_json
+from robot_flywheel.state.present import standing
 from robot_flywheel.state.project import Project, fingerprint
 from robot_flywheel.state.record import Record, ReleaseEntry
 from robot_flywheel.store import folders
@@ -16,20 +17,26 @@ from robot_flywheel.store.project_file import PROJECT_FILE, ProjectFile
 from robot_flywheel.store.selection import read_or_blank
 from robot_flywheel.tracking.database import CONTENT
 from robot_flywheel.tracking.pyfunc import model_files
+from robot_flywheel.tracking.release_card import Card
 from robot_flywheel.tracking.runs import folder_of
 
 RELEASE_FOLDER = "release"
 
 
 def register(
-    client: MlflowClient, project: Project, record: Record, maker: Callable[[ReleaseEntry], Run]
+    client: MlflowClient,
+    project: Project,
+    record: Record,
+    maker: Callable[[ReleaseEntry], Run],
+    cards: dict[str, Card],
+    account: str,
 ) -> None:
     """`maker` writes the run that holds a release's files."""
     name = project.settings.name
     if not record.releases:
         return
     if not client.search_registered_models(f"name = '{name}'"):
-        client.create_registered_model(name, description="Releases of a robot-flywheel project.")
+        client.create_registered_model(name)
     versions = {
         found.tags["release"]: found
         for found in client.search_model_versions(f"name = '{name}'")
@@ -39,7 +46,6 @@ def register(
     for release in record.releases:
         if release.version not in versions:
             run = maker(release).info
-            made = "registered" if release.registered else f"trained in cycle {release.cycle}"
             place = project.store.locate(f"{folders.RELEASES}/{release.version}/{CHECKPOINT}")
             versions[release.version] = client.create_model_version(
                 name,
@@ -51,23 +57,34 @@ def register(
                     "digest": release.digest,
                     **({"checkpoint": place} if release.kind == "outside" else {}),
                 },
-                description=f"{release.version}, {made}.",
             )
-        found, grade = versions[release.version], release.grade
+        found, card = versions[release.version], cards[release.version]
         if release.kind == "onnx":
             _write_model(client, project, release, limits, found)
-        for tag, value in {"level": grade.level, "unproven": str(grade.unproven).lower()}.items():
+        if found.description != card.description:
+            client.update_model_version(name, found.version, card.description)
+        for tag, value in card.tags.items():
             if found.tags.get(tag) != value:
                 client.set_model_version_tag(name, found.version, tag, value)
 
-    latest = next((cycle.candidate for cycle in reversed(record.cycles) if cycle.candidate), None)
-    wanted = {"production": record.deployment.production, "candidate": latest}
-    aliases = client.get_registered_model(name).aliases
+    model = client.get_registered_model(name)
+    if model.description != account:
+        client.update_registered_model(name, account)
+    wanted = {"production": record.deployment.production, "candidate": _candidate(record)}
+    aliases = model.aliases
     for alias, version in wanted.items():
         if version is None and alias in aliases:
             client.delete_registered_model_alias(name, alias)
         if version and str(aliases.get(alias)) != str(versions[version].version):
             client.set_registered_model_alias(name, alias, versions[version].version)
+
+
+def _candidate(record: Record) -> str | None:
+    """The latest, unless it has been withdrawn."""
+    latest = next((cycle.candidate for cycle in reversed(record.cycles) if cycle.candidate), None)
+    return (
+        None if not latest or standing(record, latest) in ("rolled back", "cancelled") else latest
+    )
 
 
 def _write_model(

@@ -1,7 +1,7 @@
 """MLflow runs that are found by a key of ours, so that writing one twice makes one."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -12,10 +12,12 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 
+from robot_flywheel.markdown import as_markdown
+from robot_flywheel.redact import redacted
 from robot_flywheel.state.project import fingerprint
 from robot_flywheel.tracking.database import CONTENT
 
-PARENT = "mlflow.parentRunId"
+PARENT, DESCRIPTION = "mlflow.parentRunId", "mlflow.note.content"
 _PROJECT, _KEY = "flywheel.project", "flywheel.key"
 
 
@@ -28,7 +30,8 @@ class Wanted:
     started_at: datetime
     ended_at: datetime | None
     status: str
-    description: str
+    description: Sequence[str]
+    """Paragraphs of plain text."""
     tags: Mapping[str, str] = field(default_factory=dict)
     params: Mapping[str, Any] = field(default_factory=dict)
     metrics: Mapping[int, Mapping[str, float]] = field(default_factory=dict)
@@ -62,9 +65,11 @@ class Runs:
         if run.info.lifecycle_stage != "active":  # a run that someone deleted stays deleted
             return run
         run_id, at, has = run.info.run_id, _ms(wanted.ended_at or datetime.now()), run.data
-        if files := wanted.artifacts():
-            with folder_of(files) as folder:
-                client.log_artifacts(run_id, folder)
+        said = [paragraph for paragraph in wanted.description if paragraph]
+        # The UI's comparison breaks on a run that has no artifact, so each has this one.
+        summary = {"summary.txt": redacted("\n".join([wanted.name, *said, ""])).encode()}
+        with folder_of({**wanted.artifacts(), **summary}) as folder:
+            client.log_artifacts(run_id, folder)
         if wanted.ended_at:
             client.set_terminated(run_id, wanted.status, _ms(wanted.ended_at))
         metrics = [
@@ -76,13 +81,21 @@ class Runs:
         if wanted.revised:
             metrics = self._revisions(run, metrics)
         params = [Param(k, str(value)) for k, value in wanted.params.items() if k not in has.params]
-        tags = {"mlflow.note.content": wanted.description, **wanted.tags}
+        tags = {DESCRIPTION: "\n\n".join(map(as_markdown, said)), **wanted.tags}
         changed = [RunTag(key, value) for key, value in tags.items() if has.tags.get(key) != value]
         if metrics or params:
             client.log_batch(run_id, metrics, params)
         # Last: a crash before this means "write again".
         client.log_batch(run_id, tags=[*changed, RunTag(CONTENT, content)])
         return run
+
+    def attach(self, run: Run, name: str, digest: str, content: Callable[[], bytes]) -> None:
+        """An artifact that changes more often than the rest of its run."""
+        tag = f"flywheel.{name}"
+        if run.data.tags.get(tag) != digest and run.info.lifecycle_stage == "active":
+            with folder_of({name: content()}) as folder:
+                self._client.log_artifacts(run.info.run_id, folder)
+            self._client.set_tag(run.info.run_id, tag, digest)
 
     def _revisions(self, run: Run, metrics: list[Metric]) -> list[Metric]:
         """Those that are new or have changed, dated now."""

@@ -44,7 +44,7 @@ class StudyLog:
         from robot_flywheel.tracking.runs import Wanted, flattened
 
         at = datetime.fromtimestamp(kept.stat().st_mtime, UTC)
-        told, tags = "From a simulated site.", {"level": level, "strategy": name}
+        told, tags = ["From a simulated site."], {"level": level, "strategy": name}
         run = Wanted(kept.stem, name, at, at, "FINISHED", told, tags, flattened(params), **content)
         try:
             if not self._is_down:

@@ -21,6 +21,7 @@ from robot_flywheel.store.base import Missing
 from robot_flywheel.store.project_file import PROJECT_FILE
 from robot_flywheel.tracking.database import relocate, revision_of, upgrade
 
+REPORT = "report.html"
 _MARK, _DATABASE = "mirrored.json", "mlflow.db"
 _DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 CLIENT_DEFAULTS = {
@@ -95,6 +96,11 @@ def cycle_page(project: Project, cycle: int | None) -> str | None:
     return _read_mark(project).pages.get(cycle or 0)
 
 
+def report_page(project: Project, cycle: int | None) -> str | None:
+    page = cycle_page(project, cycle)
+    return page and page.replace("?", f"/artifacts/{REPORT}?")
+
+
 def is_behind(project: Project, record: Record) -> bool:
     return bool(record.cycles) and _read_mark(project).state != _state(project, record)
 
@@ -144,14 +150,14 @@ def _read_mark(project: Project) -> _Mark:
 
 
 def _state(project: Project, record: Record) -> str:
-    mirrored = record.model_dump_json(include={"id", "data", "cycles", "releases", "deployment"})
-    return _with_surroundings(project, mirrored)
+    mirrored = {"id", "data", "cycles", "releases", "deployment", "decisions"}
+    return _with_surroundings(project, record.model_dump_json(include=mirrored))
 
 
 def _outline(project: Project, record: Record) -> str:
     stages = {"__all__": {"status": True, "wait": {"awaited", "request"}}}
     cycles = {"__all__": {"stages": stages, "conclusion": True, "closed_at": True}}
-    shown: dict[str, Any] = {"id": True, "cycles": cycles, "deployment": True}
+    shown: dict[str, Any] = {"id": True, "cycles": cycles, "deployment": True, "decisions": True}
     releases = [(one.version, one.grade.level, one.grade.unproven) for one in record.releases]
     return _with_surroundings(project, f"{record.model_dump_json(include=shown)} {releases}")
 

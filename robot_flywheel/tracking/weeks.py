@@ -5,6 +5,7 @@ from datetime import date, timedelta
 
 from robot_flywheel.catalogue.breakdown import success_by
 from robot_flywheel.catalogue.production import rate_figures
+from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.charts.success_by_week import MOST_TASKS, draw_weeks
 from robot_flywheel.episodes.tasks import metric_name
 from robot_flywheel.state.project import Project, fingerprint
@@ -12,9 +13,9 @@ from robot_flywheel.state.record import Record
 from robot_flywheel.tracking.runs import Wanted
 
 
-def weeks_run(project: Project, record: Record) -> Wanted | None:
+def weeks_run(project: Project, record: Record, data: ProjectData) -> Wanted | None:
     """None until there is a rate."""
-    found = success_by(project, record, ("task", "week"))
+    found = success_by(project, record, ("task", "week"), data)
     if not (record.cycles and (tasks := found.weeks_by_task())):
         return None
     rates = {
@@ -36,7 +37,7 @@ def weeks_run(project: Project, record: Record) -> Wanted | None:
         started_at=began - timedelta(seconds=2),  # listed apart from the cycles
         ended_at=began,
         status="FINISHED",
-        description="\n\n".join([said, *found.notes]),
+        description=[said, *found.notes],
         tags={"level": "weeks"},
         metrics=dict(sorted(metrics.items())),
         revised=True,

@@ -69,8 +69,8 @@ def test_a_candidate_is_judged_promoted_and_mirrored(folder):
     version = client.get_model_version_by_alias("made-up", "production")
     assert Path(version.tags["checkpoint"], "model/linear.json").is_file()
     attached = {one.path for one in client.list_artifacts(version.run_id)}
-    assert attached == {"trainer.log", "mix.json", "release"}
-    assert client.get_model_version("made-up", "1").description == "v1, registered."
+    assert attached == {"trainer.log", "mix.json", "release", "summary.txt"}
+    assert "**Trained** elsewhere" in client.get_model_version("made-up", "1").description
 
 
 def test_without_an_adapter_checks_are_skipped_and_a_broken_one_loses_nothing(folder):

@@ -65,6 +65,8 @@ def test_it_logs_comparable_runs_and_touches_nothing(small, monkeypatch):
     children = client.search_runs([found], f"tags.mlflow.parentRunId = '{parent.info.run_id}'")
     runs = {run.info.run_name: run.data for run in children}
     assert set(runs) == {"incumbent v2", "real_fraction 0.25", "real_fraction 0.75"}
+    # MLflow's comparison breaks on a run that has no artifact.
+    assert all(client.list_artifacts(run.info.run_id) for run in children)
     text = latest_artifact()
     assert f"(http://127.0.0.1:5000/#/experiments/{found}/runs/{parent.info.run_id}?" in text
     for arm in comparison.arms[1:]:

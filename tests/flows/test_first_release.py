@@ -94,7 +94,14 @@ def test_a_running_trial_shows_neither_its_score_nor_its_key(line):
     client = MlflowClient(*[f"sqlite:///{line.project.folder}/.flywheel/mlflow.db"] * 2)
     experiment = client.get_experiment_by_name("p").experiment_id
     (run,) = client.search_runs([experiment], "tags.stage = 'trials'")
-    assert (run.data.metrics, client.list_artifacts(run.info.run_id)) == ({"trials_run": 3}, [])
+    attached = [one.path for one in client.list_artifacts(run.info.run_id)]
+    assert (run.data.metrics, attached) == ({"trials_run": 3}, ["summary.txt"])
+    (cycle,) = client.search_runs([experiment], "tags.level = 'cycle'")
+    version = client.get_model_version_by_alias("p", "candidate")
+    assert (cycle.data.tags["candidate_in_trials"], version.tags["trial_success"]) == (
+        "-",
+        "not measured",
+    )
 
 
 def test_one_that_version_1_rejected_for_its_rate_can_be_restored(line, unmirrored, monkeypatch):

@@ -1,5 +1,6 @@
 """What stages say: one line at the terminal, and the rest for programs and the report."""
 
+from html import unescape
 from pathlib import Path
 
 from mlflow import MlflowClient
@@ -31,7 +32,9 @@ def test_details_are_in_the_json_and_in_mlflow_but_not_at_the_terminal(quick_dem
     client = MlflowClient(*[local_uri(project)] * 2)
     experiment = client.get_experiment_by_name("project").experiment_id
     (run,) = client.search_runs([experiment], "tags.stage = 'trials'")
-    assert run.data.tags["mlflow.note.content"].split("\n\n") == findings(stages["trials"])
+    assert unescape(run.data.tags["mlflow.note.content"]).split("\n\n") == findings(
+        stages["trials"]
+    )
 
 
 def test_the_status_says_how_much_is_missing(quick_demo):

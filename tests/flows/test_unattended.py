@@ -181,6 +181,7 @@ def test_approval_then_rollback(demo_at, events):
         ("night shift", "rollback", "v2"),
     ]
     assert advance_project(demo.folder).production == "v1"
+    assert [(kind, told["who"]) for kind, told in events[2:]] == [("rollback", "night shift")]
     assert "none to restore" in flywheel("rollback", cwd=demo.folder, status=2).stderr
 
 
@@ -226,4 +227,4 @@ def test_a_record_from_a_later_release_is_refused_by_name(demo_at):
 def test_a_users_text_stays_text_in_an_artifact(demo_at):
     demo = demo_at("labels")
     cancel(str(demo.folder), "<img src=x> [click](x)")
-    assert r"\<img src=x\> \[click\](x)" in latest_artifact()
+    assert "&#60;img src=x&#62; &#91;click&#93;(x)" in latest_artifact()

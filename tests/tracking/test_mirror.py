@@ -31,7 +31,7 @@ def test_a_cycle_is_a_run_with_a_child_for_each_stage(quick_demo):
     assert runs["finetune (cycle 1)"].data.metrics["realised_real_fraction"] == 51 / 128
     assert 0 <= runs["pretrain (cycle 1)"].data.metrics["confidence_auroc"] <= 1
     attached = [one.path for one in client.list_artifacts(cycle.info.run_id)]
-    assert attached == ["report.html", "trend.png"]
+    assert attached == ["report.html", "summary.txt", "trend.png"]
     assert "test.png" in [
         one.path for one in client.list_artifacts(runs["trials (cycle 1)"].info.run_id)
     ]
@@ -73,7 +73,7 @@ def test_mlflow_can_be_rebuilt_and_only_what_changed_is_written_again(
     late.rename(page)
     for _ in range(2):
         mirror(project, project.record(), uri)
-    assert [files for _, files in written] == [["report.html", "trend.png"]]
+    assert [files for _, files in written] == [["report.html"]]
     (client, rebuilt), (_, original) = seen(uri), seen(quick_demo.result.tracking_uri)
     assert {name: run.data.metrics for name, run in rebuilt.items()} == {
         name: run.data.metrics for name, run in original.items()

@@ -23,7 +23,7 @@ SetOption = Annotated[
     ),
 ]
 
-out = Console(markup=False, highlight=False, soft_wrap=True)
+out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 def content_of(path: Path) -> bytes:

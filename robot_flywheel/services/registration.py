@@ -20,7 +20,8 @@ from prefect.client.schemas.responses import DeploymentResponse
 from prefect.exceptions import ObjectNotFound, PrefectHTTPStatusError
 from prefect.flows import load_flow_from_entrypoint
 
-from robot_flywheel.orchestration.events import leave_artifact
+from robot_flywheel.errors import FlywheelError
+from robot_flywheel.flows.announce import announce
 from robot_flywheel.services.deployments import PREFECT_YAML, create_pool, watch_for_killed_runs
 from robot_flywheel.state.project import Project
 
@@ -138,7 +139,6 @@ def _points_elsewhere(parameters: dict[str, Any] | None, project: Project) -> bo
 
 
 if __name__ == "__main__":
-    found = Project(sys.argv[1])
-    register(found)
-    # Commands that ran with no server left no artifact.
-    leave_artifact(found, found.record(), [("up", "The servers were started.")])
+    register(Project(sys.argv[1]))
+    with suppress(FlywheelError):  # its run says why, and the schedules must still start
+        announce(sys.argv[1])  # commands that ran with no server left no artifact

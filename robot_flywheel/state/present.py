@@ -123,11 +123,6 @@ def rollback_of(record: Record, cycle: Cycle) -> Decision | None:
     return record.rolled_back.get(cycle.candidate or "")
 
 
-def outcome_of(record: Record, cycle: Cycle) -> str | None:
-    """Its conclusion, unless that no longer stands."""
-    return f"{cycle.conclusion}, rolled back" if rollback_of(record, cycle) else cycle.conclusion
-
-
 def standing(record: Record, version: str) -> str:
     """Where a release stands now, in a word or two."""
     if version == record.deployment.production:

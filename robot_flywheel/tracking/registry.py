@@ -16,6 +16,7 @@ from robot_flywheel.store import folders
 from robot_flywheel.store.project_file import PROJECT_FILE, ProjectFile
 from robot_flywheel.store.selection import read_or_blank
 from robot_flywheel.tracking.database import CONTENT
+from robot_flywheel.tracking.overview import above_notes
 from robot_flywheel.tracking.pyfunc import model_files
 from robot_flywheel.tracking.release_card import Card
 from robot_flywheel.tracking.runs import folder_of
@@ -61,15 +62,15 @@ def register(
         found, card = versions[release.version], cards[release.version]
         if release.kind == "onnx":
             _write_model(client, project, release, limits, found)
-        if found.description != card.description:
-            client.update_model_version(name, found.version, card.description)
+        if found.description != (description := above_notes(card.description, found.description)):
+            client.update_model_version(name, found.version, description)
         for tag, value in card.tags.items():
             if found.tags.get(tag) != value:
                 client.set_model_version_tag(name, found.version, tag, value)
 
     model = client.get_registered_model(name)
-    if model.description != account:
-        client.update_registered_model(name, account)
+    if model.description != (description := above_notes(account, model.description)):
+        client.update_registered_model(name, description)
     wanted = {"production": record.deployment.production, "candidate": _candidate(record)}
     aliases = model.aliases
     for alias, version in wanted.items():

@@ -17,9 +17,9 @@ from robot_flywheel.state.record import Cycle, Record, ReleaseEntry
 from robot_flywheel.stats.rates import Rate, exact_rate
 
 _FRAMES = {
-    "correction_frames": "frames of corrections",
-    "demonstration_frames": "frames of demonstrations",
-    "real_frames": "real frames in all",
+    "real_frames": "real frames",
+    "correction_frames": "of those from corrections",
+    "demonstration_frames": "of those from demonstrations",
     "simulated_frames": "simulated frames",
     "repaired_frames": "frames from the calibrated simulator",
 }
@@ -39,12 +39,6 @@ def cards_of(project: Project, record: Record, data: ProjectData) -> dict[str, C
     }
 
 
-def in_words(rate: Rate | None) -> str:
-    if rate is None:
-        return "not measured"
-    return f"{rate.value:.1%} ({rate.low:.1%} to {rate.high:.1%}, n = {rate.n:,})"
-
-
 def trial_rate(cycle: Cycle) -> Rate | None:
     """The candidate's. There is none while it would tell operators the codes apart."""
     stage = last_ruled(cycle)
@@ -54,27 +48,32 @@ def trial_rate(cycle: Cycle) -> Rate | None:
 def _card(project: Project, record: Record, release: ReleaseEntry, produced: Rate | None) -> Card:
     version, grade, cycle = release.version, release.grade, record.made_in(release.version)
     judged = cycle if cycle and cycle.candidate == version else None
-    tried, simulated = trial_rate(judged) if judged else None, _sim_rate(record, version)
-    site = "simulated site: " * project.has_simulated_site
     rates = {
-        "simulation": simulated,
-        f"{site}{ruled_on(judged) if judged else 'trials'}": tried,
-        f"{site}production": produced,
+        "simulation": _sim_rate(record, version),
+        ruled_on(judged) if judged else "trials": trial_rate(judged) if judged else None,
+        "production": produced,
     }
-    stands, rollback = standing(record, version), record.rolled_back.get(version)
-    now = present_of(record).running
-    said = [described(rollback), now[0]] if rollback else [f"Its level is {grade.level}."]
-    said = now if version == record.deployment.production else said
+    stands, now = standing(record, version), present_of(record).running
+    if rollback := record.rolled_back.get(version):
+        said = [described(rollback), now[0]]
+    else:
+        said = now if version == record.deployment.production else [f"Its level is {grade.level}."]
     paragraphs = [
-        f"**{version}: {stands}.** {as_markdown(' '.join(said))}",
+        as_markdown(" ".join([f"{stands.capitalize()}.", *said])),  # the list shows it unrendered
+        "The site is simulated, and so are its trials, production and real episodes."
+        * project.has_simulated_site,
         f"**Success of {version}**, with 95% intervals",
-        "\n".join(f"- {where}: {in_words(rate)}" for where, rate in rates.items()),
+        "\n".join(f"- {where}: {_in_words(rate)}" for where, rate in rates.items()),
         *_training(project, record, release),
     ]
     tags = {"standing": stands, "level": grade.level, "unproven": str(grade.unproven).lower()}
-    for name, rate in {"sim": simulated, "trial": tried, "production": produced}.items():
-        tags[f"{name}_success"] = in_words(rate)
-    return Card("\n\n".join(paragraphs), tags)
+    return Card("\n\n".join(filter(None, paragraphs)), tags)
+
+
+def _in_words(rate: Rate | None) -> str:
+    if rate is None:
+        return "not measured"
+    return f"{rate.value:.1%} ({rate.low:.1%} to {rate.high:.1%}, n = {rate.n:,})"
 
 
 def _sim_rate(record: Record, version: str) -> Rate | None:

@@ -98,10 +98,8 @@ def test_a_running_trial_shows_neither_its_score_nor_its_key(line):
     assert (run.data.metrics, attached) == ({"trials_run": 3}, ["summary.txt"])
     (cycle,) = client.search_runs([experiment], "tags.level = 'cycle'")
     version = client.get_model_version_by_alias("p", "candidate")
-    assert (cycle.data.tags["candidate_in_trials"], version.tags["trial_success"]) == (
-        "-",
-        "not measured",
-    )
+    assert cycle.data.tags["candidate_in_trials"] == "v1: not measured"
+    assert "- trials: not measured" in version.description
 
 
 def test_one_that_version_1_rejected_for_its_rate_can_be_restored(line, unmirrored, monkeypatch):

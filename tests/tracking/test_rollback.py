@@ -52,7 +52,7 @@ def test_every_screen_follows_a_rollback_and_a_restore(
     assert done.json["now"]["undone"][0]["by"]["reason"] == WHY
     tags, versions, aliases, report = screens(project, tmp_path)
     assert aliases == {"production": 1}
-    assert (tags["conclusion"], tags["decision"]) == ("promoted", "promoted, rolled back")
+    assert (tags["conclusion"], tags["decision"]) == ("promoted", "rolled back")
     assert "Rolled back" in report
     for note in (tags["mlflow.note.content"], versions["v2"].description):
         assert WHY not in note and WHY in unescape(note)
@@ -60,17 +60,11 @@ def test_every_screen_follows_a_rollback_and_a_restore(
     cycle = project.record().cycles[0]
     produced, tried = cycle.metrics["production_success_rate"], cycle.stages["trials"].metrics
     assert tags["incumbent_in_production"].startswith(f"v1: {produced:.1%}")
-    assert versions["v1"].tags["production_success"].startswith(f"{produced:.1%}")
-    assert (
-        versions["v2"].tags["production_success"]
-        == versions["v1"].tags["trial_success"]
-        == "not measured"
-    )
-    assert versions["v2"].tags["trial_success"].startswith(f"{tried['candidate_success_rate']:.1%}")
-    assert (
-        f"{cycle.stages['finetune'].metrics['real_frames']:,.0f} real frames"
-        in versions["v2"].description
-    )
+    old, new = (versions[one].description for one in ("v1", "v2"))
+    assert f"- trials: not measured\n- production: {produced:.1%}" in old
+    assert f"- trials: {tried['candidate_success_rate']:.1%}" in new
+    assert "- production: not measured" in new
+    assert f"{cycle.stages['finetune'].metrics['real_frames']:,.0f} real frames" in new
 
     monkeypatch.setenv("PREFECT_API_URL", prefect_server)
     for _ in range(2):
@@ -83,8 +77,15 @@ def test_every_screen_follows_a_rollback_and_a_restore(
     assert max(ours, key=lambda one: one.created).data.startswith("**v1 has been in production")
 
     monkeypatch.setenv("PREFECT_API_URL", "")
+    MlflowClient(*[local_uri(project)] * 2).update_model_version("project", "2", f"{new}\n\nMine.")
     run("restore", "v2", "--reason", "A worn pad did it.")
     tags, versions, aliases, report = screens(project, tmp_path)
     assert (tags["decision"], aliases) == ("promoted", {"production": 2, "candidate": 2})
     assert "Rolled back" not in report and "undone" not in tags["mlflow.note.content"]
+    kept = versions["v2"].description
+    assert (
+        kept.startswith("In production.")
+        and kept.endswith("\n\nMine.")
+        and WHY not in unescape(kept)
+    )
     assert not project.record().unannounced  # nobody listens, so none is kept for months

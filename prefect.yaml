@@ -99,7 +99,7 @@ deployments:
   - <<: *shared
     name: "{{ project.name }}-approve"
     entrypoint: robot_flywheel.flows.approve.approve
-    description: Approves the release that the cycle is paused on, and records who did.
+    description: Puts the release that is waiting for approval into production, and records who did.
 
   - <<: *shared
     name: "{{ project.name }}-review"
@@ -111,9 +111,13 @@ deployments:
   - <<: *shared
     name: "{{ project.name }}-rollback"
     entrypoint: robot_flywheel.flows.rollback.rollback
-    description: Puts the previous release back in production, and records who did and why.
+    description: >-
+      Withdraws the release that is in production, at once, and puts the one before it back. It also
+      cancels any open cycle. `flywheel restore` undoes it.
 
   - <<: *shared
     name: "{{ project.name }}-cancel"
     entrypoint: robot_flywheel.flows.cancel.cancel
-    description: Ends the open cycle, and records who did and why. Production stays as it is.
+    description: >-
+      Ends the open cycle for good, with its candidate and any canary. The next cycle gets its
+      episodes. Production stays as it is.

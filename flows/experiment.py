@@ -26,11 +26,11 @@ RealFractions = Annotated[
 ]
 Steps = Annotated[
     Annotated[int, Field(ge=1, le=10_000_000)] | None,
-    Field(description="Gradient steps for each arm. Empty: as in the settings."),
+    Field(description="Gradient steps for each arm. None: as in flywheel.yaml."),
 ]
 Data = Annotated[
     DataChoice | None,
-    Field(description="Which real episodes to train on. Empty: as in the settings."),
+    Field(description="Which real episodes to train on. None: as in flywheel.yaml."),
 ]
 
 

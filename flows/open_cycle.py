@@ -13,12 +13,15 @@ from robot_flywheel.orchestration.opening import open_with
 from robot_flywheel.orchestration.parameters import ProjectFolder
 
 _NONE = Overrides()
+ForOneCycle = Annotated[
+    Overrides, Field(description="For this cycle only. None keeps the value in flywheel.yaml.")
+]
 
 
 @named_flow
 def open_cycle(
     project: ProjectFolder = ".",
-    overrides: Annotated[Overrides, Field(description="For this cycle only.")] = _NONE,
+    overrides: ForOneCycle = _NONE,
 ) -> ProjectStatus:
     """Open a cycle, with its settings frozen as they are now, and take it as far as it can go."""
     with flow_session(project) as session:

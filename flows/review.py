@@ -19,8 +19,8 @@ def review(
     choice: Annotated[
         Literal["extend", "close", "override"],
         Field(
-            description="extend: run more trials. close: end the cycle without promoting it. "
-            "override: promote it unproven, which needs a reason."
+            description="'extend' runs more trials. 'close' accepts the inconclusive verdict. "
+            "'override' promotes the release unproven, and needs a reason."
         ),
     ] = "extend",
     pairs: Annotated[

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from inspect import Parameter, Signature
+from logging import LogRecord, getLogger
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,13 @@ def refused(refusal: Refused) -> State[Any]:
     """The run ends in a line, with no traceback. A caller in Python still gets the error."""
     if _this_run().auto_scheduled:  # nobody is looking, and it will recur
         announce_failure(flow_run.parameters.get("project", "."), [], str(refusal))
+    getLogger("prefect.flow_runs").addFilter(_is_not_a_refusal)
     return Failed(name="Refused", message=" ".join(str(refusal).split()), data=refusal)
+
+
+def _is_not_a_refusal(line: LogRecord) -> bool:
+    """In a worker, the engine logs the error again as unexpected, with its traceback."""
+    return not (line.exc_info and isinstance(line.exc_info[1], Refused))
 
 
 def _this_run() -> FlowRun:

@@ -1,3 +1,5 @@
+"""The tests that take `up` share one project, and carry it on in the order of their files."""
+
 import json
 import os
 import shutil
@@ -7,11 +9,11 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
+import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from prefect.client.base import PrefectHttpxSyncClient
 
-from tests.support import BIN, edit_settings, flywheel, free_port
+from tests.support import BIN, flywheel, free_port, refreeze, tie_the_trials
 
 BRISK = {
     "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "3",
@@ -19,36 +21,44 @@ BRISK = {
 }
 
 
-@pytest.fixture(scope="module")
-def up(data, tmp_path_factory):
-    """`flywheel up` on a real robot's demonstrations, with no simulator and little training."""
-    folder = tmp_path_factory.mktemp("up") / "dobot"
-    flywheel("init", folder, "--from", data / "lerobot/dobot-cr5-v2.1")
-    edit_settings(folder, finetune={"steps": 50})
+@pytest.fixture(scope="session")
+def up(quick_demo, tmp_path_factory):
+    """`flywheel up` on the quick demo, as "line". Made-up trials have left v2 undecided."""
+    demo = quick_demo.resumed("trials", tmp_path_factory.mktemp("up") / "line")
+    asks = {"max_canary_pairs": 0, "ask_if_inconclusive": True, "require_approval": True}
+    refreeze(demo.project, name="line", evaluation=asks)
+    tie_the_trials(demo)
     ports = ["--prefect-port", str(free_port()), "--mlflow-port", str(free_port())]
     with subprocess.Popen(
         [BIN / "flywheel", "up", "--json", *ports],
-        cwd=folder,
+        cwd=demo.folder,
         env=os.environ | BRISK | {"PREFECT_API_URL": ""},
         stdout=subprocess.PIPE,
         start_new_session=True,
     ) as process:
         try:
             addresses = json.loads(process.stdout.readline())
-            # Prefect's client tries again when SQLite is busy.
-            with PrefectHttpxSyncClient(base_url=f"{addresses['prefect']}/api", timeout=60) as api:
-                hourly = api.get("deployments/name/advance/dobot-hourly").json()
+            with httpx.Client(base_url=f"{addresses['prefect']}/api", timeout=60) as api:
+                hourly = api.get("deployments/name/advance/line-hourly").json()
                 # Or a test that ran at half past would find its work done.
                 schedule = f"deployments/{hourly['id']}/schedules/{hourly['schedules'][0]['id']}"
                 api.patch(schedule, json={"active": False}).raise_for_status()
-                yield SimpleNamespace(
-                    folder=folder, process=process, api=api, schedule=schedule, **addresses
-                )
+                own = {"process": process, "api": api, "schedule": schedule}
+                yield SimpleNamespace(demo=demo, folder=demo.folder, **own, **addresses)
         finally:
             process.send_signal(signal.SIGTERM)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
+def promoted(up):
+    """With cycle 1 closed and v2 promoted, as test_decisions.py leaves it if that has run."""
+    if not up.demo.project.record().cycles[0].closed_at:
+        no_server = os.environ | {"PREFECT_API_URL": ""}
+        flywheel("override", "--reason", "It is gentler.", cwd=up.folder, env=no_server)
+    return up
+
+
+@pytest.fixture(scope="session")
 def notifications(up):
     """The messages that reach a webhook, by an automation like the one in the manual."""
     received = []
@@ -71,7 +81,11 @@ def notifications(up):
             name="team",
             block_type_id=kind,
             block_schema_id=schemas[0]["id"],
-            data={"name": "team", "url": url, "json_data": {"text": "{{body}}"}},
+            data={
+                "name": "team",
+                "url": url,
+                "json_data": {"text": "{{body}}", "event": "{{subject}}"},
+            },
         )
         notify = {"block_document_id": block["id"], "body": "{{ event.payload.message }}"}
         create(
@@ -82,7 +96,7 @@ def notifications(up):
                 "posture": "Reactive",
                 "expect": ["robot-flywheel.cycle.*"],
             },
-            actions=[{"type": "send-notification", "subject": "flywheel", **notify}],
+            actions=[{"type": "send-notification", "subject": "{{ event.event }}", **notify}],
         )
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield received

@@ -3,16 +3,17 @@
 import sqlite3
 import uuid
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 
 import httpx
 import pytest
 from prefect.client.schemas.objects import FlowRun
 from prefect.flow_engine import run_flow
+from prefect.logging.loggers import flow_run_logger
 from prefect.utilities.callables import parameter_schema
 
-from robot_flywheel.errors import InputError
+from robot_flywheel.errors import InputError, Refused
 from robot_flywheel.flows.advance import advance
 from robot_flywheel.flows.approve import approve
 from robot_flywheel.flows.cancel import cancel
@@ -31,7 +32,7 @@ LATER = {"overrides": {"data": {"since_cycle": 9}}}
 
 
 class Forms:
-    """The engine runs here, and not in a worker."""
+    """The engine runs here, as it would in a worker."""
 
     def __init__(self, api, project):
         self.api, self.project = api, project
@@ -61,7 +62,8 @@ class Forms:
         return self.run(flow, self.api.get(f"flow_runs/{run['id']}").json())
 
     def run(self, flow, run):
-        run_flow(flow, FlowRun(**run), run["parameters"], return_type="state")
+        with suppress(Refused):
+            run_flow(flow, FlowRun(**run), error_logger=flow_run_logger(FlowRun(**run)))
         return self.api.get(f"flow_runs/{run['id']}").json()
 
     def artifacts(self, run):

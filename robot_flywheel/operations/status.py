@@ -75,7 +75,6 @@ def project_status(
     busy = bool(not held and record.lease and is_live(record.lease))
     drawn = cycle and needs_page(cycle) and has_page(project, record, cycle)
     report = locate(page_key(cycle)) if cycle and drawn else None
-    to_see = f" The report is {report}." if report else ""
 
     edits = edits_in(project, record)
     if busy and record.lease:
@@ -86,15 +85,12 @@ def project_status(
         message = "A budget has been lowered. Run `flywheel advance` to apply it to this cycle."
     elif review_is_due(project, record):
         message = "Exploration is due for review. Run `flywheel advance` to tell the robots."
-    elif wait and (stage := waiting_stage(record)):
-        asked = f" The request is in {locate(wait.request)}." if wait.request else ""
-        asked += f" Deliver to {locate(wait.door)}." if wait.door else ""
-        message = (
-            f"Cycle {cycle.number} is waiting for {stage.wanted}, until {wait.deadline:%Y-%m-%d}. "
-            f"{' '.join([one_line(stage), *stage.warnings.values()])}{asked}{to_see}"
-        )
+    elif wait:
+        message = wait_message(project, record, report)
     else:
-        message = f"{_closed(record, cycle)}{to_see} `flywheel advance --open` starts the next."
+        message = (
+            f"{_closed(record, cycle)}{_to_see(report)} `flywheel advance --open` starts the next."
+        )
     return ProjectStatus(
         project=project.settings.name,
         now=present_of(record),
@@ -137,6 +133,22 @@ def project_status(
         unmatched=record.unmatched,
         unfinished=[why for inbox in record.intake.values() for why in inbox.unfinished.values()],
     )
+
+
+def wait_message(project: Project, record: Record, report: str | None) -> str:
+    """What the open cycle waits for, and where it goes."""
+    wait, stage, locate = current_wait(record), waiting_stage(record), project.store.locate
+    assert wait and stage, "it is not waiting"
+    asked = f" The request is in {locate(wait.request)}." if wait.request else ""
+    asked += f" Deliver to {locate(wait.door)}." if wait.door else ""
+    return (
+        f"Cycle {len(record.cycles)} is waiting for {stage.wanted}, until {wait.deadline:%Y-%m-%d}."
+        f" {' '.join([one_line(stage), *stage.warnings.values()])}{asked}{_to_see(report)}"
+    )
+
+
+def _to_see(report: str | None) -> str:
+    return f" The report is {report}." if report else ""
 
 
 def _closed(record: Record, cycle: Cycle) -> str:

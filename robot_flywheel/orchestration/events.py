@@ -12,7 +12,7 @@ from prefect.events.worker import EventsWorker
 
 from robot_flywheel.errors import FlywheelError
 from robot_flywheel.markdown import as_markdown
-from robot_flywheel.operations.status import project_status
+from robot_flywheel.operations.status import project_status, wait_message
 from robot_flywheel.orchestration.observer import Happened
 from robot_flywheel.redact import redacted
 from robot_flywheel.state.present import described, present_of
@@ -47,8 +47,9 @@ def announce_change(project: Project, before: Record, after: Record) -> None:
         _emit("finished", name, number, message, conclusion=cycle.conclusion, report=report)
     if (wait := current_wait(after)) and wait != current_wait(before):
         kind = "paused" if wait.awaited in _ON_THE_OWNER else "waiting"
-        now = project_status(project, after, look_in_inboxes=False)
-        _emit(kind, name, number, now.message, waiting_for=wait.awaited, report=now.report)
+        report = project_status(project, after, look_in_inboxes=False).report
+        message = wait_message(project, after, report)
+        _emit(kind, name, number, message, waiting_for=wait.awaited, report=report)
 
 
 def announce_decisions(project: Project, record: Record) -> None:

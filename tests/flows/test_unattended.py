@@ -211,8 +211,9 @@ def test_a_full_disk_is_a_clear_failure_and_then_a_clean_resume(demo_at, quick_d
             advance_project(demo.folder)
     assert "No space left" in latest_artifact()
     assert not list(demo.folder.rglob("*.partial"))
-    assert advance_project(demo.folder).waiting_for == "labels"
+    assert (resumed := advance_project(demo.folder)).waiting_for == "labels"
     assert [kind for kind, _ in events] == ["failed", "waiting"]
+    assert events[-1][1]["message"] == resumed.message
     picks = [one.project.record().cycles[0].stages["triage"] for one in (demo, quick_demo.demo)]
     assert picks[0].outputs == picks[1].outputs
 

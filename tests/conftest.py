@@ -55,8 +55,12 @@ def quick_demo(prefect_server, tmp_path_factory):
 
 
 @pytest.fixture
-def demo_at(quick_demo, tmp_path):
-    """The quick demo as it was when it first waited for something, to carry on differently."""
+def demo_at(quick_demo, tmp_path, monkeypatch):
+    """The quick demo as it was when it first waited for something, to carry on differently.
+
+    Its reports have no films from the simulator, which cost a second each.
+    """
+    monkeypatch.setattr("robot_flywheel.report.rerun.replay", lambda *_: "")
     return lambda awaited: quick_demo.resumed(awaited, tmp_path / "project")
 
 

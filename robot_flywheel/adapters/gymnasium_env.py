@@ -123,7 +123,9 @@ class Environments:
             **self.signals(request, arrays),
         }
         own = {"reset": env.unwrapped.reset, "step": env.unwrapped.step, "expert": self._expert}
-        return {"spaces": described, "places": {key: _place(one) for key, one in own.items()}}
+        places = {key: _place(one) for key, one in own.items()}
+        renders = _renders(env) or any(_is_image(box) for _, box in self._boxes)
+        return {"spaces": described, "places": places, "renders": renders}
 
     @_told
     def copy(self, request: dict[str, Any], arrays: dict[str, Any]) -> dict[str, Any]:
@@ -161,6 +163,23 @@ class Environments:
             sound = np.isfinite(answer["vector"]).all(axis=1)
             answer["advice"] = np.array(list(map(self._advice, slots, sound)))
         return answer
+
+    @_told
+    def render(self, request: dict[str, Any], arrays: dict[str, Any]) -> dict[str, Any]:
+        """Draws the first copy, or takes its first camera. `picture` then gives that."""
+        slot = self._slots[0]
+        if _renders(slot):
+            mode, slot.unwrapped.render_mode = slot.unwrapped.render_mode, "rgb_array"
+            self._picture = np.asarray(slot.render())
+            slot.unwrapped.render_mode = mode
+        else:
+            self._picture = next(_part(slot.seen, at) for at, box in self._boxes if _is_image(box))
+        if self._picture.dtype != np.uint8 or self._picture.shape[2:] != (3,):
+            raise Refused(f"{_place(slot.unwrapped.render)}: render must give uint8 (h, w, 3)")
+        return {"shape": self._picture.shape}
+
+    def picture(self, request: dict[str, Any], arrays: dict[str, Any]) -> dict[str, Any]:
+        return {"picture": self._picture}
 
     def _advice(self, slot: Slot, sound: bool) -> np.ndarray:
         shape = slot.action_space.shape or ()
@@ -278,6 +297,10 @@ def _part(observation: Any, path: tuple[str, ...]) -> Any:
     for key in path:
         observation = observation[key]
     return observation
+
+
+def _renders(env: gymnasium.Env) -> bool:
+    return "rgb_array" in (env.metadata.get("render_modes") or ())
 
 
 def _is_image(box: spaces.Box) -> bool:

@@ -61,6 +61,7 @@ class Worker:
         self.spaces = validate(Spaces, described["spaces"], name)
         self.places: dict[str, str] = described["places"]
         """The file and line of its `reset`, `step` and `expert`."""
+        self.renders: bool = described["renders"]
 
     def add_copy(self) -> None:
         """The first step makes any that are lacking."""
@@ -69,6 +70,11 @@ class Worker:
     def signals(self) -> list[str]:
         """The keys that the flywheel reads, of those that any step's `info` has had."""
         return list(self.pipe.ask({"call": "signals"})[0]["signals"])
+
+    def picture(self) -> Pictures:
+        """Of the first copy, as it stands."""
+        shape = self.pipe.ask({"call": "render"})[0]["shape"]
+        return self.pipe.ask({"call": "picture"}, {}, {"picture": ("uint8", shape)})[1]["picture"]
 
     def step(
         self, action: Floats, running: Sequence[bool], start: Sequence[Start | None], advise: bool

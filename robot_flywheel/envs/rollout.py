@@ -20,6 +20,7 @@ from robot_flywheel.episodes.policy import Policy
 from robot_flywheel.robot.adapter import AdapterPolicy
 from robot_flywheel.sim.cell import Attempt
 from robot_flywheel.sim.distortion import Distortion
+from robot_flywheel.sim.rollout import Viewer
 from robot_flywheel.sim.scenes import Scenes
 
 RESET_SEED = "reset_seed"
@@ -48,6 +49,8 @@ class EnvRun:
     """More observation bias for an episode, from its first true observation."""
     films: bool = False
     """Whether episodes keep their pictures, as clips. A policy is shown them in any case."""
+    viewer: Viewer | None = None
+    """Of the first copy. It is never called if the environment does not render."""
 
     def shard(self, scenes: Scenes) -> list[Attempt]:
         with leased(self.source) as worker:
@@ -73,6 +76,8 @@ class EnvRun:
                 live[row] = _Episode(self, spaces, scenes, waiting.popleft())
                 starts[row] = live[row].start
             step = worker.step(commands, running, starts, advise=self.driver is not None)
+            if self.viewer and worker.renders:
+                self.viewer(worker.picture)
             statuses, sound = step.status.tolist(), _finite(step.vector)
             for row, episode in list(live.items()):
                 if episode.has_ended(statuses[row]):

@@ -14,6 +14,8 @@ from robot_flywheel.stage.policies import for_simulation
 from robot_flywheel.stats.drops import Drop, drop_between
 from robot_flywheel.stats.rates import Rate
 
+SIMULATION = "simulation.json"
+
 
 class SimulationReport(Frozen):
     format_version: int = 1
@@ -21,6 +23,8 @@ class SimulationReport(Frozen):
     """By release, as is `events`."""
     events: dict[str, dict[str, float]]
     drop: Drop | None
+    failed: dict[str, tuple[int, ...]] = {}
+    """The numbers of the scenes that each release failed."""
 
 
 class Scored(NamedTuple):
@@ -48,8 +52,11 @@ class Scored(NamedTuple):
             success={version: one.success for version, one in self.scores.items()},
             events={version: one.figures for version, one in self.scores.items()},
             drop=self.drop,
+            failed={
+                name: (~one.succeeded).nonzero()[0].tolist() for name, one in self.scores.items()
+            },
         )
-        stored = {"simulation.json": report.model_dump_json(indent=1).encode()}
+        stored = {SIMULATION: report.model_dump_json(indent=1).encode()}
         return stored | _plot(report).as_output("simulation")
 
 

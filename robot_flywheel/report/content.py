@@ -31,8 +31,6 @@ class Verdict(NamedTuple):
     status: str
     headline: str
     reasons: Sequence[str]
-    commands: Mapping[str, str]
-    """What the reader may type, to what it does."""
     head_to_head: Versus | None
     cautions: Sequence[str]
     log: Sequence[Decision]
@@ -82,20 +80,27 @@ class Clip(NamedTuple):
     film: Film | None = None
 
 
+class Replay(NamedTuple):
+    """One simulated scene, with the incumbent on the left and the candidate on the right."""
+
+    film: Film
+    incumbent: str | None
+    """How it failed, which may be empty, or None for a success. So is `candidate`."""
+    candidate: str | None
+    caption: str
+
+
 class Mode(NamedTuple):
     name: str
     meaning: str
     cases: int
     earlier: int
     """Its count in the cycle before."""
-    corrected: int
-    """How many of its scenes a person has corrected."""
-    rerun: tuple[int, int] = (0, 0)
-    """How many of its scenes the candidate fails in simulation, and how many were run."""
     evidence: Sequence[str] = ()
     before: Clip | None = None
     after: Clip | str = ""
     """Or why there is none."""
+    replay: Replay | None = None
 
 
 class Failures(NamedTuple):
@@ -104,6 +109,10 @@ class Failures(NamedTuple):
     labelled: int
     earlier: int
     note: str
+    trial: tuple[Clip, Clip] | None = None
+    """One scene of the trials under both releases."""
+    simulated: Replay | str = ""
+    """A scene of the simulation check, if nothing else shows both; or why there is none."""
 
 
 class CheckRow(NamedTuple):
@@ -176,6 +185,26 @@ class Effort(NamedTuple):
 class Advice(NamedTuple):
     what: str
     why: str
+    command: str
+    """Or a setting, with its value."""
+    gain: float = 0
+    """The most that it could add to the share of attempts that succeed."""
+    minutes: float = 0
+    """What it could save in a cycle."""
+
+
+class Outlook(NamedTuple):
+    basis: str
+    advice: Sequence[Advice]
+    """The greatest gain first."""
+    least_gain: float
+    least_minutes: int
+
+
+class NextStep(NamedTuple):
+    advice: Advice
+    others: Mapping[str, str] = {}
+    """What else the reader may type, to what it does."""
 
 
 class StageRow(NamedTuple):
@@ -190,6 +219,8 @@ class Content(NamedTuple):
     job: str
     cycle: int
     stamp: str
+    situation: str
+    """The project's, for which the advice holds."""
     as_of: datetime
     simulated_site: bool
     incumbent: str | None
@@ -203,7 +234,9 @@ class Content(NamedTuple):
     quality: Quality
     simulator: Simulator
     effort: Effort
-    advice: Sequence[Advice]
+    outlook: Outlook | None
+    """None once a later cycle has opened, as is `next_step`."""
+    next_step: NextStep | None
     stages: Sequence[StageRow]
 
 

@@ -1,6 +1,7 @@
 """Numbers as a report writes them."""
 
 import math
+from datetime import date
 
 from robot_flywheel.stats.difference import Difference
 from robot_flywheel.stats.rates import Rate
@@ -36,6 +37,10 @@ def extent(ends: tuple[float, float]) -> str:
     low, high = ends
     digits = max(1 - math.floor(math.log10(high - low or abs(high) or 1)), 0)
     return _with_minus(f"{low:z,.{digits}f} to {high:z,.{digits}f}")
+
+
+def day(when: date) -> str:
+    return f"{when.day} {when:%b %Y}"
 
 
 def counted(count: float, noun: str) -> str:

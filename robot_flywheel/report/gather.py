@@ -3,24 +3,24 @@
 from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.report.content import Content
 from robot_flywheel.report.past import as_known, stored
+from robot_flywheel.report.running import measured
 from robot_flywheel.report.sections import reliability
-from robot_flywheel.report.sections.advice import advice
+from robot_flywheel.report.sections.advice import outlook
 from robot_flywheel.report.sections.checks import checks
 from robot_flywheel.report.sections.decision import verdict
 from robot_flywheel.report.sections.effort import effort
 from robot_flywheel.report.sections.failures import failures
+from robot_flywheel.report.sections.next_step import next_step
 from robot_flywheel.report.sections.production import production
 from robot_flywheel.report.sections.stages import stages
 from robot_flywheel.report.site import site_evidence
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.figures import headline
+from robot_flywheel.state.present import rollback_of
 from robot_flywheel.state.project import Project
 from robot_flywheel.state.record import Record
-from robot_flywheel.state.report_file import stamp
+from robot_flywheel.state.report_file import situation, stamp
 from robot_flywheel.trends.summary import REPORT, TrendsReport, summarise_trends
-
-_SIMULATED_SITE = "stand-in"
-"""The demo keeps this folder in a project. It is looked for, and never opened."""
 
 
 def content_of(
@@ -31,27 +31,31 @@ def content_of(
     figures = cycle.metrics if cycle.closed_at else headline(context, cycle)[0]
     trends = stored(context, "promote", REPORT, TrendsReport)
     trends = trends or summarise_trends(context, figures).report
-    produced, failed = production(context, trends, site), failures(context, site)
-    quality, simulator = reliability.quality(context), reliability.simulator(context, trends)
+    quality, advised = reliability.quality(context), None
+    if number == len(record.cycles):
+        running = measured(context, figures, record.deployment.production)
+        advised = outlook(context, figures, running, quality, trends.operator_limit)
     return Content(
         project=context.settings.name,
         job=context.settings.job,
         cycle=number,
         stamp=stamp(record, cycle),
+        situation=situation(record),
         as_of=context.now,
-        simulated_site=(project.folder / _SIMULATED_SITE).is_dir(),
+        simulated_site=project.has_simulated_site,
         incumbent=cycle.incumbent,
         candidate=cycle.candidate,
         channels=context.settings.channels,
         digests=_digests(context),
-        verdict=verdict(context, site),
-        production=produced,
-        failures=failed,
+        verdict=verdict(context, record, site),
+        production=production(context, trends, site),
+        failures=failures(context, site),
         checks=checks(context, site),
         quality=quality,
-        simulator=simulator,
+        simulator=reliability.simulator(context, trends),
         effort=effort(context, figures, trends, site),
-        advice=advice(context, site, produced, failed, quality, simulator, trends.operator_limit),
+        outlook=advised,
+        next_step=advised and next_step(context, rollback_of(record, cycle), advised),
         stages=stages(context),
     )
 

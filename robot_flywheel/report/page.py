@@ -36,7 +36,7 @@ def _environment() -> Environment:
         extent=figures.extent,
         counted=figures.counted,
         prose=_prose,
-        day=lambda when: f"{when.day} {when:%b %Y}",
+        day=figures.day,
         sha256=lambda text: sha256(text.encode()).digest(),
         base64=lambda data: b64encode(data).decode(),
     )

@@ -7,26 +7,21 @@ from robot_flywheel.charts.plot import PLOT_SUFFIX, Plot
 from robot_flywheel.evaluation.gate import Ruling
 from robot_flywheel.evaluation.verdict import VERDICT, Verdict
 from robot_flywheel.gate.evidence import GateEvidence
+from robot_flywheel.gate.ruled import last_ruled
 from robot_flywheel.report.content import Versus
 from robot_flywheel.schema import parse_json
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.figures import metrics_of, rate_in
-from robot_flywheel.state.record import Cycle, Stage
+from robot_flywheel.state.record import Cycle
 from robot_flywheel.stats.rates import Rate, exact_rate
 
 _TEST = f"test{PLOT_SUFFIX}"
-AT_THE_SITE: tuple[Stage, ...] = ("regression", "trials", "canary", "review")
 
 
 class SiteEvidence(NamedTuple):
     ruling: Ruling
     success: Versus | None
     test: Plot | None
-
-
-def last_ruled(cycle: Cycle) -> Stage | None:
-    ran = ((stage, cycle.stages.get(stage)) for stage in reversed(AT_THE_SITE))
-    return next((s for s, one in ran if one and VERDICT in one.outputs and not one.blind), None)
 
 
 def site_evidence(context: Context) -> SiteEvidence | None:

@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import mujoco
 import numpy as np
@@ -24,6 +24,8 @@ from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.sim.world import World
 
 SHARD_SIZE = 125
+Viewer: TypeAlias = Callable[[Callable[[], Pictures]], None]
+"""Is given, in each step, a function that draws the scene: (height, width, 3) RGB."""
 
 
 class Intervention(NamedTuple):

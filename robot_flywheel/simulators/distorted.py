@@ -20,6 +20,7 @@ from robot_flywheel.episodes.policy import Decision, Policy
 from robot_flywheel.errors import Unsupported
 from robot_flywheel.sim.cell import Attempt
 from robot_flywheel.sim.distortion import Distortion, kind_of, neutral
+from robot_flywheel.sim.rollout import Viewer
 from robot_flywheel.sim.scenes import Range, Scenes
 from robot_flywheel.simulators.simulator import MakePolicy, Rollout, Simulator
 
@@ -165,6 +166,9 @@ class Distorted(Simulator):
 
     def rollout(self, policy: MakePolicy) -> Rollout:
         return partial(self._run, self._inner.rollout, policy, True)
+
+    def viewed(self, policy: MakePolicy, viewer: Viewer) -> Rollout:
+        return partial(self._run, partial(self._inner.viewed, viewer=viewer), policy, True)
 
     def coach(self, policy: MakePolicy) -> Rollout:
         self._inner.coach(policy)  # it may be unsupported

@@ -31,10 +31,13 @@ class Score(NamedTuple):
 def score_in_simulation(
     simulator: Simulator, policy: MakePolicy, settings: Settings, stream: str = "score"
 ) -> Score:
+    scenes = scored_scenes(simulator, settings, stream)
+    return _score(simulator, roll_out(simulator.rollout(policy), scenes, "Scoring in simulation"))
+
+
+def scored_scenes(simulator: Simulator, settings: Settings, stream: str = "score") -> Scenes:
     """A `stream` has the same scenes for every release, and none of them is trained on."""
-    scenes = Scenes.numbered(settings.evaluation.sim_episodes, settings.seed, stream)
-    attempts = roll_out(simulator.rollout(policy), simulator.draw(scenes), "Scoring in simulation")
-    return _score(simulator, attempts)
+    return simulator.draw(Scenes.numbered(settings.evaluation.sim_episodes, settings.seed, stream))
 
 
 def confidence_auroc(

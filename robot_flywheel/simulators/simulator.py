@@ -22,6 +22,7 @@ from robot_flywheel.errors import Unsupported
 from robot_flywheel.evaluation.offline_settings import StressSettings
 from robot_flywheel.plugins import kinds_in, load_kind
 from robot_flywheel.sim.cell import LATENCY, Attempt, Cell
+from robot_flywheel.sim.rollout import Viewer
 from robot_flywheel.sim.scenes import Range, Scenes
 
 MakePolicy: TypeAlias = Callable[[], Policy]
@@ -144,6 +145,10 @@ class Simulator(ABC):
     def renderer(self) -> Cell:
         """With `has_camera`: its `sight` renders labelled pictures."""
         raise Unsupported(f"{self.name} has no camera.")
+
+    def viewed(self, policy: MakePolicy, viewer: Viewer) -> Rollout:
+        """As `rollout`, for one scene, which `viewer` may draw in each step. For the report."""
+        raise Unsupported(f"{self.name} does not render.")
 
     # Labels, for annotators' first guesses, exports and the report.
 

@@ -54,8 +54,14 @@ def page_is_due(project: Project, record: Record) -> bool:
     return bool(pages_due(project, record))
 
 
+def situation(record: Record) -> str:
+    """A page hides its advice once this is no longer what it was drawn for."""
+    return f"{len(record.cycles)} {record.deployment.production}"
+
+
 def with_present(page: bytes, record: Record) -> bytes:
-    lines = "".join(f"<p>{html.escape(line)}</p>" for line in present_of(record).lines).encode()
+    tag = f'<p data-situation="{situation(record)}">'
+    lines = "".join(f"{tag}{html.escape(line)}</p>" for line in present_of(record).lines).encode()
     return _SLOT.sub(lambda slot: slot[1] + lines + slot[2], page, count=1)
 
 

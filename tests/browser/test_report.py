@@ -1,9 +1,12 @@
 """A cycle's report in Chromium."""
 
 import pytest
+from playwright.sync_api import expect
 
 from robot_flywheel.report.gather import content_of
 from robot_flywheel.report.page import render
+from robot_flywheel.state.report_file import with_present
+from robot_flywheel.state.transitions import opened
 from tests.report.filmed import filmed_project
 from tests.report.pages import drawn
 
@@ -30,9 +33,28 @@ def test_nothing_overflows_even_with_long_names_and_nothing_is_fetched(quick_dem
     for one in (content, long):
         file.write_bytes(render(one))
         page.goto(file.as_uri())
-        for width in (380, 700, 1280):
+        for width in (380, 820, 1440):
             assert_fits(page, width)
-    assert set(fetched) == {file.as_uri()}
+    assert {url for url in fetched if not url.startswith("data:")} == {file.as_uri()}
+
+
+def test_the_first_screen_has_the_next_step_until_the_project_moves_on(quick_demo, page, tmp_path):
+    record, file = quick_demo.demo.project.record(), tmp_path / "report.html"
+    drawn_then = drawn(quick_demo.demo.folder).html.encode()
+    file.write_bytes(drawn_then)
+    page.goto(file.as_uri())
+    for width, height in ((1440, 900), (820, 1180)):
+        page.set_viewport_size({"width": width, "height": height})
+        for part in ("#present", "h1", ".lead", ".next:visible", "#decision .figures"):
+            expect(page.locator(part)).to_be_in_viewport(ratio=1)
+    assert "moved on" not in page.inner_text("main")
+    assert page.locator(".replay video").first.evaluate("v => v.play().then(() => v.duration)") > 1
+
+    later = opened(record, record.cycles[0].settings, record.cycles[0].closed_at)
+    file.write_bytes(with_present(drawn_then, later))
+    page.reload()
+    assert "moved on" in page.inner_text(".next:visible")
+    assert page.locator(".command:visible").count() == 0
 
 
 def test_a_video_plays_and_prints_as_a_still(page, tmp_path, prefect_server, monkeypatch):

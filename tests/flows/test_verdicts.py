@@ -83,7 +83,7 @@ def test_a_futile_test_starts_no_canary_and_nobody_is_told_to_run_more(demo_at, 
     page = (demo.folder / "reports/cycle-1.html").read_text()
     assert "under a 1% chance" in current.message and "under a 1% chance" in page
     assert "extend" not in current.message
-    assert "More trials" not in page and "flywheel extend" not in page
+    assert "Close the cycle, and keep v1" in page and "flywheel extend" not in page
 
 
 def test_a_lead_with_too_few_scenes_left_is_offered_an_extension(demo_at):
@@ -92,7 +92,7 @@ def test_a_lead_with_too_few_scenes_left_is_offered_an_extension(demo_at):
     current = answer(demo, "cycle-1", lambda n, ours: {"outcome": ours or n > 4} if n < 198 else {})
     assert demo.project.record().cycles[-1].stages["trials"].code == "futile"
     assert "flywheel extend" in current.message
-    assert "More trials" in (demo.folder / "reports/cycle-1.html").read_text()
+    assert "flywheel extend v2 --pairs" in (demo.folder / "reports/cycle-1.html").read_text()
     review(str(demo.folder), "extend", 10)
     assert answer(demo, "cycle-1-more-1", wins).conclusion == "promoted"
 
@@ -177,9 +177,7 @@ def test_after_a_veto_the_report_says_why_and_the_lost_scenes_are_corrected(demo
         return {"outcome": ours != (products[pair] == "box"), "product": products[pair]}
 
     assert answer(demo, "cycle-1", drops_boxes).conclusion == "rejected"
-    assert (
-        "Corrections of where v2 went wrong" in (demo.folder / "reports/cycle-1.html").read_text()
-    )
+    assert "correct where v2 went wrong" in (demo.folder / "reports/cycle-1.html").read_text()
     demo.site(2).produce()
     advance_project(demo.folder, open_next=True)
     assert "product=box" in demo.project.record().cycles[-1].stages["triage"].details["rejection"]

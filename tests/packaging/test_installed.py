@@ -89,5 +89,5 @@ def test_the_guide_takes_a_new_cell_to_a_promoted_release(python):
     assert (rehearsal["conclusion"], rehearsal["production"]) == ("promoted", "v2")
     assert (python.folder / "my-line/rehearsal/success-by-quarter.png").stat().st_size > 0
     # A report that cannot be drawn, as without its templates, stops no cycle.
-    assert "v2 replaces v1" in Path(rehearsal["report"]).read_text()
+    assert "v2 replaced v1" in Path(rehearsal["report"]).read_text()
     assert (line["waiting_for"], line["production"]) == ("recordings", "v1")

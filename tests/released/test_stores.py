@@ -15,6 +15,7 @@ from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.cells.registry import load_cell
 from robot_flywheel.episodes.opening import open_recording
 from robot_flywheel.inbox.intake import ingest_labels, ingest_outcomes, ingest_recordings
+from robot_flywheel.report.sections.stages import in_the_past
 from robot_flywheel.state.lease import hold
 from robot_flywheel.state.project import Project
 from robot_flywheel.tracking.sync import local_uri
@@ -62,7 +63,8 @@ def test_its_reports_show_all_that_its_stages_said(released):
         shown = "".join(f"{page['checks']} {page['stages']}".split())
         for result in cycle.stages.values():
             assert result.code is None
-            assert not result.round or "".join(result.summary.replace("`", "").split()) in shown
+            said = in_the_past(result.summary).replace("`", "")
+            assert not result.round or "".join(said.split()) in shown
 
 
 @pytest.mark.parametrize("name", OPEN + CLOSED)

@@ -5,6 +5,7 @@ from html.parser import HTMLParser
 from robot_flywheel.report.gather import content_of
 from robot_flywheel.report.page import render
 from robot_flywheel.state.project import Project
+from robot_flywheel.state.report_file import with_present
 
 HOSTILE = '<img src=x onerror="alert(1)">{{ 7 * 7 }}'
 
@@ -19,7 +20,7 @@ class Page(HTMLParser):
 
     def handle_starttag(self, tag, attributes):
         self.tags.append((tag, dict(attributes)))
-        if tag in ("section", "header", "nav", "footer"):
+        if tag in ("section", "header", "aside", "nav", "footer"):
             self._in = dict(attributes).get("id", tag)
 
     def handle_data(self, data):
@@ -31,7 +32,8 @@ class Page(HTMLParser):
 
 def drawn(folder, cycle=1, record=None):
     project = Project(folder)
-    return Page(render(content_of(project, record or project.record(), cycle)).decode())
+    record = record or project.record()
+    return Page(with_present(render(content_of(project, record, cycle)), record).decode())
 
 
 def left(folder):

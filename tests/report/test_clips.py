@@ -4,9 +4,10 @@ import pytest
 
 from robot_flywheel.evaluation.plans import StagedScene, plan_trials
 from robot_flywheel.evaluation.trials import TrialRow
-from robot_flywheel.report.past import as_known
-from robot_flywheel.report.rerun import reruns
-from robot_flywheel.report.sections.clips import before_and_after
+from robot_flywheel.gate.simulation import SIMULATION, SimulationReport
+from robot_flywheel.report.past import as_known, stored
+from robot_flywheel.report.rerun import from_the_check, reruns
+from robot_flywheel.report.sections.clips import before_and_after, in_the_trials
 
 
 @pytest.fixture
@@ -53,3 +54,28 @@ def test_a_canary_episode_is_called_another_scene_and_else_there_is_no_clip(cont
     _, after = before_and_after(context, "slipped", failed, {})
     assert after.episode.id == failed[0]  # nothing is more alike than itself
     assert after.title == "v2 fails elsewhere" and after.caption.startswith("Another scene")
+
+
+def test_filmed_trials_show_the_weaker_releases_failure_once_they_end(context, monkeypatch):
+    table, (plan,) = context.data.catalogue.table, context.data.plans_of(context.cycle, "trials")
+    assert in_the_trials(context) is None
+    rows = context.data.trial_rows(plan.name)
+    lost = next(row.scene for row in rows if row.policy == "v1" and row.success is False)
+    old, new = table.index[-2:]
+    table.loc[[old, new], ["purpose", "scene", "videos"]] = ["trial", lost, '{"top": {}}']
+    table.loc[[old, new], "release"] = ["v1", "v2"]
+    shown = context.data.catalogue.episodes(table.index[:1])
+    monkeypatch.setattr(type(context.data.catalogue), "episodes", lambda *_: shown)
+    before, after = in_the_trials(context)
+    assert before.title == "v1 fails" and after.title.startswith("v2 ")
+    running = context.cycle.stages["trials"].but(wait=context.wait("trials", None, 1))
+    context.cycle = context.cycle.but(stages={"trials": running})
+    assert in_the_trials(context) is None
+
+
+def test_the_simulation_check_gives_a_scene_that_its_weaker_release_fails_again(context):
+    failed = stored(context, "simulation", SIMULATION, SimulationReport).failed
+    weaker = max(("v1", "v2"), key=lambda release: len(failed[release]))
+    found = from_the_check(context)
+    assert f"that {weaker} failed" in found.caption
+    assert (found.incumbent if weaker == "v1" else found.candidate) is not None

@@ -19,7 +19,7 @@ def test_video_an_external_checkpoint_and_no_simulator(tmp_path, prefect_server,
     assert "Nothing on record shows v2 in this mode" in page["failures"]
     assert "v2 is a checkpoint from an external trainer" in page["decision"]
     assert "no simulator" in page["simulator"] and "In simulation" not in page["production"]
-    assert "End-of-line results" in page["advice"] and "Simulated" not in page["header"]
+    assert "Deliver end-of-line results" in page["advice"] and "Simulated" not in page["header"]
     assert HOSTILE in page["quality"]
 
     shutil.rmtree(folder / "inbox/recordings/line/videos")

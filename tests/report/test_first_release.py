@@ -54,13 +54,15 @@ def test_a_first_release_and_then_a_cycle_with_no_data(tmp_path):
     skip(folder, "approval")
     run(folder, "promote", promote_or_keep)
     page = drawn(folder)
-    assert "v1 is the first release" in page["decision"]
+    assert "v1 became the first release" in page["decision"]
     assert "Checks that were skipped: simulation, stress" in page["decision"]
     assert "no production episodes" in page["production"]
-    assert "no earlier release" in page["effort"] and "Production recordings" in page["advice"]
+    assert (
+        "no earlier release" in page["effort"] and "Keep recording production" in page["decision"]
+    )
     assert not any("None" in page[section] for section in page.sections)
 
     change(folder, open_next)
     change(folder, lambda _, now: concluded(now, "no data", "Nothing came.", datetime.now(UTC)))
     run(folder, "promote", promote_or_keep)
-    assert drawn(folder, 2)["decision"].startswith("No data v1 stays on the line Nothing came.")
+    assert "No candidate was trained, so v1 was kept Nothing came." in drawn(folder, 2)["decision"]

@@ -41,7 +41,7 @@ def test_the_request_for_approval_points_to_the_page_which_is_redrawn_on_closing
 
     approve(str(demo.folder), "v2", HOSTILE)
     decision = left(demo.folder)["decision"]
-    assert decision.startswith("Promoted") and f"{HOSTILE}: approve v2" in decision
+    assert decision.startswith("Cycle 1 · Promoted") and f"{HOSTILE}: approve v2" in decision
     assert status.report in told[-1]["message"]
 
 
@@ -51,7 +51,8 @@ def test_an_undecided_candidate_and_then_a_cancelled_cycle(demo_at):
     assert tie_the_trials(demo).report
     page = left(demo.folder)
     assert "is inconclusive" in page["decision"] and "flywheel override" in page["decision"]
-    assert "Trials undecided" in page["checks"] and page["advice"].count("More trials") == 1
+    assert "Trials undecided" in page["checks"] and page["advice"].count("flywheel extend") == 1
+    assert "Next Run 400 more pairs of trials v2 won 3 and lost 0" in page["decision"]
 
     cancel(str(demo.folder), "Wrong gripper.", "ana")
     page = left(demo.folder)
@@ -69,7 +70,7 @@ def test_a_page_that_cannot_be_written_stops_nothing_and_comes_later(demo_at):
     (demo.folder / ".flywheel/mirrored.json").unlink()  # as after a crash
     assert advance_project(demo.folder).report
     page = left(demo.folder)
-    assert "v2 is rejected. v1 stays on the line" in page["decision"]
+    assert "v2 was rejected, so v1 was kept" in page["decision"]
     assert "Trials failed" in page["checks"] and "Canary not reached" in page["checks"]
     assert "For each hour" not in page["effort"]
 
@@ -86,7 +87,8 @@ def test_running_trials_stay_blind(demo_at):
 
 def test_a_cycle_that_has_only_begun(quick_demo):
     page = drawn(quick_demo.copies["recordings"])
-    assert "Cycle 1 is waiting for" in page["decision"]
+    assert "Cycle 1 is waiting for" in page["decision"] and "Next Deliver" in page["decision"]
+    assert "inbox/recordings" in page["decision"] and "from the robots" in page["present"]
     assert "no production episodes" in page["production"] and "%" not in page["production"]
     assert "nothing to rank" in page["failures"] and "no candidate" in page["checks"]
     assert "has not measured the simulator" in page["simulator"]

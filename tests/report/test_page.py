@@ -10,21 +10,23 @@ from robot_flywheel.gate.stress import SUITES
 from robot_flywheel.report.figures import percent
 from robot_flywheel.report.gather import content_of
 from robot_flywheel.report.page import render
+from robot_flywheel.report.sections.stages import in_the_past
 from robot_flywheel.state.message import findings
 from robot_flywheel.state.record import CHECKS, Decision
+from robot_flywheel.state.report_file import with_present
 from robot_flywheel.state.transitions import opened
 from tests.report.pages import HOSTILE, Page, drawn, left
 from tests.support import copy_project, edit_settings, flywheel
 
 ORDER = [
     "decision",
-    "production",
+    "advice",
     "failures",
+    "production",
     "checks",
     "quality",
     "simulator",
     "effort",
-    "advice",
     "stages",
 ]
 
@@ -36,13 +38,13 @@ def content(quick_demo):
 
 
 @pytest.fixture(scope="module")
-def page(content):
-    return Page(render(content).decode())
+def page(content, quick_demo):
+    return Page(with_present(render(content), quick_demo.demo.project.record()).decode())
 
 
 def test_the_verdict_comes_first_and_the_sections_follow_in_order(page, quick_demo):
     assert [facts["id"] for tag, facts in page.tags if tag == "section"] == ORDER
-    assert page["decision"].startswith("Promoted v2 replaces v1 on the line v2 is better than v1")
+    assert re.match("Cycle 1 · Promoted .* v2 replaced v1 v2 is better than v1", page["decision"])
     assert "Simulated site" in page["header"]
     assert re.findall(r"<h3>(\w+) <span class=.state", page.html) == [r.title() for r in CHECKS]
     assert page.html == left(quick_demo.demo.folder).html
@@ -52,7 +54,10 @@ def test_nothing_that_a_stage_said_is_lost(page, quick_demo):
     for stage, result in quick_demo.demo.project.record().cycles[0].stages.items():
         as_bars = result.details.get(SUITES)
         for said in findings(result) if result.round else ():
-            assert said == as_bars or said in page["checks" if stage in CHECKS else "stages"]
+            assert (
+                said == as_bars
+                or in_the_past(said) in page["checks" if stage in CHECKS else "stages"]
+            )
 
 
 def test_production_is_the_lines_own_count_with_its_interval(page, quick_demo):
@@ -72,6 +77,7 @@ def test_modes_are_ranked_and_a_clip_is_a_failure_of_that_mode(content, quick_de
         assert (labels[before.id].failure_mode, before.origin.release) == (mode.name, "v1")
     after = modes[0].after
     assert after.simulated and "does not show a fix" in after.caption
+    assert modes[0].replay.incumbent == modes[0].name and "Not the robot" in modes[0].replay.caption
 
 
 def test_failures_avoided_are_the_gain_times_the_volume_over_the_hours(page, quick_demo):
@@ -85,8 +91,8 @@ def test_failures_avoided_are_the_gain_times_the_volume_over_the_hours(page, qui
     assert "250 episodes a quarter" in page["effort"]
 
 
-def test_it_loads_nothing_and_runs_nothing(page):
-    assert not {tag for tag, _ in page.tags} & {"script", "link", "iframe", "object", "embed"}
+def test_it_loads_nothing(page):
+    assert not {tag for tag, _ in page.tags} & {"link", "iframe", "object", "embed"}
     links = [facts[key] for _, facts in page.tags for key in ("src", "href") if key in facts]
     assert links and all(link.startswith(("#", "data:")) for link in links)
     assert not re.search(r"url\(|@import|://", page.html)
@@ -109,7 +115,7 @@ def test_users_text_stays_text(content, page):
     changed = hostile(content)
     quality = changed.quality._replace(annotators=[(one.but(name=f"`{HOSTILE}`"), passed)])
     shown = Page(render(changed._replace(quality=quality)).decode())
-    assert not any(tag == "img" or "onerror" in facts for tag, facts in shown.tags)
+    assert not any("onerror" in facts for _, facts in shown.tags)
     assert all(HOSTILE in shown[section] for section in ["header", *ORDER])
 
 
@@ -123,7 +129,9 @@ def test_an_old_cycle_shows_only_what_was_known_then(demo_at, page):
         decisions=[*record.decisions, undone], data=record.data.but(labels=None, line_results=None)
     )
     edit_settings(demo.folder, taxonomy={"failure_modes": {"other": "Anything."}})
-    assert drawn(demo.folder, 1, record).html == page.html
+    first = drawn(demo.folder, 1, record)
+    assert all(first[section] == page[section] for section in ORDER[3:])
+    assert first["failures"].split("1. ")[0] == page["failures"].split("1. ")[0]
     second = drawn(demo.folder, 2, record)
     assert "No decision yet" in second["decision"] and "Cycle 1, v1" in second["production"]
     assert re.search(r"Cycle 1 \S+ hours \+.* pairs of trials", second["effort"])

@@ -42,7 +42,7 @@ def test_the_cycles_run_holds_its_closing_report(quick_demo, tmp_path):
     logged = client.download_artifacts(runs["cycle 1"].info.run_id, "report.html", tmp_path)
     page = Path(logged).read_text()
     assert page == (quick_demo.demo.folder / "reports/cycle-1.html").read_text()
-    assert "v2 replaces v1" in page
+    assert "v2 replaced v1" in page
 
 
 def test_the_aliases_lead_to_the_release_that_robots_load(quick_demo, tmp_path):

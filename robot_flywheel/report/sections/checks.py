@@ -6,10 +6,11 @@ from robot_flywheel.evaluation.gate import Guard
 from robot_flywheel.evaluation.regression_suite import PAST_FAILURES
 from robot_flywheel.evaluation.stress import StressReport
 from robot_flywheel.evaluation.verdict import VERDICT, Verdict
+from robot_flywheel.gate.ruled import last_ruled
 from robot_flywheel.gate.stress import SUITES
 from robot_flywheel.report.content import CheckRow, Checks, Tone, Versus
 from robot_flywheel.report.past import stored
-from robot_flywheel.report.site import SiteEvidence, last_ruled, share_of
+from robot_flywheel.report.site import SiteEvidence, share_of
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.figures import rate_in
 from robot_flywheel.state.record import Stage

@@ -3,17 +3,17 @@
 No example is chosen by how the candidate did in it.
 """
 
-import io
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from matplotlib.image import imsave
 
 from robot_flywheel.episodes.episode import SIGHT, Episode
 from robot_flywheel.evaluation.regression_suite import PAST_FAILURES
 from robot_flywheel.labels.mosaic import Mosaic
 from robot_flywheel.report.content import Clip, Film
+from robot_flywheel.report.replay import jpeg
 from robot_flywheel.report.rerun import Ending, Rerun
 from robot_flywheel.stage.context import Context
 
@@ -22,6 +22,7 @@ Pair = tuple[Clip, Clip | None]
 _SECONDS, _SIDE = 4, 360
 """A video's length, and each camera's longer side in pixels."""
 _MOST_COMPARED = 300
+_OUTCOME = {True: "succeeds", False: "fails"}
 
 
 def before_and_after(
@@ -86,23 +87,51 @@ def _in_the_suite(context: Context, mode: str) -> Pair | None:
     return None
 
 
+def in_the_trials(context: Context) -> tuple[Clip, Clip] | None:
+    """The first scene that the weaker release failed, of those with video of both."""
+    data, result, rows = context.data, context.cycle.stages.get("trials"), _ours(context, "trial")
+    rows = rows[rows["videos"].ne("{}")]
+    recorded = dict(zip(zip(rows["scene"], rows["release"], strict=True), rows.index, strict=True))
+    for plan in data.plans_of(context.cycle, "trials") if result and not result.wait else ():
+        success = {(row.scene, row.policy): row.success for row in data.trial_rows(plan.name)}
+        failed = Counter(release for (_, release), good in success.items() if good is False)
+        releases = str(plan.incumbent), plan.candidate
+        weaker = max(releases, key=failed.__getitem__)
+        for scene in (one.name for one in plan.scenes if success.get((one.name, weaker)) is False):
+            runs = [(scene, release) for release in releases]
+            if all(run in recorded and success.get(run) is not None for run in runs):
+                said = f"The first filmed scene of the trials that {weaker} failed, by the sheet."
+                old, new = (
+                    _recorded(
+                        context, recorded[run], f"{run[1]} {_OUTCOME[bool(success[run])]}", said
+                    )
+                    for run in runs
+                )
+                return old, new
+    return None
+
+
+def reproduced(mode: str, failed: Sequence[str], reruns: Mapping[str, Rerun]) -> str | None:
+    """Unless the incumbent fails there as it did at the site, a success would show nothing."""
+    return next(
+        (one for one in failed if one in reruns and reruns[one].incumbent.mode == mode), None
+    )
+
+
 def _in_simulation(
     context: Context, mode: str, failed: Sequence[str], reruns: Mapping[str, Rerun]
 ) -> Pair | None:
-    """Unless the incumbent fails there as it did at the site, a success would show nothing."""
-    for episode in (one for one in failed if one in reruns):
-        old, new = reruns[episode]
-        if old.mode == mode:
-            cycle = context.cycle
-            said = (
-                "Not the robot: that scene, rebuilt in the calibrated simulator. "
-                f"{cycle.candidate} (solid) {_told(new)}, and {cycle.incumbent} (dashed) "
-                f"{_told(old)}. It does not show a fix at the site."
-            )
-            title = f"{cycle.candidate} {'fails too' if new.mode else 'succeeds'}"
-            after = Clip(title, True, said, new.attempt.episode, rival=old.attempt.episode)
-            return _failure(context, episode), after
-    return None
+    if (episode := reproduced(mode, failed, reruns)) is None:
+        return None
+    cycle, old, new = context.cycle, reruns[episode].incumbent, reruns[episode].candidate
+    said = (
+        "Not the robot: that scene, rebuilt in the calibrated simulator. "
+        f"{cycle.candidate} (solid) {_told(new)}, and {cycle.incumbent} (dashed) "
+        f"{_told(old)}. It does not show a fix at the site."
+    )
+    title = f"{cycle.candidate} {'fails too' if new.mode else 'succeeds'}"
+    after = Clip(title, True, said, new.attempt.episode, rival=old.attempt.episode)
+    return _failure(context, episode), after
 
 
 def _told(ending: Ending) -> str:
@@ -165,5 +194,5 @@ def filmed(context: Context, shown: Clip) -> Clip:
         video = mosaic.clip(first, count, channels.fps)
         ends = first / channels.fps, (first + count) / channels.fps
         said = "The video runs from {:.1f} to {:.1f} s.".format(*ends)
-    imsave(still := io.BytesIO(), next(mosaic.pictures(moment, 1)), format="jpeg")
-    return shown._replace(film=Film(still.getvalue(), video), caption=f"{shown.caption} {said}")
+    still = jpeg(next(mosaic.pictures(moment, 1)))
+    return shown._replace(film=Film(still, video), caption=f"{shown.caption} {said}")

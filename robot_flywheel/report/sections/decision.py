@@ -1,36 +1,48 @@
-"""The decision, why, and its caveats."""
+"""The decision, why, and its caveats. A closed cycle is told in the past tense."""
 
 from collections.abc import Iterator
 
-from robot_flywheel.gate.evidence import found_futile
 from robot_flywheel.operations.status import project_status
 from robot_flywheel.report.content import Tone, Verdict, Versus
 from robot_flywheel.report.site import SiteEvidence
 from robot_flywheel.stage.context import Context
 from robot_flywheel.state.message import findings, one_line
-from robot_flywheel.state.record import CHECKS, FLYWHEEL, Cycle
+from robot_flywheel.state.present import described, present_of, rollback_of
+from robot_flywheel.state.record import CHECKS, FLYWHEEL, Cycle, Decision, Record
 from robot_flywheel.state.steps import current_stage, current_wait
 from robot_flywheel.state.transitions import reasons_of
 
 
-def verdict(context: Context, site: SiteEvidence | None) -> Verdict:
-    cycle, commands = context.cycle, dict[str, str]()
-    if cycle.closed_at:
-        tone, status, headline = _closed(context)
-        reasons = [*reasons_of(cycle), one_line(cycle.stages["promote"])]
-    else:
-        tone, (status, headline, commands), reasons = "open", _open(context), _so_far(context)
-    log = [one for one in context.record.decisions if one.cycle == cycle.number]
+def verdict(context: Context, now: Record, site: SiteEvidence | None) -> Verdict:
+    """`now` is today's record, where the context's ends with the cycle."""
+    cycle, rollback = context.cycle, rollback_of(now, context.cycle)
+    tone, status, headline = _closed(context) if cycle.closed_at else _open(context)
+    reasons = _why(cycle) if cycle.closed_at else _so_far(context)
+    if rollback:
+        tone, status = "bad", "Rolled back"
+        headline = f"{cycle.candidate} was released, and then rolled back"
+        reasons = [described(rollback), f"Why it had been released: {reasons[0]}", *reasons[1:]]
+    alarms = []
+    if cycle.number == len(now.cycles):
+        alarms = project_status(context.project, now, look_in_inboxes=False).alarms
     return Verdict(
         tone,
         status,
         headline,
         reasons,
-        commands,
         _head_to_head(site),
-        list(_cautions(context, site)),
-        [one for one in log if one.who != FLYWHEEL or one.action == "rollback"],
+        [*(f"Alarm: {one.message}" for one in alarms), *_cautions(context, site)],
+        [one for one in _log(context, now) if one != rollback],
     )
+
+
+def _log(context: Context, now: Record) -> list[Decision]:
+    """What people decided in the cycle, and whatever has undone any of its decisions since."""
+    own = [one for one in context.record.decisions if one.cycle == context.cycle.number]
+    for one in present_of(now).undone:
+        if one.decision in own and one.by not in own:
+            own.append(one.by)
+    return [one for one in own if one.who != FLYWHEEL or one.action == "rollback"]
 
 
 def _is_unproven(context: Context) -> bool:
@@ -42,50 +54,54 @@ def _closed(context: Context) -> tuple[Tone, str, str]:
     cycle = context.cycle
     new, old = cycle.candidate, cycle.incumbent
     if cycle.conclusion == "promoted":
-        headline = f"{new} replaces {old} on the line" if old else f"{new} is the first release"
+        headline = f"{new} replaced {old}" if old else f"{new} became the first release"
         if _is_unproven(context):
             return "open", "Promoted by override", f"{headline}, unproven"
         return "good", "Promoted", headline
     if cycle.conclusion == "supervised":
-        return "open", "Under supervision", f"{new} runs under supervision, and is not proven"
+        return "open", "Under supervision", f"{new} was released under supervision, unproven"
     if cycle.conclusion == "cancelled":  # perhaps by a rollback, so the incumbent may not stay
         return "quiet", "Cancelled", f"Cycle {cycle.number} was cancelled"
-    stays = f"{old} stays on the line" if old else "Nothing is released"
+    kept = f"{old} was kept" if old else "nothing was released"
+    code = cycle.stages[cycle.decided_by].code if cycle.decided_by else None
+    if cycle.conclusion == "rejected" and not new:
+        return "bad", "Training failed", f"Training gave nothing to test, so {kept}"
     if cycle.conclusion == "rejected":
-        return "bad", "Rejected", f"{new or 'The candidate'} is rejected. {stays}"
-    return "quiet", str(cycle.conclusion).capitalize(), stays
+        done = "vetoed" if code == "vetoed" else "rejected"
+        return "bad", done.capitalize(), f"{new} was {done}, so {kept}"
+    what = "No candidate was trained"
+    if new:
+        what = f"{new} was not {'approved' if code == 'overdue' else 'shown to be better'}"
+    return "quiet", str(cycle.conclusion).capitalize(), f"{what}, so {kept}"
 
 
-def _open(context: Context) -> tuple[str, str, dict[str, str]]:
-    cycle, wait = context.cycle, current_wait(context.record)
-    new, keeps = cycle.candidate, f"keeps {cycle.incumbent or 'things as they are'}"
+def _why(cycle: Cycle) -> list[str]:
+    """Less the deciding stage's action, which the next step takes up."""
+    reasons = reasons_of(cycle)
+    if cycle.decided_by and reasons[0] == one_line(decided := cycle.stages[cycle.decided_by]):
+        reasons[0] = decided.summary
+    return reasons
+
+
+def _open(context: Context) -> tuple[Tone, str, str]:
+    cycle, wait, stage = context.cycle, current_wait(context.record), current_stage(context.cycle)
     if not (wait and wait.awaited == "approval"):
-        stage = current_stage(cycle)
         doing = f"is waiting for {cycle.stages[stage].wanted}" if wait else f"is at {stage}"
-        return "No decision yet", f"Cycle {cycle.number} {doing}", {}
-    until = f"until {wait.deadline.day} {wait.deadline:%b %Y}"
-    if current_stage(cycle) == "approval":
-        commands = {f"flywheel approve {new}": f"puts {new} on the line", "flywheel cancel": keeps}
+        return "open", "No decision yet", f"Cycle {cycle.number} {doing}"
+    if stage == "approval":
         ruled = "passed the gate" if cycle.conclusion == "promoted" else "needs supervision"
-        return f"Waiting for approval {until}", f"{new} {ruled}. Release it?", commands
-    commands = {
-        f"flywheel extend {new}": "runs more trials, in the same test",
-        f"flywheel close {new}": keeps if cycle.incumbent else f"lets {new} run, under supervision",
-        f"flywheel override {new} --reason ...": f"puts {new} on the line, marked unproven",
-    }
-    if found_futile(context):
-        del commands[f"flywheel extend {new}"]
-    return f"Waiting for review {until}", f"The evidence on {new} is inconclusive", commands
+        return "open", "Waiting for approval", f"{cycle.candidate} {ruled}. Release it?"
+    return "open", "Waiting for review", f"The evidence on {cycle.candidate} is inconclusive"
 
 
 def _so_far(context: Context) -> list[str]:
     cycle, stage = context.cycle, current_stage(context.cycle)
     if stage not in cycle.stages:
-        return [*reasons_of(cycle), "Run `flywheel advance` to continue."]
+        return reasons_of(cycle) or ["That stage has yet to run."]
     result = cycle.stages[stage]
     if stage == "approval":
         return [*findings(result), context.record.release(context.candidate).grade.reason]
-    # The owner's choices have a list of their own.
+    # The owner's choices are the next step's.
     asks_owner = result.wait and result.wait.awaited == "approval"
     return [result.summary if asks_owner else one_line(result), *findings(result)[1:]]
 
@@ -93,20 +109,15 @@ def _so_far(context: Context) -> list[str]:
 def _head_to_head(site: SiteEvidence | None) -> Versus | None:
     if not (site and site.success):
         return None
-    note = "Success in the scenes that the sequential test used."
+    note = "Success with 95% intervals. The verdict rests on a sequential test, and not on these."
     if site.ruling.success.stopped_at:
-        note += " It stopped once it had a verdict, which tends to overstate the difference."
-    if site.success.incumbent:
-        note += " The verdict rests on that test, and not on these intervals."
+        note += " It stopped early, which tends to overstate the difference."
     return site.success._replace(note=note)
 
 
 def _cautions(context: Context, site: SiteEvidence | None) -> Iterator[str]:
     cycle = context.cycle
-    if not cycle.closed_at:
-        alarms = project_status(context.project, context.record, look_in_inboxes=False).alarms
-        yield from (f"Alarm: {alarm.message}" for alarm in alarms)
-    if not cycle.candidate or cycle.conclusion in ("rejected", "cancelled"):
+    if not cycle.candidate or (cycle.closed_at and not cycle.deploys):
         return
     if site:
         guards = site.ruling.guards

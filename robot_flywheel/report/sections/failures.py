@@ -7,18 +7,27 @@ from robot_flywheel.catalogue.production import measured_rows
 from robot_flywheel.evaluation.regression_suite import PAST_FAILURES
 from robot_flywheel.report.content import Failures, Mode
 from robot_flywheel.report.figures import counted
-from robot_flywheel.report.rerun import Rerun, reruns
-from robot_flywheel.report.sections.clips import before_and_after, filmed
+from robot_flywheel.report.rerun import Rerun, filmed_rerun, from_the_check, reruns
+from robot_flywheel.report.sections.clips import before_and_after, filmed, in_the_trials, reproduced
 from robot_flywheel.report.site import SiteEvidence
 from robot_flywheel.stage.context import Context
 from robot_flywheel.state.record import Cycle
 
-UNNAMED = "no mode given"
+_UNNAMED = "no mode given"
 _TRACED, _FILMED = 5, 3
 """How many modes get clips, and how many of those get video."""
 
 
 def failures(context: Context, site: SiteEvidence | None) -> Failures:
+    found, pair = _ranked(context, site), in_the_trials(context)
+    if pair:
+        return found._replace(trial=(filmed(context, pair[0]), filmed(context, pair[1])))
+    if any(mode.replay for mode in found.modes) and context.cycle.decided_by != "simulation":
+        return found
+    return found._replace(simulated=from_the_check(context))
+
+
+def _ranked(context: Context, site: SiteEvidence | None) -> Failures:
     cycle, table = context.cycle, context.data.catalogue.table
     if not (found := _by_mode(context, cycle)):
         produced = not measured_rows(table, cycle).empty
@@ -29,19 +38,16 @@ def failures(context: Context, site: SiteEvidence | None) -> Failures:
     last = [one for one in context.record.cycles[:-1] if one.conclusion != "cancelled"]
     earlier = _by_mode(context, last[-1]) if last else {}
     ran, why_not = reruns(context, {one for episodes in found.values() for one in episodes})
-    driven = table[table["takeover_frames"].gt(0)]
-    mended = table.index.isin(driven.index) | table["scene"].isin(driven["scene"].dropna())
-    meanings, corrected = context.project.settings.taxonomy.failure_modes, set(table.index[mended])
-    modes = []
+    meanings, modes = context.project.settings.taxonomy.failure_modes, []
     for rank, (name, episodes) in enumerate(found.items()):
-        counts = len(episodes), len(earlier.get(name, ())), len(corrected.intersection(episodes))
         own = [ran[one] for one in episodes if one in ran]
-        rerun = sum(bool(one.candidate.mode) for one in own), len(own)
-        mode = Mode(name, meanings.get(name, ""), *counts, rerun)
+        mode = Mode(name, meanings.get(name, ""), len(episodes), len(earlier.get(name, ())))
         if rank < _TRACED:
             before, after = before_and_after(context, name, episodes, ran)
             if rank < _FILMED:
                 before, after = filmed(context, before), after and filmed(context, after)
+                if episode := reproduced(name, [before.episode.id, *episodes], ran):
+                    mode = mode._replace(replay=filmed_rerun(context, ran[episode]))
             absent = f"Nothing on record shows {cycle.candidate} in this mode. {why_not}"
             mode = mode._replace(
                 evidence=list(_evidence(cycle, name, own, site)),
@@ -57,8 +63,6 @@ def failures(context: Context, site: SiteEvidence | None) -> Failures:
     )
     if table["canary"].iloc[slice(*cycle.rows)].any():
         note += " Failures in the last cycle's canary are left out."
-    if not any(table["videos"][one] != "{}" for episodes in found.values() for one in episodes):
-        note += " They have no video, so the clips are traces."
     return Failures(modes, labelled, sum(map(len, earlier.values())), note)
 
 
@@ -67,7 +71,7 @@ def _by_mode(context: Context, cycle: Cycle) -> dict[str, list[str]]:
     labels, found = context.data.consensus, defaultdict(list)
     for episode in measured_rows(context.data.catalogue.table, cycle).index:
         if (label := labels.get(episode)) and label.outcome in ("failure", "recovered"):
-            found[label.failure_mode or UNNAMED].append(episode)
+            found[label.failure_mode or _UNNAMED].append(episode)
     return dict(sorted(found.items(), key=lambda item: (-len(item[1]), item[0])))
 
 
@@ -81,10 +85,9 @@ def _evidence(
             f"At the site, in {counted(guard.pairs, 'held-out scene')} that once failed this way, "
             f"{old} failed {guard.incumbent} and {new} failed {guard.candidate}."
         )
-    elif new:
-        yield f"No trial at the site tested {new} on this mode alone."
-    if own:
-        was, now = (sum(bool(ending.mode) for ending in side) for side in zip(*own, strict=True))
+    was = sum(bool(one.incumbent.mode) for one in own)
+    now = sum(bool(one.candidate.mode) for one in own)
+    if was or now:
         yield (
             f"In simulation, in {counted(len(own), 'scene')} rebuilt from these failures, {old} "
             f"fails {was} and {new} fails {now}."

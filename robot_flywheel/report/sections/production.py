@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date, timedelta
+from itertools import dropwhile
 
 from robot_flywheel.catalogue.breakdown import success_by
 from robot_flywheel.catalogue.explored import cost_in
@@ -55,6 +56,7 @@ def _weeks(context: Context) -> Weeks | None:
     first, last = date.fromisoformat(every[0]), date.fromisoformat(every[-1])
     span = (last - first).days // 7 + 1
     mondays = [last - timedelta(weeks=back) for back in reversed(range(min(span, _MOST_WEEKS)))]
+    mondays = [*dropwhile(lambda monday: str(monday) not in every, mondays)]
     rates = {
         task: [one.rate if (one := weeks.get(str(monday))) else None for monday in mondays]
         for task, weeks in tasks.items()

@@ -12,6 +12,7 @@ from robot_flywheel.report.site import share_of
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.figures import rate_in
 from robot_flywheel.state.message import findings
+from robot_flywheel.stats.ranking import MIN_POLICIES
 from robot_flywheel.trends.summary import TrendsReport
 
 _AGREED = ("outcome", "failure_mode", "onset")
@@ -53,7 +54,8 @@ def quality(context: Context) -> Quality:
 def simulator(context: Context, trends: TrendsReport) -> Simulator:
     if context.settings.simulation is None:
         return Simulator("The project has no simulator.")
-    predicts = f" {trends.prediction.summary}" if trends.prediction else ""
+    compared = trends.prediction and len(trends.prediction.releases) >= MIN_POLICIES
+    predicts = f" {trends.prediction.summary}" if trends.prediction and compared else ""
     if (report := stored(context, "calibrate", GAPS, GapReport)) is None:
         stage = context.cycle.stages.get("calibrate")
         why = f" {stage.summary}" if stage and stage.round else ""

@@ -18,6 +18,7 @@ from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.errors import InputError, choices
 from robot_flywheel.schema import validate
 from robot_flywheel.sim.distortion import neutral_values
+from robot_flywheel.sim.rollout import Viewer
 from robot_flywheel.sim.scenes import Range, Scenes, seed_of
 from robot_flywheel.simulators.scoring import WIDER
 from robot_flywheel.simulators.simulator import INCIDENTS, MakePolicy, Rollout, Simulator
@@ -92,6 +93,9 @@ class GymnasiumEnv(Simulator):
         changed = copy(self)
         changed.run = replace(self.run, films=True)
         return changed
+
+    def viewed(self, policy: MakePolicy, viewer: Viewer) -> Rollout:
+        return replace(self.run, policy=policy, viewer=viewer).shard
 
     def draw(self, scenes: Scenes) -> Scenes:
         return with_reset_seeds(super().draw(scenes))

@@ -22,7 +22,7 @@ from robot_flywheel.evaluation.offline_settings import StressSettings
 from robot_flywheel.sim.cell import Attempt, Cell
 from robot_flywheel.sim.demonstrate import Expert, coach, demonstrator
 from robot_flywheel.sim.physics import Physics
-from robot_flywheel.sim.rollout import Run
+from robot_flywheel.sim.rollout import Run, Viewer
 from robot_flywheel.sim.scenes import Range, Scenes
 from robot_flywheel.simulators.simulator import MakePolicy, Rollout, Simulator
 
@@ -108,6 +108,11 @@ class MujocoCell(Simulator):
 
     def renderer(self) -> Cell:
         return self.cell if self.has_camera else super().renderer()
+
+    def viewed(self, policy: MakePolicy, viewer: Viewer) -> Rollout:
+        from robot_flywheel.sim.sketch import Onlooker  # SciPy's geometry is slow to load
+
+        return Run(self.cell, policy, Onlooker(viewer), physics=self._physics).shard
 
     def failure_mode(self, attempt: Attempt) -> str:
         return self.cell.failure_mode(attempt)

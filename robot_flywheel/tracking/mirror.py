@@ -57,7 +57,7 @@ def mirror(project: Project, record: Record, uri: str) -> dict[int, str]:
             stages = partial(_write_stages, runs, project, record, cycle)
             parents[cycle.number] = runs.write(_cycle_run(project, record, cycle, trend), stages)
             if has_page(project, record, cycle):
-                shown = fingerprint([stamp(record, cycle), account])
+                shown = fingerprint([stamp(record, cycle), account, len(record.cycles)])
                 runs.attach(
                     parents[cycle.number], REPORT, shown, partial(_report, project, record, cycle)
                 )

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from mlflow import MlflowClient
 from prefect.client.orchestration import get_client
+from prefect.settings import PREFECT_API_URL, temporary_settings
 
 from robot_flywheel.orchestration import events
 from robot_flywheel.state.present import present_of
@@ -45,8 +46,9 @@ def test_every_screen_follows_a_rollback_and_a_restore(
     def run(*arguments):
         return in_process(*arguments, "--json", cwd=project.folder)
 
-    monkeypatch.setenv("PREFECT_API_URL", f"http://127.0.0.1:{free_port()}/api")
-    done = run("rollback", "--who", "Ana", "--reason", WHY)
+    monkeypatch.setenv("PREFECT_API_URL", down := f"http://127.0.0.1:{free_port()}/api")
+    with temporary_settings({PREFECT_API_URL: down}):
+        done = run("rollback", "--who", "Ana", "--reason", WHY)
     assert "Prefect was not told" in done.stderr and not sent
     assert "promoted, then rolled back by Ana. v1 is in production." in done.json["message"]
     assert done.json["now"]["undone"][0]["by"]["reason"] == WHY

@@ -12,16 +12,14 @@ from playwright.sync_api import expect
 
 from robot_flywheel.operations.status import project_status
 from tests.browser.prefect_ui import ENDED, open_form, runs_of, send
-from tests.support import UNTRAINED, edit_settings, flywheel, until
+from tests.support import flywheel, until
 
 pytestmark = pytest.mark.browser
 NO_SERVER = os.environ | {"PREFECT_API_URL": ""}
 
 
-@pytest.mark.usefixtures("promoted")
-def test_a_run_from_the_form_completes_and_its_parameter_reaches_mlflow(up, notifications, page):
-    edit_settings(up.folder, **UNTRAINED)
-    up.demo.site(2).produce()
+@pytest.mark.usefixtures("promoted", "notifications")
+def test_a_run_from_the_form_completes_and_its_parameter_reaches_mlflow(up, page):
     open_form(up, page, "quarterly")
     page.get_by_label("Run Name").fill("spring, on a small budget")
     page.get_by_role("tab", name="int", exact=True).first.click()
@@ -31,11 +29,21 @@ def test_a_run_from_the_form_completes_and_its_parameter_reaches_mlflow(up, noti
     assert (run["state_name"], run["name"]) == ("Completed", "spring, on a small budget")
 
     page.goto(f"{up.prefect}/v2/runs/flow-run/{run['id']}")
-    expect(page.get_by_text(re.compile("Cycle 2 is waiting for .* labels"))).to_be_visible()
+    expect(page.get_by_text(re.compile("Cycle 2 is waiting for .* more episodes"))).to_be_visible()
     page.get_by_role("tab", name="Artifacts").click()
     page.get_by_text("Where line stands").click()
     page.goto(page.get_by_role("link", name="Cycle 2").last.get_attribute("href"))
     expect(page.get_by_role("row", name=re.compile(r"triage\.label_budget\s*12"))).to_be_visible()
+
+
+def test_a_scheduled_run_carries_the_cycle_forward(up):
+    up.demo.site(2).produce()
+    soon = datetime.now(UTC) + timedelta(seconds=12)
+    hourly = {"interval": 3600, "anchor_date": soon.isoformat()}
+    up.api.patch(up.schedule, json={"active": True, "schedule": hourly}).raise_for_status()
+    (run,) = until(lambda: [one for one in runs_of(up, "hourly", **ENDED) if one["auto_scheduled"]])
+    assert run["state_name"] == "Completed", run["state"]["message"]
+    assert up.demo.project.record().cycles[1].stages["triage"].status == "done"
 
 
 def test_an_automation_turns_the_wait_into_a_notification(up, notifications):
@@ -43,16 +51,6 @@ def test_an_automation_turns_the_wait_into_a_notification(up, notifications):
     assert asked.waiting_for == "labels"
     (told,) = until(lambda: [one for one in notifications if asked.request in one["text"]], 60)
     assert told == {"event": "robot-flywheel.cycle.waiting", "text": asked.message}
-
-
-def test_a_scheduled_run_carries_the_cycle_forward(up):
-    up.demo.answer(project_status(up.demo.project))
-    soon = datetime.now(UTC) + timedelta(seconds=12)
-    hourly = {"interval": 3600, "anchor_date": soon.isoformat()}
-    up.api.patch(up.schedule, json={"active": True, "schedule": hourly}).raise_for_status()
-    (run,) = until(lambda: [one for one in runs_of(up, "hourly", **ENDED) if one["auto_scheduled"]])
-    assert run["state_name"] == "Completed", run["state"]["message"]
-    assert up.demo.project.record().cycles[1].stages["labels"].status == "done"
 
 
 def test_a_command_in_another_shell_uses_the_same_server(up):

@@ -10,6 +10,7 @@ from robot_flywheel.annotation.findings import (
 from robot_flywheel.annotation.followups import FollowUp, next_follow_up
 from robot_flywheel.annotation.operators import biased_corrections
 from robot_flywheel.annotation.requests import LabelRequests
+from robot_flywheel.labels.batch.instructions import on_signing
 from robot_flywheel.operations.hurry import TO_GO_ON
 from robot_flywheel.schema import parse_json
 from robot_flywheel.stage.context import Context
@@ -24,13 +25,15 @@ _ASKED = "asked.json"
 @stage_task
 def check_quality(context: Context) -> Result:
     asked = parse_json(LabelRequests, context.output("quality", _ASKED) or b"{}", _ASKED)
-    history = context.data.history
     if context.hurried:
         return _verdict(context)
-    if asked.requests and not (context.overdue or asked.requests[-1].is_answered(history)):
-        last = context.cycle.stages["quality"]
-        said = {"code": last.code, "action": last.action, "warnings": last.warnings}
-        return Result("waiting", last.summary, wait=last.wait).but(**said)
+    answers = context.data.history, context.data.review.final
+    if asked.requests and not (context.overdue or asked.requests[-1].is_answered(*answers)):
+        last, names = context.cycle.stages["quality"], asked.requests[-1].not_counted(*answers)
+        ignored = f"Answers signed {' or '.join(names)} do not settle this batch." if names else ""
+        said = {"code": last.code, "action": last.action}
+        warnings = {**last.warnings, "not_counted": ignored}
+        return Result("waiting", last.summary, wait=last.wait, warnings=warnings).but(**said)
     if follow_up := next_follow_up(context, {one.batch for one in asked.requests}):
         return _ask(context, asked, follow_up)
     return _verdict(context)
@@ -41,7 +44,7 @@ def _ask(context: Context, asked: LabelRequests, follow_up: FollowUp) -> Result:
     asked = LabelRequests(requests=(*asked.requests, request))
     days, name = context.settings.deadlines.adjudication_days, request.batch
     who = "an expert" if for_expert else " and ".join(request.people)
-    sign = f"Give the annotator's name as {' or '.join(request.people)}. " if for_expert else ""
+    sign = f"{on_signing(name, request.people)} " if for_expert else ""
     return Result(
         "waiting",
         f"The batch {name} has {len(asks)} episodes for {who}.",
@@ -49,7 +52,7 @@ def _ask(context: Context, asked: LabelRequests, follow_up: FollowUp) -> Result:
         action=sign + TO_GO_ON,
         warnings={} if for_expert else {"annotators": " ".join(context.data.review.problems)},
         outputs={_ASKED: asked.model_dump_json().encode()},
-        files=batch_for(context, name, asks),
+        files=batch_for(context, name, asks, people=request.people),
         wait=context.wait("adjudication", folders.LABELS, days, f"{folders.BATCHES}/{name}"),
     )
 

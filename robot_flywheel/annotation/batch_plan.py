@@ -117,7 +117,7 @@ def plan_batch(context: Context) -> BatchPlan:
         metrics=choice.metrics | {"known_failures": failures},
     )
     asks += [
-        Ask(pick.episode, with_moment(pick), opinions=0, correct=True)
+        Ask(pick.episode, with_moment(pick), opinions=0, correct=True, hint=pick.frame)
         for pick in choice.picks
         if pick.correct and pick not in to_label
     ]

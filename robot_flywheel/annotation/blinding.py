@@ -21,7 +21,7 @@ def blinded(
     asks = [
         Ask(pick.episode, SPOT_CHECK, correct=pick.correct)
         if pick.kind == "audit" or pick.episode in blind
-        else Ask(pick.episode, with_moment(pick), guess=pick, correct=pick.correct)
+        else Ask(pick.episode, with_moment(pick), guess=pick, correct=pick.correct, hint=pick.frame)
         for pick in picks
     ] + [Ask(episode, SPOT_CHECK) for episode in gold]
     twice = set(rng.permutation(len(asks))[: round(overlap * len(asks))])

@@ -18,6 +18,7 @@ from robot_flywheel.labels.checks import (
     least_seen,
 )
 from robot_flywheel.labels.quality.checks import ADJUDICATION, RECALIBRATION
+from robot_flywheel.labels.quality.consensus import by_episode
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.figures import picks_of
 from robot_flywheel.stage.policies import by_incumbent
@@ -66,7 +67,9 @@ def for_adjudication(context: Context) -> list[Ask]:
     data, quality = context.data, context.project.settings.labels
     if not quality.experts:
         return []
-    gold = gold_answers(data.labels, quality)
+    given = by_episode(one for one in data.labels if one.judgement not in data.review.held)
+    final = (one for one in data.labels if one.judgement in data.review.final)
+    settled = {one.episode for one in final if one.outcome != "unknown"}
     doubts = {
         "Annotators disagree, or found no failure mode that fits.": data.review.disputes,
         "Its label and the end-of-line result disagree.": contradicted_by_line(
@@ -76,9 +79,12 @@ def for_adjudication(context: Context) -> list[Ask]:
     }
     reasons: dict[str, str] = {}
     for reason, episodes in doubts.items():
-        reasons = dict.fromkeys((one for one in episodes if one not in gold), reason) | reasons
+        reasons = dict.fromkeys((one for one in episodes if one not in settled), reason) | reasons
     ranked = sorted(reasons, key=lambda episode: list(doubts).index(reasons[episode]))
-    return [Ask(episode, reasons[episode]) for episode in ranked[: quality.adjudication_budget]]
+    return [
+        Ask(episode, reasons[episode], answers=tuple(given[episode]))
+        for episode in ranked[: quality.adjudication_budget]
+    ]
 
 
 def for_recalibration(context: Context, paused: set[str]) -> list[Ask]:

@@ -1,10 +1,11 @@
 """What the quality stage has asked people for, and what it found."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from robot_flywheel.labels.label import Label
 from robot_flywheel.labels.quality.annotators import AnnotatorReport
+from robot_flywheel.labels.quality.rulings import is_adjudication
 from robot_flywheel.schema import Frozen
 
 
@@ -15,11 +16,25 @@ class LabelRequest(Frozen):
     answers: int
     """How many of those people must label each episode."""
 
-    def is_answered(self, labels: Sequence[Label]) -> bool:
+    def is_answered(self, labels: Sequence[Label], final: Collection[tuple[str, str]]) -> bool:
+        """In an adjudication, a third party's `final` judgement counts like those people's."""
         people = {name.casefold() for name in self.people}
         given = {one.judgement for one in labels if one.batch == self.batch}
-        counts = Counter(episode for episode, person in given if person in people)
+        rulings = final if is_adjudication(self.batch) else ()
+        counts = Counter(one[0] for one in given if one[1] in people or one in rulings)
         return all(counts[episode] >= self.answers for episode in self.episodes)
+
+    def not_counted(self, labels: Sequence[Label], final: Collection[tuple[str, str]]) -> list[str]:
+        """The names on answers to it that cannot count."""
+        people = {name.casefold() for name in self.people}
+        others = (one for one in labels if one.judgement[1] not in people)
+        return sorted(
+            {
+                one.annotator
+                for one in others
+                if one.batch == self.batch and one.judgement not in final
+            }
+        )
 
 
 class LabelRequests(Frozen):

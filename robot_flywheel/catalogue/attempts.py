@@ -76,7 +76,7 @@ class Attempts:
         data, votes, truth = self.data, defaultdict(list), dict[str, bool]()
         for label in (one for one in data.labels if one.outcome != "unknown"):
             episode, annotator = label.judgement
-            if annotator in data.experts:
+            if label.judgement in data.review.final:
                 truth[episode] = label.outcome == "success"
             else:
                 cycle = (label.batch or "").split("-")[:2]

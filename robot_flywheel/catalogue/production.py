@@ -150,7 +150,7 @@ def _labelled(data: ProjectData, cycle: Cycle, audit: Collection[str]) -> Iterat
     current, batch = set(table.index[cycle.rows[0] :]), f"cycle-{cycle.number}"
     for label in (one for one in data.labels if one.outcome != "unknown"):
         episode, annotator = label.judgement
-        if annotator in data.experts:
+        if label.judgement in data.review.final:
             truth[episode] = label.outcome == "success"
         elif episode in current or f"{label.batch}-".startswith(f"{batch}-"):
             votes[episode].append((annotator, label.outcome == "success"))

@@ -93,10 +93,6 @@ class ProjectData:
     def channels(self) -> Channels:
         return self._settings.channels
 
-    @property
-    def experts(self) -> frozenset[str]:
-        return self._settings.labels.expert_keys
-
     @cached_property
     def review(self) -> Review:
         """Superseded labels count, so that answering a gold item again does not erase a failed

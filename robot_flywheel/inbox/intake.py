@@ -18,6 +18,7 @@ from robot_flywheel.inbox.results import (
 from robot_flywheel.inbox.sheet_order import Claim, mark_read, new_sheets
 from robot_flywheel.labels.label import Label
 from robot_flywheel.labels.ledger import Export
+from robot_flywheel.labels.quality.rulings import is_adjudication
 from robot_flywheel.labels.read import read_delivery
 from robot_flywheel.outcomes.line_results import LineResult, dump_results
 from robot_flywheel.state.project import Project
@@ -81,6 +82,15 @@ def ingest_labels(project: Project, record: Record) -> IntakeResult:
     asked = (
         basename(wait.request) if wait and wait.door == folders.LABELS and wait.request else None
     )
+    if asked and is_adjudication(asked):
+        # A late answer to the cycle's own batch must not be taken for a ruling.
+        experts, own = project.settings.labels.expert_keys, asked.rpartition("-")[0]
+        news = [
+            one.but(batch=own)
+            if isinstance(one, Label) and not one.batch and one.judgement[1] not in experts
+            else one
+            for one in news
+        ]
     ledger = project_data.ledger.retract(truncated).add(news, asked)
     summary = f"Read {len(ledger.labels) - len(project_data.ledger.labels):,} new labels."
     if taken_back := len(ledger.retracted) - len(project_data.ledger.retracted):

@@ -11,6 +11,8 @@ Track: TypeAlias = Literal["phase", "event", "gripper"]
 
 NEW_FAILURE_MODE = "new failure mode"
 """What an annotator writes when no mode in the taxonomy fits."""
+UNNAMED = "unnamed"
+"""The annotator of a row that gives no name."""
 
 
 class Segment(NamedTuple):

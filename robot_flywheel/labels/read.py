@@ -10,7 +10,7 @@ from robot_flywheel.episodes.outcome_words import OUTCOME_WORDS
 from robot_flywheel.errors import InputError
 from robot_flywheel.labels.answers import as_row, typed_segments
 from robot_flywheel.labels.keypoints import typed_keypoints
-from robot_flywheel.labels.label import Keypoint, Label, Segment
+from robot_flywheel.labels.label import UNNAMED, Keypoint, Label, Segment
 from robot_flywheel.labels.ledger import Export
 from robot_flywheel.labels.studio.export import Annotation, is_export, read_snapshot
 from robot_flywheel.labels.studio.frames import Lengths
@@ -178,7 +178,7 @@ def _label(
     used += [(TRACKS[segment.track], segment.label) for segment in segments]
     return Label(
         episode=episode,
-        annotator=" ".join(row.text("annotator").split()) or "unnamed",
+        annotator=" ".join(row.text("annotator").split()) or UNNAMED,
         batch=row.text("batch") or None,
         taxonomy_version=_version(row, taxonomy, used),
         outcome=outcome or "unknown",

@@ -159,6 +159,14 @@ class Cell(ABC):
         """Optional: track, name, start and stop, from the channels of any episode of this cell."""
         return []
 
+    def logged_poses(self, observations: Mapping[str, Floats], action: Floats) -> dict[str, Floats]:
+        """Optional, to draw an episode from its (T, n) channels: where the log puts each part.
+
+        `JOINT.qpos` has a row for each frame. `GEOM.size` is MuJoCo's three numbers, and zeros
+        hide the geom. `NAME.mark` is a place to point out, such as the goal.
+        """
+        return {}
+
     def expert(self, world: World) -> Floats:
         """Optional: the (B, n) actions of a script that may read the true state."""
         raise NotImplementedError

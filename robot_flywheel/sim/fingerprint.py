@@ -11,6 +11,7 @@ import mujoco
 _NO_PHYSICS = {
     *("job", "failure_modes", "segment_names", "project_settings", "default_ranges", "hard_scenes"),
     *("onset", "segments", "expert", "pose", "follow", "pose_tolerance", "follow_ahead_s"),
+    "logged_poses",
 }
 """Members of a cell that do not change how a given scene responds to given commands."""
 

@@ -16,6 +16,7 @@ from robot_flywheel.calibration.site_logs import Fit, SiteLogs
 from robot_flywheel.cells.checks.common import Demonstrated, Finding
 from robot_flywheel.config.settings import Settings, SimulationSettings
 from robot_flywheel.episodes.channels import Channels
+from robot_flywheel.episodes.drawing import Drawing
 from robot_flywheel.episodes.episode import Episode, Floats
 from robot_flywheel.episodes.policy import Policy
 from robot_flywheel.errors import Unsupported
@@ -162,6 +163,10 @@ class Simulator(ABC):
     def segments(self, episode: Episode) -> list[tuple[str, str, int, int]]:
         """Track, name, start and stop, from the channels of a real or simulated episode."""
         return []
+
+    def drawing(self, episode: Episode) -> Drawing | None:
+        """For annotators, from the channels of a real or simulated episode."""
+        return None
 
 
 def kind_of(cell: str) -> tuple[str, str]:

@@ -24,6 +24,7 @@ from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.robot.adapter import AdapterPolicy
 from robot_flywheel.state.project import Project
 from robot_flywheel.store.selection import reply_key
+from tests.labels.batches import episodes_in
 from tests.support import in_process, until
 
 pytestmark = pytest.mark.lerobot
@@ -153,7 +154,7 @@ def test_the_page_leads_from_rollouts_to_a_release_on_the_robot(kind, tmp_path, 
     assert stages["finetune"].metrics["demonstration_frames"] == 9 * 8
     assert "may have trained" in stages["holdout"].summary
     batch = folder / "outbox/batches/cycle-1"
-    clips = re.findall(r'src="(.*?)"', (batch / "corrections.html").read_text())
+    clips = [one["clip"] for one in episodes_in((batch / "corrections.html").read_bytes())]
     assert len(clips) >= 6 and all((batch / one).is_file() for one in clips)
 
     names = {"arm": (arm := Arm())}

@@ -21,6 +21,7 @@ from robot_flywheel.store.local import LocalStore
 from robot_flywheel.trial_session.session import run_session
 from tests.external.linear import save
 from tests.external.made_up import ADAPTER, CHANNELS, TRAINER, TRUE, UNSEEN, episode
+from tests.labels.batches import batch_in, episodes_in
 from tests.support import copy_project, deciding_stage, edit_settings, fill_in, rows_of, vetoes
 
 TASKS = PICK, WIPE, OPEN = "Pick up the cube", "=Wipe <b>it</b>, for $5", "引き出しを開ける"
@@ -97,8 +98,10 @@ def test_a_batch_shows_each_episodes_task_and_every_task_has_its_part(on_trial):
     batch = on_trial / "outbox/batches/cycle-1"
     assert set(tasks_in(batch / "labels.csv")) == set(TASKS)
     assert set(tasks_in(batch / "corrections.csv")) == set(TASKS)
-    page = (batch / "episodes.html").read_text()
-    assert all(escape(task) in page for task in TASKS) and WIPE not in page
+    page = (batch / "episodes.html").read_bytes()
+    normals = batch_in(page)["normals"]
+    assert {one["task"] for one in episodes_in(page)} == set(TASKS) and WIPE.encode() not in page
+    assert all(normals[one["normal"]]["task"] == one["task"] for one in episodes_in(page))
     studio = [one["data"] for one in json.loads((batch / "tasks.json").read_text())]
     assert {one["instruction"] for one in studio} == set(TASKS)
     assert all(one["about"].startswith(f"Task: {one['instruction']}") for one in studio)

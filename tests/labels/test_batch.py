@@ -11,10 +11,12 @@ from robot_flywheel.episodes.episode import Episode, Origin
 from robot_flywheel.errors import InputError
 from robot_flywheel.labels.answers import segment_cells
 from robot_flywheel.labels.batch.files import CORRECTIONS_SHEET, LABELS_SHEET, Item, batch_files
+from robot_flywheel.labels.batch.normal import NormalSignals
 from robot_flywheel.labels.label import Label, Segment
 from robot_flywheel.labels.read import read_labels
 from robot_flywheel.labels.taxonomy import Taxonomy
 from robot_flywheel.sheets.sheet import read_sheet, write_sheet
+from tests.labels.batches import episodes_in
 
 MARKUP = '=<img src=x onerror="a()"> & $video\x07'
 CHANNELS = Channels(
@@ -85,7 +87,7 @@ def test_only_the_sites_operators_learn_where_an_episode_came_from():
 
 def test_every_address_is_a_file_of_the_folder():
     made = files([FILMED, BLIND])
-    addresses = re.findall(r'(?:src="|\?d=)([\w/.-]+)', made["episodes.html"].decode())
+    addresses = [one["clip"] for one in episodes_in(made["episodes.html"]) if one["clip"]]
     addresses += re.findall(r"\?d=([\w/.-]+)", made["tasks.json"].decode())
     assert {made[address] for address in addresses} == {b"an mp4"}
     assert made == files([FILMED, BLIND])
@@ -126,9 +128,32 @@ def test_an_empty_group_is_not_asked_for():
         assert not re.search(rb'lighting|[",]gripper[:,]|### gripper', made[name])
 
 
+def test_the_page_does_not_say_who_gets_a_second_opinion():
+    once, other = replace(BLIND, opinions=1), replace(BLIND, episode="ep-c")
+    swapped = [BLIND, replace(other, opinions=1)]
+    assert files([once, other])["episodes.html"] == files(swapped)["episodes.html"]
+
+
+def test_the_signal_that_departs_from_normal_comes_before_those_that_always_vary():
+    rng, time = np.random.default_rng(0), np.linspace(0, 1, 50)
+
+    state = Channel.of(reach="mm", tremor="mm", still="mm", grip="N")
+    channels = CHANNELS.but(observations={"observation.state": state})
+
+    def attempt(grip=1, still=0):
+        reach, tremor = time * rng.uniform(500, 1500), rng.normal(0, 9, 50)
+        values = np.column_stack([reach, tremor, still * time, grip * (time > 0.5)])
+        return replace(SIGNALS, observations={"observation.state": values})
+
+    normal = NormalSignals([*(attempt() for _ in range(9)), attempt(grip=7)], channels)
+    assert normal.most_typical != 9
+    order = normal.ranked(attempt(grip=0, still=0.01))
+    assert (order[0], order[-2:]) == (3, [2, 4])
+
+
 def test_text_stays_text():
     made = files([FILMED])
     for name in ("episodes.html", "label-config.xml", "README.md"):
         assert b"&lt;img" in made[name]
-        assert b"<img" not in made[name]
+        assert b"<img src" not in made[name]
     assert b",\"'=<img" in made[LABELS_SHEET]

@@ -165,6 +165,7 @@ def test_simulated_annotators_mark_what_is_wanted_and_err_at_their_rate():
 def test_a_batch_holds_first_frames_and_asks_for_landmarks_on_a_few(data, monkeypatch):
     monkeypatch.setattr(batch_files, "WITH_LANDMARKS", 1)
     monkeypatch.setattr(batch_files.Mosaic, "clip", lambda *_: b"an mp4")
+    monkeypatch.setattr(batch_files, "_brief", lambda *_: batch_files.Brief())
     store = LocalStore(data / "lerobot")
     recording = read_recording(store, "dobot-cr5-v2.1")
     unfilmed, *filmed = list(recording.episodes())[:3]
@@ -177,6 +178,7 @@ def test_a_batch_holds_first_frames_and_asks_for_landmarks_on_a_few(data, monkey
             data=Holding(catalogue=Holding(table=table, episodes=lambda _: episodes)),
             settings=Holding(channels=recording.channels.but(camera=camera)),
             project=Holding(store=store, settings=Holding(taxonomy=taxonomy)),
+            simulator=None,
         )
         made = batch_files.batch_for(
             context, "b", [batch_files.Ask(one.id, "") for one in episodes]

@@ -17,7 +17,6 @@ from robot_flywheel.labels.ledger import Ledger
 from robot_flywheel.labels.read import read_delivery, read_labels
 from robot_flywheel.labels.studio.client import Client
 from robot_flywheel.labels.studio.sync import pull, push
-from robot_flywheel.sheets.sheet import write_sheet
 from robot_flywheel.state.project import Project
 from robot_flywheel.store.local import LocalStore
 from tests.studio.site import CAMERA, COLOURS, DOTS, EMAIL, MARKUP, TAXONOMY, TOKEN, write_batch
@@ -196,13 +195,17 @@ def test_a_clicked_keypoint_comes_back_as_its_pixel(studio, client, page, data, 
         assert_on_the_dots(label)
 
 
-def test_clicks_on_the_batchs_page_give_the_text_of_a_cell(page, data, tmp_path):
+def test_clicks_on_the_batchs_page_come_back_as_their_pixels(page, data, tmp_path):
     folder, frames = write_batch(LocalStore(tmp_path), "typed", data, filmed=0, pictured=True)
     page.goto((tmp_path / folder / "episodes.html").as_uri())
+    page.fill("#name", "Ana")
+    page.keyboard.press("Enter")
     for name in DOTS:
         click_on_dot(page, name)
-    row = {"episode": next(iter(frames)), "keypoints": page.input_value("[name=cell]")}
-    sheet = write_sheet([*row, "outcome"], [row])
+    page.keyboard.press("s")
+    with page.expect_download() as download:
+        page.click("#save")
+    sheet = download.value.path().read_bytes()
     assert_on_the_dots(*read_labels(sheet, "labels.csv", TAXONOMY, frames, CAMERA))
 
 

@@ -1,5 +1,6 @@
 """The peg-insert cell. The camera errs by more than the clearance, so the peg goes in by feel."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -106,6 +107,16 @@ class PegInsert(Cell):
             "observation.socket": to_mouth(world) + 2e-5 * world.noise("encoders", 3),
             "observation.force": force(world) + noise,
             "observation.infeed": np.column_stack([world.scenes[mark] for mark in MARKS]),
+        }
+
+    def logged_poses(self, observations: Mapping[str, Floats], action: Floats) -> dict[str, Floats]:
+        """The peg is where the camera puts it, which errs by a few millimetres."""
+        gantry = -observations["observation.socket"]
+        wrist = observations["observation.force"] / WRIST_N_M
+        return {
+            f"{prefix}{axis}.qpos": values[:, at]
+            for prefix, values in (("", gantry), ("wrist_", wrist))
+            for at, axis in enumerate(AXES)
         }
 
     def actuate(self, world: World, action: Floats) -> None:

@@ -215,6 +215,23 @@ class PickPlace(Cell):
     def onset(self, attempt: Attempt) -> int | None:
         return int(attempt.ending["onset"]) - 1 if attempt.ending["onset"] else None
 
+    def logged_poses(self, observations: Mapping[str, Floats], action: Floats) -> dict[str, Floats]:
+        """The gripper's yaw is not logged, so it follows the commands. Nor is any tilt."""
+        state, seen = observations["observation.state"], observations["observation.object"]
+        width, height, is_box = observations["observation.infeed"][0, :3]
+        yaw = (np.cumsum(action[:, 3]) - action[:, 3]) / self.channels.fps
+        place, turn, is_box = state[:, :3] + seen[:, :3], (yaw + seen[:, 3]) / 2, is_box > 0.5
+        goal = np.median(place[:, :2] + observations["observation.goal"], axis=0)
+        return {
+            **{f"{axis}.qpos": state[:, at] for at, axis in enumerate("xyz")},
+            **dict.fromkeys(("left.qpos", "right.qpos"), 0.05 - state[:, 3] / 2),
+            "yaw.qpos": yaw,
+            "object.qpos": np.column_stack([place, np.cos(turn), 0 * turn, 0 * turn, np.sin(turn)]),
+            "can.size": np.array([width, height, 0]) / 2 * (not is_box),
+            "box.size": np.array([1.15 * width, width, height]) / 2 * is_box,
+            "goal.mark": np.append(goal, 0),
+        }
+
     def segments(self, episode: Episode) -> list[tuple[str, str, int, int]]:
         return phases.segments(episode)
 

@@ -82,6 +82,15 @@ def reach(point: Floats, yaw: Floats) -> Floats:
     return np.column_stack([pan, lift, elbow, np.pi / 2 - lift - elbow, roll])
 
 
+def grasp_at(joints: Floats) -> tuple[Floats, Floats]:
+    """The inverse of `reach`: the (B, 3) point and the yaw, for a hand that points down."""
+    pan, pitch = joints[:, 0], np.exp(-1j * np.cumsum(joints[:, 1:4], axis=1))
+    tip = _SHOULDER_M + pitch @ np.array([_UPPER_ARM_M, _FOREARM_M, _HAND_M])
+    yaw = joints[:, 4] - pan - _ROLL_AT_ZERO_RAD
+    level = _PAN_AXIS_X_M + tip.real * np.exp(-1j * pan) + _GRASP_OFFSET_M * np.exp(1j * yaw)
+    return np.column_stack([level.real, level.imag, tip.imag]), yaw
+
+
 def from_arm(vectors: Floats, pan: Floats) -> Floats:
     """(B, 3) vectors on the table's axes, as outward, leftward and up."""
     turned = (vectors[:, 0] + 1j * vectors[:, 1]) * np.exp(1j * pan)

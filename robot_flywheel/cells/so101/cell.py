@@ -1,10 +1,19 @@
 """The SO-101 cell. Its servos are soft and sticky, so the arm stops short of where it is sent."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
-from robot_flywheel.cells.so101.arm import JOINTS, UNIT_RAD, ZERO_RAD, from_arm, reach, read_state
+from robot_flywheel.cells.so101.arm import (
+    JOINTS,
+    UNIT_RAD,
+    ZERO_RAD,
+    from_arm,
+    grasp_at,
+    reach,
+    read_state,
+)
 from robot_flywheel.cells.so101.expert import OPEN, steer
 from robot_flywheel.episodes.channels import Channel, Channels
 from robot_flywheel.episodes.episode import Floats
@@ -103,6 +112,20 @@ class So101(Cell):
             "observation.cube": np.column_stack(cube) + noise[:, :5] * np.array([1, 1, 1, 10, 1]),
             "observation.goal": from_arm(state.to_goal, pan)[:, :2] + noise[:, 5:],
             "observation.grip": state.holding[:, None].astype(float),
+        }
+
+    def logged_poses(self, observations: Mapping[str, Floats], action: Floats) -> dict[str, Floats]:
+        """The cube's tilt is not logged."""
+        joints, seen = observations["observation.state"], observations["observation.cube"]
+        (grasp, yaw), back = grasp_at(joints), -joints[:, 0]
+        cube, turn = grasp + from_arm(seen, back), (yaw + seen[:, 3]) / 2
+        goal = cube + from_arm(np.pad(observations["observation.goal"], ((0, 0), (0, 1))), back)
+        angles = ZERO_RAD + UNIT_RAD * joints
+        return {
+            **{f"{joint}.qpos": angles[:, at] for at, joint in enumerate(JOINTS)},
+            "cube.qpos": np.column_stack([cube, np.cos(turn), 0 * turn, 0 * turn, np.sin(turn)]),
+            "cube.size": np.full(3, np.median(cube[:, 2] - seen[:, 4])),
+            "goal.mark": np.append(np.median(goal[:, :2], axis=0), 0),
         }
 
     def actuate(self, world: World, action: Floats) -> None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from robot_flywheel.episodes.channels import Channels
 from robot_flywheel.labels import keypoints
 from robot_flywheel.labels.answers import segment_cells
+from robot_flywheel.labels.batch.brief import Brief, Normal
 from robot_flywheel.labels.batch.instructions import (
     FOR_OPERATORS,
     asked,
@@ -14,7 +15,7 @@ from robot_flywheel.labels.batch.instructions import (
     for_pictures,
 )
 from robot_flywheel.labels.batch.item import Item
-from robot_flywheel.labels.batch.signals import page
+from robot_flywheel.labels.batch.page import page
 from robot_flywheel.labels.label import Label
 from robot_flywheel.labels.studio.fields import CONFIG_FILE, TASKS_FILE
 from robot_flywheel.labels.studio.interface import label_config
@@ -29,6 +30,7 @@ _ALWAYS_ASKED = ("annotator", "outcome", "failure_mode", "onset", "exclude")
 _ON_PICTURES = (keypoints.COLUMN, keypoints.WANTED_COLUMN, "picture")
 _CONTEXT = ("guess", "reason", "frames", "clip", "batch", "taxonomy_version")
 _CORRECTION_COLUMNS = ("scene", "task", "episode", "recording", "episode_index", "reason")
+_NO_BRIEF = Brief()
 
 
 class Scene(NamedTuple):
@@ -46,24 +48,27 @@ def batch_files(
     taxonomy: Taxonomy,
     channels: Channels,
     scenes: Sequence[Scene] = (),
+    brief: Brief = _NO_BRIEF,
 ) -> dict[str, bytes]:
     """File name to content, for the batch's folder in the outbox.
 
-    Only the sheet of corrections says where an episode came from.
+    Only the corrections' sheet and page say where an episode came from.
     """
     corrections = [*map(_to_correct, to_correct), *(one._asdict() for one in scenes)]
-    files, readme = _for_labels(name, to_label, taxonomy, channels)
+    files, readme = _for_labels(name, to_label, taxonomy, channels, brief)
     if corrections:
         files[CORRECTIONS_SHEET] = _sheet(_CORRECTION_COLUMNS, corrections)
         readme += FOR_OPERATORS
-    if clips := {item.clip_file: item.clip for item in to_correct if item.clip_file and item.clip}:
+    if any(item.clip or item.drawing for item in to_correct):
         shown = [replace(item, picture=None) for item in to_correct]
-        files |= clips | {"corrections.html": page(f"{name}, to correct", shown, channels)}
+        files |= _clips(shown, brief) | {
+            "corrections.html": page(name, shown, None, channels, brief)
+        }
     return files | {"README.md": readme.encode()}
 
 
 def _for_labels(
-    name: str, to_label: Sequence[Item], taxonomy: Taxonomy, channels: Channels
+    name: str, to_label: Sequence[Item], taxonomy: Taxonomy, channels: Channels, brief: Brief
 ) -> tuple[dict[str, bytes], str]:
     """The files, and their part of the README."""
     if not to_label:
@@ -72,18 +77,23 @@ def _for_labels(
     answers = [*_ALWAYS_ASKED, *asked(taxonomy), *(_ON_PICTURES if pictures else ())]
     columns = list(dict.fromkeys(["episode", "task", *answers, "note", *_CONTEXT]))
     rows = [_to_label(item, name, taxonomy) for item in to_label for _ in range(item.opinions)]
-    readme = for_annotators(name, taxonomy, channels.fps)
+    readme = for_annotators(name, taxonomy, channels.fps, brief)
     if pictures:
         readme += for_pictures(taxonomy)
     files = {
         LABELS_SHEET: _sheet(columns, rows),
-        "episodes.html": page(name, to_label, channels),
+        "episodes.html": page(name, to_label, taxonomy, channels, brief),
         TASKS_FILE: tasks(name, to_label, taxonomy, channels),
         CONFIG_FILE: label_config(to_label, taxonomy, channels),
-        **{item.clip_file: item.clip for item in to_label if item.clip_file and item.clip},
+        **_clips(to_label, brief),
         **pictures,
     }
     return files, readme
+
+
+def _clips(items: Sequence[Item], brief: Brief) -> dict[str, bytes]:
+    shown: list[Item | Normal] = [*items, *brief.normals.values()]
+    return {one.clip_file: one.clip for one in shown if one.clip_file and one.clip}
 
 
 def _sheet(columns: Sequence[str], rows: Sequence[Mapping[str, object]]) -> bytes:

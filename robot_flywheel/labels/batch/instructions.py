@@ -1,25 +1,32 @@
 """The README of a batch, for someone who has nothing but its folder."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from html import escape
 
+from robot_flywheel.labels.batch.brief import Brief
+from robot_flywheel.labels.quality.rulings import is_adjudication
 from robot_flywheel.labels.studio.interface import NO_MODE_FITS, OUTCOMES
 from robot_flywheel.labels.taxonomy import CHOICES, TRACKS, Taxonomy
 
 _FOR_ANNOTATORS = """\
 # Batch {name}
 
-Each episode is one attempt by a robot at its job, or at the task shown with it. Say how it went, in
-a spreadsheet or in Label Studio, and send back the sheet (CSV UTF-8 or xlsx) or the export. You can
-send part of it now and the rest later. To correct an answer, send it again.
+{job}Each episode is one attempt by a robot at its job, or at the task shown with it. Say how it
+went, and send back the sheet (CSV UTF-8 or xlsx) or Label Studio's export. You can send part of it
+now and the rest later. To correct an answer, send it again. {signing}
 
 Where an answer has been guessed, check it: guesses are often wrong. If you cannot tell, answer
 `unsure`. Work alone: some episodes go to two people, to see whether they agree.
 
+## In a browser
+
+Open `episodes.html`, with the rest of this folder beside it. It shows each episode, takes your
+answers, and saves them as a sheet. It needs no network.
+
 ## In a spreadsheet
 
-Open `episodes.html` to see the episodes, and fill in their rows in `labels.csv`. An episode with
-two rows needs two different people. Frames count from 0, at {fps:g} a second.
+Or watch the episodes on that page, and fill in their rows in `labels.csv`. An episode with two rows
+needs two different people. Frames count from 0, at {fps:g} a second.
 
 | column | what to write |
 |---|---|
@@ -51,10 +58,10 @@ _FOR_PICTURES = """
 An episode with a picture in `frames` has points to mark on it, as exactly as you can. Mark each
 once, and leave out any that you cannot see.
 
-In a spreadsheet, `keypoints_wanted` lists the row's points. Click on them in `episodes.html`, and
-copy the text that it shows to `keypoints`. Or read them off the file in an image editor, zoomed in
-but not resized, and type each name with its x and y: `{example} 41.5 30`, with `;` between several.
-The top left pixel is 0 0. x runs to the right, and y down.
+In `episodes.html`, click on each. In a spreadsheet, `keypoints_wanted` lists the row's points. Read
+them off the file in an image editor, zoomed in but not resized, and type each name with its x and
+y: `{example} 41.5 30`, with `;` between several. The top left pixel is 0 0. x runs to the right,
+and y down.
 
 In Label Studio, pick a point's name and click on the picture. If you import the tasks yourself,
 serve `frames` as described for `clips`.
@@ -65,7 +72,7 @@ FOR_OPERATORS = """
 ## For the site's operators: correct the scenes in `corrections.csv`
 
 That sheet names the site's recordings, so leave it out when this folder goes to anyone else, and
-`corrections.html` too. That page shows the scenes, if they were filmed.
+`corrections.html` too. That page shows the scenes, if they were filmed or can be drawn.
 
 Set up each scene again and let the robot run. Take over as soon as it starts to go wrong, and
 finish the job. Put the recording in `inbox/recordings/` with its purpose set to `correction`,
@@ -87,14 +94,28 @@ def asked(taxonomy: Taxonomy) -> dict[str, dict[str, str]]:
     return {"outcome": OUTCOMES, "failure_mode": modes} | {c: v for c, v in classes.items() if v}
 
 
-def for_annotators(name: str, taxonomy: Taxonomy, fps: float) -> str:
+def on_signing(batch: str, people: Sequence[str]) -> str:
+    """Whose answers count, if not everyone's."""
+    if is_adjudication(batch):
+        return "Sign with your own name. You can settle any episode that you did not label."
+    return f"Give the annotator's name as {' or '.join(people)}." if people else ""
+
+
+def for_annotators(name: str, taxonomy: Taxonomy, fps: float, brief: Brief) -> str:
     classes = asked(taxonomy)
     columns = "".join(
         f"| {column} | {_how(column, names)} |\n"
         for column, names in classes.items()
         if column not in ("outcome", "failure_mode")
     )
-    text = _FOR_ANNOTATORS.format(name=name, fps=fps, columns=columns, version=taxonomy.version)
+    text = _FOR_ANNOTATORS.format(
+        name=name,
+        job=f"The robot's job: {_plain(brief.job)}\n\n" if brief.job else "",
+        signing=_plain(on_signing(name, brief.people)),
+        fps=fps,
+        columns=columns,
+        version=taxonomy.version,
+    )
     for column, names in classes.items():
         text += f"\n### {column}\n\n{_listed(names)}"
     return text

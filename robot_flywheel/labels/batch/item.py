@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from robot_flywheel.episodes.drawing import Drawing
 from robot_flywheel.episodes.episode import Episode
 from robot_flywheel.labels.label import Label
 
@@ -29,6 +30,12 @@ class Item:
     """A PNG of its first frame. It is the video's size, so its pixels are the label's."""
     points: tuple[str, ...] = ()
     """The keypoints and landmarks to mark on `picture`."""
+    hint: int | None = None
+    """The frame where it seems to have gone wrong. None wherever `guess` must be."""
+    drawing: Drawing | None = None
+    """In place of a clip."""
+    answers: tuple[Label, ...] = ()
+    """The labels that an adjudicator is to judge between."""
 
     @property
     def task(self) -> str:

@@ -13,6 +13,7 @@ from robot_flywheel.labels.quality.timelines import merge
 from robot_flywheel.labels.settings import QualitySettings
 
 T = TypeVar("T", bound=str)
+Judgements = Collection[tuple[str, str]]
 
 
 def by_episode(labels: Iterable[Label]) -> dict[str, list[Label]]:
@@ -27,23 +28,24 @@ def named_mode(label: Label) -> str | None:
     return None if label.failure_mode == NEW_FAILURE_MODE else label.failure_mode
 
 
-def consensus(labels: Sequence[Label], settings: QualitySettings) -> dict[str, Consensus]:
-    """`labels` holds one label a judgement. What an expert leaves blank, the others fill in."""
-    experts = settings.expert_keys
-    outcomes = _vote(labels, experts, lambda x: None if x.outcome == "unknown" else x.outcome)
+def consensus(
+    labels: Sequence[Label], final: Judgements, settings: QualitySettings
+) -> dict[str, Consensus]:
+    """`labels` holds one label a judgement. What a `final` one leaves blank, the others fill in."""
+    outcomes = _vote(labels, final, lambda x: None if x.outcome == "unknown" else x.outcome)
     agreeing = [label for label in labels if label.outcome == outcomes.get(label.episode)]
-    modes = _vote(agreeing, experts, named_mode)
-    materials = _vote(labels, experts, lambda label: label.material)
-    lightings = _vote(labels, experts, lambda label: label.lighting)
+    modes = _vote(agreeing, final, named_mode)
+    materials = _vote(labels, final, lambda label: label.material)
+    lightings = _vote(labels, final, lambda label: label.lighting)
     timed = by_episode(label for label in agreeing if label.onset is not None)
     drawn = by_episode(label for label in labels if label.segments)
     combined = {}
     for episode, own in sorted(by_episode(labels).items()):
-        onsets = [label.onset or 0 for label in _deciding(timed.get(episode, []), experts)]
-        timelines = [label.segments for label in _deciding(drawn.get(episode, []), experts)]
-        excludes = [label.exclude for label in _deciding(own, experts)]
+        onsets = [label.onset or 0 for label in _deciding(timed.get(episode, []), final)]
+        timelines = [label.segments for label in _deciding(drawn.get(episode, []), final)]
+        excludes = [label.exclude for label in _deciding(own, final)]
         marks = [label.keypoints for label in own]
-        ruled = [label.keypoints for label in own if label.judgement[1] in experts]
+        ruled = [label.keypoints for label in own if label.judgement in final]
         combined[episode] = Consensus(
             outcome=outcomes.get(episode) or "unknown",
             failure_mode=modes.get(episode),
@@ -64,16 +66,16 @@ def _merged(timelines: list[tuple[Segment, ...]]) -> tuple[Segment, ...]:
     return tuple(Segment(*segment) for segment in merge(timelines))
 
 
-def _deciding(labels: list[Label], experts: Collection[str]) -> list[Label]:
-    """The latest expert's label alone, if there is one."""
+def _deciding(labels: list[Label], final: Judgements) -> list[Label]:
+    """The latest final label alone, if there is one."""
     if len(labels) < 2:
         return labels
-    return [label for label in labels if label.annotator.casefold() in experts][-1:] or labels
+    return [label for label in labels if label.judgement in final][-1:] or labels
 
 
 def _vote(
-    labels: Sequence[Label], experts: Collection[str], field: Callable[[Label], T | None]
+    labels: Sequence[Label], final: Judgements, field: Callable[[Label], T | None]
 ) -> Mapping[str, T | None]:
     votes = [(*label.judgement, value) for label in labels if (value := field(label))]
-    known = {episode: value for episode, annotator, value in votes if annotator in experts}
-    return dawid_skene((vote for vote in votes if vote[1] not in experts), known)
+    known = {vote[0]: vote[2] for vote in votes if vote[:2] in final}
+    return dawid_skene((vote for vote in votes if vote[:2] not in final), known)

@@ -12,6 +12,7 @@ from robot_flywheel.labels.quality.checks import Answer, History
 from robot_flywheel.labels.quality.consensus import by_episode, consensus, named_mode
 from robot_flywheel.labels.quality.monitor import Monitor
 from robot_flywheel.labels.quality.points import distance_agreement
+from robot_flywheel.labels.quality.rulings import rulings
 from robot_flywheel.labels.quality.timelines import boundary_agreement
 from robot_flywheel.labels.settings import QualitySettings
 
@@ -31,6 +32,8 @@ class Review:
     """By name, without the experts."""
     held: frozenset[tuple[str, str]]
     """The judgements that are kept out of training."""
+    final: frozenset[tuple[str, str]]
+    """The judgements that decide their episode: experts', and rulings where no expert has."""
     disputes: list[str]
     """Episodes for an expert to settle."""
     problems: list[str]
@@ -49,6 +52,10 @@ def review(labels: Sequence[Label], settings: QualitySettings) -> Review:
     experts = settings.expert_keys
     last = {(*label.judgement, label.batch): position for position, label in enumerate(labels)}
     asked = [labels[position] for position in sorted(last.values())]
+    # An adjudicator has seen the others' answers, so is no check on them and is not checked.
+    ruled = rulings(asked, experts)
+    ruling = [label for label in latest(asked) if label.judgement in ruled]
+    asked = [label for label in asked if label.judgement not in ruled]
     monitor = Monitor(History([_answer(label) for label in asked], experts), settings)
     held = frozenset(
         asked[position].judgement
@@ -60,14 +67,20 @@ def review(labels: Sequence[Label], settings: QualitySettings) -> Review:
     trusted = [label for label in current if label.judgement not in held]
     names = {key: asked[own[0]].annotator for key, own in monitor.history.by_annotator.items()}
     names = dict(sorted(names.items()))
+    paused = {key for key in names if monitor.open_hold(key)}
+    by_experts = [label for label in current if label.judgement[1] in experts]
+    gold = {label.episode for label in by_experts if _outcome(label)}
+    ruling = [one for one in ruling if one.judgement[1] not in paused and one.episode not in gold]
+    final = frozenset(label.judgement for label in (*by_experts, *ruling))
     agreement, pairs_agreeing = _agreement(current, settings)
     return Review(
-        consensus=consensus(trusted, settings),
+        consensus=consensus([*trusted, *ruling], final, settings),
         agreement=agreement,
         pairs_agreeing=pairs_agreeing,
         annotators=[report(name, monitor.checks(key), monitor) for key, name in names.items()],
         held=held,
-        disputes=_disputes(trusted, experts),
+        final=final,
+        disputes=_disputes(trusted, {episode for episode, _ in final}),
         problems=[
             problem(name, hold, settings.min_agreement)
             for key, name in names.items()
@@ -108,8 +121,7 @@ def _agreement(labels: Sequence[Label], settings: QualitySettings) -> tuple[Figu
     return alphas | distance_agreement(units(lambda label: label.keypoints)), shares
 
 
-def _disputes(labels: Sequence[Label], experts: Collection[str]) -> list[str]:
-    answered = {label.episode for label in labels if label.annotator.casefold() in experts}
+def _disputes(labels: Sequence[Label], answered: Collection[str]) -> list[str]:
     return sorted(
         episode
         for episode, own in by_episode(labels).items()

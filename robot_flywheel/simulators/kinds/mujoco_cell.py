@@ -16,11 +16,13 @@ from robot_flywheel.calibration.site_logs import Fit, SiteLogs
 from robot_flywheel.cells.checks.common import Demonstrated, Finding
 from robot_flywheel.cells.registry import load_cell
 from robot_flywheel.config.settings import Settings, SimulationSettings
+from robot_flywheel.episodes.drawing import Drawing
 from robot_flywheel.episodes.episode import Episode, Floats
 from robot_flywheel.errors import Unsupported
 from robot_flywheel.evaluation.offline_settings import StressSettings
 from robot_flywheel.sim.cell import Attempt, Cell
 from robot_flywheel.sim.demonstrate import Expert, coach, demonstrator
+from robot_flywheel.sim.drawing import drawing_of
 from robot_flywheel.sim.physics import Physics
 from robot_flywheel.sim.rollout import Run, Viewer
 from robot_flywheel.sim.scenes import Range, Scenes
@@ -122,6 +124,9 @@ class MujocoCell(Simulator):
 
     def segments(self, episode: Episode) -> list[tuple[str, str, int, int]]:
         return self.cell.segments(episode)
+
+    def drawing(self, episode: Episode) -> Drawing | None:
+        return drawing_of(self.cell, episode)
 
     @contextmanager
     def _replaying(self) -> Iterator[None]:

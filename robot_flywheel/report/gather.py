@@ -53,7 +53,7 @@ def content_of(
         checks=checks(context, site),
         quality=quality,
         simulator=reliability.simulator(context, trends),
-        effort=effort(context, figures, trends, site),
+        effort=effort(context, figures, trends, site, record.rolled_back),
         outlook=advised,
         next_step=advised and next_step(context, rollback_of(record, cycle), advised),
         stages=stages(context),

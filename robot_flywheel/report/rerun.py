@@ -56,17 +56,19 @@ def filmed_rerun(context: Context, rerun: Rerun) -> Replay | None:
 def from_the_check(context: Context) -> Replay | str:
     """The simulation check's first scene that the weaker release failed, or why there is none."""
     cycle, report = context.cycle, stored(context, "simulation", SIMULATION, SimulationReport)
-    if not (report and cycle.incumbent and any(report.failed.values())):
+    if not (report and report.failed and cycle.incumbent):
         return ""
+    if not any(report.failed.values()):
+        return "Neither release failed in the simulation check."
     weaker = max((cycle.incumbent, context.candidate), key=lambda one: len(report.failed[one]))
     failed, calibrated = (
         report.failed[weaker],
         metrics_of(cycle, "simulation")["calibrated_simulator"],
     )
     caption = (
-        f"Not the robot: the first of the {len(failed):,} scenes, of {report.success[weaker].n:,}, "
-        f"that {weaker} failed in the {'calibrated ' * bool(calibrated)}simulator. "
-        "The site's failures may look different."
+        f"Not the robot: the first scene that {weaker} failed in the "
+        f"{'calibrated ' * bool(calibrated)}simulator, where it failed {len(failed):,} of "
+        f"{report.success[weaker].n:,}. The site's failures may look different."
     )
 
     def film() -> Replay:
@@ -75,7 +77,10 @@ def from_the_check(context: Context) -> Replay | str:
         scene = scored_scenes(simulator, context.settings).take(slice(failed[0], failed[0] + 1))
         return replay(simulator, scene, policies, caption)
 
-    return _or_why_not(film)
+    if isinstance(found := _or_why_not(film), str):
+        return found
+    again = found.incumbent if weaker == cycle.incumbent else found.candidate
+    return f"{weaker} did not fail again when it was filmed." if again is None else found
 
 
 def _or_why_not(run: Callable[[], T]) -> T | str:

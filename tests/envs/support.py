@@ -6,6 +6,14 @@ from robot_flywheel.config.settings import SimulationSettings
 from robot_flywheel.simulators.simulator import open_simulator
 
 POINT = Path(__file__).with_name("point.py")
+RENDER = """    metadata = metadata | {"render_modes": ["rgb_array"]}
+
+    def render(self):
+        assert self.render_mode == "rgb_array"
+        vars(twin := Filmed()).update(vars(self))
+        return twin.observe()["pixels"]["top"]
+
+"""
 
 
 def named(function="reach", file=POINT, **more):
@@ -21,6 +29,10 @@ def edited(folder, old="", new=""):
     assert old in POINT.read_text()
     (folder / "point.py").write_text(POINT.read_text().replace(old, new, 1))
     return folder / "point.py"
+
+
+def rendering(folder, render=RENDER):
+    return edited(folder, "    def reset(", f"{render}    def reset(")
 
 
 def line_of(file, text):

@@ -22,6 +22,7 @@ def test_a_rollback_leads_and_the_advice_is_of_the_release_that_came_back(demo_a
     assert "v2 was released, and then rolled back ana rolled back v2 on" in page["decision"]
     assert HOSTILE in page["decision"] and "flywheel restore v2 --reason" in page["decision"]
     assert "v1 fails" in page["advice"] and "v2" not in page["advice"]
+    assert "No failures are counted as avoided: v2 was rolled back" in page["effort"]
     assert "now in production" not in page.html and "v2 went into production" in page["stages"]
 
 

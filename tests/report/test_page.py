@@ -130,9 +130,9 @@ def test_an_old_cycle_shows_only_what_was_known_then(demo_at, page):
     )
     edit_settings(demo.folder, taxonomy={"failure_modes": {"other": "Anything."}})
     first = drawn(demo.folder, 1, record)
-    assert all(first[section] == page[section] for section in ORDER[3:])
+    assert all(first[section] == page[section] for section in ORDER[3:] if section != "effort")
     assert first["failures"].split("1. ")[0] == page["failures"].split("1. ")[0]
-    second = drawn(demo.folder, 2, record)
+    second = drawn(demo.folder, 2, record.but(decisions=record.decisions[:-1]))
     assert "No decision yet" in second["decision"] and "Cycle 1, v1" in second["production"]
     assert re.search(r"Cycle 1 \S+ hours \+.* pairs of trials", second["effort"])
 

@@ -16,21 +16,7 @@ from robot_flywheel.sim.rollout import staged
 from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.sim.sketch import Sketch
 from robot_flywheel.simulators.simulator import open_simulator
-from tests.envs.support import edited, opened
-
-RENDERS = """class Bare(Reach):
-    metadata = {"render_fps": 10, "render_modes": ["rgb_array"]}
-
-    def render(self):
-        assert self.render_mode == "rgb_array"
-        return Filmed.observe(self.twin())["pixels"]["top"]
-
-    def twin(self):
-        vars(other := Filmed()).update(vars(self))
-        return other
-
-
-class Unused(Reach):"""
+from tests.envs.support import RENDER, edited, opened, rendering
 
 
 class Reaching:
@@ -55,9 +41,9 @@ def red(picture):
     return np.argwhere((picture[..., 0] > 110) & (picture[..., 2] < 70)).mean(axis=0)
 
 
-@pytest.mark.parametrize("function", ["bare", "filmed"])
+@pytest.mark.parametrize("function", ["reach", "filmed"])
 def test_an_environment_is_filmed_by_its_render_or_else_its_camera(function, tmp_path):
-    found = film(opened(function, edited(tmp_path, "class Bare(Reach):", RENDERS)))
+    found = film(opened(function, (rendering if function == "reach" else edited)(tmp_path)))
     assert (found.incumbent, found.candidate) == ("", None)
     with av.open(io.BytesIO(found.film.video)) as video:
         first, *_, last = (one.to_ndarray(format="rgb24") for one in video.decode(video=0))
@@ -68,14 +54,14 @@ def test_an_environment_is_filmed_by_its_render_or_else_its_camera(function, tmp
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("class Bare(Reach):", "does not render"),
-        (RENDERS.replace("assert self.render_mode ==", "assert not"), "point.py, line"),
-        (RENDERS.replace("return Filmed", "Filmed"), "render must give uint8"),
+        ("", "does not render"),
+        (RENDER.replace("assert self.render_mode ==", "assert not"), "point.py, line"),
+        (RENDER.replace("return twin", "twin"), "render must give uint8"),
     ],
 )
 def test_an_environment_that_cannot_render_says_why(text, cause, tmp_path):
     with pytest.raises(FlywheelError, match=cause):
-        film(opened("bare", edited(tmp_path, "class Bare(Reach):", text)))
+        film(opened("reach", rendering(tmp_path, text)))
 
 
 def test_a_sketch_shows_the_scenes_own_shape_where_it_is():

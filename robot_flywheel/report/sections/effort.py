@@ -1,6 +1,6 @@
 """People's hours, and the failures that they are measured to avoid."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 
 from robot_flywheel.catalogue.production import (
@@ -21,7 +21,11 @@ from robot_flywheel.trends.summary import TrendsReport
 
 
 def effort(
-    context: Context, figures: Mapping[str, float], trends: TrendsReport, site: SiteEvidence | None
+    context: Context,
+    figures: Mapping[str, float],
+    trends: TrendsReport,
+    site: SiteEvidence | None,
+    rolled_back: Collection[str],
 ) -> Effort:
     """`figures` are the cycle's headline."""
     cycle, quarters = context.cycle, {one.cycle: one for one in trends.quarters}
@@ -37,7 +41,13 @@ def effort(
         for one in context.record.cycles[:-1]
     ]
     now = _payoff(context, cycle, figures["human_minutes"], site.success if site else None)
-    return Effort(work, [*payoffs, now], bool(cycle.closed_at))
+    payoffs = [
+        Payoff(one.cycle, one.hours, f"{made.candidate} was rolled back", then=one.then)
+        if made.candidate in rolled_back
+        else one
+        for one, made in zip([*payoffs, now], context.record.cycles, strict=True)
+    ]
+    return Effort(work, payoffs, bool(cycle.closed_at))
 
 
 def _payoff(context: Context, cycle: Cycle, minutes: float, success: Versus | None) -> Payoff:

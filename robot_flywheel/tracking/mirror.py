@@ -21,7 +21,7 @@ from robot_flywheel.state.message import findings, one_line
 from robot_flywheel.state.present import described, rollback_of
 from robot_flywheel.state.project import Project, fingerprint
 from robot_flywheel.state.record import CHECKS, Cycle, Record, ReleaseEntry, Stage
-from robot_flywheel.state.report_file import has_page, page_key, stamp, with_present
+from robot_flywheel.state.report_file import has_page, page_key, situation, stamp, with_present
 from robot_flywheel.tracking.overview import VIEW, account_of, columns_of, write_overview
 from robot_flywheel.tracking.registry import RELEASE_FOLDER, register
 from robot_flywheel.tracking.release_card import cards_of
@@ -57,7 +57,7 @@ def mirror(project: Project, record: Record, uri: str) -> dict[int, str]:
             stages = partial(_write_stages, runs, project, record, cycle)
             parents[cycle.number] = runs.write(_cycle_run(project, record, cycle, trend), stages)
             if has_page(project, record, cycle):
-                shown = fingerprint([stamp(record, cycle), account, len(record.cycles)])
+                shown = fingerprint([stamp(record, cycle), account, situation(record)])
                 runs.attach(
                     parents[cycle.number], REPORT, shown, partial(_report, project, record, cycle)
                 )

@@ -7,11 +7,11 @@ from robot_flywheel.charts.plot import PLOT_SUFFIX, Plot
 from robot_flywheel.evaluation.gate import Ruling
 from robot_flywheel.evaluation.verdict import VERDICT, Verdict
 from robot_flywheel.gate.evidence import GateEvidence
-from robot_flywheel.gate.ruled import last_ruled
+from robot_flywheel.gate.ruled import last_ruled, ruled_on
 from robot_flywheel.report.content import Versus
 from robot_flywheel.schema import parse_json
 from robot_flywheel.stage.context import Context
-from robot_flywheel.stage.figures import metrics_of, rate_in
+from robot_flywheel.stage.figures import rate_in
 from robot_flywheel.state.record import Cycle
 from robot_flywheel.stats.rates import Rate, exact_rate
 
@@ -48,8 +48,7 @@ def head_to_head(cycle: Cycle) -> Versus | None:
 
 def _success(cycle: Cycle, metrics: Mapping[str, float]) -> Versus | None:
     ours, theirs = (rate_in(metrics, f"{role}_success") for role in ("candidate", "incumbent"))
-    source = "trials and canary" if metrics_of(cycle, "canary").get("canary_pairs") else "trials"
-    return Versus(source, ours, theirs) if ours else None
+    return Versus(ruled_on(cycle), ours, theirs) if ours else None
 
 
 def share_of(share: float, n: int) -> Rate:

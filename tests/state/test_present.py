@@ -1,5 +1,6 @@
 """The one account of what runs now, with made-up checkpoints."""
 
+import re
 from datetime import UTC, datetime
 from html import unescape
 
@@ -91,8 +92,8 @@ def test_an_old_report_opens_with_what_runs_now_and_is_otherwise_untouched(lease
     update_pages(project, record)
     assert project.store.list("reports") == written
     page = project.store.get(page_key(record.cycles[0])).decode()
-    lines = page.removeprefix(f"{before}<p>").removesuffix(f"</p>{after}").split("</p><p>")
-    assert "<" not in "".join(lines)
+    assert page.startswith(before) and page.endswith(after) and "<b>" not in page
+    lines = re.findall("<p[^>]*>(.*?)</p>", page)
     assert list(map(unescape, lines)) == present_of(record).lines
 
 

@@ -40,10 +40,12 @@ def prefect_server(prefect_home):
     """One real Prefect server for each worker, used by flows and by commands alike."""
     with pytest.MonkeyPatch.context() as patch, running_prefect(prefect_home) as url:
         patch.setenv("PREFECT_API_URL", url)
+        from prefect.logging.handlers import APILogWorker
         from prefect.settings import PREFECT_API_URL, temporary_settings
 
         with temporary_settings({PREFECT_API_URL: url}):
             yield url
+            APILogWorker.drain_all()  # or it tries the stopped server for over a minute
 
 
 @pytest.fixture(scope="session")

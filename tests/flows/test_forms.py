@@ -78,7 +78,7 @@ def log_of(run, caplog):
 def forms(prefect_server, tmp_path, monkeypatch):
     """For a project that has had three made-up checkpoints, and runs v3."""
     monkeypatch.setattr("robot_flywheel.tracking.mirror.mirror", lambda *_: {})
-    project = create_project(tmp_path / "project", job="Add.", channels=CHANNELS)
+    project = create_project(tmp_path / "adder", job="Add.", channels=CHANNELS)
     with hold(project.folder) as lease:
         for number in "123":
             (tmp_path / number).mkdir()
@@ -161,7 +161,7 @@ def test_both_forms_that_choose_data_refuse_a_misspelt_robot_alike(forms, failur
 def test_a_scheduled_run_that_is_refused_tells_the_team(forms, failures):
     run = forms.on_schedule(open_cycle, LATER)
     assert failures == [run["state"]["message"]] and "since_cycle is 9" in failures[0]
-    assert run["name"].startswith("open-cycle project 20")
+    assert run["name"].startswith("open-cycle adder 20")
 
 
 def test_a_form_that_is_sent_twice_rolls_back_once(forms):

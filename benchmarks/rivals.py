@@ -1,6 +1,6 @@
 """The default against HG-DAgger, IWR and Sirius on Meta-World, through the gate. All simulated.
 
-    python -m benchmarks.rivals FOLDER --python PYTHON_WITH_METAWORLD [--seeds 5]
+    python -m benchmarks.rivals FOLDER --python PYTHON_WITH_METAWORLD [--seeds 5] [--cycles 3]
 
 It resumes. After each seed it writes results.md and results.png in FOLDER, over the runs so far.
 `--seeds 0` writes only those.
@@ -8,8 +8,8 @@ It resumes. After each seed it writes results.md and results.png in FOLDER, over
 Every method has the same network, first policy, simulated data, operators and gate. The default
 keeps all of its settings. A rival needs no labels, so its operators stand by ordinary work for the
 minutes that the default spends on labels and corrections. Its real share is the best of three after
-one cycle of pick-place, on a seed that is not reported. "Outcomes only" has no people but for its
-trials, and explores.
+one cycle of pick-place, on a seed that is not reported: `--tune` finds them again. "Outcomes only"
+has no people but for its trials, and explores.
 """
 
 import argparse
@@ -35,13 +35,13 @@ from robot_flywheel.study.strategy import Method, Strategy, StrategyRun
 TASKS = ("pick-place", "peg-insert-side", "coffee-pull")
 SOUND = "hammer"
 """At a site with no fault, where the gate should promote nothing."""
-CYCLES, TARGET = 3, 0.9
-DEFAULT = Strategy(name="the default", method=Method(gated=True), cycles=CYCLES)
-ALONE = Strategy(name="outcomes only", method=Method(gated=True, outcomes_only=True), cycles=CYCLES)
-COLOURS = {DEFAULT.name: "#0072b2", ALONE.name: "#56b4e9"}
+TARGET = 0.9
+DEFAULT = Strategy(name="the default", method=Method(gated=True))
+ALONE = Strategy(name="outcomes only", method=Method(gated=True, outcomes_only=True))
+REAL_FRACTIONS = {"HG-DAgger": 0.2, "IWR": 0.4, "Sirius": 0.2}
+FIRST = "first release"
+COLOURS = {FIRST: "#777777", DEFAULT.name: "#0072b2", ALONE.name: "#56b4e9"}
 COLOURS |= {"HG-DAgger": "#d55e00", "IWR": "#009e73", "Sirius": "#cc79a7"}
-MARKERS = {"HG-DAgger": "s", "IWR": "^", "Sirius": "v"}
-"""Their lines often lie on one another."""
 MINUTES = 100
 """In a cycle, trials aside. The default's 40 scenes take about 90, with second attempts."""
 COPIES = 25
@@ -65,7 +65,7 @@ def rival(name: str, real_fraction: float, gated: bool) -> Strategy:
     changes = {"finetune": tuning, "calibration": {"enabled": False}}
     method = Method(then=changes, supervised_minutes=MINUTES, gated=gated)
     if gated:
-        return Strategy(name=name, method=method, cycles=CYCLES)
+        return Strategy(name=name, method=method)
     return Strategy(name=f"{name}, {real_fraction:g} real", method=method, cycles=1)
 
 
@@ -80,9 +80,10 @@ def minutes_to_target(run: StrategyRun) -> float:
     return next((step.human_minutes for step in run.steps if step.success >= TARGET), math.inf)
 
 
-def table(results: Results) -> str:
-    heading = ["task", "method", "seeds", "start", *(f"cycle {n + 1}" for n in range(CYCLES))]
-    heading += ["points behind the default", f"minutes to {TARGET:.0%}", "promotions"]
+def table(results: Results, cycles: int) -> str:
+    heading = ["task", "method", "seeds", "start", *(f"cycle {n + 1}" for n in range(cycles))]
+    heading += ["range at the end", "points behind the default", "human minutes"]
+    heading += [f"minutes to {TARGET:.0%}", "promotions"]
     heading += ["failures from exploring"]
     rows = [heading, ["---"] * len(heading)]
     for task, methods in results.items():
@@ -99,9 +100,11 @@ def table(results: Results) -> str:
                 [
                     *(task, name, str(len(runs))),
                     *(f"{one:.1f}%" for one in np.median(rates, axis=0)),
+                    f"{rates[:, -1].min():.1f} to {rates[:, -1].max():.1f}",
                     "" if name == DEFAULT.name else behind,
+                    f"{median(run.steps[-1].human_minutes for run in runs):.0f}",
                     f"{minutes:.0f}" if minutes < math.inf else "not reached",
-                    f"{promoted} of {CYCLES * len(runs)}",
+                    f"{promoted} of {cycles * len(runs)}",
                     f"{explored:.0f}" if name == ALONE.name else "",
                 ]
             )
@@ -109,25 +112,24 @@ def table(results: Results) -> str:
     return f"Simulated. Medians, and the mean gap with its 95% interval.\n\n{lines}"
 
 
-def chart(results: Results) -> bytes:
+def chart(results: Results, cycles: int) -> bytes:
     tasks = [task for task in results if task != SOUND]
-    figure = Figure((3.2 * len(tasks) + 0.6, 3.4), layout="constrained")
-    (panels,) = figure.subplots(1, len(tasks), sharey=True, squeeze=False)
+    figure = Figure((3.4 * len(tasks) + 1.4, 3), layout="constrained")
+    (panels,) = figure.subplots(1, len(tasks), sharex=True, sharey=True, squeeze=False)
     for axes, task in zip(panels, tasks, strict=True):
-        for name, runs in reversed(list(results[task].items())):
-            rates = 100 * np.array([[step.success for step in run.steps] for run in runs])
-            style = {"color": COLOURS[name], "linewidth": 2.4 if name == DEFAULT.name else 1.2}
-            marker = {"marker": MARKERS.get(name, "o"), "fillstyle": "none"}
-            axes.plot(np.median(rates, axis=0), label=name, **style, **marker)
-            low, high = rates.min(axis=0), rates.max(axis=0)
-            axes.fill_between(range(CYCLES + 1), low, high, color=COLOURS[name], alpha=0.1, lw=0)
-        axes.set(title=task, xlabel="Cycles", xticks=range(CYCLES + 1))
+        rows = {FIRST: [100 * run.steps[0].success for run in results[task][DEFAULT.name]]}
+        for name, runs in results[task].items():
+            rows[name] = [100 * run.steps[-1].success for run in runs]
+        for name, rates in rows.items():
+            axes.plot(rates, [name] * len(rates), "o", color=COLOURS[name], alpha=0.55)
+            axes.plot(median(rates), name, "|", color="black", markersize=16)
+        axes.set(title=task, xlabel="True success, %")
+        axes.grid(axis="x", alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
-    panels[0].set_ylabel("True success, %")
-    panels[0].legend(frameon=False, fontsize=8, reverse=True)
-    seeds = min(len(results[task][DEFAULT.name]) for task in tasks)
-    shown = f"medians and ranges over {seeds} seeds" if seeds > 1 else "one seed"
-    figure.suptitle(f"Simulated sites on Meta-World, {shown}", fontsize=11)
+    panels[0].invert_yaxis()
+    after = "one cycle" if cycles == 1 else f"{cycles} cycles"
+    title = f"Simulated Meta-World sites after {after}. A dot is a seed, and a bar the median"
+    figure.suptitle(title, fontsize=11)
     figure.savefig(sink := io.BytesIO(), format="png", dpi=130)
     return sink.getvalue()
 
@@ -138,6 +140,8 @@ def main() -> None:
     parser.add_argument("--python", help="The interpreter that has Meta-World.")
     parser.add_argument("--sites", type=Path, default=Path("../shared/sites"))
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--cycles", type=int, default=3)
+    parser.add_argument("--tune", action="store_true", help="Choose the rivals' real shares anew.")
     parser.add_argument("--tasks", nargs="+", default=[*TASKS, SOUND])
     others = [ALONE.name, *PUBLISHED]
     parser.add_argument("--others", nargs="*", default=others, choices=others)
@@ -145,27 +149,28 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="Small cycles, to try it out.")
     given = parser.parse_args()
     studies = {task: study_of(task, given) for task in given.tasks}
-    fractions = {}
-    if PUBLISHED.keys() & set(given.others):
+    fractions = REAL_FRACTIONS
+    if given.tune:
         fractions = tuned_fractions(study_of(TASKS[0], given))
         print(f"The rivals' real shares: {fractions}")
 
     def strategies(task: str) -> list[Strategy]:
-        return [DEFAULT] + [
+        others = [
             ALONE if name == ALONE.name else rival(name, fractions[name], gated=True)
             for name in ([] if task == SOUND else given.others)
         ]
+        return [one.but(cycles=given.cycles) for one in (DEFAULT, *others)]
 
     def report() -> str:
         results: dict[str, dict[str, list[StrategyRun]]] = defaultdict(lambda: defaultdict(list))
         for task, study in studies.items():
-            for seed in takewhile(partial(study.finished, DEFAULT), count()):
+            for seed in takewhile(partial(study.finished, strategies(task)[0]), count()):
                 for one in strategies(task):
                     if run := study.finished(one, seed):
                         results[task][one.name].append(run)
-        (given.folder / "results.md").write_text(text := table(results))
+        (given.folder / "results.md").write_text(text := table(results, given.cycles))
         if results.keys() - {SOUND}:
-            (given.folder / "results.png").write_bytes(chart(results))
+            (given.folder / "results.png").write_bytes(chart(results, given.cycles))
         return text
 
     for seed in range(given.seeds):

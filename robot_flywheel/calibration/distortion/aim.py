@@ -241,5 +241,8 @@ def _ends(
                 ends[name], usual = end_of(more, error, len(each), 0, 0), ~inside
         bias, of_people = centre(each[usual, column]), standard_error(centre, each[usual, column])
         error = np.hypot(of_people, centre(mine[:, usual].T).std(ddof=1))
-        ends[f"{BIAS}.{element}"] = end_of(float(bias), error, len(each), 0, least[column])
+        # A sensor that is wrong in one region is not given the benefit of the doubt elsewhere.
+        doubted = not usual.all()
+        end = end_of(float(bias), error, len(each), 0, least[column], doubted)
+        ends[f"{BIAS}.{element}"] = end
     return ends

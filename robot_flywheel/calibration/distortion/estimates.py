@@ -59,10 +59,15 @@ def clear_of(error: float, episodes: int) -> float:
     return float(error * stats.t.isf(_FALSE_ALARM / 2, max(episodes - 1, 1)))
 
 
-def end_of(value: float, error: float, episodes: int, neutral: float, least: float) -> End:
-    """The neutral value, unless the estimate rules that out and differs by `least`."""
+def end_of(
+    value: float, error: float, episodes: int, neutral: float, least: float, doubted: bool = False
+) -> End:
+    """The neutral value, unless the estimate rules that out and differs by `least`.
+
+    If there is other cause for doubt, one standard error is enough.
+    """
     half = max(float(error * stats.t.isf(0.05, max(episodes - 1, 1))), least / 2)
-    if abs(value - neutral) > max(clear_of(error, episodes), least):
+    if abs(value - neutral) > max(error if doubted else clear_of(error, episodes), least):
         return End(value=value, interval=(value - half, value + half), determined=True)
     interval = min(value - half, neutral), max(value + half, neutral)
     return End(value=neutral, interval=interval, determined=True)

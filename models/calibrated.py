@@ -46,8 +46,13 @@ def choose(
         trainer.check_repeatable()
         if not training_set.calibrated:
             return Choice(without)
-        real = training_set.real.where(lambda one: one.episode.id not in lent)
-        sets = [replace(one, real=real) if lent else one for one in (training_set, without)]
+        training_set = _with_calibrated(training_set)
+        sets = [
+            replace(each, real=each.real.where(lambda one: one.episode.id not in lent))
+            if lent
+            else each
+            for each in (training_set, without)
+        ]
         made = train(sets)
         ours, theirs = (None, None) if lent else made
         with policy_of(made[0]) as one, policy_of(made[1]) as other:
@@ -85,6 +90,11 @@ def _by_rule(trainer: Trainer, training_set: TrainingSet) -> Choice[None] | None
     if (real and training_set.real_fraction == 1) or not training_set.calibrated_share:
         return Choice(training_set.without_calibrated())
     driven = any(one.episode.takeover.any() for one in real)
+    if not external and training_set.latency_matters():
+        # Operators' commands come late too, so their actions cannot judge it.
+        if driven and not training_set.is_adapted:  # its own episodes would teach it to overshoot
+            training_set = training_set.without_real("improved")
+        return _used(training_set, ", to allow for the site's latency", compensates=1)
     if explored and (training_set.is_adapted or not driven):
         return _left_out(training_set, "exploring the site teaches more")
     if external and not trainer.project.settings.outside.control:
@@ -110,7 +120,13 @@ def _explored_lately(training_set: TrainingSet, cycle: int) -> bool:
 
 def _used(training_set: TrainingSet, why: str, **more: int) -> Choice[None]:
     figures = {f"calibrated_simulator_{name}": one for name, one in {"used": 1, **more}.items()}
-    return Choice(training_set, None, f"The calibrated simulator is used{why}.", figures)
+    reason = f"The calibrated simulator is used{why}."
+    return Choice(_with_calibrated(training_set), None, reason, figures)
+
+
+def _with_calibrated(training_set: TrainingSet) -> TrainingSet:
+    """It shows the easy scenes, and better than the policy's own successes do."""
+    return training_set.without_real("successful")
 
 
 def _left_out(training_set: TrainingSet, why: str) -> Choice[None]:

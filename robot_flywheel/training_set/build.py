@@ -15,7 +15,9 @@ from robot_flywheel.sim.scenes import seed_of
 from robot_flywheel.simulators.simulator import Simulator
 from robot_flywheel.training_set.correction_weights import with_corrections_raised
 from robot_flywheel.training_set.data import TrainingData
+from robot_flywheel.training_set.demonstrations import uses_expert
 from robot_flywheel.training_set.improved import with_improved
+from robot_flywheel.training_set.latency import latency_defeats_expert
 from robot_flywheel.training_set.sample_weights import training_episodes, weighted_episodes
 from robot_flywheel.training_set.samples import Reason, Sample, Samples
 from robot_flywheel.training_set.search import searched_samples
@@ -51,6 +53,8 @@ class TrainingSet:
     """From exploring in the calibrated simulator. They can replace `calibrated`."""
     is_adapted: bool = False
     """Whether the release that training starts from has learnt from the site."""
+    latency_matters: Callable[[], bool] = bool
+    """Whether the site's latency defeats the expert, whom `calibrated` shows allowing for it."""
     filmed: "Callable[[], TrainingSet] | None" = None
     """Builds it again with video of the simulator's episodes, if that has cameras."""
     drawn: Mapping[str, tuple[int, int]] = field(default_factory=dict)
@@ -60,6 +64,11 @@ class TrainingSet:
     notes: tuple[str, ...] = ()
     """Sentences on what was left out."""
     figures: dict[str, float] = field(default_factory=dict)
+
+    def without_real(self, *reasons: Reason) -> Self:
+        if not any(one.reason in reasons for one in self.real):
+            return self
+        return replace(self, real=self.real.where(lambda one: one.reason not in reasons))
 
     def without_calibrated(self) -> Self:
         return replace(self, calibrated=Samples(), searched=Samples(), calibrated_share=0)
@@ -124,7 +133,7 @@ def build_training_set(
             searched = Samples(partial(searched_samples, simulator, settings, own, trained, start))
     built = TrainingSet(
         data,
-        real=real_samples(data, "training", settings),
+        real=real_samples(data, "training", settings, start),
         validation=real_samples(data, "validation", settings),
         simulated=simulated,
         calibrated=calibrated,
@@ -134,6 +143,8 @@ def build_training_set(
         real_fraction=settings.finetune.real_fraction,
         calibrated_share=share if twin else 0,
     )
+    if twin and uses_expert(twin, settings):
+        built = replace(built, latency_matters=partial(latency_defeats_expert, twin, seed))
     if simulator and simulator.pictures:
         filmed = partial(build_training_set, settings, cycle, data, simulator.filming(), start)
         built = replace(built, filmed=filmed, drawn=simulator.pictures)
@@ -144,7 +155,9 @@ def build_training_set(
     return built
 
 
-def real_samples(data: TrainingData, split: Split, settings: Settings) -> Samples:
+def real_samples(
+    data: TrainingData, split: Split, settings: Settings, start: Release | None = None
+) -> Samples:
     weighted = partial(weighted_episodes, data.catalogue.view(split), data.labels, settings)
     # A published method is its weights.
     share = settings.finetune.correction_share * (settings.finetune.weighting == "labels")
@@ -153,7 +166,7 @@ def real_samples(data: TrainingData, split: Split, settings: Settings) -> Sample
         samples = (Sample(one, weights, _reason(one)) for one, weights in weighted())
         found = with_improved(with_corrections_raised(samples, share), data, split, settings)
         if split == "training" and not any(one.reason == "improved" for one in found):
-            found += own_successes(found, data, settings)
+            found += own_successes(found, data, settings, start)
         return found
 
     return Samples(load)

@@ -26,6 +26,7 @@ from robot_flywheel.training_set.demonstrations import (
     uses_expert,
 )
 from robot_flywheel.training_set.label_weights import frame_weights
+from robot_flywheel.training_set.latency import lead_in, sent_early, without_latency
 from robot_flywheel.training_set.multiply import coached_episodes, multiply
 from robot_flywheel.training_set.sample_weights import training_episodes
 from robot_flywheel.training_set.samples import Sample
@@ -89,7 +90,8 @@ def ignores_real_data(simulator: Simulator, settings: Settings) -> bool:
 def expert_episodes(simulator: Simulator, settings: Settings, seed: int) -> list[Episode]:
     """The expert's successes. A site may be beyond it, but its own simulator may not."""
     scenes = simulator.draw(Scenes.numbered(settings.pretrain.episodes, seed))
-    attempts = roll_out(simulator.expert(settings.pretrain.wander), scenes, "Simulating")
+    expert, lead = simulator.expert(settings.pretrain.wander), lead_in(simulator, scenes)
+    attempts = roll_out(expert, without_latency(scenes, lead), "Simulating")
     if not (simulator.is_calibrated or any(one.success for one in attempts)):
         advice = "Narrow simulation.ranges."
         if diverged := sum(one.diverged for one in attempts):
@@ -98,7 +100,9 @@ def expert_episodes(simulator: Simulator, settings: Settings, seed: int) -> list
             f"The expert of {simulator.name} failed in all {len(scenes)} scenes. {advice} Then "
             "start the cycle again with `flywheel cancel`."
         )
-    return [one.episode for one in attempts if one.success]
+    return [
+        sent_early(one.episode, n) for one, n in zip(attempts, lead, strict=True) if one.success
+    ]
 
 
 def expert_coaching(
@@ -114,7 +118,8 @@ def expert_coaching(
         return []
     scenes = simulator.draw(Scenes.numbered(settings.pretrain.episodes // 3 + 1, seed, "coach"))
     attempts = roll_out(coached, scenes, "Coaching in simulation")
-    return [one.episode for one in attempts if not one.diverged]
+    led = zip(attempts, lead_in(simulator, scenes), strict=True)
+    return [sent_early(one.episode, lead) for one, lead in led if not one.diverged]
 
 
 def _multiplied(

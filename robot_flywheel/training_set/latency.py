@@ -1,0 +1,45 @@
+"""Teaching a policy to allow for the site's latency.
+
+An expert reacts to the present state, so with late commands it overshoots, and so does a policy
+that copies it. The command that is sent now should be the one that it wants when that arrives.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from robot_flywheel.episodes.episode import Episode, Ints
+from robot_flywheel.sim.cell import LATENCY
+from robot_flywheel.sim.scenes import Scenes
+from robot_flywheel.simulators.simulator import Simulator
+
+_SCENES, _COSTLY = 100, 0.1
+"""The share of scenes that latency must cost the expert."""
+
+
+def lead_in(simulator: Simulator, scenes: Scenes) -> Ints:
+    """(N,) steps. None in the plain simulator, for which the expert was written."""
+    measured = scenes.values.get(LATENCY, np.zeros(len(scenes)))
+    return np.rint(measured).astype(int) * simulator.is_calibrated
+
+
+def without_latency(scenes: Scenes, lead: Ints) -> Scenes:
+    return scenes.with_values({LATENCY: np.zeros(len(scenes))}) if lead.any() else scenes
+
+
+def sent_early(episode: Episode, lead: int) -> Episode:
+    """Each frame has the action of `lead` frames later, or the last one."""
+    later = np.minimum(np.arange(len(episode)) + lead, len(episode) - 1)
+    return replace(episode, action=episode.action[later]) if lead else episode
+
+
+def latency_defeats_expert(simulator: Simulator, seed: int) -> bool:
+    scenes = simulator.draw(Scenes.numbered(_SCENES, seed, "latency"))
+    if not (simulator.has_expert and (lead := lead_in(simulator, scenes)).any()):
+        return False
+
+    def failure_rate(given: Scenes) -> float:
+        return float(np.mean([not one.success for one in simulator.expert()(given)]))
+
+    late = failure_rate(scenes)
+    return late >= _COSTLY and late - failure_rate(without_latency(scenes, lead)) >= _COSTLY

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from robot_flywheel.calibration.cell_replay import LoggedEpisode
+from robot_flywheel.calibration.distortion.aim import _ends
 from robot_flywheel.calibration.fit_ranges import fleet_of
 from robot_flywheel.calibration.gaps import gaps_between
 from robot_flywheel.calibration.record import Calibration
@@ -127,6 +128,19 @@ def test_a_bias_and_its_region_are_found_from_where_people_aim():
 
     _, report, found = fit(reach(), logs._replace(driven={}))
     assert not found and "observation_bias.0" in report.unmeasured
+
+
+def test_a_sensor_that_is_biased_in_a_region_keeps_an_uncertain_bias_elsewhere():
+    starts = np.linspace(0, 1, 30)[:, None]
+    scatter = np.resize([-0.02, 0, 0.02], (30, 1))
+
+    def found(more):
+        shifts = 0.009 + scatter + more * (starts > 0.7)
+        ends = _ends(starts, np.stack([shifts] * 4), np.array([0]), (0, 0.7), np.array([0.001]))
+        return ends["observation_bias.0"].value
+
+    assert found(more=0.1) == pytest.approx(0.009, abs=0.005)
+    assert found(more=0) == 0
 
 
 def test_a_shift_in_where_things_start_is_no_bias():

@@ -18,6 +18,8 @@ from robot_flywheel.episodes.lerobot.write import write_lerobot
 from robot_flywheel.episodes.opening import open_recording
 from robot_flywheel.inbox.intake import ingest_recordings
 from robot_flywheel.models.calibrated import choose
+from robot_flywheel.models.policy.export import to_onnx
+from robot_flywheel.models.policy.network import Network
 from robot_flywheel.models.trainer import open_trainer
 from robot_flywheel.operations.create import create_project
 from robot_flywheel.sim_site.description import site_around
@@ -57,12 +59,12 @@ def attempt(number, purpose, release="v2", side=None):
 def samples_of(tmp_path):
     project = create_project(tmp_path / "project", job="Reach.", channels=CHANNELS)
 
-    def samples(attempts, split="training", **finetune):
+    def samples(attempts, split="training", start=None, **finetune):
         empty, recordings = Catalogue.load(project.objects, None), [("a", dict(attempts))]
         catalogue = empty.add(recordings, cycle=1, purpose="production", splits=SplitSettings())
         data = TrainingData(catalogue, {}, outcomes={one.id: good for one, good in attempts})
         settings = project.settings.but(finetune=project.settings.finetune.but(**finetune))
-        return list(real_samples(data, split, settings)), catalogue
+        return list(real_samples(data, split, settings, start)), catalogue
 
     return samples
 
@@ -215,3 +217,30 @@ def test_outcomes_alone_take_a_policy_through_the_gate(tmp_path, prefect_server)
     first, second = Demo(tmp_path / "demo", setup).run(1).releases
     assert first.conclusion == "promoted" and not first.figures["corrected_episodes"]
     assert 1 - second.true_success < (1 - first.true_success) / 2
+
+
+@pytest.mark.parametrize(("is_adapted", "kept"), [(False, set()), (True, {"improved"})])
+def test_a_latency_that_matters_keeps_the_calibrated_simulator(is_adapted, kept):
+    reasons = {"correction": "correction", "successful": "production", "improved": "exploration"}
+    real = [Sample.whole(attempt(0, purpose)[0], why) for why, purpose in reasons.items()]
+    table = pd.DataFrame({"cycle": 1}, [real[-1].episode.id])
+    expert = Samples([Sample.whole(real[0].episode, "expert")].copy)
+    data = TrainingData(SimpleNamespace(table=table), {})
+    given = TrainingSet(data, Samples(real.copy), Samples(), expert, expert, 0.4, 0.6)
+    given = replace(given, is_adapted=is_adapted, latency_matters=lambda: True)
+    choice = choose(SimpleNamespace(makes="onnx", settings=None, cycle=1), given, None, None)
+    assert choice.training_set.calibrated and choice.figures["calibrated_simulator_for_latency"]
+    assert {one.reason for one in choice.training_set.real} == {"correction", *kept}
+
+
+@pytest.mark.parametrize(("bias", "copied"), [(0.05, True), (0.3, False)])
+def test_successes_do_not_train_if_people_always_act_otherwise(samples_of, bias, copied):
+    network = Network(CHANNELS)
+    for weights in network.weights:
+        weights.data.zero_()
+    network.action_mean[0] = bias  # people's mean is 0, and their deviation 0.34
+    start = SimpleNamespace(manifest=SimpleNamespace(kind="onnx"), weights=to_onnx(network))
+    attempts = [attempt(number, "production") for number in range(100)]
+    attempts += [attempt(900 + at, "correction", side=0.8) for at in range(5)]
+    samples, _ = samples_of(attempts, start=start)
+    assert any(one.reason == "successful" for one in samples) is copied

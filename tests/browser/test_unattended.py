@@ -29,7 +29,7 @@ def test_a_run_from_the_form_completes_and_its_parameter_reaches_mlflow(up, page
     assert (run["state_name"], run["name"]) == ("Completed", "spring, on a small budget")
 
     page.goto(f"{up.prefect}/v2/runs/flow-run/{run['id']}")
-    expect(page.get_by_text(re.compile("Cycle 2 is waiting for .* more episodes"))).to_be_visible()
+    expect(page.get_by_text("Cycle 2 is waiting for 1 more episode")).to_be_visible()
     page.get_by_role("tab", name="Artifacts").click()
     page.get_by_text("Where line stands").click()
     page.goto(page.get_by_role("link", name="Cycle 2").last.get_attribute("href"))

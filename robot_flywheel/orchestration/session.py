@@ -142,7 +142,7 @@ def open_session(
             if patient or not isinstance(error, Busy):
                 cause = str(error) if isinstance(error, FlywheelError) else repr(error)
                 observer.failed(project, session.happened if session else [], cause)
-            if session:
-                observer.mirror(session.project, session.record)
+            if session:  # its own record is out of date if a rollback took the lease
+                observer.mirror(session.project, session.project.record())
             raise
     observer.ended(session.project, session.record, session.happened)

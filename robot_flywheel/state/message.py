@@ -70,9 +70,16 @@ class Message(Protocol):
 
 def one_line(message: Message) -> str:
     """What happened, the figure, and what to do."""
-    return f"{message.summary} {message.action}".strip()
+    return f"{in_the_past(message.summary)} {message.action}".strip()
 
 
 def findings(message: Message) -> list[str]:
     """All that it found, without the action, which goes out of date."""
-    return [message.summary, *message.warnings.values(), *message.details.values()]
+    return [in_the_past(message.summary), *message.warnings.values(), *message.details.values()]
+
+
+def in_the_past(summary: str) -> str:
+    """A stage spoke as it ran, and production may have changed since."""
+    return summary.replace(" is now in production", " went into production").replace(
+        " stays in production", " stayed in production"
+    )

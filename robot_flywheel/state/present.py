@@ -134,7 +134,8 @@ def standing(record: Record, version: str) -> str:
     cycle = record.made_in(version)
     if cycle is None or version in record.replaced:
         return "replaced"
-    return str(cycle.conclusion) if cycle.closed_at else "candidate"
+    is_settled = cycle.closed_at or cycle.conclusion == "cancelled"
+    return str(cycle.conclusion) if is_settled else "candidate"
 
 
 def described(change: Decision) -> str:

@@ -40,14 +40,17 @@ def has_page(project: Project, record: Record, cycle: Cycle) -> bool:
 
 
 def pages_due(project: Project, record: Record) -> list[Cycle]:
-    """The latest cycle's, and those of releases that have been rolled back or restored."""
+    """The latest cycle's, and those that a rollback or a restore has put out of date."""
     undone = {one.release for one in record.decisions if one.action == "rollback"}
-    return [
-        cycle
-        for cycle in record.cycles
-        if cycle.number == len(record.cycles) or cycle.candidate in undone
-        if needs_page(cycle) and not has_page(project, record, cycle)
-    ]
+
+    def is_due(cycle: Cycle) -> bool:
+        # A page with no slot would go on saying that its incumbent is in production.
+        if cycle.incumbent in undone and not _SLOT.search(_head(project, cycle)):
+            return True
+        may_change = cycle.number == len(record.cycles) or cycle.candidate in undone
+        return may_change and not has_page(project, record, cycle)
+
+    return [cycle for cycle in record.cycles if needs_page(cycle) and is_due(cycle)]
 
 
 def page_is_due(project: Project, record: Record) -> bool:

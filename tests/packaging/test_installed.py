@@ -50,12 +50,13 @@ def test_only_robot_flywheel_is_installed(python):
 
 def test_prefect_loads_every_flow_beside_the_users_own_models_and_tasks(python):
     files = (ROOT / "flows").glob("*.py")
-    names = sorted(path.stem for path in files if "@named_flow" in path.read_text())
-    assert "advance" in names
+    names = sorted(path.stem for path in files if re.search(r"@\w+_flow", path.read_text()))
+    assert {"advance", "rollback"} <= set(names)
     program = f"""
+from inspect import getfile, unwrap
 from prefect.flows import load_flow_from_entrypoint
 for name in {names}:
-    print(load_flow_from_entrypoint(f"robot_flywheel.flows.{{name}}.{{name}}").fn.__code__.co_filename)
+    print(getfile(unwrap(load_flow_from_entrypoint(f"robot_flywheel.flows.{{name}}.{{name}}").fn)))
 """
     files = python("-c", program).decode().splitlines()
     assert files == [str(python.site / f"robot_flywheel/flows/{name}.py") for name in names]

@@ -15,8 +15,8 @@ from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.cells.registry import load_cell
 from robot_flywheel.episodes.opening import open_recording
 from robot_flywheel.inbox.intake import ingest_labels, ingest_outcomes, ingest_recordings
-from robot_flywheel.report.sections.stages import in_the_past
 from robot_flywheel.state.lease import hold
+from robot_flywheel.state.message import in_the_past
 from robot_flywheel.state.project import Project
 from robot_flywheel.tracking.sync import local_uri
 from tests.released import facts

@@ -10,8 +10,7 @@ from robot_flywheel.gate.stress import SUITES
 from robot_flywheel.report.figures import percent
 from robot_flywheel.report.gather import content_of
 from robot_flywheel.report.page import render
-from robot_flywheel.report.sections.stages import in_the_past
-from robot_flywheel.state.message import findings
+from robot_flywheel.state.message import findings, in_the_past
 from robot_flywheel.state.record import CHECKS, Decision
 from robot_flywheel.state.report_file import with_present
 from robot_flywheel.state.transitions import opened

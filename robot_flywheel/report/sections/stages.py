@@ -2,7 +2,7 @@
 
 from robot_flywheel.report.content import StageRow
 from robot_flywheel.stage.context import Context
-from robot_flywheel.state.message import findings
+from robot_flywheel.state.message import findings, in_the_past
 from robot_flywheel.state.record import CHECKS
 
 
@@ -12,10 +12,3 @@ def stages(context: Context) -> list[StageRow]:
         for stage, result in context.cycle.stages.items()
         if result.round and stage not in CHECKS
     ]
-
-
-def in_the_past(summary: str) -> str:
-    """A stage spoke as it ran, and production may have changed since."""
-    return summary.replace(" is now in production", " went into production").replace(
-        " stays in production", " stayed in production"
-    )

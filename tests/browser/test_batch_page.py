@@ -131,25 +131,43 @@ def test_answers_outlast_a_reload_and_a_new_page_and_are_each_persons_own(page, 
 
 
 def test_the_last_sheet_wins_even_if_it_goes_back_to_an_earlier_answer(page, tmp_path):
-    read, ledger = written(tmp_path), Ledger()
+    read, ledger, names = written(tmp_path), Ledger(), set()
     start(page, tmp_path, "Ana")
     for key, outcome in (("s", "success"), ("1", "failure"), ("s", "success"), ("s", "success")):
         press(page, key)
-        ledger = ledger.add(read(saved(page, tmp_path)))
+        ledger = ledger.add(read(sheet := saved(page, tmp_path)))
+        names.add(sheet.name)
         press(page, "Escape")
         assert [one.outcome for one in latest(ledger.labels)] == [outcome]
     assert len(ledger.labels) == 3
+    assert len(names) == 4  # or the browser would rename one, and the page name the wrong file
+
+
+def test_a_tab_keeps_its_annotator_while_someone_else_labels_in_another(page, tmp_path):
+    read, tabs = written(tmp_path), page.context.browser.new_context()
+    ana, ben = tabs.new_page(), tabs.new_page()
+    start(ana, tmp_path, "Ana")
+    start(ben, tmp_path, "Ben")
+    press(ben, "f")
+    ana.reload()
+    press(ana, "s ? Escape")
+    for tab, answer in ((ana, ("Ana", "success")), (ben, ("Ben", "failure"))):
+        assert [(one.annotator, one.outcome) for one in read(saved(tab, tmp_path))] == [answer]
 
 
 def test_a_tablet_can_give_every_answer_by_touch(page, tmp_path):
     read = written(tmp_path)
     page = page.context.browser.new_page(viewport={"width": 820, "height": 1180}, has_touch=True)
     start(page, tmp_path, "Ana")
+    page.tap("#help")
+    page.tap("#meanings summary")  # a finger gets no tooltip
+    assert HOSTILE in page.inner_text("#start")
+    page.tap("#start button")
     lane, takeover = (
         page.locator(f"#tracks .{one}").bounding_box() for one in ("lane", "takeover")
     )
     assert takeover["x"] == pytest.approx(lane["x"] + lane["width"] / 2, abs=1)
-    for target in ("summary", "[data-value=reach]", "#tracks .lane >> nth=0", "#onset"):
+    for target in ("#more summary", "[data-value=reach]", "#tracks .lane >> nth=0", "#onset"):
         page.tap(target)
     for value in ("grasp", "contact", "fragile", "dropped"):
         page.tap(f"[data-value={value}]")

@@ -32,8 +32,13 @@ def test_a_third_party_overrules_the_majority_and_is_no_annotator(experts):
 
 @pytest.mark.parametrize(
     "answer",
-    [label("CY", "failure", RULING), label("unnamed", "failure", RULING), label("dee", "failure")],
-    ids=["a disputant", "unsigned", "another batch"],
+    [
+        label("CY", "failure", RULING),
+        label("unnamed", "failure", RULING),
+        label("dee", "failure"),
+        label("dee", "unknown", RULING),
+    ],
+    ids=["a disputant", "unsigned", "another batch", "unsure"],
 )
 def test_what_settles_nothing(answer):
     assert review([*DISPUTE, answer], QualitySettings()).disputes == ["ep"]

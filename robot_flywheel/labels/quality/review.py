@@ -54,7 +54,7 @@ def review(labels: Sequence[Label], settings: QualitySettings) -> Review:
     asked = [labels[position] for position in sorted(last.values())]
     # An adjudicator has seen the others' answers, so is no check on them and is not checked.
     ruled = rulings(asked, experts)
-    ruling = [label for label in latest(asked) if label.judgement in ruled]
+    ruling = [label for label in latest(asked) if label.judgement in ruled and _rules(label)]
     asked = [label for label in asked if label.judgement not in ruled]
     monitor = Monitor(History([_answer(label) for label in asked], experts), settings)
     held = frozenset(
@@ -95,6 +95,11 @@ def _answer(label: Label) -> Answer:
 
 def _outcome(label: Label) -> str | None:
     return None if label.outcome == "unknown" else label.outcome
+
+
+def _rules(label: Label) -> bool:
+    """Someone who cannot tell leaves the episode to an expert."""
+    return bool(_outcome(label)) or label.exclude
 
 
 def _agreement(labels: Sequence[Label], settings: QualitySettings) -> tuple[Figures, Figures]:

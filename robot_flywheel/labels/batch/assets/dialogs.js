@@ -34,7 +34,9 @@ function nameProblem(name) {
 
 function saveSheet(answers, name, share) {
   const rows = savedRows(answers, name), left = share.filter(id => !answers.get(id).outcome).length;
-  const file = `${batch.name}-${personKey(name)}`.replace(/[^\p{L}\p{N}]+/gu, "-") + ".csv";
+  // A browser renames a download whose name is taken, and the command would then deliver the old one.
+  const moment = new Date().toISOString().replace(/\D/g, "");
+  const file = `${batch.name}-${personKey(name)}-${moment}`.replace(/[^\p{L}\p{N}]+/gu, "-") + ".csv";
   if (rows.length) download(file, rows);
   $("#saved h2").textContent = rows.length ? `Saved ${counted(rows.length, "label")}` : "Nothing to save yet";
   $("#saved-count").textContent = left

@@ -77,6 +77,7 @@ function save() {
 
 function begin(who) {
   settings.change("person", who);
+  history.replaceState(who, ""); // this tab's own, since someone else may be labelling in another
   person = who;
   answers = new Kept("answers", personKey(who.name));
   share = shareOf(who.seat, Math.min(who.team, batch.episodes.length));
@@ -87,7 +88,7 @@ function begin(who) {
 
 function help() {
   seek(player.frame);
-  showStart(settings.get("person"), episode.normal, begin);
+  showStart(person ?? settings.get("person"), episode.normal, begin);
 }
 
 $("#previous").onclick = () => goTo(place - 1);
@@ -116,8 +117,8 @@ if (batch.asks) {
   addEventListener("storage", () => answers && showAnswer());
 }
 // Anything but a reload asks for the name, since it may be the next person's turn at this browser.
-const returning = settings.get("person"), [{ type: arrival }] = performance.getEntriesByType("navigation");
-if (arrival === "reload" && batch.asks && returning.name && !nameProblem(returning.name)) {
+const returning = history.state, [{ type: arrival }] = performance.getEntriesByType("navigation");
+if (arrival === "reload" && returning && !nameProblem(returning.name)) {
   begin(returning);
 } else {
   goTo(0);

@@ -23,6 +23,14 @@ _SHOWN_GROUPS = 3
 """As in MuJoCo's viewer. Models keep their collision shapes in the later groups."""
 
 
+def colours_of(model: mujoco.MjModel) -> dict[int, Floats]:
+    """The geoms that are to be seen, each with its red, green and blue from 0 to 1."""
+    rgba, has_material = model.geom_rgba.astype(float), model.geom_matid >= 0
+    rgba[has_material] = model.mat_rgba[model.geom_matid[has_material]]
+    shown = (model.geom_group < _SHOWN_GROUPS) & (rgba[:, 3] > 0)
+    return {geom: rgba[geom, :3] for geom in np.flatnonzero(shown).tolist()}
+
+
 def drawing_of(cell: Cell, episode: Episode) -> Drawing | None:
     """None if the cell cannot say where its parts were."""
     author = next(one for one in type(cell).__mro__ if "logged_poses" in vars(one))
@@ -46,7 +54,8 @@ def drawing_of(cell: Cell, episode: Episode) -> Drawing | None:
         data.qpos = row
         mujoco.mj_kinematics(model, data)
         places[frame], turns[frame] = data.xpos, data.xquat
-    solids = (_solid(model, data, geom, bodies, given["size"]) for geom in range(model.ngeom))
+    shown = colours_of(model).items()
+    solids = (_solid(model, data, geom, colour, bodies, given["size"]) for geom, colour in shown)
     return Drawing(
         [one for one in solids if one],
         np.concatenate([places, turns], axis=2)[:, bodies],
@@ -58,6 +67,7 @@ def _solid(
     model: mujoco.MjModel,
     data: mujoco.MjData,
     number: int,
+    colour: Floats,
     bodies: list[int],
     sizes: dict[str, Floats],
 ) -> Solid | None:
@@ -65,13 +75,13 @@ def _solid(
     geom = model.geom(number)
     kind, axes = _KINDS.get(int(geom.type[0]), ("box", None))
     half = sizes.get(geom.name, geom.size)[axes] if axes else model.geom_aabb[number, 3:]
-    rgba = model.mat_rgba[geom.matid[0]] if geom.matid[0] >= 0 else geom.rgba
-    if not (half.any() and rgba[3] and geom.group[0] < _SHOWN_GROUPS):
+    if not half.any():
         return None
     body = bodies.index(geom.bodyid[0]) if geom.bodyid[0] in bodies else None
     pose = np.concatenate([geom.pos, geom.quat])
     if body is None:
         pose[:3] = data.geom_xpos[number]
         mujoco.mju_mat2Quat(pose[3:], data.geom_xmat[number])
-    colour = rgba[:3].astype(float).round(2).tolist()
-    return Solid(kind, half.round(5).tolist(), pose.round(5).tolist(), body, colour)
+    return Solid(
+        kind, half.round(5).tolist(), pose.round(5).tolist(), body, colour.round(2).tolist()
+    )

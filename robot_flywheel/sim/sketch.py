@@ -11,11 +11,11 @@ from scipy.spatial import ConvexHull
 
 from robot_flywheel.episodes.episode import Floats, Mask, Pictures
 from robot_flywheel.sim.cell import Cell
+from robot_flywheel.sim.drawing import colours_of
 from robot_flywheel.sim.rollout import Intervention, Viewer
 from robot_flywheel.sim.world import World
 
 _HEIGHT, _WIDTH, _MARGIN, _SKY = 300, 400, 1.35, (236, 238, 240)
-_SHOWN_GROUPS = 3
 _KIND = mujoco.mjtGeom
 _FORWARD = np.array([-0.86, 0.36, -0.36]) / np.linalg.norm([-0.86, 0.36, -0.36])
 _RIGHT = np.cross(_FORWARD, [0, 0, 1]) / np.linalg.norm(_FORWARD[:2])
@@ -55,12 +55,9 @@ class Sketch:
     def __init__(self, world: World) -> None:
         self._physics, model = world.physics, world.physics.get_model(0)
         self._model, self._data = model, mujoco.MjData(model)
-        has_material = model.geom_matid >= 0
-        self._rgba = model.geom_rgba.copy()
-        self._rgba[has_material] = model.mat_rgba[model.geom_matid[has_material]]
+        self._colours = colours_of(model)
         switched_off = _collides(world.physics.model) & ~_collides(model)
-        shown = (model.geom_group < _SHOWN_GROUPS) & (self._rgba[:, 3] > 0) & ~switched_off
-        solids = [_solid(model, geom) for geom in np.flatnonzero(shown).tolist()]
+        solids = [_solid(model, geom) for geom in self._colours if not switched_off[geom]]
 
         self._pose()
         framed = [one for one in solids if model.geom_type[one.geom] != _KIND.mjGEOM_PLANE]
@@ -116,7 +113,7 @@ class Sketch:
         seen = (nearest <= leaves.min(axis=0, initial=np.inf)) & (nearest < depth[rows, columns])
         if seen.any():
             light = 0.55 + 0.45 * np.clip(normals[away < 0] @ _TO_LIGHT, 0, 1)
-            shades = np.outer(255 * light, self._rgba[solid.geom, :3]).astype(np.uint8)
+            shades = np.outer(255 * light, self._colours[solid.geom]).astype(np.uint8)
             picture[rows, columns][seen] = shades[enters[:, seen].argmax(axis=0)]
             depth[rows, columns][seen] = nearest[seen]
 

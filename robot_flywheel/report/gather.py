@@ -1,6 +1,7 @@
 """A cycle's report: drawn on request, and left in the store when a person needs it."""
 
 from robot_flywheel.catalogue.project_data import ProjectData
+from robot_flywheel.operations.status import project_status
 from robot_flywheel.report.content import Content
 from robot_flywheel.report.past import as_known, stored
 from robot_flywheel.report.running import measured
@@ -16,7 +17,6 @@ from robot_flywheel.report.sections.stages import stages
 from robot_flywheel.report.site import site_evidence
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.figures import headline
-from robot_flywheel.state.present import rollback_of
 from robot_flywheel.state.project import Project
 from robot_flywheel.state.record import Record
 from robot_flywheel.state.report_file import situation, stamp
@@ -31,10 +31,12 @@ def content_of(
     figures = cycle.metrics if cycle.closed_at else headline(context, cycle)[0]
     trends = stored(context, "promote", REPORT, TrendsReport)
     trends = trends or summarise_trends(context, figures).report
-    quality, advised = reliability.quality(context), None
+    quality, advised, step, alarms = reliability.quality(context), None, None, []
     if number == len(record.cycles):
+        alarms = project_status(context.project, record, look_in_inboxes=False).alarms
         running = measured(context, figures, record.deployment.production)
         advised = outlook(context, figures, running, quality, trends.operator_limit)
+        step = next_step(context, record, advised, alarms)
     return Content(
         project=context.settings.name,
         job=context.settings.job,
@@ -47,7 +49,7 @@ def content_of(
         candidate=cycle.candidate,
         channels=context.settings.channels,
         digests=_digests(context),
-        verdict=verdict(context, record, site),
+        verdict=verdict(context, record, site, alarms),
         production=production(context, trends, site),
         failures=failures(context, site),
         checks=checks(context, site),
@@ -55,7 +57,7 @@ def content_of(
         simulator=reliability.simulator(context, trends),
         effort=effort(context, figures, trends, site, record.rolled_back),
         outlook=advised,
-        next_step=advised and next_step(context, rollback_of(record, cycle), advised),
+        next_step=step,
         stages=stages(context),
     )
 

@@ -17,6 +17,7 @@ from robot_flywheel.state.message import findings
 from robot_flywheel.state.record import Decision
 from robot_flywheel.state.steps import waiting_stage
 from robot_flywheel.store.current import read_current
+from tests.report.pages import drawn, left
 from tests.support import (
     deciding_stage,
     edit_settings,
@@ -66,6 +67,7 @@ def test_level_trials_hand_over_to_the_canary_and_later_scenes_can_only_veto(dem
     refreeze(demo.project, evaluation={"max_canary_pairs": 5000})
     current = answer(demo, "cycle-1", level(100))
     assert (current.stages[-2].code, current.canary) == ("handed over", "v2")
+    assert "recordings in inbox/recordings and their results in" in drawn(demo.folder)["decision"]
     current = answer(demo, "cycle-1", lambda n, ours: level(100)(n, ours) or wins(n, ours))
     assert (current.canary, current.stages[-1].metrics["pairs"]) == ("v2", 100)
     crashes = answer(demo, "cycle-1", lambda _, ours: {"outcome": True, "collision": ours})
@@ -163,6 +165,8 @@ def test_a_veto_cannot_be_overridden_and_the_release_is_not_deployable(demo_at):
     assert (guard["name"], guard["candidate"], guard["incumbent"]) == ("near_miss", 67, 0)
     assert current.decisions[-1].evidence == " ".join(findings(deciding_stage(demo.project)))
     assert demo.project.record().release("v2").grade.level == "not deployable"
+    first_screen = left(demo.folder)["decision"]
+    assert "vetoed for near-miss" in first_screen and "v2 in trials" not in first_screen
     with pytest.raises(InputError, match="No release is waiting"):
         decide(demo.folder, lambda lease: decisions.review(lease, "override", "", "Why not", ""))
 

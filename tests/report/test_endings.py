@@ -4,6 +4,8 @@ from datetime import timedelta
 
 import pytest
 
+from robot_flywheel.report.content import Advice
+from robot_flywheel.state.alarms import Alarm
 from robot_flywheel.state.record import STAGES, Decision, Deployment
 from robot_flywheel.state.transitions import opened
 from tests.report.pages import HOSTILE, drawn
@@ -36,6 +38,22 @@ def test_an_earlier_cycle_says_what_was_undone_and_gives_no_advice(demo_at):
     assert "bo: restore v2. It was the gripper." in page["decision"]
     assert "moved on" in page["advice"] and "fails" not in page["advice"]
     assert "advance --open" not in page["decision"]
+
+
+@pytest.mark.parametrize(
+    ("release", "step"),
+    [("v2", "Look into the alarm It fell."), ("v1", "Ask Why. In flywheel.yaml, set a.b: 1")],
+)
+def test_an_alarm_about_the_running_release_comes_before_any_advice(
+    demo_at, monkeypatch, release, step
+):
+    advice = [Advice("Ask", "Why.", "a.b: 1", 0.1)]
+    monkeypatch.setattr("robot_flywheel.report.sections.advice.ranked", lambda *_: advice)
+    demo = demo_at("nothing")
+    record = demo.project.record()
+    alarm = Alarm(cycle=1, kind="fall", robots=(), release=release, since=None, message="It fell.")
+    page = drawn(demo.folder, 1, record.but(watch=record.watch.but(alarms=[alarm])))
+    assert f"Next {step}" in page["decision"] and "Or flywheel advance --open" in page["decision"]
 
 
 @pytest.mark.parametrize(

@@ -55,6 +55,7 @@ def test_a_first_release_and_then_a_cycle_with_no_data(tmp_path):
     run(folder, "promote", promote_or_keep)
     page = drawn(folder)
     assert "v1 became the first release" in page["decision"]
+    assert "overstate the distance from the threshold" in page["decision"]
     assert "Checks that were skipped: simulation, stress" in page["decision"]
     assert "no production episodes" in page["production"]
     assert (

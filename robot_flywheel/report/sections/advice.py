@@ -76,7 +76,7 @@ def more_trials(candidate: str, score: Score, plan: int, alpha: float) -> Iterat
             why = (
                 f"{candidate} won {score.wins:,} and lost {score.losses:,} of "
                 f"{counted(score.pairs, 'pair')}. After about {2 * more * TRIAL_MINUTES:,.0f} more "
-                f"minutes of trials, it has a {min(chance, 0.99):.0%} chance of standing better."
+                f"minutes, it has a {min(chance, 0.99):.0%} chance of being shown better."
             )
             command = f"flywheel extend {candidate} --pairs {more}"
             lead = (score.wins - score.losses) / score.pairs

@@ -1,11 +1,11 @@
 """The decision, why, and its caveats. A closed cycle is told in the past tense."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from robot_flywheel.operations.status import project_status
 from robot_flywheel.report.content import Tone, Verdict, Versus
 from robot_flywheel.report.site import SiteEvidence
 from robot_flywheel.stage.context import Context
+from robot_flywheel.state.alarms import Alarm
 from robot_flywheel.state.message import findings, one_line
 from robot_flywheel.state.present import described, present_of, rollback_of
 from robot_flywheel.state.record import CHECKS, FLYWHEEL, Cycle, Decision, Record
@@ -13,7 +13,9 @@ from robot_flywheel.state.steps import current_stage, current_wait
 from robot_flywheel.state.transitions import reasons_of
 
 
-def verdict(context: Context, now: Record, site: SiteEvidence | None) -> Verdict:
+def verdict(
+    context: Context, now: Record, site: SiteEvidence | None, alarms: Sequence[Alarm]
+) -> Verdict:
     """`now` is today's record, where the context's ends with the cycle."""
     cycle, rollback = context.cycle, rollback_of(now, context.cycle)
     tone, status, headline = _closed(context) if cycle.closed_at else _open(context)
@@ -22,9 +24,6 @@ def verdict(context: Context, now: Record, site: SiteEvidence | None) -> Verdict
         tone, status = "bad", "Rolled back"
         headline = f"{cycle.candidate} was released, and then rolled back"
         reasons = [described(rollback), f"Why it had been released: {reasons[0]}", *reasons[1:]]
-    alarms = []
-    if cycle.number == len(now.cycles):
-        alarms = project_status(context.project, now, look_in_inboxes=False).alarms
     return Verdict(
         tone,
         status,
@@ -107,11 +106,13 @@ def _so_far(context: Context) -> list[str]:
 
 
 def _head_to_head(site: SiteEvidence | None) -> Versus | None:
-    if not (site and site.success):
+    """A veto overrules success, so the rates would argue against the decision above them."""
+    if not (site and site.success) or site.ruling.vetoes:
         return None
     note = "Success with 95% intervals. The verdict rests on a sequential test, and not on these."
     if site.ruling.success.stopped_at:
-        note += " It stopped early, which tends to overstate the difference."
+        what = "difference" if site.success.incumbent else "distance from the threshold"
+        note += f" It stopped early, which tends to overstate the {what}."
     return site.success._replace(note=note)
 
 

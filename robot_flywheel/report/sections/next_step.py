@@ -1,24 +1,31 @@
 """The one thing to do next, however the latest cycle stands."""
 
+from collections.abc import Sequence
+
 from robot_flywheel.catalogue.rejections import rejection_in
 from robot_flywheel.gate.evidence import found_futile
 from robot_flywheel.report.content import Advice, NextStep, Outlook
 from robot_flywheel.report.figures import counted, day
 from robot_flywheel.report.sections.advice import extension, ranked
 from robot_flywheel.stage.context import Context
-from robot_flywheel.state.record import Decision, StageResult
+from robot_flywheel.state.alarms import Alarm
+from robot_flywheel.state.present import rollback_of
+from robot_flywheel.state.record import Record, StageResult
 from robot_flywheel.state.steps import current_stage, waiting_stage
+from robot_flywheel.store import folders
 
 _OPEN = "flywheel advance --open"
 
 
-def next_step(context: Context, rollback: Decision | None, outlook: Outlook) -> NextStep:
-    if rollback:
+def next_step(context: Context, now: Record, outlook: Outlook, alarms: Sequence[Alarm]) -> NextStep:
+    """`now` is today's record, where the context's ends with the cycle."""
+    if rollback := rollback_of(now, context.cycle):
         why = f"It trains a new candidate. Check first that no robot still runs {rollback.release}."
         restore = {f"flywheel restore {rollback.release} --reason TEXT": "undoes the rollback"}
         return NextStep(Advice("Open the next cycle", why, _OPEN), restore)
     if context.cycle.closed_at:
-        return NextStep(_after(context, outlook))
+        remedy = _after(context)
+        return NextStep(remedy) if remedy else _between_cycles(now, outlook, alarms)
     if (stage := waiting_stage(context.record)) is None or stage.wait is None:
         why = "Nothing is waiting for people."
         return NextStep(Advice("Let the cycle continue", why, "flywheel advance"))
@@ -34,7 +41,10 @@ def _delivery(stage: StageResult) -> Advice:
     wait = stage.wait
     assert wait
     where = f"The request is in `{wait.request}`. " if wait.request else ""
-    where += f"Put the files in `{wait.door}`" if wait.door else "Answer"
+    if wait.awaited == "canary":
+        where += f"Put its recordings in `{folders.RECORDINGS}` and their results in `{wait.door}`"
+    else:
+        where += f"Put the files in `{wait.door}`"
     return Advice(
         f"Deliver {stage.wanted}", f"{where} by {day(wait.deadline)}.", "flywheel advance"
     )
@@ -67,7 +77,8 @@ def _review(context: Context, lapses: str) -> NextStep:
     return NextStep(Advice(f"Close the cycle, and {outcome}", f"{why} {lapses}", close), others)
 
 
-def _after(context: Context, outlook: Outlook) -> Advice:
+def _after(context: Context) -> Advice | None:
+    """What the way that the cycle ended calls for."""
     cycle = context.cycle
     decided = cycle.stages[cycle.decided_by] if cycle.decided_by else None
     if cycle.conclusion == "supervised":
@@ -81,12 +92,18 @@ def _after(context: Context, outlook: Outlook) -> Advice:
     if cycle.decided_by in ("pretrain", "finetune") and decided:
         why = f"{decided.action} The next cycle trains again, with the same data and any more."
         return Advice("Mend what stopped the training", why.strip(), _OPEN)
-    if cycle.conclusion == "rejected":
-        return _after_rejection(context)
+    return _after_rejection(context) if cycle.conclusion == "rejected" else None
+
+
+def _between_cycles(now: Record, outlook: Outlook, alarms: Sequence[Alarm]) -> NextStep:
+    running, anyway = (None, now.deployment.production), {_OPEN: "opens the next cycle"}
+    if live := [one for one in alarms if one.kind == "release" or one.release in running]:
+        look = Advice("Look into the alarm", live[-1].message, "flywheel status --by robot,week")
+        return NextStep(look, anyway)
     if outlook.advice:
-        return outlook.advice[0]
-    why = "The record points to nothing else that would matter. Then open the next cycle."
-    return Advice("Keep recording production", why, _OPEN)
+        return NextStep(outlook.advice[0], anyway)
+    why = "Nothing else in the record would matter. Open the next cycle once there is more data."
+    return NextStep(Advice("Keep recording production", why, _OPEN))
 
 
 def _after_rejection(context: Context) -> Advice:

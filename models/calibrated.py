@@ -46,13 +46,8 @@ def choose(
         trainer.check_repeatable()
         if not training_set.calibrated:
             return Choice(without)
-        training_set = _with_calibrated(training_set)
-        sets = [
-            replace(each, real=each.real.where(lambda one: one.episode.id not in lent))
-            if lent
-            else each
-            for each in (training_set, without)
-        ]
+        real = training_set.real.where(lambda one: one.episode.id not in lent)
+        sets = [replace(one, real=real) if lent else one for one in (training_set, without)]
         made = train(sets)
         ours, theirs = (None, None) if lent else made
         with policy_of(made[0]) as one, policy_of(made[1]) as other:
@@ -92,6 +87,7 @@ def _by_rule(trainer: Trainer, training_set: TrainingSet) -> Choice[None] | None
     driven = any(one.episode.takeover.any() for one in real)
     if not external and training_set.latency_matters():
         # Operators' commands come late too, so their actions cannot judge it.
+        training_set = training_set.without_real("successful")
         if driven and not training_set.is_adapted:  # its own episodes would teach it to overshoot
             training_set = training_set.without_real("improved")
         return _used(training_set, ", to allow for the site's latency", for_latency=1)
@@ -120,13 +116,7 @@ def _explored_lately(training_set: TrainingSet, cycle: int) -> bool:
 
 def _used(training_set: TrainingSet, why: str, **more: int) -> Choice[None]:
     figures = {f"calibrated_simulator_{name}": one for name, one in {"used": 1, **more}.items()}
-    reason = f"The calibrated simulator is used{why}."
-    return Choice(_with_calibrated(training_set), None, reason, figures)
-
-
-def _with_calibrated(training_set: TrainingSet) -> TrainingSet:
-    """It shows the easy scenes, and better than the policy's own successes do."""
-    return training_set.without_real("successful")
+    return Choice(training_set, None, f"The calibrated simulator is used{why}.", figures)
 
 
 def _left_out(training_set: TrainingSet, why: str) -> Choice[None]:

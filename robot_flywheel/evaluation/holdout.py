@@ -20,6 +20,7 @@ def replay(policy: Policy, episodes: Sequence[Episode]) -> list[Decision]:
     channels = {
         key: np.concatenate([episode.observations[key] for episode in episodes])
         for key in episodes[0].observations
+        if all(key in episode.observations for episode in episodes)  # some may have extra ones
     }
     tasks = np.concatenate([_tasks_by_frame(episode) for episode in episodes])
     actions = np.zeros((lengths.sum(), episodes[0].action.shape[1]), np.float32)

@@ -11,6 +11,7 @@ import numpy as np
 from robot_flywheel.episodes.episode import Episode, Ints
 from robot_flywheel.sim.cell import LATENCY
 from robot_flywheel.sim.scenes import Scenes
+from robot_flywheel.simulators.rollouts import Job, successes
 from robot_flywheel.simulators.simulator import Simulator
 
 _SCENES, _COSTLY = 100, 0.1
@@ -39,7 +40,8 @@ def latency_defeats_expert(simulator: Simulator, seed: int) -> bool:
         return False
 
     def failure_rate(given: Scenes) -> float:
-        return float(np.mean([not one.success for one in simulator.expert()(given)]))
+        (succeeded,) = successes([Job(simulator.expert(), given)], "Testing the latency")
+        return 1 - float(succeeded.mean())
 
     late = failure_rate(scenes)
     return late >= _COSTLY and late - failure_rate(without_latency(scenes, lead)) >= _COSTLY

@@ -242,5 +242,8 @@ def test_successes_do_not_train_if_people_always_act_otherwise(samples_of, bias,
     start = SimpleNamespace(manifest=SimpleNamespace(kind="onnx"), weights=to_onnx(network))
     attempts = [attempt(number, "production") for number in range(100)]
     attempts += [attempt(900 + at, "correction", side=0.8) for at in range(5)]
+    wider, good = attempts[100]
+    more = {"observation.force": wider.action}
+    attempts[100] = replace(wider, observations=wider.observations | more), good
     samples, _ = samples_of(attempts, start=start)
     assert any(one.reason == "successful" for one in samples) is copied

@@ -11,6 +11,7 @@ from robot_flywheel.errors import FlywheelError
 from robot_flywheel.state.present import present_of, rollback_of
 from robot_flywheel.state.project import Project, fingerprint
 from robot_flywheel.state.record import Cycle, Record
+from robot_flywheel.state.steps import current_wait
 
 REPORTS = "reports"
 """Not under `outbox/`: a report has scores that operators must not see."""
@@ -59,7 +60,9 @@ def page_is_due(project: Project, record: Record) -> bool:
 
 def situation(record: Record) -> str:
     """A page hides its advice once this is no longer what it was drawn for."""
-    return f"{len(record.cycles)} {record.deployment.production}"
+    wait, alarms = current_wait(record), [one.number for one in record.watch.alarms]
+    asked = wait and (wait.awaited, wait.request)
+    return fingerprint([len(record.cycles), record.deployment.production, asked, alarms])
 
 
 def with_present(page: bytes, record: Record) -> bytes:

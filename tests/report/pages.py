@@ -1,5 +1,6 @@
 """Reading a report as its reader would."""
 
+import re
 from html.parser import HTMLParser
 
 from robot_flywheel.report.gather import content_of
@@ -25,6 +26,11 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.sections.setdefault(self._in, []).append(data)
+
+    @property
+    def shows_advice(self):
+        """It was drawn for the situation that its slot gives."""
+        return len(set(re.findall(r'data-situation="(.*?)"', self.html))) == 1
 
     def __getitem__(self, section):
         return " ".join(" ".join(self.sections[section]).split())

@@ -6,9 +6,13 @@ import pytest
 
 from robot_flywheel.report.content import Advice
 from robot_flywheel.state.alarms import Alarm
+from robot_flywheel.state.project import Project
 from robot_flywheel.state.record import STAGES, Decision, Deployment
+from robot_flywheel.state.report_file import situation
 from robot_flywheel.state.transitions import opened
 from tests.report.pages import HOSTILE, drawn
+
+FALL = Alarm(cycle=1, kind="fall", robots=(), release="v2", since=None, message="It fell.")
 
 
 def rolled_back(record):
@@ -26,6 +30,13 @@ def test_a_rollback_leads_and_the_advice_is_of_the_release_that_came_back(demo_a
     assert "v1 fails" in page["advice"] and "v2" not in page["advice"]
     assert "No failures are counted as avoided: v2 was rolled back" in page["effort"]
     assert "now in production" not in page.html and "v2 went into production" in page["stages"]
+
+
+def test_advice_goes_stale_with_each_new_wait_and_each_alarm(quick_demo):
+    waits = ("recordings", "labels", "adjudication", "trials", "nothing")
+    *_, last = records = [Project(quick_demo.copies[one]).record() for one in waits]
+    records.append(last.but(watch=last.watch.but(alarms=[FALL.but(number=99)])))
+    assert len(set(map(situation, records))) == len(records)
 
 
 def test_an_earlier_cycle_says_what_was_undone_and_gives_no_advice(demo_at):
@@ -51,8 +62,9 @@ def test_an_alarm_about_the_running_release_comes_before_any_advice(
     monkeypatch.setattr("robot_flywheel.report.sections.advice.ranked", lambda *_: advice)
     demo = demo_at("nothing")
     record = demo.project.record()
-    alarm = Alarm(cycle=1, kind="fall", robots=(), release=release, since=None, message="It fell.")
-    page = drawn(demo.folder, 1, record.but(watch=record.watch.but(alarms=[alarm])))
+    page = drawn(
+        demo.folder, 1, record.but(watch=record.watch.but(alarms=[FALL.but(release=release)]))
+    )
     assert f"Next {step}" in page["decision"] and "Or flywheel advance --open" in page["decision"]
 
 

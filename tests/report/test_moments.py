@@ -37,12 +37,12 @@ def test_the_request_for_approval_points_to_the_page_which_is_redrawn_on_closing
     assert status.report in status.message and status.report in told[-1]["message"]
     page = left(demo.folder)
     assert "Release it?" in page["decision"] and "flywheel approve v2" in page["decision"]
-    assert "For each hour, if released" in page["effort"]
+    assert "For each hour, if released" in page["effort"] and page.shows_advice
 
     approve(str(demo.folder), "v2", HOSTILE)
     decision = left(demo.folder)["decision"]
     assert decision.startswith("Cycle 1 · Promoted") and f"{HOSTILE}: approve v2" in decision
-    assert status.report in told[-1]["message"]
+    assert status.report in told[-1]["message"] and left(demo.folder).shows_advice
 
 
 def test_an_undecided_candidate_and_then_a_cancelled_cycle(demo_at):

@@ -62,6 +62,8 @@ class Holdout(NamedTuple):
     """For each episode, the frames in which a person drove well."""
     scale: Floats
     """(n,) the spread of each action."""
+    lead: int = 0
+    """A policy that allows for latency may send a person's action up to so many frames early."""
 
     def error_of(self, policy: Policy) -> Floats:
         return self.of_guesses([one.action for one in replay(policy, self.episodes)]).overall
@@ -73,13 +75,18 @@ class Holdout(NamedTuple):
 
     def of_guesses(self, predicted: Sequence[Floats]) -> Errors:
         misses = [
-            ((guess - episode.action) / self.scale)[frames]
+            ((guess - self._nearest(guess, episode.action)) / self.scale)[frames]
             for guess, episode, frames in zip(predicted, self.episodes, self.scored, strict=True)
         ]
         return Errors(
             rms=np.sqrt([np.mean(miss**2, axis=0) for miss in misses]),
             signed=np.array([miss.mean(axis=0) for miss in misses]),
         )
+
+    def _nearest(self, guess: Floats, action: Floats) -> Floats:
+        ahead = np.arange(len(action)) + np.arange(self.lead + 1)[:, None]
+        coming = action[np.minimum(ahead, len(action) - 1)]
+        return np.asarray(np.clip(guess, coming.min(axis=0), coming.max(axis=0)))
 
 
 class ErrorDifference(Frozen):

@@ -17,9 +17,11 @@ from robot_flywheel.evaluation.holdout import (
     spread_of,
 )
 from robot_flywheel.evaluation.slices import TASK, offline_slices
+from robot_flywheel.sim.cell import LATENCY
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.policies import Replayer
 from robot_flywheel.state.transitions import Result
+from robot_flywheel.training_set.build import CALIBRATED
 from robot_flywheel.training_set.sample_weights import human_frames
 
 _ALL_TRAIN = f"Corrections all train until {SCARCE_CORRECTIONS} episodes have one."
@@ -38,7 +40,17 @@ def load_holdout(context: Context) -> tuple[Holdout, Floats] | None:
     mean = np.concatenate([one.action[frames] for one, frames in taught.items()]).mean(axis=0)
     # Of whole episodes: late in one, an element's spread may be only the tremor of a hand.
     scale = spread_of(np.concatenate([one.action for one in taught]))
-    return Holdout(list(scored), list(scored.values()), scale), mean
+    return Holdout(list(scored), list(scored.values()), scale, _lead(context)), mean
+
+
+def _lead(context: Context) -> int:
+    """The site's latency, if the calibrated simulator taught the candidate to allow for it."""
+    digests = context.data.release(context.candidate).manifest.lineage.digests
+    if CALIBRATED not in digests or (simulator := context.simulator) is None:
+        return 0
+    found = context.data.calibration(simulator.fingerprint)
+    ranges = {**simulator.ranges, **(found.ranges if found else {})}
+    return round(ranges.get(LATENCY, (0, 0))[1])
 
 
 def no_holdout(context: Context) -> Result:

@@ -16,6 +16,15 @@ def test_the_baselines_errors_by_hand():
     assert holdout.of_guesses([np.array([2.0])]).overall == pytest.approx([np.sqrt(4 / 3)])
 
 
+def test_an_action_sent_early_by_the_latency_is_no_error_but_a_late_or_biased_one_is():
+    action = np.column_stack([np.arange(8.0), np.ones(8)])
+    episode = Episode(0, np.arange(8), {}, action, np.ones(8, bool))
+    holdout = Holdout([episode], [np.arange(8) < 4], np.ones(2), lead=2)
+    for shift, error in ((2, 0), (3, 1), (-1, 1)):
+        guess = action + np.array([shift, 0.5])
+        assert holdout.of_guesses([guess]).rms[0] == pytest.approx([error, 0.5])
+
+
 def test_shown_worse_agrees_with_scipy():
     rng = np.random.default_rng(0)
     cases = [(rng.normal(1.3, 0.2, 6), rng.normal(1, 0.2, 6)) for _ in range(100)]

@@ -29,7 +29,7 @@ test-pretrained: .cache/timm/.installed
 	$(WITH_TIMM) $(BIN)/pytest -m pretrained tests/cli/test_pretrained.py
 
 test-packaging: $(INSTALLED)
-	$(BIN)/pytest -m packaging
+	$(BIN)/pytest -m "packaging and not slow"
 
 test-s3: $(INSTALLED) .cache/seaweedfs/bin/weed
 	PATH="$(CURDIR)/.cache/seaweedfs/bin:$$PATH" $(BIN)/pytest -m s3

@@ -73,7 +73,9 @@ def project_status(
     wait, to_read = current_wait(record), unread(project, record) if look_in_inboxes else []
     step = next_step(record, to_read, datetime.now(UTC))
     busy = bool(not held and record.lease and is_live(record.lease))
-    drawn = cycle and needs_page(cycle) and has_page(project, record, cycle)
+    # A page from before a rollback is still the cycle's report, until the next run redraws it.
+    states = record, record.but(decisions=())
+    drawn = cycle and needs_page(cycle) and any(has_page(project, one, cycle) for one in states)
     report = locate(page_key(cycle)) if cycle and drawn else None
 
     edits = edits_in(project, record)

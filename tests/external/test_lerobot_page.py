@@ -190,7 +190,7 @@ def test_the_page_leads_from_rollouts_to_a_release_on_the_robot(kind, tmp_path, 
             theirs = first_action(reader.type(deploying[0]))
             if kind == "act":  # diffusion samples
                 np.testing.assert_allclose(promoted, theirs, atol=1e-5)
-            assert "production has changed to v1" in reader.type(deploying[1])
+            assert "v1 is in production" in reader.type(deploying[1])
             assert names["robot"].refresh()
             assert (arm.attempt()[0] == incumbent).all()
             assert (promoted != incumbent).any()

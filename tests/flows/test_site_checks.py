@@ -64,7 +64,6 @@ def test_better_on_average_and_worse_on_dented_cans_stops_at_the_regression_suit
     assert "dented" in vetoed
 
 
-@pytest.mark.cut
 def test_more_successes_and_more_collisions_stop_at_the_trials(cycle_with):
     carries_narrow_boxes_low = {"holding": 5, "is_box": 5, "base": 10, "width": -20}
     failed, vetoed = cycle_with(carries_narrow_boxes_low, 9.45, "vz", -1)

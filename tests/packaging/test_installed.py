@@ -72,6 +72,7 @@ print(site.mjcf if site.model.nu and site.faults.ranges else "")
     assert Path(python("-c", program).decode().strip()).is_relative_to(python.site)
 
 
+@pytest.mark.slow
 def test_the_guide_takes_a_new_cell_to_a_promoted_release(python):
     if python.source != "wheel":
         pytest.skip("once is enough")

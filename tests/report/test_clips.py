@@ -5,6 +5,7 @@ import pytest
 from robot_flywheel.evaluation.plans import StagedScene, plan_trials
 from robot_flywheel.evaluation.trials import TrialRow
 from robot_flywheel.gate.simulation import SIMULATION, SimulationReport
+from robot_flywheel.report import rerun
 from robot_flywheel.report.past import as_known, stored
 from robot_flywheel.report.rerun import from_the_check, reruns
 from robot_flywheel.report.sections.clips import before_and_after, in_the_trials
@@ -73,9 +74,17 @@ def test_filmed_trials_show_the_weaker_releases_failure_once_they_end(context, m
     assert in_the_trials(context) is None
 
 
-def test_the_simulation_check_gives_a_scene_that_its_weaker_release_fails_again(context):
-    failed = stored(context, "simulation", SIMULATION, SimulationReport).failed
-    weaker = max(("v1", "v2"), key=lambda release: len(failed[release]))
-    found = from_the_check(context)
-    assert f"that {weaker} failed" in found.caption
-    assert (found.incumbent if weaker == "v1" else found.candidate) is not None
+def test_the_simulation_check_gives_a_scene_that_its_weaker_release_fails_again(
+    context, monkeypatch
+):
+    report = stored(context, "simulation", SIMULATION, SimulationReport)
+    context.simulator = context.simulator.with_ranges({"pad_friction": (0.1, 0.1)})
+    monkeypatch.setattr(rerun, "simulator_for", lambda _: context.simulator)
+
+    def shown(**failed):
+        monkeypatch.setattr(rerun, "stored", lambda *_: report.but(failed=failed))
+        return from_the_check(context)
+
+    found = shown(v1=(0, 1), v2=(1,))
+    assert "that v1 failed" in found.caption and found.incumbent is not None
+    assert shown(v1=(), v2=()).startswith("Neither release failed")

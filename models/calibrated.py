@@ -90,7 +90,7 @@ def _by_rule(trainer: Trainer, training_set: TrainingSet) -> Choice[None] | None
         training_set = training_set.without_real("successful")
         if driven and not training_set.is_adapted:  # its own episodes would teach it to overshoot
             training_set = training_set.without_real("improved")
-        return _used(training_set, ", to allow for the site's latency", for_latency=1)
+        return _used(training_set, ", to allow for the site's latency")
     if explored and (training_set.is_adapted or not driven):
         return _left_out(training_set, "exploring the site teaches more")
     if external and not trainer.project.settings.outside.control:

@@ -55,10 +55,12 @@ def make_candidate(context: Context) -> StoredCandidate:
         encoder_checkpoint=data.encoder.get(ENCODER_CHECKPOINT) if release.encoder else None,
     )
 
+    for_latency = training_set.calibrated and training_set.latency_matters()
     metrics = {
         **{name: part.frames for name, part in training_set.parts().items()},
         **{f"{why}_frames": n for why, n in training_set.real.frames_by_reason().items()},
         "correction_share": share_of_corrections(training_set.real),
+        "calibrated_simulator_for_latency": 1 if for_latency else None,
         **trained.figures,
         **choice.figures,
         "checkpoint_bytes": sum(file.size for file in release.listed()) or None,

@@ -19,9 +19,9 @@ from robot_flywheel.evaluation.holdout import (
 from robot_flywheel.evaluation.slices import TASK, offline_slices
 from robot_flywheel.sim.cell import LATENCY
 from robot_flywheel.stage.context import Context
+from robot_flywheel.stage.figures import metrics_of
 from robot_flywheel.stage.policies import Replayer
 from robot_flywheel.state.transitions import Result
-from robot_flywheel.training_set.build import CALIBRATED
 from robot_flywheel.training_set.sample_weights import human_frames
 
 _ALL_TRAIN = f"Corrections all train until {SCARCE_CORRECTIONS} episodes have one."
@@ -45,8 +45,8 @@ def load_holdout(context: Context) -> tuple[Holdout, Floats] | None:
 
 def _lead(context: Context) -> int:
     """The site's latency, if the calibrated simulator taught the candidate to allow for it."""
-    digests = context.data.release(context.candidate).manifest.lineage.digests
-    if CALIBRATED not in digests or (simulator := context.simulator) is None:
+    taught = metrics_of(context.cycle, "finetune").get("calibrated_simulator_for_latency")
+    if not taught or (simulator := context.simulator) is None:
         return 0
     found = context.data.calibration(simulator.fingerprint)
     ranges = {**simulator.ranges, **(found.ranges if found else {})}

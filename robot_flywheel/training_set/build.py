@@ -144,7 +144,7 @@ def build_training_set(
         calibrated_share=share if twin else 0,
     )
     if twin and uses_expert(twin, settings):
-        built = replace(built, latency_matters=partial(latency_defeats_expert, twin, seed))
+        built = replace(built, latency_matters=partial(latency_defeats_expert, twin))
     if simulator and simulator.pictures:
         filmed = partial(build_training_set, settings, cycle, data, simulator.filming(), start)
         built = replace(built, filmed=filmed, drawn=simulator.pictures)

@@ -5,6 +5,7 @@ that copies it. The command that is sent now should be the one that it wants whe
 """
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -19,9 +20,8 @@ _SCENES, _COSTLY = 100, 0.1
 
 
 def lead_in(simulator: Simulator, scenes: Scenes) -> Ints:
-    """(N,) steps. None in the plain simulator, for which the expert was written."""
-    measured = scenes.values.get(LATENCY, np.zeros(len(scenes)))
-    return np.rint(measured).astype(int) * simulator.is_calibrated
+    """(N,) steps. None where the expert copes, since people's actions are not moved to match."""
+    return _latency(scenes) * latency_defeats_expert(simulator)
 
 
 def without_latency(scenes: Scenes, lead: Ints) -> Scenes:
@@ -34,9 +34,13 @@ def sent_early(episode: Episode, lead: int) -> Episode:
     return replace(episode, action=episode.action[later]) if lead else episode
 
 
-def latency_defeats_expert(simulator: Simulator, seed: int) -> bool:
-    scenes = simulator.draw(Scenes.numbered(_SCENES, seed, "latency"))
-    if not (simulator.has_expert and (lead := lead_in(simulator, scenes)).any()):
+@lru_cache(2)
+def latency_defeats_expert(simulator: Simulator) -> bool:
+    """Never in the plain simulator, for which it was written."""
+    if not (simulator.is_calibrated and simulator.has_expert):
+        return False
+    scenes = simulator.draw(Scenes.numbered(_SCENES, "latency"))
+    if not (lead := _latency(scenes)).any():
         return False
 
     def failure_rate(given: Scenes) -> float:
@@ -45,3 +49,7 @@ def latency_defeats_expert(simulator: Simulator, seed: int) -> bool:
 
     late = failure_rate(scenes)
     return late >= _COSTLY and late - failure_rate(without_latency(scenes, lead)) >= _COSTLY
+
+
+def _latency(scenes: Scenes) -> Ints:
+    return np.rint(scenes.values.get(LATENCY, np.zeros(len(scenes)))).astype(int)

@@ -24,18 +24,18 @@ def with_latency(simulator, steps):
 
 
 def test_each_command_is_the_one_that_the_expert_wants_when_it_arrives():
-    twin = with_latency(opened("bare"), 3)
+    twin = with_latency(opened("bare"), 6)
     episodes = expert_episodes(twin, settings_of(twin), 0)
     assert len(episodes) == 8
     for one in episodes:
         wanted = np.array(list(map(point.expert, one.observations["observation.state"])))
-        assert one.action[:-3] == pytest.approx(wanted[3:], abs=1e-6)
+        assert one.action[:-6] == pytest.approx(wanted[6:], abs=1e-6)
         assert not np.allclose(one.action, wanted, atol=0.1)
 
 
-def test_the_plain_simulators_expert_is_copied_as_it_is():
-    plain = opened("bare", ranges={"latency_steps": (1, 1)})
-    one, *_ = expert_episodes(plain, settings_of(plain), 0)
+def test_an_expert_that_copes_is_copied_as_it_is():
+    twin = with_latency(opened("bare"), 1)
+    one, *_ = expert_episodes(twin, settings_of(twin), 0)
     wanted = list(map(point.expert, one.observations["observation.state"]))
     assert one.action == pytest.approx(np.array(wanted), abs=1e-6)
 
@@ -43,4 +43,4 @@ def test_the_plain_simulators_expert_is_copied_as_it_is():
 @pytest.mark.parametrize(("steps", "defeats"), [(0, False), (1, False), (4, True)])
 def test_only_a_latency_that_makes_the_expert_fail_matters(steps, defeats):
     twin = with_latency(open_simulator(SimulationSettings(cell="pick-place")), steps)
-    assert latency_defeats_expert(twin, 0) is defeats
+    assert latency_defeats_expert(twin) is defeats

@@ -229,7 +229,7 @@ def test_a_latency_that_matters_keeps_the_calibrated_simulator(is_adapted, kept)
     given = TrainingSet(data, Samples(real.copy), Samples(), expert, expert, 0.4, 0.6)
     given = replace(given, is_adapted=is_adapted, latency_matters=lambda: True)
     choice = choose(SimpleNamespace(makes="onnx", settings=None, cycle=1), given, None, None)
-    assert choice.training_set.calibrated and choice.figures["calibrated_simulator_for_latency"]
+    assert choice.training_set.calibrated and "latency" in choice.reason
     assert {one.reason for one in choice.training_set.real} == {"correction", *kept}
 
 

@@ -24,6 +24,7 @@ from robot_flywheel.report.past import as_known
 from robot_flywheel.robot.runtime import OnnxPolicy
 from robot_flywheel.sim.scenes import Scenes
 from robot_flywheel.state.project import Project
+from robot_flywheel.state.record import Deployment
 from robot_flywheel.training_set import sim_data, successes
 from robot_flywheel.training_set.build import TrainingSet, build_training_set
 from robot_flywheel.training_set.data import TrainingData
@@ -57,7 +58,9 @@ def ways(build: Callable[[], TrainingSet]) -> dict[str, Callable[[], TrainingSet
 def rates(demo: Path, given: argparse.Namespace) -> Iterator[tuple[str, float]]:
     project = Project(demo)
     setup = Setup.model_validate_json((demo / NOTEBOOK / "setup.json").read_bytes())
-    context = as_known(project, project.record(), given.cycle, None)
+    record = project.record()
+    then = Deployment(production=record.cycles[given.cycle - 1].incumbent)
+    context = as_known(project, record.but(deployment=then), given.cycle, None)
     settings, simulator = context.settings, context.simulator
     start = context.data.release(str(context.cycle.incumbent))
     data = TrainingData.of(context.data, simulator)

@@ -39,9 +39,10 @@ TARGET = 0.9
 DEFAULT = Strategy(name="the default", method=Method(gated=True))
 ALONE = Strategy(name="outcomes only", method=Method(gated=True, outcomes_only=True))
 REAL_FRACTIONS = {"HG-DAgger": 0.2, "IWR": 0.4, "Sirius": 0.2}
-FIRST = "first release"
-COLOURS = {FIRST: "#777777", DEFAULT.name: "#0072b2", ALONE.name: "#56b4e9"}
+COLOURS = {DEFAULT.name: "#0072b2", ALONE.name: "#56b4e9"}
 COLOURS |= {"HG-DAgger": "#d55e00", "IWR": "#009e73", "Sirius": "#cc79a7"}
+MARKERS = {"HG-DAgger": "s", "IWR": "^", "Sirius": "v"}
+"""Their lines often lie on one another."""
 MINUTES = 100
 """In a cycle, trials aside. The default's 40 scenes take about 90, with second attempts."""
 COPIES = 25
@@ -114,22 +115,23 @@ def table(results: Results, cycles: int) -> str:
 
 def chart(results: Results, cycles: int) -> bytes:
     tasks = [task for task in results if task != SOUND]
-    figure = Figure((3.4 * len(tasks) + 1.4, 3), layout="constrained")
-    (panels,) = figure.subplots(1, len(tasks), sharex=True, sharey=True, squeeze=False)
+    figure = Figure((3.2 * len(tasks) + 0.6, 3.4), layout="constrained")
+    (panels,) = figure.subplots(1, len(tasks), sharey=True, squeeze=False)
     for axes, task in zip(panels, tasks, strict=True):
-        rows = {FIRST: [100 * run.steps[0].success for run in results[task][DEFAULT.name]]}
-        for name, runs in results[task].items():
-            rows[name] = [100 * run.steps[-1].success for run in runs]
-        for name, rates in rows.items():
-            axes.plot(rates, [name] * len(rates), "o", color=COLOURS[name], alpha=0.55)
-            axes.plot(median(rates), name, "|", color="black", markersize=16)
-        axes.set(title=task, xlabel="True success, %")
-        axes.grid(axis="x", alpha=0.25)
+        for name, runs in reversed(list(results[task].items())):
+            rates = 100 * np.array([[step.success for step in run.steps] for run in runs])
+            style = {"color": COLOURS[name], "linewidth": 2.4 if name == DEFAULT.name else 1.2}
+            marker = {"marker": MARKERS.get(name, "o"), "fillstyle": "none"}
+            axes.plot(np.median(rates, axis=0), label=name, **style, **marker)
+            low, high = rates.min(axis=0), rates.max(axis=0)
+            axes.fill_between(range(cycles + 1), low, high, color=COLOURS[name], alpha=0.1, lw=0)
+        axes.set(title=task, xlabel="Cycles", xticks=range(cycles + 1))
         axes.spines[["top", "right"]].set_visible(False)
-    panels[0].invert_yaxis()
-    after = "one cycle" if cycles == 1 else f"{cycles} cycles"
-    title = f"Simulated Meta-World sites after {after}. A dot is a seed, and a bar the median"
-    figure.suptitle(title, fontsize=11)
+    panels[0].set_ylabel("True success, %")
+    panels[0].legend(frameon=False, fontsize=8, reverse=True)
+    seeds = min(len(results[task][DEFAULT.name]) for task in tasks)
+    shown = f"medians and ranges over {seeds} seeds" if seeds > 1 else "one seed"
+    figure.suptitle(f"Simulated sites on Meta-World, {shown}", fontsize=11)
     figure.savefig(sink := io.BytesIO(), format="png", dpi=130)
     return sink.getvalue()
 

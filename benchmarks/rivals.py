@@ -1,9 +1,9 @@
 """The default against HG-DAgger, IWR and Sirius on Meta-World, through the gate. All simulated.
 
-    python -m benchmarks.rivals FOLDER --python PYTHON_WITH_METAWORLD [--seeds 5] [--cycles 3]
+    python -m benchmarks.rivals FOLDER --python PYTHON_WITH_METAWORLD [--seeds 5 6] [--cycles 3]
 
-It resumes. After each seed it writes results.md and results.png in FOLDER, over the runs so far.
-`--seeds 0` writes only those.
+A run stops early at 95%. The command resumes, and ends by writing results.md and results.png in
+FOLDER, over every run there on those seeds. `--methods` with no name writes only those.
 
 Every method has the same network, first policy, simulated data, operators and gate. The default
 keeps all of its settings. A rival needs no labels, so its operators stand by ordinary work for the
@@ -17,8 +17,7 @@ import io
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import partial
-from itertools import count, takewhile
+from itertools import product
 from pathlib import Path
 from statistics import median
 
@@ -27,7 +26,6 @@ from matplotlib.figure import Figure
 
 from robot_flywheel.sim.rollout import cores
 from robot_flywheel.sim_site.description import load_site
-from robot_flywheel.study.findings import estimate
 from robot_flywheel.study.questions import FRACTIONS, PUBLISHED
 from robot_flywheel.study.run import TUNING_SEED, Study
 from robot_flywheel.study.strategy import Method, Strategy, StrategyRun
@@ -35,6 +33,7 @@ from robot_flywheel.study.strategy import Method, Strategy, StrategyRun
 TASKS = ("pick-place", "peg-insert-side", "coffee-pull")
 SOUND = "hammer"
 """At a site with no fault, where the gate should promote nothing."""
+SEEDS = (5, 6, 7, 8, 9)
 TARGET = 0.9
 DEFAULT = Strategy(name="the default", method=Method(gated=True))
 ALONE = Strategy(name="outcomes only", method=Method(gated=True, outcomes_only=True))
@@ -81,57 +80,55 @@ def minutes_to_target(run: StrategyRun) -> float:
     return next((step.human_minutes for step in run.steps if step.success >= TARGET), math.inf)
 
 
-def table(results: Results, cycles: int) -> str:
-    heading = ["task", "method", "seeds", "start", *(f"cycle {n + 1}" for n in range(cycles))]
-    heading += ["range at the end", "points behind the default", "human minutes"]
-    heading += [f"minutes to {TARGET:.0%}", "promotions"]
+def _spread(values: Sequence[float], digits: int) -> str:
+    low, middle, high = (f"{one(values):.{digits}f}" for one in (min, median, max))
+    return middle if low == high else f"{middle} ({low} to {high})"
+
+
+def table(results: Results) -> str:
+    heading = ["task", "method", "seeds", "start, %", "after one cycle", "at the end", "cycles"]
+    heading += ["promotions", "failures removed, %", "human minutes", f"minutes to {TARGET:.0%}"]
     heading += ["failures from exploring"]
     rows = [heading, ["---"] * len(heading)]
     for task, methods in results.items():
         for name, runs in methods.items():
-            rates = 100 * np.array([[step.success for step in run.steps] for run in runs])
-            ours = [100 * run.steps[-1].success for run in methods[DEFAULT.name]]
-            gap = estimate([one - other for one, other in zip(ours, rates[:, -1], strict=False)])
-            behind = f"{gap.value:+.1f}"
-            behind += "" if gap.low is None else f" ({gap.low:+.1f} to {gap.high:+.1f})"
-            minutes = median(map(minutes_to_target, runs))
+            rates = [[100 * run.steps[at].success for run in runs] for at in (0, 1, -1)]
+            ends = zip(rates[0], rates[-1], strict=True)
+            removed = [100 * (last - first) / (100 - first) for first, last in ends if first < 100]
+            minutes = [one for one in map(minutes_to_target, runs) if one < math.inf]
             promoted = sum(step.conclusion == "promoted" for run in runs for step in run.steps)
-            explored = median(run.steps[-1].extra_failures for run in runs)
+            explored = [run.steps[-1].extra_failures for run in runs]
             rows.append(
                 [
                     *(task, name, str(len(runs))),
-                    *(f"{one:.1f}%" for one in np.median(rates, axis=0)),
-                    f"{rates[:, -1].min():.1f} to {rates[:, -1].max():.1f}",
-                    "" if name == DEFAULT.name else behind,
-                    f"{median(run.steps[-1].human_minutes for run in runs):.0f}",
-                    f"{minutes:.0f}" if minutes < math.inf else "not reached",
-                    f"{promoted} of {cycles * len(runs)}",
-                    f"{explored:.0f}" if name == ALONE.name else "",
+                    *(_spread(one, 1) for one in rates),
+                    *(str(sum(len(run.steps) - 1 for run in runs)), str(promoted)),
+                    _spread(removed, 0) if removed else "",
+                    _spread([run.steps[-1].human_minutes for run in runs], 0),
+                    f"{_spread(minutes, 0)}, on {len(minutes)}" if minutes else "not reached",
+                    _spread(explored, 0) if name == ALONE.name else "",
                 ]
             )
     lines = "".join(f"| {' | '.join(row)} |\n" for row in rows)
-    return f"Simulated. Medians, and the mean gap with its 95% interval.\n\n{lines}"
+    return f"Simulated. Medians, and ranges over the seeds.\n\n{lines}"
 
 
-def chart(results: Results, cycles: int) -> bytes:
-    tasks = [task for task in results if task != SOUND]
-    figure = Figure((3.2 * len(tasks) + 0.6, 3.4), layout="constrained")
-    (panels,) = figure.subplots(1, len(tasks), sharey=True, squeeze=False)
-    for axes, task in zip(panels, tasks, strict=True):
-        for name, runs in reversed(list(results[task].items())):
-            rates = 100 * np.array([[step.success for step in run.steps] for run in runs])
-            style = {"color": COLOURS[name], "linewidth": 2.4 if name == DEFAULT.name else 1.2}
-            marker = {"marker": MARKERS.get(name, "o"), "fillstyle": "none"}
-            axes.plot(np.median(rates, axis=0), label=name, **style, **marker)
-            low, high = rates.min(axis=0), rates.max(axis=0)
-            axes.fill_between(range(cycles + 1), low, high, color=COLOURS[name], alpha=0.1, lw=0)
-        axes.set(title=task, xlabel="Cycles", xticks=range(cycles + 1))
+def chart(results: Results) -> bytes:
+    figure = Figure((4 * len(results) + 0.6, 3.6), layout="constrained")
+    (panels,) = figure.subplots(1, len(results), sharey=True, squeeze=False)
+    lines = {}
+    for axes, (task, methods) in zip(panels, results.items(), strict=True):
+        for name, runs in methods.items():
+            style = {"color": COLOURS[name], "marker": MARKERS.get(name, "o"), "fillstyle": "none"}
+            for run in runs:
+                points = [(step.human_minutes, 100 * step.success) for step in run.steps]
+                (lines[name],) = axes.plot(*np.transpose(points), linewidth=0.9, **style)
+        axes.axhline(100 * TARGET, color="grey", linestyle=":", linewidth=1)
+        axes.set(title=task, xlabel="Human minutes, with trials")
         axes.spines[["top", "right"]].set_visible(False)
     panels[0].set_ylabel("True success, %")
-    panels[0].legend(frameon=False, fontsize=8, reverse=True)
-    seeds = min(len(results[task][DEFAULT.name]) for task in tasks)
-    shown = f"medians and ranges over {seeds} seeds" if seeds > 1 else "one seed"
-    figure.suptitle(f"Simulated sites on Meta-World, {shown}", fontsize=11)
+    panels[0].legend(lines.values(), lines, frameon=False, fontsize=9, loc="lower right")
+    figure.suptitle("Simulated sites on Meta-World. Each line is one seed.", fontsize=11)
     figure.savefig(sink := io.BytesIO(), format="png", dpi=130)
     return sink.getvalue()
 
@@ -141,12 +138,11 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--python", help="The interpreter that has Meta-World.")
     parser.add_argument("--sites", type=Path, default=Path("../shared/sites"))
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
     parser.add_argument("--cycles", type=int, default=3)
     parser.add_argument("--tune", action="store_true", help="Choose the rivals' real shares anew.")
     parser.add_argument("--tasks", nargs="+", default=[*TASKS, SOUND])
-    others = [ALONE.name, *PUBLISHED]
-    parser.add_argument("--others", nargs="*", default=others, choices=others)
+    parser.add_argument("--methods", nargs="*", default=list(COLOURS), choices=COLOURS)
     parser.add_argument("--workers", type=int, default=cores())
     parser.add_argument("--quick", action="store_true", help="Small cycles, to try it out.")
     given = parser.parse_args()
@@ -156,30 +152,21 @@ def main() -> None:
         fractions = tuned_fractions(study_of(TASKS[0], given))
         print(f"The rivals' real shares: {fractions}")
 
-    def strategies(task: str) -> list[Strategy]:
-        others = [
-            ALONE if name == ALONE.name else rival(name, fractions[name], gated=True)
-            for name in ([] if task == SOUND else given.others)
-        ]
-        return [one.but(cycles=given.cycles) for one in (DEFAULT, *others)]
-
-    def report() -> str:
-        results: dict[str, dict[str, list[StrategyRun]]] = defaultdict(lambda: defaultdict(list))
+    methods = [DEFAULT, ALONE, *(rival(name, fractions[name], gated=True) for name in PUBLISHED)]
+    for seed in given.seeds:
         for task, study in studies.items():
-            for seed in takewhile(partial(study.finished, strategies(task)[0]), count()):
-                for one in strategies(task):
-                    if run := study.finished(one, seed):
-                        results[task][one.name].append(run)
-        (given.folder / "results.md").write_text(text := table(results, given.cycles))
-        if results.keys() - {SOUND}:
-            (given.folder / "results.png").write_bytes(chart(results, given.cycles))
-        return text
+            wanted = [DEFAULT] if task == SOUND else methods
+            chosen = [one for one in wanted if one.name in given.methods]
+            study.compare([one.but(cycles=1, persists=given.cycles) for one in chosen], [seed])
 
-    for seed in range(given.seeds):
-        for task, study in studies.items():
-            study.compare(strategies(task), [seed])
-        report()
-    print(report())
+    results: dict[str, dict[str, list[StrategyRun]]] = defaultdict(lambda: defaultdict(list))
+    for (task, study), method, seed in product(studies.items(), methods, given.seeds):
+        if (run := study.played(method, seed)) and len(run.steps) > 1:
+            results[task][method.name].append(run)
+    (given.folder / "results.md").write_text(text := table(results))
+    if results:
+        (given.folder / "results.png").write_bytes(chart(results))
+    print(text)
 
 
 if __name__ == "__main__":

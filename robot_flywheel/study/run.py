@@ -79,8 +79,9 @@ class Study:
             runs.setdefault(name, []).append(strategy_run)
         return runs
 
-    def finished(self, strategy: Strategy, seed: int) -> StrategyRun | None:
-        return Job(self.folder / _RUNS_FOLDER, self._setup(seed), strategy).finished()
+    def played(self, strategy: Strategy, seed: int) -> StrategyRun | None:
+        """As far as it has gone."""
+        return Job(self.folder / _RUNS_FOLDER, self._setup(seed), strategy).kept()
 
     def _refuse_other_defaults(self) -> None:
         """Saved runs are identified by the settings that they change, so the defaults must not

@@ -22,7 +22,6 @@ def test_a_rival_gets_the_defaults_minutes_and_goes_through_the_same_gate(tmp_pa
     site = site_around(named()).but(episodes_per_quarter=80, faults={"observation_bias": {2: 0.07}})
     study = Study(tmp_path, site, quick=True, workers=1)
     monkeypatch.setattr(rivals, "DEFAULT", shortened(rivals.DEFAULT))
-    monkeypatch.setattr(rivals, "CYCLES", 2)
     monkeypatch.setattr(rivals, "MINUTES", minutes := 40)
     sirius = shortened(rivals.rival("Sirius", 0.4, gated=True))
     runs = study.compare([rivals.DEFAULT, sirius], [100])

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from robot_flywheel.episodes.parquet import decode
 from robot_flywheel.errors import InputError
 from robot_flywheel.outcomes.incidents import INCIDENTS, is_answered, read_incidents
 from robot_flywheel.outcomes.timing import read_time
@@ -109,7 +110,7 @@ def load_results(data: bytes | None) -> list[LineResult]:
     """What `dump_results` wrote, or nothing if nothing is stored yet."""
     if data is None:
         return []
-    table = pq.ParquetFile(pa.BufferReader(data)).read()
+    table = decode(data)
     version = int(table.schema.metadata[b"format_version"])
     check_version(version, FORMAT_VERSION, "The stored table of line results")
     stored = (field for field in LineResult._fields if field in table.column_names)

@@ -93,6 +93,21 @@ with Robot({str(project.folder)!r}, "bench") as robot, robot.episode() as live:
     assert len(delivered(project)) == 1
 
 
+def test_onnxruntime_is_told_not_to_report_before_it_is_imported():
+    program = """
+import os, sys
+
+class Watch:
+    def find_spec(self, name, *_):
+        if name == "onnxruntime":
+            sys.exit(print(os.environ.get("ORT_DISABLE_TELEMETRY")))
+
+sys.meta_path.insert(0, Watch())
+import robot_flywheel.robot.runtime
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], env={}, text=True) == "1\n"
+
+
 def test_the_documented_snippet_gives_the_same_actions_with_numpy_and_onnxruntime_alone(project):
     snippet = snippet_with("def run")
     rng = np.random.default_rng(100)

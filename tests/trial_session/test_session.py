@@ -100,7 +100,7 @@ def test_the_robot_runs_each_selected_arm_once_and_the_operator_sees_no_version(
             stdout, stderr = walk.communicate("a\n\n", timeout=60)
         finally:
             walk.kill()
-    assert (walk.returncode, json.loads(stdout)["done"]) == (0, 2)
+    assert (walk.returncode, json.loads(stdout)["done"]) == (0, 2), stderr
     assert plan.scenes[0].name in said and not re.search(r"\bv\d", said + stdout + stderr)
     columns = ("outcome", "collision", "product", "robot", "note")
     assert [[row[one] for one in columns] for row in sheet_of(project)[:2]] == [

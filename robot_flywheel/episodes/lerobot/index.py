@@ -130,9 +130,9 @@ def _from_tables(store: Store, root: str, info: Info, keys: Collection[str]) -> 
             continue
         require_whole(store, root, key, keys)
         try:
-            file = pq.ParquetFile(pa.BufferReader(store.get(key)))
+            file = pq.ParquetFile(pa.BufferReader(store.get(key)), pre_buffer=False)
             wanted = [name for name in file.schema_arrow.names if not name.startswith("stats/")]
-            for row in file.read(wanted).to_pylist():
+            for row in file.read(wanted, use_threads=False).to_pylist():
                 yield _declared(row | {"length": int(row["length"])}, root, info, where)
         except (pa.ArrowException, OSError, KeyError, TypeError, ValueError) as error:
             cause = f"it has no column {error}" if isinstance(error, KeyError) else error

@@ -104,7 +104,8 @@ def read_columns(store: Store, key: str, names: Collection[str]) -> pa.Table:
     """Those that the file has. Its other bytes, which may be pictures, are not read."""
     with store.open(key) as stream:
         file = pq.ParquetFile(stream, pre_buffer=False)
-        return file.read([name for name in file.schema_arrow.names if name in names])
+        wanted = [name for name in file.schema_arrow.names if name in names]
+        return file.read(wanted, use_threads=False)
 
 
 def _columns(store: Store, key: str, names: Collection[str]) -> Frames:

@@ -54,7 +54,7 @@ def read_parquet_table(stream: BinaryIO, mapping: TableMapping, where: str) -> L
     from robot_flywheel.episodes.parquet import from_column
 
     try:
-        file = pq.ParquetFile(stream)
+        file = pq.ParquetFile(stream, pre_buffer=False)
     except pa.ArrowException:
         raise NotReady(f"{where} has no Parquet footer. Let it finish, or copy it again.") from None
     groups = map(file.metadata.row_group, range(file.num_row_groups))
@@ -65,7 +65,7 @@ def read_parquet_table(stream: BinaryIO, mapping: TableMapping, where: str) -> L
 
     name, time, found = "", column_key(mapping.time), {}
     try:
-        table = file.read()
+        table = file.read(use_threads=False)
         for name, column in zip(table.column_names, table.columns, strict=True):
             if column_key(name) in found:
                 raise ValueError("two columns have that name")

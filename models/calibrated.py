@@ -87,7 +87,6 @@ def _by_rule(trainer: Trainer, training_set: TrainingSet) -> Choice[None] | None
     driven = any(one.episode.takeover.any() for one in real)
     if not external and training_set.latency_matters():
         # Operators' commands come late too, so their actions cannot judge it.
-        training_set = training_set.without_real("successful")
         if driven and not training_set.is_adapted:  # its own episodes would teach it to overshoot
             training_set = training_set.without_real("improved")
         return _used(training_set, ", to allow for the site's latency")
@@ -98,9 +97,6 @@ def _by_rule(trainer: Trainer, training_set: TrainingSet) -> Choice[None] | None
             return Choice(training_set.without_calibrated())
         why = "an external policy cannot tell the plain one from the site"
         return _used(training_set.only_calibrated(), f" in place of the plain one, since {why}")
-    if not external and training_set.searched:
-        why = ", to search for better actions: the incumbent fails in it as it does at the site"
-        return _used(replace(training_set, calibrated=training_set.searched), why, searched=1)
     if not (real and Exemplars.of(training_set.data, "training", trainer.settings)):
         return _used(training_set, ": there is no correction for it to contradict")
     return None
@@ -114,8 +110,8 @@ def _explored_lately(training_set: TrainingSet, cycle: int) -> bool:
     return bool(training_set.data.catalogue.table["cycle"][explored].eq(cycle).any())
 
 
-def _used(training_set: TrainingSet, why: str, **more: int) -> Choice[None]:
-    figures = {f"calibrated_simulator_{name}": one for name, one in {"used": 1, **more}.items()}
+def _used(training_set: TrainingSet, why: str) -> Choice[None]:
+    figures = {"calibrated_simulator_used": 1}
     return Choice(training_set, None, f"The calibrated simulator is used{why}.", figures)
 
 

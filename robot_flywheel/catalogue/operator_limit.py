@@ -16,11 +16,16 @@ SCENES = 30
 
 
 def operator_limit(data: ProjectData, cycles: Sequence[Cycle]) -> Rescue | None:
-    """The figures, if they show that corrections succeed no more often than the policy alone."""
+    """The figures, if they show that corrections succeed no more often than the policy alone.
+
+    Corrections that mostly fail can still teach much, and the next policy is easier to take over
+    from. So the count starts afresh after a gain that was large enough for trials to show.
+    """
     corrections: list[list[bool]] = []
     trials: list[Floats] = []
     for cycle in reversed(cycles):
-        if len(corrections) >= SCENES:
+        tried = cycle.stages.get("trials")
+        if len(corrections) >= SCENES or (tried and tried.code == "better"):
             break
         corrections += _corrections(data, cycle)
         trials += [_trials(data, cycle)] if cycle.incumbent else []

@@ -20,7 +20,6 @@ from robot_flywheel.models.trainer import Trainer, open_trainer
 from robot_flywheel.robot.release import Release
 from robot_flywheel.schema import Frozen
 from robot_flywheel.stage.context import Context
-from robot_flywheel.stage.figures import metrics_of
 from robot_flywheel.stage.policies import replaying
 from robot_flywheel.training_set.build import CALIBRATED, REAL, SIMULATED, build_training_set
 from robot_flywheel.training_set.data import TrainingData
@@ -93,8 +92,6 @@ def train_control(context: Context, folder: Path) -> Candidate:
         training_set = trainer.select(training_set, start)
         if REAL in digests and SIMULATED not in digests:  # as when an external policy has explored
             training_set = replace(training_set, simulated=Samples())
-        if not metrics_of(context.cycle, "finetune").get("successful_frames"):
-            training_set = training_set.without_real("successful")
         if not any(training_set.parts().values()):
             raise NothingToTrainOn
         if all(

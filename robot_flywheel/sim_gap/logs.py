@@ -14,8 +14,12 @@ from robot_flywheel.evaluation.slices import slices_in
 from robot_flywheel.sim.scenes import seed_of
 from robot_flywheel.stage.context import Context
 
-_LEAST, _MOST_READ, _VALIDATED = 8, 200, 24
-"""Episodes: that a robot needs, whose first frames are read, and that judge a fit."""
+_LEAST, _MOST_READ, _VALIDATED = 8, 200, 96
+"""Episodes: that a robot needs, whose first frames are read, and that judge a fit.
+
+With 24 judges, a true fit of friction was refused at times. There is no second chance: the next
+release no longer slips, so its logs cannot show friction.
+"""
 _SHORTEST = 8
 _NEW_FAILURES, _DRIVEN = 40, 60
 _UNNAMED = "the robot"

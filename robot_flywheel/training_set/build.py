@@ -20,7 +20,6 @@ from robot_flywheel.training_set.improved import with_improved
 from robot_flywheel.training_set.latency import latency_defeats_expert
 from robot_flywheel.training_set.sample_weights import training_episodes, weighted_episodes
 from robot_flywheel.training_set.samples import Reason, Sample, Samples
-from robot_flywheel.training_set.search import searched_samples
 from robot_flywheel.training_set.sim_data import (
     ignores_real_data,
     recorded_samples,
@@ -49,8 +48,6 @@ class TrainingSet:
     """Of the rest."""
     recorded: Samples = field(default_factory=Samples)
     """Those of `simulated` that the user delivered."""
-    searched: Samples = field(default_factory=Samples)
-    """From exploring in the calibrated simulator. They can replace `calibrated`."""
     is_adapted: bool = False
     """Whether the release that training starts from has learnt from the site."""
     latency_matters: Callable[[], bool] = bool
@@ -65,13 +62,11 @@ class TrainingSet:
     """Sentences on what was left out."""
     figures: dict[str, float] = field(default_factory=dict)
 
-    def without_real(self, *reasons: Reason) -> Self:
-        if not any(one.reason in reasons for one in self.real):
-            return self
-        return replace(self, real=self.real.where(lambda one: one.reason not in reasons))
+    def without_real(self, reason: Reason) -> Self:
+        return replace(self, real=self.real.where(lambda one: one.reason != reason))
 
     def without_calibrated(self) -> Self:
-        return replace(self, calibrated=Samples(), searched=Samples(), calibrated_share=0)
+        return replace(self, calibrated=Samples(), calibrated_share=0)
 
     def only_calibrated(self) -> Self:
         """The user's own recordings keep their share."""
@@ -111,7 +106,7 @@ def build_training_set(
     affects, as a candidate's and its control's do.
     """
     seed, share = seed_of(settings.seed, cycle, "finetune"), settings.calibration.repaired_share
-    simulated = calibrated = searched = Samples()
+    simulated = calibrated = Samples()
     is_adapted = bool(start and {REAL, CALIBRATED} & start.manifest.lineage.digests.keys())
     if simulator:
         simulated = Samples(partial(simulated_samples, simulator, settings, seed, data, start))
@@ -126,18 +121,12 @@ def build_training_set(
         fewer = settings.but(pretrain=settings.pretrain.but(episodes=episodes))
         own = seed_of(seed, "repaired")
         calibrated = Samples(partial(simulated_samples, twin, fewer, own, data, start))
-        # Offsets refine a policy. One that knows nothing of the site learns more from the expert.
-        found, runs = data.calibration, start and start.manifest.kind == "onnx"
-        if simulator and found and start and runs and is_adapted:
-            trained = data._replace(calibration=_without_held_out(found, settings, data))
-            searched = Samples(partial(searched_samples, simulator, settings, own, trained, start))
     built = TrainingSet(
         data,
-        real=real_samples(data, "training", settings, start),
+        real=real_samples(data, "training", settings),
         validation=real_samples(data, "validation", settings),
         simulated=simulated,
         calibrated=calibrated,
-        searched=searched,
         is_adapted=is_adapted,
         recorded=recorded,
         real_fraction=settings.finetune.real_fraction,
@@ -155,9 +144,7 @@ def build_training_set(
     return built
 
 
-def real_samples(
-    data: TrainingData, split: Split, settings: Settings, start: Release | None = None
-) -> Samples:
+def real_samples(data: TrainingData, split: Split, settings: Settings) -> Samples:
     weighted = partial(weighted_episodes, data.catalogue.view(split), data.labels, settings)
     # A published method is its weights.
     share = settings.finetune.correction_share * (settings.finetune.weighting == "labels")
@@ -166,7 +153,7 @@ def real_samples(
         samples = (Sample(one, weights, _reason(one)) for one, weights in weighted())
         found = with_improved(with_corrections_raised(samples, share), data, split, settings)
         if split == "training" and not any(one.reason == "improved" for one in found):
-            found += own_successes(found, data, settings, start)
+            found += own_successes(found, data, settings)
         return found
 
     return Samples(load)

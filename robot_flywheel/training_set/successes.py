@@ -1,40 +1,35 @@
 """The policy's own successes, to set against corrections.
 
 Corrections are all of scenes that failed. Alone, they teach the policy to change what it does in
-the other scenes too. That is right, though, if people differ from it in the same way everywhere.
+the other scenes too. A lucky success is no example, though: a grip that is too light holds at
+times, and copying it would outvote the operators.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
+import pandas as pd
 
 from robot_flywheel.config.settings import Settings
-from robot_flywheel.evaluation.holdout import Holdout, replay, spread_of
 from robot_flywheel.outcomes.success import among
-from robot_flywheel.robot.release import Release
-from robot_flywheel.robot.runtime import OnnxPolicy
 from robot_flywheel.training_set.data import TrainingData
 from robot_flywheel.training_set.sample_weights import chosen_rows, imitates_itself
 from robot_flywheel.training_set.samples import Sample
 
-_LATEST, _REPLAYED = 1000, 64
-_BIASED = 0.5
-"""A mean difference from people's actions, in standard deviations of an element."""
+RELIABLE = 0.9
+"""The chance of success, from an episode's start, at which its success was no luck."""
+_LATEST = 1600
 
 
-def own_successes(
-    samples: list[Sample], data: TrainingData, settings: Settings, start: Release | None
-) -> list[Sample]:
+def own_successes(samples: list[Sample], data: TrainingData, settings: Settings) -> list[Sample]:
     """From production, until the policy's frames weigh as much as those of the corrections."""
     tuning, view = settings.finetune, data.catalogue.view("training")
     corrections = [one for one in samples if one.reason == "correction"]
     driven = sum(np.count_nonzero(one.weights[one.episode.takeover]) for one in corrections)
     lacking = driven - sum(one.weights[~one.episode.takeover].sum() for one in samples)
-    if lacking <= 0 or not imitates_itself(tuning) or _is_biased(start, corrections):
+    if lacking <= 0 or not imitates_itself(tuning):
         return []
     rows = chosen_rows(view.table, tuning.data)
-    good = {name for name, success in data.outcomes.items() if success} - data.labels.keys()
-    frames = rows["frames"][rows["purpose"].eq("production") & among(rows.index, good)][-_LATEST:]
+    rows = rows[rows["purpose"].eq("production") & among(rows.index, data.outcomes)][-_LATEST:]
+    frames = rows["frames"][_reliable(rows, data, settings)]
     # Evenly spaced, so that every task and robot has its part.
     share = min(lacking / tuning.autonomous_weight / max(frames.sum(), 1), 1)
     chosen = np.diff(np.floor(share * np.arange(len(frames) + 1))) > 0
@@ -44,13 +39,11 @@ def own_successes(
     ]
 
 
-def _is_biased(start: Release | None, corrections: Sequence[Sample]) -> bool:
-    """As a grip that is always too light: its successes were narrow, and would outvote people."""
-    driven = {one.episode: one.episode.takeover & (one.weights > 0) for one in corrections}
-    episodes = [one for one, frames in driven.items() if frames.any()][-_REPLAYED:]
-    if not (episodes and start and start.manifest.kind == "onnx"):
-        return False
-    scale = spread_of(np.concatenate([one.action for one in episodes]))
-    guesses = [one.action for one in replay(OnnxPolicy(start.weights, real=True), episodes)]
-    errors = Holdout(episodes, [driven[one] for one in episodes], scale).of_guesses(guesses)
-    return bool(np.abs(errors.signed.mean(axis=0)).max() > _BIASED)
+def _reliable(rows: pd.DataFrame, data: TrainingData, settings: Settings) -> pd.Index:
+    """The successes with no label. Where the value model cannot tell, the base rate decides."""
+    success = pd.Series([data.outcomes[one] for one in rows.index], rows.index, bool)
+    if (names := rows.index[success & ~among(rows.index, data.labels)]).empty:
+        return names
+    usual = success.groupby([rows["release"], rows["task"]], dropna=False).transform("mean")
+    chance = data.value_model(rows.index, settings).at_start(data.catalogue.stream(names))
+    return names[np.where(np.isnan(chance), usual[names], chance) >= RELIABLE]

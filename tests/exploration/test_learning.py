@@ -1,4 +1,4 @@
-"""What exploring adds to the training set, at the site and in the calibrated simulator."""
+"""What exploring and known outcomes add to the training set."""
 
 from dataclasses import replace
 from datetime import date, timedelta
@@ -18,9 +18,8 @@ from robot_flywheel.episodes.lerobot.write import write_lerobot
 from robot_flywheel.episodes.opening import open_recording
 from robot_flywheel.inbox.intake import ingest_recordings
 from robot_flywheel.models.calibrated import choose
-from robot_flywheel.models.policy.export import to_onnx
-from robot_flywheel.models.policy.network import Network
 from robot_flywheel.models.trainer import open_trainer
+from robot_flywheel.models.validation import Exemplars
 from robot_flywheel.operations.create import create_project
 from robot_flywheel.sim_site.description import site_around
 from robot_flywheel.training_set.build import TrainingSet, build_training_set, real_samples
@@ -59,12 +58,12 @@ def attempt(number, purpose, release="v2", side=None):
 def samples_of(tmp_path):
     project = create_project(tmp_path / "project", job="Reach.", channels=CHANNELS)
 
-    def samples(attempts, split="training", start=None, **finetune):
+    def samples(attempts, split="training", **finetune):
         empty, recordings = Catalogue.load(project.objects, None), [("a", dict(attempts))]
         catalogue = empty.add(recordings, cycle=1, purpose="production", splits=SplitSettings())
         data = TrainingData(catalogue, {}, outcomes={one.id: good for one, good in attempts})
         settings = project.settings.but(finetune=project.settings.finetune.but(**finetune))
-        return list(real_samples(data, split, settings, start)), catalogue
+        return list(real_samples(data, split, settings)), catalogue
 
     return samples
 
@@ -184,15 +183,16 @@ def test_successes_with_no_video_are_left_out_and_still_show_the_best_offset(tmp
 @pytest.mark.parametrize(
     ("makes", "real", "cycle", "plain", "calibrated"),
     [
-        ("onnx", "correction", 1, True, "searched"),
+        ("onnx", "correction", 1, True, "calibrated"),
         ("onnx", "improved", 1, True, None),
-        ("onnx", "improved", 2, True, "searched"),
+        ("onnx", "improved", 2, True, "calibrated"),
         ("outside", "correction", 1, False, "calibrated"),
         ("outside", "improved", 1, False, None),
     ],
 )
-def test_which_simulators_train(makes, real, cycle, plain, calibrated):
-    reasons = {"real": real, "simulated": "expert", "calibrated": "expert", "searched": "improved"}
+def test_which_simulators_train(makes, real, cycle, plain, calibrated, monkeypatch):
+    monkeypatch.setattr(Exemplars, "of", lambda *_: None)
+    reasons = {"real": real, "simulated": "expert", "calibrated": "expert"}
     episode = attempt(0, "exploration" if real == "improved" else real)[0]
     data = TrainingData(SimpleNamespace(table=pd.DataFrame({"cycle": 1}, [episode.id])), {})
     parts = {k: Samples([Sample.whole(episode, why)].copy) for k, why in reasons.items()}
@@ -230,20 +230,26 @@ def test_a_latency_that_matters_keeps_the_calibrated_simulator(is_adapted, kept)
     given = replace(given, is_adapted=is_adapted, latency_matters=lambda: True)
     choice = choose(SimpleNamespace(makes="onnx", settings=None, cycle=1), given, None, None)
     assert choice.training_set.calibrated and "latency" in choice.reason
-    assert {one.reason for one in choice.training_set.real} == {"correction", *kept}
+    assert {one.reason for one in choice.training_set.real} == {"correction", "successful", *kept}
 
 
-@pytest.mark.parametrize(("bias", "copied"), [(0.05, True), (0.3, False)])
-def test_successes_do_not_train_if_people_always_act_otherwise(samples_of, bias, copied):
-    network = Network(CHANNELS)
-    for weights in network.weights:
-        weights.data.zero_()
-    network.action_mean[0] = bias  # people's mean is 0, and their deviation 0.34
-    start = SimpleNamespace(manifest=SimpleNamespace(kind="onnx"), weights=to_onnx(network))
-    attempts = [attempt(number, "production") for number in range(100)]
-    attempts += [attempt(900 + at, "correction", side=0.8) for at in range(5)]
-    wider, good = attempts[100]
-    more = {"observation.force": wider.action}
-    attempts[100] = replace(wider, observations=wider.observations | more), good
-    samples, _ = samples_of(attempts, start=start)
-    assert any(one.reason == "successful" for one in samples) is copied
+def test_a_lucky_success_does_not_train(samples_of):
+    attempts = [attempt(number, "production") for number in range(400)]
+    attempts = [(one, good or one.index % 3 == 0) for one, good in attempts]
+    attempts += [attempt(900 + at, "correction", side=0.8) for at in range(20)]
+    own = [one.episode for one in samples_of(attempts)[0] if one.reason == "successful"]
+    lucky = [one.observations[STATE][0, 0] > 0 for one in own]
+    assert len(own) > 100 and np.mean(lucky) < 0.1  # of all successes, a quarter are
+
+
+@pytest.mark.parametrize(("every", "copied"), [(3, {"v2"}), (50, {"v1", "v2"})])
+def test_where_the_start_tells_nothing_a_release_must_be_reliable(samples_of, every, copied):
+    def alike(number, release):
+        one = attempt(number, "production", release)[0]
+        return replace(one, observations={STATE: one.observations[STATE] * np.c_[:6].astype("f")})
+
+    attempts = [(alike(n, "v1"), n % every > 0) for n in range(100)]
+    attempts += [(alike(n, "v2"), n % 50 > 0) for n in range(100, 200)]
+    attempts += [attempt(900 + at, "correction") for at in range(5)]
+    own = [one.episode for one in samples_of(attempts)[0] if one.reason == "successful"]
+    assert {one.origin.release for one in own} == copied

@@ -17,12 +17,12 @@ WIN, LOSS = ("can", True, False, False), ("can", False, True, False)
 LEVEL = [BOTH] * 40 + [NEITHER] * 18 + [WIN, LOSS] * 2
 
 
-def a_cycle(history, candidate, saved, scenes=40):
+def a_cycle(history, candidate, saved, scenes=40, trials=LEVEL):
     """Operators save some of the failures, and fail twice at the rest."""
     failed = history.produce("can", scenes, 10)
     history.open()
     history.correct(failed + failed[saved:], [n < saved for n in range(2 * scenes - saved)])
-    return history.tried(candidate, LEVEL)
+    return history.tried(candidate, trials)
 
 
 def limit_of(history):
@@ -61,6 +61,14 @@ def test_it_ends_when_the_spot_checks_go_well(tmp_path):
     history.close(a_cycle(history, "v4", saved=5, scenes=5))
     history.close(a_cycle(history, "v5", saved=5, scenes=5))
     assert not limit_of(history)
+
+
+def test_corrections_that_mostly_fail_are_no_limit_while_they_bring_a_clear_gain(tmp_path):
+    history = History(tmp_path)
+    history.close(a_cycle(history, "v2", saved=5, trials=LEVEL + [WIN] * 30))
+    assert not limit_of(history)
+    history.close(a_cycle(history, "v3", saved=5))
+    assert limit_of(history)
 
 
 def test_a_rejections_scenes_are_still_corrected(tmp_path):

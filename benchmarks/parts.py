@@ -2,15 +2,16 @@
 
     python -m benchmarks.parts DEMO [DEMO ...] [--cycle 1] [--scenes 500] [--only PART ...]
 
-Each way fine-tunes that cycle's incumbent on the data that the cycle closed with, and runs the same
-new scenes at the site. Any project of a study's runs serves as a DEMO too.
+Each way fine-tunes that cycle's incumbent on the data that the cycle closed with, less its
+candidate's own episodes, and runs the same new scenes at the site. "plain" has no calibrated
+simulator. Any project of a study's runs serves as a DEMO too.
 """
 
 import argparse
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -31,27 +32,25 @@ from robot_flywheel.training_set.data import TrainingData
 
 
 def ways(build: Callable[[], TrainingSet]) -> dict[str, Callable[[], TrainingSet]]:
-    @cache
-    def whole() -> TrainingSet:
-        with patch.object(successes, "_is_biased", return_value=False):
-            len((built := build()).real)
-        return built
+    whole = build()
 
-    def calibrated() -> TrainingSet:
-        return whole().without_real("successful")
+    def with_lucky_successes() -> TrainingSet:
+        with patch.object(successes, "RELIABLE", 0):
+            len(samples := build().real)
+        return replace(whole, real=samples)
 
     def late() -> TrainingSet:
         with patch.object(sim_data, "lead_in", lambda _, scenes: np.zeros(len(scenes), int)):
             len(samples := build().calibrated)
-        return replace(calibrated(), calibrated=samples)
+        return replace(whole, calibrated=samples)
 
     return {
-        "plain": lambda: calibrated().without_calibrated(),
-        "plain+successes": lambda: whole().without_calibrated(),
-        "calibrated-latency": late,
-        "calibrated": calibrated,
-        "calibrated+successes": whole,
-        "search": lambda: replace(calibrated(), calibrated=whole().searched),
+        "all": lambda: whole,
+        "no-successes": lambda: whole.without_real("successful"),
+        "lucky-successes": with_lucky_successes,
+        "no-latency": late,
+        "plain": whole.without_calibrated,
+        "plain-no-successes": lambda: whole.without_calibrated().without_real("successful"),
     }
 
 
@@ -64,14 +63,15 @@ def rates(demo: Path, given: argparse.Namespace) -> Iterator[tuple[str, float]]:
     settings, simulator = context.settings, context.simulator
     start = context.data.release(str(context.cycle.incumbent))
     data = TrainingData.of(context.data, simulator)
+    table = data.catalogue.table
+    canary = table["release"].isin([context.cycle.candidate])
+    data = data._replace(catalogue=replace(data.catalogue, table=table[~canary]))
     trainer = open_trainer(project, context.record, settings, given.cycle)
     site = setup.site.cell_in(given.cycle + 1)
     scenes = site.draw(Scenes.numbered(given.scenes, settings.seed, "parts"))
     build = partial(build_training_set, settings, given.cycle, data, simulator, start)
     for name, way in ways(build).items():
         if given.only and name not in given.only:
-            continue
-        if name == "search" and not way().calibrated:
             continue
         checkpoint = trainer.train(way(), start, demo).checkpoint
         assert isinstance(checkpoint, OnnxCheckpoint)

@@ -1,7 +1,9 @@
 """Whether the calibrated simulator trains the candidate.
 
 It passes for the site, so where it lacks the cause of a failure it contradicts the corrections.
-Predicting the site's motion well does not rule that out. Training both ways does.
+Predicting the site's motion well does not rule that out. So the candidate is trained both ways and
+compared with people. A few episodes settle only a clear difference: a close one goes by whether the
+simulator reproduces the site's failures.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -20,6 +22,8 @@ from robot_flywheel.training_set.build import TrainingSet
 
 Made = TypeVar("Made")
 _LENT_ONE_IN = 4
+_CLOSE = 0.1
+"""A share of the error."""
 
 
 class Choice(NamedTuple, Generic[Made]):
@@ -57,20 +61,23 @@ def choose(
         return Choice(without, theirs, reason, {"calibrated_simulator_used": 0})
 
     (error, other_error), episodes = agreement.errors, len(human.frames.episodes)
-    worse = agreement.worse_in
+    worse, calibration = agreement.worse_in, training_set.data.calibration
+    found = calibration.reproduction if calibration else None
+    used = agreement.closer(0 if found is None else _CLOSE if found.holds else -_CLOSE)
     reason = (
-        f"The calibrated simulator is {'used' if agreement.closer else 'left out'}: on {episodes} "
+        f"The calibrated simulator is {'used' if used else 'left out'}: on {episodes} "
         f"{'corrections set aside for it' if lent else 'validation episodes'} the error is "
         f"{error:.3f} with it and {other_error:.3f} without"
         + (f", and clearly worse with it for {', '.join(worse)}." if worse else ".")
+        + (f" {found.describe()}" if found else "")
     )
     figures = {
-        "calibrated_simulator_used": int(agreement.closer),
+        "calibrated_simulator_used": int(used),
         "calibrated_simulator_episodes": episodes,
         "error_with_calibrated_simulator": error,
         "error_without_calibrated_simulator": other_error,
     }
-    chosen = (training_set, ours) if agreement.closer else (without, theirs)
+    chosen = (training_set, ours) if used else (without, theirs)
     return Choice(*chosen, reason, {k: x for k, x in figures.items() if x < float("inf")})
 
 

@@ -37,10 +37,9 @@ class Agreement(NamedTuple):
         ours, theirs = (np.inf if x is None else x for x in (whole.candidate, whole.reference))
         return ours, theirs
 
-    @property
-    def closer(self) -> bool:
-        """A gain on average makes up for nothing in one slice."""
-        return self.errors[0] < self.errors[1] and not self.worse_in
+    def closer(self, margin: float = 0) -> bool:
+        """Or no further by that share. A gain on average makes up for nothing in one slice."""
+        return self.errors[0] < (1 + margin) * self.errors[1] and not self.worse_in
 
 
 class Exemplars(NamedTuple):

@@ -4,6 +4,7 @@ from robot_flywheel.calibration.gaps import GAPS
 from robot_flywheel.catalogue.project_data import CALIBRATION
 from robot_flywheel.sim_gap.costs import gap_details, gap_outputs, trained_in, with_gaps
 from robot_flywheel.sim_gap.logs import site_logs
+from robot_flywheel.sim_gap.reproduction import reproduction
 from robot_flywheel.stage.context import Context
 from robot_flywheel.stage.task import stage_task
 from robot_flywheel.state.transitions import Result
@@ -18,8 +19,11 @@ def calibrate_simulator(context: Context) -> Result:
     calibration, report = simulator.calibrate(logs, earlier, settings, context.seed("calibrate"))
     report = with_gaps(context, trained_in(context, simulator), report)
     outputs = {GAPS: report.model_dump_json(indent=1).encode()} | gap_outputs(report)
+    details = gap_details(report)
     if report.adopted or earlier:
-        outputs[CALIBRATION] = calibration.model_dump_json().encode()
+        if found := reproduction(context, simulator, calibration):
+            details["reproduction"] = found.describe()
+        outputs[CALIBRATION] = calibration.but(reproduction=found).model_dump_json().encode()
     errors = report.validation_error
     error = errors["model" if report.model_adopted else "fitted"]
     robots = ", ".join(report.robots)
@@ -33,7 +37,7 @@ def calibrate_simulator(context: Context) -> Result:
         "done",
         summary,
         code="adopted" if report.adopted else "not adopted",
-        details=gap_details(report),
+        details=details,
         metrics={
             "adopted": report.adopted,
             "model_adopted": report.model_adopted,

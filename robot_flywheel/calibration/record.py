@@ -1,5 +1,7 @@
 """What a cycle has learnt about the site, as it is stored."""
 
+from operator import not_
+
 from pydantic import Field
 
 from robot_flywheel.schema import Frozen
@@ -62,6 +64,25 @@ class JointResidual(Frozen):
     weights: tuple[float, ...]
 
 
+class Reproduction(Frozen):
+    """How often a release fails at the site, and in the calibrated simulator."""
+
+    release: str
+    at_site: float
+    simulated: float
+
+    @property
+    def holds(self) -> bool:
+        """Some failures have causes that no simulator has."""
+        return self.simulated >= self.at_site / 2
+
+    def describe(self) -> str:
+        return (
+            f"{self.release} fails {self.simulated:.0%} of the time in the calibrated simulator, "
+            f"and {self.at_site:.0%} at the site."
+        )
+
+
 class Calibration(Frozen):
     format_version: int = 3
     cell: str = Field(description="A calibration is void once the cell's shape has changed.")
@@ -74,6 +95,7 @@ class Calibration(Frozen):
     models: dict[str, FittedModel] = Field({}, description="By robot.")
     failures: tuple[Failure, ...] = ()
     residual: tuple[JointResidual, ...] = ()
+    reproduction: Reproduction | None = Field(None, exclude_if=not_)
 
     def holds_for(self, shape: str) -> bool:
         """Version 1 noted the main MJCF file alone, so it holds only for a model with no other."""

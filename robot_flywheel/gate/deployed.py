@@ -52,5 +52,5 @@ def adaptation(context: Context, simulator: Simulator) -> str | None:
                 "real = 0 it passes, and real = 1 cuts its error on {} {} episodes from {:.3f} to "
                 "{:.3f}."
             ).format(len(driven.frames.episodes), split, *reversed(agreement.errors))
-            return evidence if agreement.closer else None
+            return evidence if agreement.closer() else None
     return None

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from robot_flywheel.calibration.record import Reproduction
 from robot_flywheel.catalogue.splits import is_correction
 from robot_flywheel.evaluation.holdout import Errors, compare_errors
 from robot_flywheel.evaluation.offline_settings import HoldoutSettings
@@ -13,6 +14,7 @@ from robot_flywheel.models.calibrated import choose
 from robot_flywheel.models.trainer import open_trainer
 from robot_flywheel.models.validation import Agreement
 from robot_flywheel.robot.runtime import OnnxPolicy
+from robot_flywheel.sim_gap.reproduction import reproduction
 from robot_flywheel.training_set.build import build_training_set
 from robot_flywheel.training_set.data import TrainingData
 from tests.flows.test_offline_checks import context_of
@@ -28,7 +30,7 @@ def chosen(quick_demo):
         finetune=context.settings.finetune.but(steps=100, real_fraction=0),
     )
 
-    def choose_with(friction, splits=("training", "validation"), **calibration):
+    def choose_with(friction, splits=("training", "validation"), reproduction=None, **calibration):
         given = TrainingData.of(context.data, context.simulator)
         ranges, table = {"pad_friction": friction}, context.data.catalogue.table
         # Fragile cans need a light grip, for a cause that no simulator here has.
@@ -38,7 +40,9 @@ def chosen(quick_demo):
         table.loc[corrections[::2], "split"] = "validation"
         given = given._replace(
             catalogue=replace(given.catalogue, table=table[table["split"].isin(splits)]),
-            calibration=given.calibration.but(ranges=ranges, failures=()),
+            calibration=given.calibration.but(
+                ranges=ranges, failures=(), reproduction=reproduction
+            ),
         )
         mine = settings.but(calibration=settings.calibration.but(**calibration))
         trainer = open_trainer(project, context.record, mine, 1)
@@ -69,6 +73,27 @@ def test_it_is_left_out_where_it_contradicts_them(chosen):
     assert choice.made == switched_off.made
 
 
+@pytest.mark.parametrize(
+    ("error", "simulated", "used"), [(1.05, 0.3, True), (1.2, 0.3, False), (0.95, 0.02, False)]
+)
+def test_a_close_call_goes_by_whether_it_reproduces_the_failures(
+    chosen, monkeypatch, error, simulated, used
+):
+    monkeypatch.setattr(Agreement, "errors", (error, 1))
+    found = Reproduction(release="v1", at_site=0.4, simulated=simulated)
+    choice = chosen((0.48, 0.6), reproduction=found)
+    assert bool(choice.training_set.calibrated) is used and "40% at the site" in choice.reason
+
+
+@pytest.mark.parametrize(("friction", "holds"), [((0.45, 0.55), True), ((0.9, 1.1), False)])
+def test_only_the_sites_friction_reproduces_its_failures(quick_demo, friction, holds):
+    context = context_of(quick_demo.demo.project)
+    measured = context.data.calibration(context.simulator.fingerprint)
+    ranges = measured.ranges | {"pad_friction": friction}
+    found = reproduction(context, context.simulator, measured.but(ranges=ranges))
+    assert (found.release, found.holds) == ("v1", holds)
+
+
 def test_with_no_validation_split_some_corrections_are_lent_and_then_train(chosen):
     choice = chosen((1.5, 1.6), splits=("training", "holdout"))
     table = choice.training_set.data.catalogue.view("training").table
@@ -84,4 +109,4 @@ def test_a_gain_on_average_does_not_make_up_for_one_product():
     theirs = Errors(0.3 + 0 * noise, 0 * noise)
     for slices, closer in (({}, True), ({"product: box": boxes}, False)):
         gaps = compare_errors(ours, theirs, ["force"], slices, HoldoutSettings())
-        assert Agreement(gaps).closer is closer
+        assert Agreement(gaps).closer() is closer

@@ -32,10 +32,10 @@ test-packaging: $(INSTALLED)
 	$(BIN)/pytest -m "packaging and not slow"
 
 test-s3: $(INSTALLED) .cache/seaweedfs/bin/weed
-	PATH="$(CURDIR)/.cache/seaweedfs/bin:$$PATH" $(BIN)/pytest -m s3
+	PATH="$(CURDIR)/.cache/seaweedfs/bin:$$PATH" $(BIN)/pytest -m "s3 and not slow"
 
 test-browser: $(INSTALLED)
-	$(BIN)/pytest -m browser
+	$(BIN)/pytest -m "browser and not slow"
 
 test-studio: $(INSTALLED) .cache/label-studio/.installed
 	PATH="$$PATH:$(CURDIR)/.cache/label-studio/bin" $(BIN)/pytest -m studio

@@ -32,6 +32,8 @@ UNTRAINED = {
     "evaluation": {"sim_episodes": 5},
 }
 """For tests that pass through training and are about something else."""
+UNCALIBRATED = {"calibration": {"enabled": False}}
+"""The same for calibration, which takes longer."""
 NO_HOLDOUT_CHECKS = {"holdout": {"enabled": False}, "control": {"enabled": False}}
 """For tests of a later check, with a fault that held-out corrections would show first."""
 

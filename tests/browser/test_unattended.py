@@ -14,7 +14,7 @@ from robot_flywheel.operations.status import project_status
 from tests.browser.prefect_ui import ENDED, open_form, runs_of, send
 from tests.support import flywheel, until
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
 NO_SERVER = os.environ | {"PREFECT_API_URL": ""}
 
 

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import pytest
 from mlflow import MlflowClient
 
 from robot_flywheel.catalogue.project_data import ProjectData
@@ -11,6 +12,7 @@ from robot_flywheel.state.project import Project
 from tests.support import edit_settings, fill_in, flywheel, rows_of
 
 
+@pytest.mark.slow
 def test_the_dobot_set_goes_from_init_to_a_verdict(data, tmp_path, prefect_server):
     folder, dataset = tmp_path / "dobot", data / "lerobot/dobot-cr5-v2.1"
     flywheel("init", folder, "--from", dataset)

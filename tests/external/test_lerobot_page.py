@@ -123,7 +123,7 @@ def first_action(printed):
     return json.loads(re.findall(r"^sent (.*)", printed, re.M)[0])
 
 
-@pytest.mark.parametrize("kind", [pytest.param("act", marks=pytest.mark.cut), "diffusion"])
+@pytest.mark.parametrize("kind", ["act", "diffusion"])
 def test_the_page_leads_from_rollouts_to_a_release_on_the_robot(kind, tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # LeRobot is installed uncompiled
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")

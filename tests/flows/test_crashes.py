@@ -106,7 +106,6 @@ def test_kills_from_the_trials_to_the_promotion(demo_at, quick_demo):
 
 
 @pytest.mark.crashes
-@pytest.mark.cut
 def test_kills_from_the_first_delivery_to_the_batch(demo_at, quick_demo):
     demo, undisturbed = demo_at("recordings"), quick_demo.copies["labels"]
     killed(demo, EVERY_POINT[9:14])

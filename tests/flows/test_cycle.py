@@ -5,7 +5,7 @@ import pytest
 from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.services.advancing import advance_project
 from robot_flywheel.state.record import STAGES
-from tests.support import UNTRAINED, contents, edit_settings, fill_in, refreeze
+from tests.support import UNCALIBRATED, UNTRAINED, contents, edit_settings, fill_in, refreeze
 
 pytestmark = pytest.mark.usefixtures("without_mlflow")
 
@@ -31,7 +31,8 @@ def test_production_success_is_the_lines_own_count(quick_demo):
 
 def test_with_no_end_of_line_check_only_the_audit_corrects_the_log(demo_at):
     demo = demo_at("recordings")
-    refreeze(demo.project, triage={"correction_budget": 0}, labels={"experts": []}, **UNTRAINED)
+    refreeze(demo.project, **UNTRAINED, **UNCALIBRATED)
+    refreeze(demo.project, triage={"correction_budget": 0}, labels={"experts": []})
     demo.site(1).produce()
     (demo.folder / "inbox/outcomes/end-of-line-q1.csv").unlink()
     status = advance_project(demo.folder)

@@ -8,7 +8,7 @@ import torch
 from robot_flywheel.models.policy.export import from_checkpoint
 from robot_flywheel.services.advancing import advance_project
 from robot_flywheel.store.current import read_current
-from tests.support import NO_HOLDOUT_CHECKS, refreeze, ruling, tie_the_trials
+from tests.support import NO_HOLDOUT_CHECKS, UNCALIBRATED, refreeze, ruling, tie_the_trials
 
 pytestmark = pytest.mark.usefixtures("without_mlflow")
 
@@ -27,8 +27,8 @@ def production(demo):
 
 
 @pytest.fixture
-def spoil(monkeypatch, quick_demo):
-    """Make training hand back the demo's good network with a fault in it."""
+def spoiled(monkeypatch, quick_demo, demo_at):
+    """A demo whose training hands back the good network with a fault in it."""
     from robot_flywheel.models.policy.train import TrainingRun
     from robot_flywheel.models.trainers import built_in
 
@@ -41,31 +41,31 @@ def spoil(monkeypatch, quick_demo):
         monkeypatch.setattr(
             built_in, "train", lambda *_: TrainingRun(network, 0.4, [1], [0.1], [], 1)
         )
+        demo = demo_at("adjudication")
+        refreeze(demo.project, pretrain={"episodes": 5}, **UNCALIBRATED)
+        return demo
 
     return install
 
 
-def test_nan_weights_are_never_released(demo_at, spoil):
-    spoil(lambda network: network.weights[1].fill_(torch.nan))
-    demo = demo_at("adjudication")
+def test_nan_weights_are_never_released(spoiled):
+    demo = spoiled(lambda network: network.weights[1].fill_(torch.nan))
     cycle = finish(demo)
     assert (cycle.conclusion, cycle.candidate, production(demo)) == ("rejected", None, "v1")
     assert cycle.stages["finetune"].code == "training failed"
 
 
-def test_nan_weights_would_fail_in_simulation_too(demo_at, spoil, monkeypatch):
-    spoil(lambda network: network.weights[1].fill_(torch.nan))
+def test_nan_weights_would_fail_in_simulation_too(spoiled, monkeypatch):
+    demo = spoiled(lambda network: network.weights[1].fill_(torch.nan))
     monkeypatch.setattr("robot_flywheel.models.policy.results.is_finite", lambda _: True)
-    demo = demo_at("adjudication")
     cycle = finish(demo)
     assert (statuses(cycle)["simulation"], statuses(cycle)["trials"]) == ("failed", "skipped")
     assert production(demo) == "v1"
 
 
-def test_a_candidate_that_passes_simulation_and_loses_at_the_site_is_not_promoted(demo_at, spoil):
+def test_a_candidate_that_passes_simulation_and_loses_at_the_site_is_not_promoted(spoiled):
     # A lighter grip is enough for the simulator's pads, and not for the site's.
-    spoil(lambda network: network.action_mean[5:].sub_(0.4), version="v1")
-    demo = demo_at("adjudication")
+    demo = spoiled(lambda network: network.action_mean[5:].sub_(0.4), version="v1")
     refreeze(demo.project, evaluation=NO_HOLDOUT_CHECKS)
     cycle = finish(demo)
     assert (statuses(cycle)["simulation"], statuses(cycle)["trials"]) == ("done", "failed")

@@ -21,7 +21,7 @@ from robot_flywheel.tasks.shadow import check_in_shadow
 from robot_flywheel.tasks.stress import check_under_stress
 from robot_flywheel.training_set.build import build_training_set
 from robot_flywheel.training_set.data import TrainingData
-from tests.support import NO_HOLDOUT_CHECKS, edit_settings, refreeze
+from tests.support import NO_HOLDOUT_CHECKS, UNCALIBRATED, edit_settings, refreeze
 
 pytestmark = pytest.mark.usefixtures("without_mlflow")
 
@@ -112,7 +112,7 @@ def test_a_light_grip_passes_ordinary_scenes_and_stops_under_stress(stretched):
 def test_a_policy_that_does_the_job_with_commands_out_of_range_stops_in_shadow(stretched):
     demo = stretched(CLOSE, 1.6, about=0.5)
     gate = NO_HOLDOUT_CHECKS | {"sim_episodes": 50}
-    refreeze(demo.project, pretrain=FEW_FRAMES, evaluation=gate)
+    refreeze(demo.project, pretrain=FEW_FRAMES, evaluation=gate, **UNCALIBRATED)
     cycle = climb(demo)
     assert stopped_at(demo, cycle) == "shadow"
     assert cycle.stages["shadow"].code == "limits broken"

@@ -13,7 +13,7 @@ from robot_flywheel.sim_site.description import Annotator
 from robot_flywheel.sim_site.operators import Operator
 from robot_flywheel.state.lease import hold
 from robot_flywheel.state.project import Project
-from tests.support import UNTRAINED, edit_settings, flywheel, refreeze, rows_of
+from tests.support import UNCALIBRATED, UNTRAINED, edit_settings, flywheel, refreeze, rows_of
 
 pytestmark = pytest.mark.usefixtures("without_mlflow")
 
@@ -24,7 +24,7 @@ def data_of(demo):
 
 
 def staffed(demo, **people):
-    refreeze(demo.project, **UNTRAINED)
+    refreeze(demo.project, **UNTRAINED, **UNCALIBRATED)
     demo.setup = demo.setup.but(site=demo.setup.site.but(**people))
     return demo
 

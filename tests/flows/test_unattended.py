@@ -22,7 +22,15 @@ from robot_flywheel.orchestration import events as sender
 from robot_flywheel.services.advancing import advance_project
 from robot_flywheel.state.lease import Lease, hold
 from robot_flywheel.store.current import read_current
-from tests.support import BIN, UNTRAINED, edit_settings, flywheel, refreeze, tie_the_trials
+from tests.support import (
+    BIN,
+    UNCALIBRATED,
+    UNTRAINED,
+    edit_settings,
+    flywheel,
+    refreeze,
+    tie_the_trials,
+)
 
 pytestmark = pytest.mark.usefixtures("without_mlflow")
 
@@ -77,7 +85,7 @@ def test_a_wait_ends_at_its_deadline(demo_at, events, awaited, conclusion):
 
 def test_late_labels_go_on_with_what_came(demo_at):
     demo = demo_at("labels")
-    refreeze(demo.project, **UNTRAINED)
+    refreeze(demo.project, **UNTRAINED, **UNCALIBRATED)
     demo.site(1).answer_batch("outbox/batches/cycle-1")
     (demo.folder / "inbox/labels/cycle-1.csv").unlink()
     assert advance_project(demo.folder).waiting_for == "labels"

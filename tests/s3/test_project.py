@@ -99,6 +99,7 @@ def test_an_outage_refuses_no_delivery(proxy, inbox):
     assert inbox.read(folders.OUTCOMES).refused == {}
 
 
+@pytest.mark.slow
 def test_advance_fails_clearly_in_an_outage_and_resumes(proxy, inbox, prefect_server):
     folder, cut = inbox.project.folder, []
     edit_settings(folder, collect={"min_episodes": 100})

@@ -24,8 +24,8 @@ def operator_limit(data: ProjectData, cycles: Sequence[Cycle]) -> Rescue | None:
     corrections: list[list[bool]] = []
     trials: list[Floats] = []
     for cycle in reversed(cycles):
-        tried = cycle.stages.get("trials")
-        if len(corrections) >= SCENES or (tried and tried.code == "better"):
+        tried = (cycle.stages.get("trials"), cycle.stages.get("review"))
+        if len(corrections) >= SCENES or any(one and one.code == "better" for one in tried):
             break
         corrections += _corrections(data, cycle)
         trials += [_trials(data, cycle)] if cycle.incumbent else []

@@ -1,6 +1,6 @@
 """The recorded episodes, labels and calibration that a training set is built from."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Final, NamedTuple, Self
 
@@ -9,11 +9,9 @@ from robot_flywheel.catalogue.catalogue import Catalogue
 from robot_flywheel.catalogue.known_outcomes import vouched_for
 from robot_flywheel.catalogue.project_data import ProjectData
 from robot_flywheel.catalogue.value_model import known_outcomes
-from robot_flywheel.config.settings import Settings
 from robot_flywheel.labels.ledger import Consensus
 from robot_flywheel.simulators.simulator import Simulator
 from robot_flywheel.stage.context import Context
-from robot_flywheel.value.model import ValueModel
 
 _TO_TRAIN_ON: Final = ("training", "validation", "simulated")
 
@@ -46,12 +44,6 @@ class TrainingData(NamedTuple):
         last = cycle.number - 1
         calibration = then.calibration(simulator.fingerprint, last) if simulator else None
         return cls(earlier, vouched_for(then, last) | then.consensus, calibration, _outcomes(then))
-
-    def value_model(self, episodes: Iterable[str], settings: Settings) -> ValueModel:
-        """Fitted to those episodes' outcomes."""
-        names = list(episodes)
-        known = zip(self.catalogue.stream(names), map(self.outcomes.get, names), strict=True)
-        return ValueModel(known, settings.seed, settings.channels.observations.keys())
 
 
 def _outcomes(data: ProjectData) -> dict[str, bool]:

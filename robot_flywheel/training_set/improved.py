@@ -17,6 +17,7 @@ from robot_flywheel.training_set.data import TrainingData
 from robot_flywheel.training_set.sample_weights import chosen_rows, imitates_itself
 from robot_flywheel.training_set.samples import Sample
 from robot_flywheel.value.history import observed
+from robot_flywheel.value.model import ValueModel
 from robot_flywheel.value.response_surface import MOST_EPISODES, ResponseSurface
 
 FEWEST_EXPLORED = 30
@@ -63,7 +64,9 @@ def _chance_of_failure(
     view = data.catalogue.view("training")
     rows = view.table[among(view.table.index, data.outcomes)]
     names = rows.index[rows["purpose"].eq("production") & rows["release"].isin([release])]
-    return 1 - np.nan_to_num(data.value_model(names, settings).at_start(episodes))
+    known = zip(view.stream(names), map(data.outcomes.get, names), strict=True)
+    value = ValueModel(known, settings.seed, settings.channels.observations.keys())
+    return 1 - np.nan_to_num(value.at_start(episodes))
 
 
 def improved_samples(data: TrainingData, split: Split, settings: Settings) -> list[Sample]:

@@ -5,14 +5,20 @@ the other scenes too. A lucky success is no example, though: a grip that is too 
 times, and copying it would outvote the operators.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
 from robot_flywheel.config.settings import Settings
+from robot_flywheel.episodes.episode import Episode
+from robot_flywheel.episodes.tasks import task_key
 from robot_flywheel.outcomes.success import among
 from robot_flywheel.training_set.data import TrainingData
 from robot_flywheel.training_set.sample_weights import chosen_rows, imitates_itself
 from robot_flywheel.training_set.samples import Sample
+from robot_flywheel.value.model import ValueModel, start_of
+from robot_flywheel.value.skill import FEWEST_EPISODES
 
 RELIABLE = 0.9
 """The chance of success, from an episode's start, at which its success was no luck."""
@@ -44,6 +50,22 @@ def _reliable(rows: pd.DataFrame, data: TrainingData, settings: Settings) -> pd.
     success = pd.Series([data.outcomes[one] for one in rows.index], rows.index, bool)
     if (names := rows.index[success & ~among(rows.index, data.labels)]).empty:
         return names
-    usual = success.groupby([rows["release"], rows["task"]], dropna=False).transform("mean")
-    chance = data.value_model(rows.index, settings).at_start(data.catalogue.stream(names))
-    return names[np.where(np.isnan(chance), usual[names], chance) >= RELIABLE]
+    starts: dict[str, Episode] = {}
+
+    def known() -> Iterator[tuple[Episode, bool]]:
+        """In one pass, since an encoder may have to watch each episode's video."""
+        for name, one in zip(rows.index, data.catalogue.stream(rows.index), strict=True):
+            starts[name] = start_of(one)
+            yield one, data.outcomes[name]
+
+    value = ValueModel(known(), settings.seed, settings.channels.observations.keys())
+    chance = value.at_start(starts[name] for name in names)
+    return names[np.where(np.isnan(chance), _base_rates(rows, success)[names], chance) >= RELIABLE]
+
+
+def _base_rates(rows: pd.DataFrame, success: pd.Series) -> pd.Series:
+    """Of each one's release and task, or 0 with too few. Rare tasks and free text count as one."""
+    tasks = rows["task"].fillna("").map(task_key)
+    tasks = tasks.where(tasks.map(tasks.value_counts()) >= FEWEST_EPISODES)
+    groups = success.groupby([rows["release"], tasks], dropna=False)
+    return groups.transform("mean").where(groups.transform("size") >= FEWEST_EPISODES, 0)

@@ -93,11 +93,7 @@ class ValueModel:
         """(N,) the chance of success from the scene alone, or NaN where that failed validation."""
         if all(one.start.unused or one.chance.unused for one in self.validation.values()):
             return np.array([np.nan for _ in episodes])
-        # A part is a view, which would keep its whole episode in memory.
-        starts = [
-            deepcopy(replace(one.part(0, 1), known_as=one.id, origin=one.origin))
-            for one in episodes
-        ]
+        starts = list(map(start_of, episodes))
         return np.array(
             [
                 np.nan
@@ -205,6 +201,11 @@ class ValueModel:
 
     def _folds(self, episodes: list[Known] | list[Episode]) -> Ints:
         return folds_of((one.id for one in episodes), self._seed)
+
+
+def start_of(episode: Episode) -> Episode:
+    """Its first frame. A plain part is a view, which would keep the whole in memory."""
+    return deepcopy(replace(episode.part(0, 1), known_as=episode.id, origin=episode.origin))
 
 
 def _too_few_successes(success: Mask) -> Skill | None:

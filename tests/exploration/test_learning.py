@@ -242,10 +242,12 @@ def test_a_lucky_success_does_not_train(samples_of):
     assert len(own) > 100 and np.mean(lucky) < 0.1  # of all successes, a quarter are
 
 
+@pytest.mark.parametrize("task", ["Reach.", "Reach for order {}."])
 @pytest.mark.parametrize(("every", "copied"), [(3, {"v2"}), (50, {"v1", "v2"})])
-def test_where_the_start_tells_nothing_a_release_must_be_reliable(samples_of, every, copied):
+def test_where_the_start_tells_nothing_a_release_must_be_reliable(samples_of, every, copied, task):
     def alike(number, release):
         one = attempt(number, "production", release)[0]
+        one = replace(one, origin=one.origin.but(task=task.format(number)))
         return replace(one, observations={STATE: one.observations[STATE] * np.c_[:6].astype("f")})
 
     attempts = [(alike(n, "v1"), n % every > 0) for n in range(100)]

@@ -8,6 +8,7 @@ import pytest
 
 from robot_flywheel.calibration.record import Reproduction
 from robot_flywheel.catalogue.splits import is_correction
+from robot_flywheel.catalogue.value_model import known_outcomes
 from robot_flywheel.evaluation.holdout import Errors, compare_errors
 from robot_flywheel.evaluation.offline_settings import HoldoutSettings
 from robot_flywheel.models.calibrated import choose
@@ -92,6 +93,14 @@ def test_only_the_sites_friction_reproduces_its_failures(quick_demo, friction, h
     ranges = measured.ranges | {"pad_friction": friction}
     found = reproduction(context, context.simulator, measured.but(ranges=ranges))
     assert (found.release, found.holds) == ("v1", holds)
+
+
+def test_outcomes_of_picked_episodes_alone_give_no_rate_to_reproduce(quick_demo, monkeypatch):
+    context = context_of(quick_demo.demo.project)
+    picked = known_outcomes(context.data).sort_values()[:80]
+    monkeypatch.setattr("robot_flywheel.sim_gap.reproduction.known_outcomes", lambda _: picked)
+    measured = context.data.calibration(context.simulator.fingerprint)
+    assert measured.reproduction and not reproduction(context, context.simulator, measured)
 
 
 def test_with_no_validation_split_some_corrections_are_lent_and_then_train(chosen):

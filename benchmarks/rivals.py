@@ -4,6 +4,7 @@
 
 A run stops early at 95%. The command resumes, and ends by writing results.md and results.png in
 FOLDER, over every run there on those seeds. `--methods` with no name writes only those.
+`--cycles 0` only prints the first release's success.
 
 Every method has the same network, first policy, simulated data, operators and gate. The default
 keeps all of its settings. A rival needs no labels, so its operators stand by ordinary work for the
@@ -153,11 +154,12 @@ def main() -> None:
         print(f"The rivals' real shares: {fractions}")
 
     methods = [DEFAULT, ALONE, *(rival(name, fractions[name], gated=True) for name in PUBLISHED)]
+    length = {"cycles": min(given.cycles, 1), "persists": given.cycles}
     for seed in given.seeds:
         for task, study in studies.items():
             wanted = [DEFAULT] if task == SOUND else methods
             chosen = [one for one in wanted if one.name in given.methods]
-            study.compare([one.but(cycles=1, persists=given.cycles) for one in chosen], [seed])
+            study.compare([one.but(**length) for one in chosen], [seed])
 
     results: dict[str, dict[str, list[StrategyRun]]] = defaultdict(lambda: defaultdict(list))
     for (task, study), method, seed in product(studies.items(), methods, given.seeds):

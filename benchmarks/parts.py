@@ -50,6 +50,7 @@ def ways(build: Callable[[], TrainingSet]) -> dict[str, Callable[[], TrainingSet
         "lucky-successes": with_lucky_successes,
         "no-latency": late,
         "plain": whole.without_calibrated,
+        "plain-lucky-successes": lambda: with_lucky_successes().without_calibrated(),
         "plain-no-successes": lambda: whole.without_calibrated().without_real("successful"),
     }
 
